@@ -1,0 +1,160 @@
+package ledgerkey
+
+import (
+	"math"
+
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+)
+
+const (
+	hashSize       = 32
+	maxDataName    = 64
+	maxSymbol      = 32
+	unbounded      = math.MaxInt32
+	costInputsSize = 4 + 4 + 10*4 // two extension points and ten counts
+)
+
+func (w *walker) entryType() xdr.LedgerEntryType {
+	return xdr.LedgerEntryType(w.tag(int32(xdr.LedgerEntryTypeTtl)))
+}
+
+// entryHead moves to the key fields of a LedgerEntry, which from there on are laid out as in a LedgerKey.
+func (w *walker) entryHead() xdr.LedgerEntryType {
+	w.take(4) // lastModifiedLedgerSeq
+	entryType := w.entryType()
+	if entryType == xdr.LedgerEntryTypeContractData || entryType == xdr.LedgerEntryTypeContractCode {
+		switch ext := w.uint32(); {
+		case ext == 1 && entryType == xdr.LedgerEntryTypeContractCode:
+			w.take(costInputsSize)
+		case ext != 0:
+			w.fail("unknown extension")
+		}
+	}
+	return entryType
+}
+
+func (w *walker) fields(entryType xdr.LedgerEntryType) {
+	switch entryType {
+	case xdr.LedgerEntryTypeAccount, xdr.LedgerEntryTypeClaimableBalance:
+		w.taggedID()
+	case xdr.LedgerEntryTypeTrustline:
+		w.taggedID()
+		w.asset()
+	case xdr.LedgerEntryTypeOffer:
+		w.taggedID()
+		w.signed(8)
+	case xdr.LedgerEntryTypeData:
+		w.taggedID()
+		w.text(maxDataName)
+	case xdr.LedgerEntryTypeContractData:
+		w.address()
+		w.value(0)
+		w.tag(int32(xdr.ContractDataDurabilityPersistent))
+	case xdr.LedgerEntryTypeConfigSetting:
+		w.signed(4)
+	case xdr.LedgerEntryTypeLiquidityPool, xdr.LedgerEntryTypeContractCode, xdr.LedgerEntryTypeTtl:
+		w.unsigned(hashSize)
+	}
+}
+
+// taggedID encodes an AccountID or a ClaimableBalanceID: a union whose only arm is 32 bytes.
+func (w *walker) taggedID() {
+	w.tag(0)
+	w.unsigned(hashSize)
+}
+
+func (w *walker) asset() {
+	switch xdr.AssetType(w.tag(int32(xdr.AssetTypeAssetTypePoolShare))) {
+	case xdr.AssetTypeAssetTypeCreditAlphanum4:
+		w.unsigned(4)
+		w.taggedID()
+	case xdr.AssetTypeAssetTypeCreditAlphanum12:
+		w.unsigned(12)
+		w.taggedID()
+	case xdr.AssetTypeAssetTypePoolShare:
+		w.unsigned(hashSize)
+	}
+}
+
+func (w *walker) address() {
+	switch xdr.ScAddressType(w.tag(int32(xdr.ScAddressTypeScAddressTypeLiquidityPool))) {
+	case xdr.ScAddressTypeScAddressTypeAccount, xdr.ScAddressTypeScAddressTypeClaimableBalance:
+		w.taggedID()
+	case xdr.ScAddressTypeScAddressTypeMuxedAccount:
+		w.unsigned(8 + hashSize)
+	case xdr.ScAddressTypeScAddressTypeContract, xdr.ScAddressTypeScAddressTypeLiquidityPool:
+		w.unsigned(hashSize)
+	}
+}
+
+func (w *walker) value(depth int) {
+	if depth > xdrcodec.MaxDepth {
+		w.fail("it is nested more than 1500 deep")
+		return
+	}
+	switch xdr.ScValType(w.tag(int32(xdr.ScValTypeScvExecutableTag))) {
+	case xdr.ScValTypeScvBool:
+		w.flag()
+	case xdr.ScValTypeScvError:
+		if xdr.ScErrorType(w.tag(int32(xdr.ScErrorTypeSceAuth))) == xdr.ScErrorTypeSceContract {
+			w.unsigned(4)
+		} else {
+			w.tag(int32(xdr.ScErrorCodeScecUnexpectedSize))
+		}
+	case xdr.ScValTypeScvU32:
+		w.unsigned(4)
+	case xdr.ScValTypeScvI32:
+		w.signed(4)
+	case xdr.ScValTypeScvU64, xdr.ScValTypeScvTimepoint, xdr.ScValTypeScvDuration:
+		w.unsigned(8)
+	case xdr.ScValTypeScvI64, xdr.ScValTypeScvLedgerKeyNonce:
+		w.signed(8)
+	case xdr.ScValTypeScvU128:
+		w.unsigned(16)
+	case xdr.ScValTypeScvI128:
+		w.signed(16)
+	case xdr.ScValTypeScvU256:
+		w.unsigned(32)
+	case xdr.ScValTypeScvI256:
+		w.signed(32)
+	case xdr.ScValTypeScvBytes, xdr.ScValTypeScvString, xdr.ScValTypeScvExecutableTag:
+		w.text(unbounded)
+	case xdr.ScValTypeScvSymbol:
+		w.text(maxSymbol)
+	case xdr.ScValTypeScvVec:
+		w.collection(1, depth)
+	case xdr.ScValTypeScvMap:
+		w.collection(2, depth)
+	case xdr.ScValTypeScvAddress:
+		w.address()
+	case xdr.ScValTypeScvContractInstance:
+		w.executable()
+		w.collection(2, depth)
+	}
+}
+
+// collection encodes an optional vector whose elements each hold width values: one for SCVec, two for SCMap.
+func (w *walker) collection(width, depth int) {
+	if !w.flag() {
+		return
+	}
+	for n := w.uint32(); n > 0 && w.err == nil; n-- {
+		w.out = append(w.out, 0x01)
+		for range width {
+			w.value(depth + 1)
+		}
+	}
+	w.out = append(w.out, 0x00)
+}
+
+func (w *walker) executable() {
+	switch xdr.ContractExecutableType(w.tag(int32(xdr.ContractExecutableTypeContractExecutableExternalRef))) {
+	case xdr.ContractExecutableTypeContractExecutableWasm:
+		w.unsigned(hashSize)
+	case xdr.ContractExecutableTypeContractExecutableExternalRef:
+		w.address()
+		w.text(unbounded)
+	}
+}

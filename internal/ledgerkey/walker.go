@@ -1,0 +1,86 @@
+package ledgerkey
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+)
+
+// A walker reads XDR from in and appends the ordered form to out. After a failure every read gives zeros.
+type walker struct {
+	in  []byte
+	pos int
+	out []byte
+	err error
+}
+
+func (w *walker) fail(reason string) {
+	if w.err == nil {
+		w.err = fmt.Errorf("malformed ledger key at byte %d: %s", w.pos, reason)
+	}
+	w.pos = len(w.in)
+}
+
+func (w *walker) take(n int) []byte {
+	if n > len(w.in)-w.pos {
+		w.fail("it is cut short")
+		return nil
+	}
+	w.pos += n
+	return w.in[w.pos-n : w.pos]
+}
+
+func (w *walker) uint32() uint32 {
+	if len(w.in)-w.pos < 4 {
+		w.fail("it is cut short")
+		return 0
+	}
+	w.pos += 4
+	return binary.BigEndian.Uint32(w.in[w.pos-4:])
+}
+
+// tag encodes a union's tag, which runs from zero to last.
+func (w *walker) tag(last int32) int32 {
+	tag := w.uint32()
+	if tag > uint32(last) {
+		w.fail("unknown union tag")
+		return 0
+	}
+	w.out = append(w.out, byte(tag))
+	return int32(tag)
+}
+
+// flag encodes a bool, or the presence of an optional.
+func (w *walker) flag() bool { return w.tag(1) == 1 }
+
+// unsigned encodes n bytes that already compare as they should.
+func (w *walker) unsigned(n int) { w.out = append(w.out, w.take(n)...) }
+
+func (w *walker) signed(n int) {
+	if b := w.take(n); b != nil {
+		w.out = append(append(w.out, b[0]^0x80), b[1:]...)
+	}
+}
+
+func (w *walker) text(maxLength uint32) {
+	length := w.uint32()
+	if length > maxLength {
+		w.fail("a string is too long")
+		return
+	}
+	text := w.take(int(length))
+	for _, padding := range w.take(int(-length & 3)) {
+		if padding != 0 {
+			w.fail("padding is not zero")
+		}
+	}
+	for {
+		zero := bytes.IndexByte(text, 0)
+		if zero < 0 {
+			break
+		}
+		w.out = append(append(w.out, text[:zero]...), 0x00, 0xff)
+		text = text[zero+1:]
+	}
+	w.out = append(append(w.out, text...), 0x00, 0x00)
+}
