@@ -1,0 +1,80 @@
+package remote
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"strconv"
+	"time"
+)
+
+var (
+	// ErrUnavailable means that every attempt failed in a way that may pass.
+	ErrUnavailable = errors.New("the server is unavailable")
+	// ErrForbidden is HTTP 403, which a bucket that cannot be listed also answers for an absent file.
+	ErrForbidden = errors.New("access is denied")
+	// ErrTooLarge means that an answer was longer than its reader allows.
+	ErrTooLarge = errors.New("too large")
+)
+
+// transientError marks a failure that is worth another attempt.
+type transientError struct {
+	error
+	retryAfter time.Duration
+}
+
+func (e transientError) Unwrap() error { return e.error }
+
+// statusError is an HTTP answer other than success.
+type statusError struct {
+	status int
+	reason string // the server's own word for it, if any
+}
+
+func (e statusError) Error() string {
+	text := fmt.Sprintf("HTTP %d %s", e.status, http.StatusText(e.status))
+	if e.reason != "" {
+		text += fmt.Sprintf(" (%.200q)", e.reason)
+	}
+	switch e.status {
+	case http.StatusUnauthorized:
+		text += ": check the credentials"
+	case http.StatusForbidden:
+		text += ": either the credentials do not allow this, or the file is absent and the bucket may not be listed; check the location, then the credentials"
+	}
+	return text
+}
+
+func (e statusError) Is(target error) bool {
+	switch e.status {
+	case http.StatusNotFound, http.StatusGone:
+		return target == fs.ErrNotExist
+	case http.StatusForbidden:
+		return target == ErrForbidden
+	}
+	return false
+}
+
+// refusal turns an unsuccessful response into an error.
+func refusal(resp *http.Response, reason string) error {
+	err := statusError{resp.StatusCode, reason}
+	switch s := resp.StatusCode; {
+	case s == http.StatusNotImplemented:
+		return err // how some file servers decline a POST
+	case s == http.StatusRequestTimeout, s == http.StatusTooManyRequests, s >= 500:
+		return transientError{err, retryAfter(resp.Header.Get("Retry-After"))}
+	}
+	return err
+}
+
+// retryAfter reads a Retry-After header: seconds or a date.
+func retryAfter(header string) time.Duration {
+	if seconds, err := strconv.ParseUint(header, 10, 32); err == nil {
+		return time.Duration(seconds) * time.Second
+	}
+	if date, err := http.ParseTime(header); err == nil {
+		return time.Until(date)
+	}
+	return 0
+}

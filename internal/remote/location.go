@@ -1,0 +1,76 @@
+package remote
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"path"
+	"path/filepath"
+	"regexp"
+	"strings"
+)
+
+var urlPrefix = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*://`)
+
+// parseLocation returns a URL, which for a local tree has a path and nothing else.
+func parseLocation(location string) (*url.URL, error) {
+	if location == "" {
+		return nil, errors.New("the location is empty: give a path or a URL")
+	}
+	prefix := urlPrefix.FindString(location)
+	if prefix == "" {
+		return &url.URL{Path: location}, nil
+	}
+	u, err := url.Parse(location)
+	switch {
+	case err != nil:
+		// The parser's message would quote the URL, password and all.
+		return nil, fmt.Errorf("the %s URL is malformed: check its port, and percent-encode special characters", prefix)
+	case u.Scheme == "file" && (u.Path == "" || u.Host != "" && u.Host != "localhost"):
+		return nil, fmt.Errorf("%s: a file URL takes an absolute path, as in file:///data/archive", describe(u, Self))
+	case u.Scheme == "file":
+		return &url.URL{Path: filepath.FromSlash(u.Path)}, nil
+	case u.Host == "":
+		return nil, fmt.Errorf("the %s URL names no host or bucket", prefix)
+	case u.User != nil && (u.Scheme == "s3" || u.Scheme == "gs"):
+		return nil, fmt.Errorf("%s: a bucket's credentials come from the environment, not from its URL", describe(u, Self))
+	}
+	return u, nil
+}
+
+// join returns the URL of a file under root. The query stays, since it may carry a token.
+func join(root *url.URL, name string) *url.URL {
+	u := *root
+	if name != Self {
+		u.Path = strings.TrimSuffix(root.Path, "/") + "/" + name
+		u.RawPath = strings.TrimSuffix(root.EscapedPath(), "/") + "/" + (&url.URL{Path: name}).EscapedPath()
+	}
+	return &u
+}
+
+// describe names a file for people. User names and queries are hidden too: both often hold tokens.
+func describe(root *url.URL, name string) string {
+	if root.Scheme == "" {
+		return filepath.Join(root.Path, filepath.FromSlash(name))
+	}
+	const hidden = "xxxxx"
+	u := join(root, name)
+	if u.User != nil {
+		u.User = url.User(hidden)
+	}
+	if u.RawQuery != "" {
+		u.RawQuery = hidden
+	}
+	u.Fragment = ""
+	return u.String()
+}
+
+// objectKey returns a file's key in the bucket that root names.
+func objectKey(root *url.URL, name string) string {
+	return strings.TrimPrefix(path.Join("/", root.Path, name), "/")
+}
+
+// objectPrefix returns what the keys in a directory start with.
+func objectPrefix(root *url.URL, dir string) string {
+	return strings.TrimPrefix(objectKey(root, dir)+"/", "/")
+}

@@ -1,0 +1,138 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/record"
+	"github.com/ledgerstore/ledgerstore/internal/remote"
+)
+
+// A stream is opened, read and decompressed on a goroutine of its own, since none of those
+// can be interrupted on stdin or a FIFO. Bytes cross over a chunk at a time, not a ledger at a time.
+const (
+	chunkSize   = 256 << 10
+	chunksAhead = 16
+)
+
+// stream is a series of record-marked metas.
+type stream struct {
+	name  string
+	open  func(context.Context) (io.ReadCloser, error)
+	close func() error
+}
+
+func stdinStream(stdin io.Reader) (Source, error) {
+	if stdin == nil {
+		return nil, errors.New("there is no standard input to read ledgers from")
+	}
+	return &stream{
+		name:  "standard input",
+		open:  func(context.Context) (io.ReadCloser, error) { return io.NopCloser(stdin), nil },
+		close: func() error { return nil },
+	}, nil
+}
+
+func fileStream(tree *remote.Tree) *stream {
+	return &stream{
+		name:  tree.String(),
+		open:  func(ctx context.Context) (io.ReadCloser, error) { return tree.Open(ctx, remote.Self) },
+		close: tree.Close,
+	}
+}
+
+// openStream accepts a URL whose content starts with a record mark.
+func openStream(ctx context.Context, tree *remote.Tree, _ Options) (Source, error) {
+	s := fileStream(tree)
+	err := s.read(ctx, func(content io.Reader) error {
+		var first [1]byte
+		if _, err := io.ReadFull(content, first[:]); err != nil || first[0] >= 0x80 {
+			return err
+		}
+		return errors.New("it does not start with a record mark")
+	})
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, otherKind{fmt.Errorf("not a stream file: %w", err)}
+	}
+	return s, nil
+}
+
+// read calls use with the stream's decompressed content.
+func (s *stream) read(ctx context.Context, use func(io.Reader) error) error {
+	file, err := s.open(ctx)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	content, err := record.Decompress(file)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	return use(content)
+}
+
+func (s *stream) Ledgers(ctx context.Context, _ uint32) iter.Seq2[xdr.LedgerCloseMetaView, error] {
+	return ledgers(ctx, func(ctx context.Context, emit func(xdr.LedgerCloseMetaView) error) error {
+		scanner := record.NewScanner(s.readAhead(ctx), record.MaxMetaSize)
+		for {
+			marked, err := scanner.Next()
+			if errors.Is(err, io.EOF) {
+				return nil
+			}
+			if err != nil {
+				return fmt.Errorf("%s: %w", s.name, err)
+			}
+			if err := emit(marked[record.MarkSize:]); err != nil {
+				return err
+			}
+		}
+	})
+}
+
+func (s *stream) Close() error { return s.close() }
+
+func (s *stream) readAhead(ctx context.Context) io.Reader {
+	chunks := startFeed(ctx, chunksAhead, func(emit func([]byte) error) error {
+		return s.read(ctx, func(content io.Reader) error {
+			// A buffer is free again once the queue, and the consumer's hand, have turned over.
+			var buffers [chunksAhead + 2][]byte
+			for i := 0; ; i = (i + 1) % len(buffers) {
+				if buffers[i] == nil {
+					buffers[i] = make([]byte, chunkSize)
+				}
+				n, readErr := content.Read(buffers[i])
+				if err := emit(buffers[i][:n]); err != nil {
+					return err
+				}
+				if readErr != nil {
+					return readErr
+				}
+			}
+		})
+	})
+	return &chunkReader{chunks: chunks}
+}
+
+type chunkReader struct {
+	chunks *feed[[]byte]
+	rest   []byte
+}
+
+func (r *chunkReader) Read(p []byte) (int, error) {
+	for len(r.rest) == 0 {
+		chunk, err := r.chunks.next()
+		if err != nil {
+			return 0, err
+		}
+		r.rest = chunk
+	}
+	n := copy(p, r.rest)
+	r.rest = r.rest[n:]
+	return n, nil
+}
