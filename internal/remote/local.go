@@ -10,8 +10,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/ledgerstore/ledgerstore/internal/fsutil"
 )
 
 // local is a tree on this machine.
@@ -103,7 +106,7 @@ func (l *local) put(ctx context.Context, name string, write func(io.Writer) erro
 	}
 	// Any directory on the way may be new, made by this call or by one that has not synced it yet.
 	for ; ; dir = filepath.Dir(dir) {
-		if err := syncDir(dir); err != nil || len(dir) <= len(l.top) {
+		if err := fsutil.SyncDir(vfs.Default, dir); err != nil || len(dir) <= len(l.top) {
 			return err
 		}
 	}
@@ -131,18 +134,6 @@ func writeBuffered(w io.Writer, write func(io.Writer) error) error {
 		return err
 	}
 	return buffered.Flush()
-}
-
-func syncDir(path string) error {
-	if runtime.GOOS == "windows" {
-		return nil // it cannot sync a directory
-	}
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return dir.Sync()
 }
 
 // interruptibleFile closes when its context ends, which also wakes a read that waits on a FIFO.

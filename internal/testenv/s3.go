@@ -30,6 +30,7 @@ const (
 )
 
 // StartS3 runs SeaweedFS, whose weed must be on PATH. Anyone may read the bucket; listing and writing need Env's key.
+// A new server waits about 15 s before it stores anything, so subtests should share one.
 func StartS3(t testing.TB) Bucket {
 	t.Helper()
 	// Not t.TempDir, whose path can be too long for a socket.
