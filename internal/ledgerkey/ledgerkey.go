@@ -60,6 +60,15 @@ func Encode(key xdr.LedgerKey) (ordered, raw []byte, err error) {
 	return ordered, raw[:len(raw):len(raw)], err
 }
 
+// EncodeEntry returns an entry's ordered key and its XDR, if it is fit to be stored.
+func EncodeEntry(entry xdr.LedgerEntry) (key, raw []byte, err error) {
+	if raw, err = xdrcodec.EncodeEntry(entry); err != nil {
+		return nil, nil, err
+	}
+	key, err = AppendEntryKey(make([]byte, 0, 96), raw)
+	return key, raw, err
+}
+
 // Type returns the entry type of an ordered key.
 func Type(key []byte) xdr.LedgerEntryType { return xdr.LedgerEntryType(key[0]) }
 

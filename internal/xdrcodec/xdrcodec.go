@@ -9,6 +9,8 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 	xdr3 "github.com/stellar/go-xdr/xdr3"
+
+	"github.com/ledgerstore/ledgerstore/internal/record"
 )
 
 // MaxDepth is stellar-core's limit on XDR nesting.
@@ -26,6 +28,17 @@ func Decode(raw []byte, v xdr.DecoderFrom) error {
 		return fmt.Errorf("%d bytes follow the XDR value", len(raw)-n)
 	}
 	return nil
+}
+
+// Entry decodes the result of a read, in which nil means that the entry is absent.
+func Entry(raw []byte, readErr error) (entry xdr.LedgerEntry, found bool, err error) {
+	if raw == nil || readErr != nil {
+		return entry, false, readErr
+	}
+	if err := Decode(raw, &entry); err != nil {
+		return xdr.LedgerEntry{}, false, err
+	}
+	return entry, true, nil
 }
 
 // rootCause drops the SDK's prefix per nesting level, which makes a message thousands of words long.
@@ -57,6 +70,9 @@ func Append(dst []byte, v xdr.EncoderTo) (_ []byte, err error) {
 
 // CheckEntry reports whether raw is exactly one LedgerEntry within the schema's bounds, which encoding does not check.
 func CheckEntry(raw []byte) error {
+	if limit := record.MaxEntrySize - 4; len(raw) > limit { // a bucket record adds its type
+		return fmt.Errorf("a ledger entry has %d bytes and the limit is %d", len(raw), limit)
+	}
 	view := xdr.LedgerEntryView(raw)
 	if err := view.ValidateFull(); err != nil {
 		return fmt.Errorf("malformed ledger entry: %w", err)
@@ -65,4 +81,13 @@ func CheckEntry(raw []byte) error {
 		return errors.New("malformed ledger entry: bytes follow its end")
 	}
 	return nil
+}
+
+// EncodeEntry returns the XDR of an entry that is fit to be stored.
+func EncodeEntry(entry xdr.LedgerEntry) ([]byte, error) {
+	raw, err := Append(nil, &entry)
+	if err != nil {
+		return nil, err
+	}
+	return raw, CheckEntry(raw)
 }

@@ -1,0 +1,135 @@
+package buckets
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"sync/atomic"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/fault"
+)
+
+// A Bucket is a file in a [Dir], and a [Source]. The zero value is the empty bucket, which has the zero hash and no file.
+// It is safe for concurrent use.
+type Bucket struct {
+	dir    *Dir
+	hash   xdr.Hash
+	layout atomic.Pointer[layout] // replaced when the file is compressed or fetched again
+}
+
+func (b *Bucket) describe() *layout {
+	if l := b.layout.Load(); l != nil {
+		return l
+	}
+	return &layout{}
+}
+
+// Hash returns the SHA-256 of the bucket's uncompressed bytes.
+func (b *Bucket) Hash() xdr.Hash { return b.hash }
+
+// Size returns the uncompressed size.
+func (b *Bucket) Size() int64 { return b.describe().Size }
+
+// Compressed reports whether the file is in Snappy's framed format.
+func (b *Bucket) Compressed() bool { return b.describe().Compressed }
+
+// Metadata returns the bucket's metadata record, or the zero value if it has none.
+func (b *Bucket) Metadata() xdr.BucketMetadata { return b.describe().metadata }
+
+// Open implements [Source].
+func (b *Bucket) Open() (Iterator, error) {
+	r, err := b.OpenAt(0)
+	if err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// OpenAt reads from an uncompressed offset at which a record starts. The Reader checks each chunk against its
+// checksum before it uses any of it, and stays usable if the bucket is compressed or deleted meanwhile.
+func (b *Bucket) OpenAt(offset int64) (*Reader, error) {
+	if offset < 0 {
+		return nil, fmt.Errorf("bucket %x has no offset %d", b.hash, offset)
+	}
+	if b.dir == nil {
+		return newReader("the empty bucket", io.NopCloser(bytes.NewReader(nil)), offset, xdr.BucketMetadata{})
+	}
+	file, err := b.openFile()
+	if err != nil {
+		return nil, err
+	}
+	return newReader(file.path, &chunkReader{file: file, offset: offset}, offset, file.metadata)
+}
+
+// Check cheaply confirms that the file exists, has its size and ends as it should.
+func (b *Bucket) Check() error {
+	if b.dir == nil {
+		return nil
+	}
+	file, err := b.openFile()
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return file.checkEnd()
+}
+
+// Verify reads the whole file and confirms its checksums and its hash.
+func (b *Bucket) Verify(ctx context.Context) error {
+	if b.dir == nil {
+		return nil
+	}
+	file, err := b.openFile()
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if err := file.checkEnd(); err != nil {
+		return err
+	}
+	sum := sha256.New()
+	if err := file.copyTo(ctx, sum); err != nil {
+		return err
+	}
+	if got := xdr.Hash(sum.Sum(nil)); got != b.hash {
+		return file.damaged("its content hashes to %x", got)
+	}
+	return nil
+}
+
+func (b *Bucket) openFile() (*bucketFile, error) {
+	// The lock keeps the layout and the file's name in step.
+	b.dir.mu.RLock()
+	defer b.dir.mu.RUnlock()
+	file := &bucketFile{layout: b.layout.Load(), hash: b.hash}
+	file.path = b.dir.join(file.fileName(b.hash))
+	var err error
+	file.handle, err = b.dir.fs.Open(file.path, vfs.SequentialReadsOption)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, file.damaged("it is missing")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("opening bucket %x: %w", b.hash, err)
+	}
+	return file, nil
+}
+
+// A damageError reports a bucket file that is not what the catalog says.
+type damageError struct {
+	path   string
+	hash   xdr.Hash
+	reason string
+}
+
+func (e *damageError) Error() string {
+	return fmt.Sprintf("bucket file %s is damaged: %s (expected hash %x); run `ledgerstore repair --archive ARCHIVE`", e.path, e.reason, e.hash)
+}
+
+func (e *damageError) Unwrap() error { return fault.ErrCorrupt }

@@ -1,0 +1,111 @@
+package buckets
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/fault"
+	"github.com/ledgerstore/ledgerstore/internal/keyspace"
+)
+
+// A catalog is a Dir's records in Pebble.
+type catalog struct{ db *pebble.DB }
+
+func mergeRecordKey(key MergeKey) []byte {
+	raw := append(keyspace.Merge.Key(key.Curr[:]), key.Snap[:]...)
+	for _, flag := range []bool{key.KeepTombstones, key.NormalizeInit} {
+		raw = append(raw, 0)
+		if flag {
+			raw[len(raw)-1] = 1
+		}
+	}
+	return raw
+}
+
+func (c catalog) load(bucket func(xdr.Hash, *layout), merge func(MergeKey, xdr.Hash)) error {
+	err := c.each(keyspace.Bucket, func(key, value []byte) error {
+		if len(key) != len(xdr.Hash{}) {
+			return errors.New("its key is not a hash")
+		}
+		l, err := decodeLayout(value)
+		if err == nil {
+			bucket(xdr.Hash(key), l)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return c.each(keyspace.Merge, func(rawKey, value []byte) error {
+		var key MergeKey
+		if _, err := binary.Decode(rawKey, binary.BigEndian, &key); err != nil || len(value) != len(xdr.Hash{}) {
+			return errors.New("it is not a merge key and a hash")
+		}
+		merge(key, xdr.Hash(value))
+		return nil
+	})
+}
+
+func (c catalog) each(space keyspace.Space, decode func(key, value []byte) error) error {
+	start := space.Key(nil)
+	iter, err := c.db.NewIter(&pebble.IterOptions{LowerBound: start, UpperBound: keyspace.End(start)})
+	if err != nil {
+		return err
+	}
+	defer iter.Close()
+	for found := iter.First(); found; found = iter.Next() {
+		value, err := iter.ValueAndErr()
+		if err != nil {
+			return err
+		}
+		if err := decode(iter.Key()[1:], value); err != nil {
+			return fault.New(fault.ErrCorrupt, "bucket catalog record %x is damaged: %w; run `ledgerstore repair`", iter.Key(), err)
+		}
+	}
+	if err := iter.Error(); err != nil {
+		return fmt.Errorf("reading the bucket catalog: %w", err)
+	}
+	return nil
+}
+
+// add durably records a file's layout, the merge that gave the hash, or both.
+func (c catalog) add(hash xdr.Hash, l *layout, merge *MergeKey) error {
+	batch := c.db.NewBatch()
+	defer batch.Close()
+	if l != nil {
+		raw, err := l.encode()
+		if err != nil {
+			return err
+		}
+		if err := batch.Set(keyspace.Bucket.Key(hash[:]), raw, nil); err != nil {
+			return err
+		}
+	}
+	if merge != nil {
+		if err := batch.Set(mergeRecordKey(*merge), hash[:], nil); err != nil {
+			return err
+		}
+	}
+	return batch.Commit(pebble.Sync)
+}
+
+// remove does not sync: records that outlive their files are unneeded, and the next process sweeps them again.
+func (c catalog) remove(buckets []xdr.Hash, merges []MergeKey) error {
+	batch := c.db.NewBatch()
+	defer batch.Close()
+	var err error
+	for _, hash := range buckets {
+		err = errors.Join(err, batch.Delete(keyspace.Bucket.Key(hash[:]), nil))
+	}
+	for _, key := range merges {
+		err = errors.Join(err, batch.Delete(mergeRecordKey(key), nil))
+	}
+	if err != nil || batch.Empty() {
+		return err
+	}
+	return batch.Commit(pebble.NoSync)
+}

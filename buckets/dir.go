@@ -1,0 +1,221 @@
+package buckets
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/fault"
+	"github.com/ledgerstore/ledgerstore/internal/fsutil"
+)
+
+// A Dir is a directory of bucket files, with a catalog in Pebble of their checksums and of finished merges.
+// A file is synced, and so is its name, before the catalog lists it; a file that the catalog lacks is never trusted.
+//
+// It is safe for concurrent use.
+type Dir struct {
+	fs        vfs.FS
+	path      string
+	catalog   catalog
+	tempNames atomic.Uint64
+	deletions sync.WaitGroup
+
+	mu         sync.RWMutex
+	buckets    map[xdr.Hash]*Bucket
+	merged     map[MergeKey]xdr.Hash
+	installing map[xdr.Hash]int // hashes that Sweep must leave, though the catalog may not list them yet
+	leftovers  []string         // files of an earlier process, for the first Sweep
+}
+
+// OpenDir opens an existing directory and changes nothing. The catalog is the keys of db that start with 'b' or 'f'.
+// The caller keeps db open for as long as it uses the Dir.
+func OpenDir(fs vfs.FS, path string, db *pebble.DB) (*Dir, error) {
+	d := &Dir{
+		fs: fs, path: path, catalog: catalog{db},
+		buckets: map[xdr.Hash]*Bucket{}, merged: map[MergeKey]xdr.Hash{}, installing: map[xdr.Hash]int{},
+	}
+	err := d.catalog.load(
+		func(hash xdr.Hash, l *layout) { d.remember(hash, l) },
+		func(key MergeKey, output xdr.Hash) { d.merged[key] = output })
+	if err != nil {
+		return nil, err
+	}
+	return d, d.findLeftovers()
+}
+
+// Wait returns once the deletions under way have ended. A Dir needs no other closing.
+func (d *Dir) Wait() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.deletions.Wait()
+}
+
+// Get returns the bucket with the given hash without touching its file. An unknown hash gives ErrCorrupt.
+func (d *Dir) Get(hash xdr.Hash) (*Bucket, error) {
+	if hash == (xdr.Hash{}) {
+		return &Bucket{}, nil
+	}
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	if b := d.buckets[hash]; b != nil {
+		return b, nil
+	}
+	return nil, &damageError{path: d.join(new(layout).fileName(hash)), hash: hash, reason: "the catalog does not list it"}
+}
+
+// Add stores a source as a file, replacing any of that hash, and is durable on return.
+// It gives ErrHashMismatch, and stores nothing, if the records do not have the source's hash.
+func (d *Dir) Add(ctx context.Context, source Source) (*Bucket, error) {
+	records, err := source.Open()
+	if err != nil {
+		return nil, err
+	}
+	defer records.Close()
+	draft := d.newDraft(false)
+	defer draft.discard()
+	draft.metadata = records.Metadata()
+	hash, err := Write(ctx, draft, records)
+	if err != nil {
+		return nil, err
+	}
+	if hash != source.Hash() {
+		return nil, fault.New(fault.ErrHashMismatch, "the content given for bucket %x hashes to %x", source.Hash(), hash)
+	}
+	return d.install(hash, draft, nil)
+}
+
+// Merge merges two sources into a file and records the result, durably on return. A merge that is recorded, by this
+// process or an earlier one, is not run again: its output is returned.
+func (d *Dir) Merge(ctx context.Context, older, newer Source, o MergeOptions) (*Bucket, error) {
+	key := o.Key(older.Hash(), newer.Hash())
+	if output, done := d.Merged(key); done {
+		b, err := d.Get(output)
+		if err == nil {
+			err = o.admit(b.Metadata())
+		}
+		return b, err
+	}
+	olderRecords, err := older.Open()
+	if err != nil {
+		return nil, err
+	}
+	defer olderRecords.Close()
+	newerRecords, err := newer.Open()
+	if err != nil {
+		return nil, err
+	}
+	defer newerRecords.Close()
+
+	draft := d.newDraft(false)
+	defer draft.discard()
+	if draft.metadata, err = mergeMetadata(olderRecords.Metadata(), newerRecords.Metadata(), o); err != nil {
+		return nil, err
+	}
+	hash, err := Merge(ctx, draft, olderRecords, newerRecords, o)
+	if err != nil {
+		return nil, err
+	}
+	return d.install(hash, draft, &key)
+}
+
+// Merged returns the hash of a recorded merge's output.
+func (d *Dir) Merged(key MergeKey) (output xdr.Hash, done bool) {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	output, done = d.merged[key]
+	return output, done
+}
+
+// Compress rewrites a bucket's file in Snappy's framed format, durably on return. Its hash and offsets stay the same.
+func (d *Dir) Compress(ctx context.Context, b *Bucket) error {
+	if b.dir != d || b.Compressed() {
+		return nil
+	}
+	file, err := b.openFile()
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	draft := d.newDraft(true)
+	defer draft.discard()
+	draft.metadata = file.metadata
+	if err := file.copyTo(ctx, draft); err != nil {
+		return err
+	}
+	_, err = d.install(b.hash, draft, nil)
+	return err
+}
+
+// install makes a draft the bucket of its hash and, if it is a merge's output, records the merge.
+func (d *Dir) install(hash xdr.Hash, draft *draft, merge *MergeKey) (*Bucket, error) {
+	d.mu.Lock()
+	d.installing[hash]++
+	existing := d.buckets[hash]
+	d.mu.Unlock()
+	defer func() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		if d.installing[hash]--; d.installing[hash] == 0 {
+			delete(d.installing, hash)
+		}
+	}()
+
+	var written *layout
+	if draft.Size > 0 && (merge == nil || existing == nil || existing.Check() != nil) {
+		if err := d.nameFile(hash, draft); err != nil {
+			return nil, fmt.Errorf("storing bucket %x: %w", hash, err)
+		}
+		written = &draft.layout
+	}
+	if err := d.catalog.add(hash, written, merge); err != nil {
+		return nil, fmt.Errorf("recording bucket %x: %w", hash, err)
+	}
+
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if merge != nil {
+		d.merged[*merge] = hash
+	}
+	if draft.Size == 0 {
+		return &Bucket{}, nil
+	}
+	if written == nil {
+		return existing, nil
+	}
+	if replaced := d.remember(hash, new(*written)); replaced != nil && replaced.Compressed != written.Compressed {
+		return d.buckets[hash], d.delete(replaced.fileName(hash))
+	}
+	return d.buckets[hash], nil
+}
+
+func (d *Dir) nameFile(hash xdr.Hash, draft *draft) error {
+	err := draft.finish()
+	if err == nil {
+		err = d.fs.Rename(draft.path, d.join(draft.fileName(hash)))
+	}
+	if err != nil {
+		return errors.Join(err, d.fs.Remove(draft.path))
+	}
+	return fsutil.SyncDir(d.fs, d.path)
+}
+
+// remember sets a bucket's layout, and returns the one that it had.
+func (d *Dir) remember(hash xdr.Hash, l *layout) *layout {
+	if d.buckets[hash] == nil {
+		d.buckets[hash] = &Bucket{dir: d, hash: hash}
+	}
+	return d.buckets[hash].layout.Swap(l)
+}
+
+func (d *Dir) join(name string) string { return d.fs.PathJoin(d.path, name) }
+
+func (d *Dir) tempPath() string {
+	return d.join(tempPrefix + strconv.FormatUint(d.tempNames.Add(1), 10))
+}

@@ -1,0 +1,161 @@
+package buckets
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/fault"
+	"github.com/ledgerstore/ledgerstore/internal/ledgerkey"
+)
+
+// MergeOptions are a merge's settings.
+type MergeOptions struct {
+	// MaxProtocol, unless zero, refuses inputs of a later protocol. The output has the higher of the inputs' protocols.
+	MaxProtocol uint32
+	// KeepTombstones is true for every level of a bucket list but the last.
+	KeepTombstones bool
+	// NormalizeInit writes the newer input's surviving INIT records as LIVE. The network never does.
+	NormalizeInit bool
+}
+
+// A MergeKey holds all that decides a merge's output.
+type MergeKey struct {
+	// Curr is the older input and Snap the newer.
+	Curr, Snap     xdr.Hash
+	KeepTombstones bool
+	NormalizeInit  bool
+}
+
+// Key returns the key of merging the two hashes with these options.
+func (o MergeOptions) Key(curr, snap xdr.Hash) MergeKey {
+	return MergeKey{Curr: curr, Snap: snap, KeepTombstones: o.KeepTombstones, NormalizeInit: o.NormalizeInit}
+}
+
+// Merge writes the merge of two buckets to out, in constant memory, and returns its hash. It neither syncs out nor
+// closes the iterators. After an error, such as a key created over a living entry, out holds no usable bucket.
+func Merge(ctx context.Context, out io.Writer, older, newer Iterator, o MergeOptions) (xdr.Hash, error) {
+	metadata, err := mergeMetadata(older.Metadata(), newer.Metadata(), o)
+	if err != nil {
+		return xdr.Hash{}, err
+	}
+	return write(ctx, out, metadata, func(w *writer) error {
+		m := merger{out: w, options: o, older: head{from: older}, newer: head{from: newer}}
+		return m.run()
+	})
+}
+
+func mergeMetadata(older, newer xdr.BucketMetadata, o MergeOptions) (xdr.BucketMetadata, error) {
+	merged := xdr.BucketMetadata{LedgerVersion: max(older.LedgerVersion, newer.LedgerVersion), Ext: newer.Ext}
+	if newer.Ext.V == 0 {
+		merged.Ext = older.Ext
+	}
+	if older.LedgerVersion != 0 && newer.LedgerVersion != 0 && isHotArchive(older) != isHotArchive(newer) {
+		return merged, errors.New("one input is a live bucket and the other a hot archive bucket; merge two of one kind")
+	}
+	return merged, o.admit(merged)
+}
+
+func (o MergeOptions) admit(metadata xdr.BucketMetadata) error {
+	if o.MaxProtocol != 0 && uint32(metadata.LedgerVersion) > o.MaxProtocol {
+		return fault.New(fault.ErrUnsupported, "a bucket of protocol %d cannot be merged under protocol %d", metadata.LedgerVersion, o.MaxProtocol)
+	}
+	return nil
+}
+
+// A head is an iterator with its current record, whose key is nil at the end.
+type head struct {
+	Record
+	from Iterator
+}
+
+func (h *head) advance() (err error) {
+	if h.Record, err = h.from.Next(); err != nil && errors.Is(err, io.EOF) {
+		h.Record, err = Record{}, nil
+	}
+	return err
+}
+
+type merger struct {
+	out          *writer
+	options      MergeOptions
+	older, newer head
+	dropped      int
+}
+
+func (m *merger) run() error {
+	err := errors.Join(m.older.advance(), m.newer.advance())
+	for err == nil && (m.older.Key != nil || m.newer.Key != nil) {
+		var order int
+		switch {
+		case m.newer.Key == nil:
+			order = -1
+		case m.older.Key == nil:
+			order = 1
+		default:
+			order = bytes.Compare(m.older.Key, m.newer.Key)
+		}
+		switch {
+		case order < 0:
+			err = m.emit(m.older.Type(), m.older.Record)
+		case order > 0:
+			err = m.emitNewer()
+		default:
+			err = m.emitPair()
+		}
+		if err == nil && order <= 0 {
+			err = m.older.advance()
+		}
+		if err == nil && order >= 0 {
+			err = m.newer.advance()
+		}
+	}
+	return err
+}
+
+func (m *merger) emitNewer() error {
+	if m.options.NormalizeInit && m.newer.Type() == xdr.BucketEntryTypeInitentry {
+		return m.emit(xdr.BucketEntryTypeLiveentry, m.newer.Record)
+	}
+	return m.emit(m.newer.Type(), m.newer.Record)
+}
+
+// emitPair merges two records of one key, by CAP-20. The hot archive has no INIT, so there the newer always wins.
+func (m *merger) emitPair() error {
+	switch {
+	case m.newer.Type() == xdr.BucketEntryTypeInitentry && !m.older.IsTombstone():
+		return fault.New(fault.ErrCorrupt, "the newer bucket creates %s (INIT) while it is alive in the older one",
+			ledgerkey.Describe(m.newer.Key))
+	case m.newer.Type() == xdr.BucketEntryTypeInitentry:
+		// The tombstone may hide a deeper version, which a later deletion must hide again.
+		return m.emit(xdr.BucketEntryTypeLiveentry, m.newer.Record)
+	case m.older.Type() != xdr.BucketEntryTypeInitentry:
+		return m.emit(m.newer.Type(), m.newer.Record)
+	case m.newer.IsTombstone():
+		return m.drop()
+	default:
+		return m.emit(xdr.BucketEntryTypeInitentry, m.newer.Record)
+	}
+}
+
+func (m *merger) emit(t xdr.BucketEntryType, rec Record) error {
+	switch {
+	case t == xdr.BucketEntryTypeDeadentry && !m.options.KeepTombstones:
+		return m.drop()
+	case t == rec.Type():
+		return m.out.add(rec.Raw)
+	default:
+		return m.out.addAs(t, rec)
+	}
+}
+
+// drop watches the context, which the writer does only when there is output.
+func (m *merger) drop() error {
+	if m.dropped++; m.dropped%4096 == 0 {
+		return context.Cause(m.out.ctx)
+	}
+	return nil
+}

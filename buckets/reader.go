@@ -1,0 +1,139 @@
+package buckets
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/fault"
+	"github.com/ledgerstore/ledgerstore/internal/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/protocol"
+	"github.com/ledgerstore/ledgerstore/internal/record"
+	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+)
+
+// A Reader is an [Iterator] over a bucket's bytes. It refuses a cut record, an unknown type and keys out of order,
+// and reads no further into a record than its key.
+type Reader struct {
+	name     string
+	input    io.Closer
+	scanner  *record.Scanner
+	metadata xdr.BucketMetadata
+	lastType xdr.BucketEntryType // the highest that this bucket may hold
+	first    []byte              // a record read while looking for the metadata
+	key      []byte
+	spareKey []byte
+	err      error
+}
+
+// NewReader reads a plain, gzip, Snappy or zstd bucket. Errors call it name. Closing the Reader leaves src open.
+func NewReader(name string, src io.Reader) (*Reader, error) {
+	plain, err := record.Decompress(src)
+	if err != nil {
+		return nil, (&Reader{name: name}).fail(err)
+	}
+	return newReader(name, plain, 0, xdr.BucketMetadata{})
+}
+
+// newReader takes over plain, which is offset bytes into a bucket. The metadata counts only if that is past it.
+func newReader(name string, plain io.ReadCloser, offset int64, metadata xdr.BucketMetadata) (*Reader, error) {
+	r := &Reader{name: name, input: plain, scanner: record.NewScannerAt(plain, record.MaxEntrySize, offset), metadata: metadata}
+	if offset == 0 {
+		if err := r.readMetadata(); err != nil {
+			return nil, errors.Join(err, r.Close())
+		}
+	}
+	r.lastType = xdr.BucketEntryTypeInitentry
+	if isHotArchive(r.metadata) || r.metadata.LedgerVersion < protocol.InitEntries {
+		r.lastType = xdr.BucketEntryTypeDeadentry
+	}
+	return r, nil
+}
+
+func (r *Reader) readMetadata() error {
+	raw, err := r.scanner.Next()
+	switch {
+	case errors.Is(err, io.EOF):
+	case err != nil:
+		return r.fail(err)
+	case len(raw) < typeEnd || (Record{Raw: raw}).Type() != xdr.BucketEntryTypeMetaentry:
+		r.first = raw
+	default:
+		if err := xdrcodec.Decode(raw[typeEnd:], &r.metadata); err != nil {
+			return r.refuse(raw, err)
+		}
+	}
+	return nil
+}
+
+// Metadata implements [Iterator].
+func (r *Reader) Metadata() xdr.BucketMetadata { return r.metadata }
+
+// Offset is the position in the uncompressed bucket after the metadata and the records returned so far.
+func (r *Reader) Offset() int64 { return r.scanner.Offset() - int64(len(r.first)) }
+
+// Next implements [Iterator].
+func (r *Reader) Next() (Record, error) {
+	if r.err != nil {
+		return Record{}, r.err
+	}
+	raw := r.first
+	var err error
+	if raw != nil {
+		r.first = nil
+	} else if raw, err = r.scanner.Next(); err != nil {
+		return Record{}, r.fail(err)
+	}
+	if len(raw) < typeEnd {
+		return Record{}, r.refuse(raw, errors.New("it has no type"))
+	}
+	rec := Record{Raw: raw}
+	switch t := rec.Type(); {
+	case t < 0 || t > r.lastType:
+		err = fmt.Errorf("type %d does not belong here", t)
+	case t == xdr.BucketEntryTypeDeadentry:
+		rec.Key, err = ledgerkey.AppendKey(r.spareKey[:0], rec.Body())
+	default:
+		rec.Key, err = ledgerkey.AppendEntryKey(r.spareKey[:0], rec.Body())
+	}
+	if err == nil && bytes.Compare(rec.Key, r.key) <= 0 {
+		err = fmt.Errorf("it is not sorted: %s follows %s", ledgerkey.Describe(rec.Key), ledgerkey.Describe(r.key))
+	}
+	if err != nil {
+		return Record{}, r.refuse(raw, err)
+	}
+	r.key, r.spareKey = rec.Key, r.key
+	return rec, nil
+}
+
+// Close releases the Reader's buffers.
+func (r *Reader) Close() error {
+	if errors.Is(r.err, fault.ErrClosed) {
+		return nil
+	}
+	r.err = fault.New(fault.ErrClosed, "%s: the reader is closed", r.name)
+	r.scanner.Release()
+	return r.input.Close()
+}
+
+func (r *Reader) refuse(raw []byte, cause error) error {
+	return r.fail(fmt.Errorf("%w at offset %d: %w", record.ErrMalformed, r.scanner.Offset()-int64(len(raw)), cause))
+}
+
+func (r *Reader) fail(err error) error {
+	var damage *damageError
+	switch {
+	case errors.Is(err, io.EOF):
+		r.err = io.EOF
+	case errors.As(err, &damage):
+		r.err = damage
+	case errors.Is(err, record.ErrMalformed):
+		r.err = fault.New(fault.ErrCorrupt, "%s: %w", r.name, err)
+	default:
+		r.err = fmt.Errorf("%s: %w", r.name, err)
+	}
+	return r.err
+}

@@ -1,0 +1,108 @@
+package buckets
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/stellar/go-stellar-sdk/xdr"
+)
+
+const tempPrefix = "tmp-"
+
+// Sweep deletes every bucket but the given ones and the outputs of the given merges, which may still be running,
+// and forgets all other merges. Nothing durable may name what it deletes. The space comes back in the background.
+func (d *Dir) Sweep(keep []xdr.Hash, keepMerges []MergeKey) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	needed := make(map[xdr.Hash]bool, len(keep)+len(keepMerges))
+	for _, hash := range keep {
+		needed[hash] = true
+	}
+	var staleMerges []MergeKey
+	for key, output := range d.merged {
+		if slices.Contains(keepMerges, key) {
+			needed[output] = true
+		} else {
+			staleMerges = append(staleMerges, key)
+			delete(d.merged, key)
+		}
+	}
+	var staleBuckets []xdr.Hash
+	var staleFiles []string
+	for hash, b := range d.buckets {
+		if !needed[hash] && d.installing[hash] == 0 {
+			staleBuckets = append(staleBuckets, hash)
+			staleFiles = append(staleFiles, b.describe().fileName(hash))
+			delete(d.buckets, hash)
+		}
+	}
+	if err := d.catalog.remove(staleBuckets, staleMerges); err != nil {
+		return err
+	}
+	for _, name := range d.leftovers {
+		if !d.holds(name) {
+			staleFiles = append(staleFiles, name)
+		}
+	}
+	d.leftovers = nil
+	for _, name := range staleFiles {
+		if err := d.delete(name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// delete frees the name at once, for a merge that gives the same hash again, and the blocks, which is slow, later.
+func (d *Dir) delete(name string) error {
+	trash := d.tempPath()
+	if err := d.fs.Rename(d.join(name), trash); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("deleting %s: %w", d.join(name), err)
+	}
+	// A file that stays is a leftover for the next process.
+	d.deletions.Go(func() { _ = d.fs.Remove(trash) })
+	return nil
+}
+
+// holds reports whether a file name belongs to a bucket that is listed or about to be.
+func (d *Dir) holds(name string) bool {
+	for hash := range d.installing {
+		if strings.Contains(name, hash.HexString()) {
+			return true
+		}
+	}
+	for hash, b := range d.buckets {
+		if name == b.describe().fileName(hash) {
+			return true
+		}
+	}
+	return false
+}
+
+// findLeftovers notes the files that a crash left unlisted. Files of other names are not the Dir's to delete.
+func (d *Dir) findLeftovers() error {
+	names, err := d.fs.List(d.path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("listing the buckets: %w", err)
+	}
+	for _, name := range names {
+		number, isTemp := strings.CutPrefix(name, tempPrefix)
+		if n, err := strconv.ParseUint(number, 10, 64); isTemp && err == nil {
+			d.tempNames.Store(max(d.tempNames.Load(), n))
+			d.leftovers = append(d.leftovers, name)
+		} else if isBucketName(name) && !d.holds(name) {
+			d.leftovers = append(d.leftovers, name)
+		}
+	}
+	return nil
+}
+
+func isBucketName(name string) bool {
+	return strings.HasPrefix(name, "bucket-") && strings.HasSuffix(strings.TrimSuffix(name, ".sz"), ".xdr")
+}

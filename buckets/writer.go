@@ -1,0 +1,162 @@
+package buckets
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"hash"
+	"io"
+	"sync"
+
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/fault"
+	"github.com/ledgerstore/ledgerstore/internal/protocol"
+	"github.com/ledgerstore/ledgerstore/internal/record"
+	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+)
+
+// chunkSize is the unit of writing, hashing and checksums. It is part of the store's format.
+const chunkSize = 1 << 20
+
+// chunksInFlight lets one chunk fill while others are written and hashed.
+const chunksInFlight = 3
+
+var chunks = sync.Pool{New: func() any { return new([chunkSize]byte) }}
+
+// A writer lays records out as a bucket. It writes whole chunks and hashes them on a second goroutine.
+type writer struct {
+	ctx   context.Context
+	out   io.Writer
+	chunk []byte
+	size  int64 // of the chunks handed on
+	sum   hash.Hash
+
+	// The channels exist from the first full chunk on; a small bucket is not worth a goroutine.
+	toHash chan []byte
+	hashed chan []byte
+}
+
+// write gives fill a writer that already holds the metadata, and returns the bucket's hash.
+func write(ctx context.Context, out io.Writer, metadata xdr.BucketMetadata, fill func(*writer) error) (xdr.Hash, error) {
+	w := &writer{ctx: ctx, out: out, chunk: chunks.Get().(*[chunkSize]byte)[:0], sum: sha256.New()}
+	defer func() { chunks.Put((*[chunkSize]byte)(w.chunk[:chunkSize])) }()
+	err := w.addMetadata(metadata)
+	if err == nil {
+		err = fill(w)
+	}
+	err = w.drain(err)
+	if err != nil || w.size == 0 && len(w.chunk) == 0 {
+		return xdr.Hash{}, err
+	}
+	w.sum.Write(w.chunk)
+	return xdr.Hash(w.sum.Sum(nil)), w.writeOut(w.chunk)
+}
+
+// Write writes the iterator's records to out as a bucket and returns its hash, which is zero if there are no bytes.
+// It neither syncs out nor closes the iterator.
+func Write(ctx context.Context, out io.Writer, records Iterator) (xdr.Hash, error) {
+	return write(ctx, out, records.Metadata(), func(w *writer) error {
+		for {
+			rec, err := records.Next()
+			if errors.Is(err, io.EOF) {
+				return nil
+			}
+			if err == nil {
+				err = w.add(rec.Raw)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	})
+}
+
+func (w *writer) addMetadata(metadata xdr.BucketMetadata) error {
+	if metadata.LedgerVersion < protocol.InitEntries {
+		return nil
+	}
+	body, err := xdrcodec.Append(nil, &xdr.BucketEntry{Type: xdr.BucketEntryTypeMetaentry, MetaEntry: &metadata})
+	if err != nil {
+		return err
+	}
+	return w.add(record.Append(nil, body))
+}
+
+func (w *writer) add(raw []byte) error {
+	for len(raw) > chunkSize-len(w.chunk) {
+		fits := chunkSize - len(w.chunk)
+		w.chunk, raw = append(w.chunk, raw[:fits]...), raw[fits:]
+		if err := w.handOn(); err != nil {
+			return err
+		}
+	}
+	w.chunk = append(w.chunk, raw...)
+	return nil
+}
+
+// addAs adds a record under another type.
+func (w *writer) addAs(t xdr.BucketEntryType, rec Record) error {
+	var head [typeEnd]byte
+	copy(head[:], rec.Raw)
+	binary.BigEndian.PutUint32(head[record.MarkSize:], uint32(t))
+	if err := w.add(head[:]); err != nil {
+		return err
+	}
+	return w.add(rec.Body())
+}
+
+// handOn gives the full chunk to the hasher, writes the oldest hashed one and reuses that. Hashing comes first
+// because a vfs.File may overwrite what it is given.
+func (w *writer) handOn() error {
+	if err := context.Cause(w.ctx); err != nil {
+		return err
+	}
+	if w.size += chunkSize; w.size > maxBucketSize {
+		return fault.New(fault.ErrUnsupported, "the bucket is larger than the limit of %d GiB", maxBucketSize>>30)
+	}
+	if w.toHash == nil {
+		w.startHashing()
+	}
+	w.toHash <- w.chunk
+	hashed := <-w.hashed
+	w.chunk = hashed[:0]
+	return w.writeOut(hashed)
+}
+
+func (w *writer) writeOut(chunk []byte) (err error) {
+	if len(chunk) > 0 {
+		_, err = w.out.Write(chunk)
+	}
+	return err
+}
+
+func (w *writer) startHashing() {
+	w.toHash, w.hashed = make(chan []byte, chunksInFlight), make(chan []byte, chunksInFlight)
+	for range chunksInFlight - 1 {
+		w.hashed <- chunks.Get().(*[chunkSize]byte)[:0]
+	}
+	go func() {
+		defer close(w.hashed)
+		for chunk := range w.toHash {
+			w.sum.Write(chunk)
+			w.hashed <- chunk
+		}
+	}()
+}
+
+// drain stops the hasher and, unless err says that the bucket has failed, writes the chunks still with it.
+func (w *writer) drain(err error) error {
+	if w.toHash == nil {
+		return err
+	}
+	close(w.toHash)
+	for chunk := range w.hashed {
+		if err == nil {
+			err = w.writeOut(chunk)
+		}
+		chunks.Put((*[chunkSize]byte)(chunk[:chunkSize]))
+	}
+	return err
+}

@@ -1,0 +1,156 @@
+// Package futurebucket runs a bucket merge in the background and lets it survive a restart.
+//
+// A future is in one of five states:
+//
+//	Clear       StartMerge ->  LiveInputs  Resolve ->  LiveOutput
+//	                             ^    |                  ^    |
+//	                    MakeLive |    | ToSnapshot       |    |
+//	                             |    v                  |    v
+//	                           HashInputs              HashOutput
+//
+// The two hash states are what a [Snapshot] can hold. Taking a snapshot leaves the future itself as it is.
+package futurebucket
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/buckets"
+)
+
+// A MergeKey holds all that decides a merge's output.
+type MergeKey = buckets.MergeKey
+
+// A FutureBucket is the output of a merge, perhaps not yet known. It is safe for concurrent use.
+type FutureBucket struct {
+	mu         sync.Mutex
+	state      State
+	key        MergeKey        // in HashInputs and LiveInputs
+	merge      *merge          // in LiveInputs
+	outputHash xdr.Hash        // in HashOutput and LiveOutput
+	output     *buckets.Bucket // in LiveOutput
+}
+
+// A merge's result is set before done is closed.
+type merge struct {
+	done   chan struct{}
+	output *buckets.Bucket
+	err    error
+}
+
+// Clear returns a future with no merge.
+func Clear() *FutureBucket { return &FutureBucket{} }
+
+// FromOutput returns a future that is already resolved to output.
+func FromOutput(output *buckets.Bucket) *FutureBucket {
+	return &FutureBucket{state: StateLiveOutput, output: output, outputHash: output.Hash()}
+}
+
+// StartMerge merges curr, the older input, with snap into dir, on a new goroutine that stops when ctx ends.
+// The inputs must stay readable, and dir open, until the future is ready.
+func StartMerge(ctx context.Context, dir *buckets.Dir, curr, snap buckets.Source, o buckets.MergeOptions) *FutureBucket {
+	f := Clear()
+	f.start(ctx, dir, curr, snap, o)
+	return f
+}
+
+func (f *FutureBucket) start(ctx context.Context, dir *buckets.Dir, curr, snap buckets.Source, o buckets.MergeOptions) {
+	m := &merge{done: make(chan struct{})}
+	f.state, f.key, f.merge = StateLiveInputs, o.Key(curr.Hash(), snap.Hash()), m
+	go func() {
+		defer close(m.done)
+		if m.output, m.err = dir.Merge(ctx, curr, snap, o); m.err != nil {
+			m.output, m.err = nil, fmt.Errorf("merging %x with %x: %w", curr.Hash(), snap.Hash(), m.err)
+		}
+	}()
+}
+
+// Resolve waits for the merge and returns its output, which is durable. If ctx ends first the merge goes on.
+// A failed merge stays in LiveInputs and gives its error on every call.
+func (f *FutureBucket) Resolve(ctx context.Context) (*buckets.Bucket, error) {
+	f.mu.Lock()
+	state, m, output := f.state, f.merge, f.output
+	f.mu.Unlock()
+	if state == StateLiveOutput {
+		return output, nil
+	}
+	if state != StateLiveInputs {
+		return nil, fmt.Errorf("a future in state %v has no merge to resolve; start one or call MakeLive", state)
+	}
+	if !m.finished() {
+		select {
+		case <-m.done:
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+	if m.err != nil {
+		return nil, m.err
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.state, f.key, f.merge = StateLiveOutput, MergeKey{}, nil
+	f.output, f.outputHash = m.output, m.output.Hash()
+	return m.output, nil
+}
+
+// ResolveBlocking is Resolve with no way to give up. It waits for the one running merge rather than merging again.
+func (f *FutureBucket) ResolveBlocking() (*buckets.Bucket, error) {
+	return f.Resolve(context.Background())
+}
+
+// MakeLive brings a future back from its hashes. From HashOutput it finds the output in dir. From HashInputs it gets
+// both inputs from load and starts the merge as StartMerge does, which costs nothing if dir has recorded its result.
+// A nil load takes the inputs from dir. A clear future stays clear. After an error the future is unchanged.
+func (f *FutureBucket) MakeLive(ctx context.Context, dir *buckets.Dir, load func(xdr.Hash) (buckets.Source, error), o buckets.MergeOptions) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if load == nil {
+		load = func(hash xdr.Hash) (buckets.Source, error) { return dir.Get(hash) }
+	}
+	switch f.state {
+	case StateClear:
+	case StateHashOutput:
+		output, err := dir.Get(f.outputHash)
+		if err != nil {
+			return err
+		}
+		f.state, f.output = StateLiveOutput, output
+	case StateHashInputs:
+		curr, err := loadInput(load, f.key.Curr)
+		if err != nil {
+			return err
+		}
+		snap, err := loadInput(load, f.key.Snap)
+		if err != nil {
+			return err
+		}
+		f.start(ctx, dir, curr, snap, o)
+	default:
+		return fmt.Errorf("a future in state %v is live already", f.state)
+	}
+	return nil
+}
+
+func loadInput(load func(xdr.Hash) (buckets.Source, error), hash xdr.Hash) (buckets.Source, error) {
+	input, err := load(hash)
+	if err != nil {
+		return nil, fmt.Errorf("loading merge input %x: %w", hash, err)
+	}
+	if input == nil || input.Hash() != hash {
+		return nil, fmt.Errorf("loading merge input %x: the loader gave another bucket", hash)
+	}
+	return input, nil
+}
+
+func (m *merge) finished() bool {
+	select {
+	case <-m.done:
+		return true
+	default:
+		return false
+	}
+}

@@ -1,0 +1,67 @@
+package futurebucket
+
+import (
+	"encoding/hex"
+	"fmt"
+
+	"github.com/stellar/go-stellar-sdk/xdr"
+)
+
+// A Snapshot is a future in a form that can be stored. Hashes are in hex. Its JSON is that of a history archive's
+// "next", with the two options added so that the merge key survives.
+type Snapshot struct {
+	State          State  `json:"state"`
+	Curr           string `json:"curr,omitempty"`
+	Snap           string `json:"snap,omitempty"`
+	Output         string `json:"output,omitempty"`
+	KeepTombstones bool   `json:"keepTombstones,omitempty"`
+	NormalizeInit  bool   `json:"normalizeInit,omitempty"`
+}
+
+// ToSnapshot returns the future's hashes, as Clear, HashOutput or HashInputs.
+func (f *FutureBucket) ToSnapshot() Snapshot {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	switch f.state {
+	case StateHashOutput, StateLiveOutput:
+		return Snapshot{State: StateHashOutput, Output: f.outputHash.HexString()}
+	case StateHashInputs, StateLiveInputs:
+		return Snapshot{
+			State: StateHashInputs, Curr: f.key.Curr.HexString(), Snap: f.key.Snap.HexString(),
+			KeepTombstones: f.key.KeepTombstones, NormalizeInit: f.key.NormalizeInit,
+		}
+	default:
+		return Snapshot{}
+	}
+}
+
+// FromSnapshot returns the future that a snapshot describes, ready for MakeLive. It refuses a live state and a
+// missing or malformed hash.
+func FromSnapshot(s Snapshot) (*FutureBucket, error) {
+	f := &FutureBucket{state: s.State}
+	var err error
+	switch s.State {
+	case StateClear:
+	case StateHashOutput:
+		f.outputHash, err = parseHash("output", s.Output)
+	case StateHashInputs:
+		f.key = MergeKey{KeepTombstones: s.KeepTombstones, NormalizeInit: s.NormalizeInit}
+		if f.key.Curr, err = parseHash("curr", s.Curr); err == nil {
+			f.key.Snap, err = parseHash("snap", s.Snap)
+		}
+	default:
+		err = fmt.Errorf("a future's snapshot cannot be in state %v", s.State)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+func parseHash(field, text string) (xdr.Hash, error) {
+	raw, err := hex.DecodeString(text)
+	if err != nil || len(raw) != len(xdr.Hash{}) {
+		return xdr.Hash{}, fmt.Errorf("a future's %s hash must be 64 hex digits, not %.80q", field, text)
+	}
+	return xdr.Hash(raw), nil
+}

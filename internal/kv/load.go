@@ -1,0 +1,117 @@
+package kv
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"runtime"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/objstorage/objstorageprovider"
+	"github.com/cockroachdb/pebble/v2/sstable"
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ledgerstore/ledgerstore/internal/keyspace"
+)
+
+const (
+	maxTableWriters = 4
+	lastLevel       = 6
+)
+
+// A Load describes the new content of one space.
+type Load struct {
+	Space keyspace.Space
+	// Produce calls add with each key, in ascending order, and its value. add copies them.
+	Produce func(add func(key, value []byte) error) error
+	// Check vets each value. It runs on several goroutines.
+	Check func(value []byte) error
+}
+
+// Replace swaps a space's content for the load's by ingesting sorted tables, which it builds in parallel in
+// scratchDir. The content is durable on return; after an error or a crash the space may be empty.
+func (db *DB) Replace(ctx context.Context, scratchDir string, load Load) error {
+	fs := db.config.Latch.Reporting(db.config.FS)
+	if err := fs.MkdirAll(scratchDir, 0o755); err != nil {
+		return err
+	}
+	tables, err := db.writeTables(ctx, fs, scratchDir, load)
+	if err == nil {
+		start := load.Space.Key(nil)
+		err = db.Explain(db.Pebble.Excise(ctx, pebble.KeyRange{Start: start, End: keyspace.End(start)}))
+	}
+	if err == nil && len(tables) > 0 {
+		err = db.Explain(db.Pebble.Ingest(ctx, tables))
+	}
+	if removeErr := fs.RemoveAll(scratchDir); err == nil {
+		err = removeErr
+	}
+	return err
+}
+
+// writeTables cuts the load into slabs of packed keys and values, and writes each as one table.
+func (db *DB) writeTables(ctx context.Context, fs vfs.FS, dir string, load Load) (paths []string, err error) {
+	writers := min(runtime.GOMAXPROCS(0), maxTableWriters)
+	slabSize := int(min(db.config.Memory/32, 64<<20))
+	free := make(chan []byte, writers+1)
+	for range writers {
+		free <- nil
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	var slab []byte
+	handOver := func() error {
+		full, path := slab, fs.PathJoin(dir, fmt.Sprintf("%06d.sst", len(paths)))
+		paths = append(paths, path)
+		group.Go(func() error {
+			defer func() { free <- full[:0] }()
+			return db.writeTable(fs, path, full, load.Check)
+		})
+		slab = <-free
+		return context.Cause(ctx)
+	}
+	err = load.Produce(func(key, value []byte) error {
+		need := 8 + 1 + len(key) + len(value)
+		if len(slab) > 0 && len(slab)+need > slabSize {
+			if err := handOver(); err != nil {
+				return err
+			}
+		}
+		// Small stores stay small; large ones skip the copies of growing step by step.
+		if len(slab)+need > cap(slab) && len(slab) > 64<<10 {
+			slab = append(make([]byte, 0, slabSize), slab...)
+		}
+		slab = binary.LittleEndian.AppendUint32(slab, uint32(1+len(key)))
+		slab = binary.LittleEndian.AppendUint32(slab, uint32(len(value)))
+		slab = append(append(append(slab, byte(load.Space)), key...), value...)
+		return nil
+	})
+	if err == nil && len(slab) > 0 {
+		err = handOver()
+	}
+	if writeErr := group.Wait(); writeErr != nil {
+		err = writeErr
+	}
+	return paths, err
+}
+
+func (db *DB) writeTable(fs vfs.FS, path string, slab []byte, check func([]byte) error) error {
+	file, err := fs.Create(path, vfs.WriteCategoryUnspecified)
+	if err != nil {
+		return err
+	}
+	options := db.options.MakeWriterOptions(lastLevel, db.Pebble.TableFormat())
+	table := sstable.NewWriter(objstorageprovider.NewFileWritable(file), options)
+	for len(slab) > 0 && err == nil {
+		keyEnd := 8 + binary.LittleEndian.Uint32(slab)
+		valueEnd := keyEnd + binary.LittleEndian.Uint32(slab[4:])
+		key, value := slab[8:keyEnd], slab[keyEnd:valueEnd]
+		slab = slab[valueEnd:]
+		if err = check(value); err == nil {
+			err = table.Set(key, value)
+		}
+	}
+	// Close syncs the file.
+	return db.Explain(errors.Join(err, table.Close()))
+}

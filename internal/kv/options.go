@@ -1,0 +1,71 @@
+package kv
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/sstable"
+
+	"github.com/ledgerstore/ledgerstore/internal/latchfs"
+)
+
+// pebbleFormat is pinned, so that a newer Pebble never changes a store's files by itself.
+const pebbleFormat = pebble.FormatTableFormatV6
+
+// retryPause slows Pebble's retries of failed background work, which otherwise spin.
+const retryPause = 25 * time.Millisecond
+
+func pebbleOptions(config Config) *pebble.Options {
+	o := &pebble.Options{
+		FS:                 config.Latch.Silent(config.FS),
+		FormatMajorVersion: pebbleFormat,
+		ErrorIfNotExists:   !config.Create,
+		ReadOnly:           config.ReadOnly,
+
+		DisableConsistencyCheck: config.Salvage,
+
+		// Memtables are charged to the cache, so this is all of Pebble's share.
+		CacheSize:    config.Memory / 2,
+		MemTableSize: uint64(min(config.Memory/8, 256<<20)),
+		// Each flush touches the whole key range, so compacting several at once rewrites far less.
+		L0CompactionThreshold: 4,
+		// A stall would outlast a failed disk; a node is better served by slower reads than by a blocked commit.
+		L0StopWritesThreshold: 1000,
+		LBaseMaxBytes:         512 << 20,
+		Logger:                quietLogger{config.Latch},
+		EventListener: &pebble.EventListener{
+			// The default ends the process. The reader gets the error anyway.
+			DataCorruption: func(pebble.DataCorruptionInfo) {},
+			BackgroundError: func(err error) {
+				if errors.Is(err, pebble.ErrCancelledCompaction) {
+					return
+				}
+				if pebble.IsCorruptionError(err) {
+					err = damaged(config.Dir, err)
+				}
+				_ = config.Latch.Trip(err)
+				time.Sleep(retryPause)
+			},
+		},
+	}
+	o.TargetFileSizes[0] = 16 << 20
+	for i := range o.Levels {
+		o.Levels[i].FilterPolicy = bloom.FilterPolicy(10)
+		o.Levels[i].Compression = func() *sstable.CompressionProfile { return sstable.SnappyCompression }
+	}
+	o.EnsureDefaults()
+	return o
+}
+
+type quietLogger struct{ latch *latchfs.Latch }
+
+func (quietLogger) Infof(string, ...any)  {}
+func (quietLogger) Errorf(string, ...any) {}
+
+// Fatalf may return because the tripped latch keeps whatever Pebble does next off the disk and away from callers.
+func (l quietLogger) Fatalf(format string, args ...any) {
+	_ = l.latch.Trip(fmt.Errorf(format, args...))
+}
