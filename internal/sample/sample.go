@@ -1,0 +1,99 @@
+// Package sample builds small ledger entries for tests.
+package sample
+
+import (
+	"crypto/sha256"
+	"encoding"
+	"fmt"
+
+	"github.com/stellar/go-stellar-sdk/xdr"
+)
+
+// The durabilities of contract data.
+const (
+	Temporary  = xdr.ContractDataDurabilityTemporary
+	Persistent = xdr.ContractDataDurabilityPersistent
+)
+
+// XDR encodes a value that is known to be well formed.
+func XDR(v encoding.BinaryMarshaler) []byte { return must(v.MarshalBinary()) }
+
+// Key returns an entry's key.
+func Key(entry xdr.LedgerEntry) xdr.LedgerKey { return must(entry.LedgerKey()) }
+
+// Keys returns the entries' keys.
+func Keys(entries ...xdr.LedgerEntry) (keys []xdr.LedgerKey) {
+	for _, entry := range entries {
+		keys = append(keys, Key(entry))
+	}
+	return keys
+}
+
+// KeyHash returns the hash that names an entry's TTL.
+func KeyHash(entry xdr.LedgerEntry) xdr.Hash { return sha256.Sum256(XDR(Key(entry))) }
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(fmt.Sprintf("a test built a malformed value: %v", err))
+	}
+	return v
+}
+
+// ID returns 32 bytes that sort as n does.
+func ID(n int) [32]byte { return [32]byte{byte(n >> 24), byte(n >> 16), byte(n >> 8), byte(n)} }
+
+// AccountID returns the nth account's ID.
+func AccountID(n int) xdr.AccountId { return xdr.AccountId{Ed25519: new(xdr.Uint256(ID(n)))} }
+
+// Account returns the nth account.
+func Account(n int, balance int64) xdr.LedgerEntry {
+	account := xdr.AccountEntry{AccountId: AccountID(n), Balance: xdr.Int64(balance)}
+	return xdr.LedgerEntry{Data: xdr.LedgerEntryData{Type: xdr.LedgerEntryTypeAccount, Account: &account}}
+}
+
+// Data returns an entry of the nth contract's storage.
+func Data(contract int, name string, durability xdr.ContractDataDurability, value string) xdr.LedgerEntry {
+	return xdr.LedgerEntry{Data: xdr.LedgerEntryData{Type: xdr.LedgerEntryTypeContractData, ContractData: &xdr.ContractDataEntry{
+		Contract:   xdr.ScAddress{Type: xdr.ScAddressTypeScAddressTypeContract, ContractId: new(xdr.ContractId(ID(contract)))},
+		Key:        xdr.ScVal{Type: xdr.ScValTypeScvSymbol, Sym: new(xdr.ScSymbol(name))},
+		Durability: durability,
+		Val:        xdr.ScVal{Type: xdr.ScValTypeScvString, Str: new(xdr.ScString(value))},
+	}}}
+}
+
+// Code returns the nth contract code, of the given length.
+func Code(n, length int) xdr.LedgerEntry {
+	code := xdr.ContractCodeEntry{Hash: ID(n), Code: make([]byte, length)}
+	return xdr.LedgerEntry{Data: xdr.LedgerEntryData{Type: xdr.LedgerEntryTypeContractCode, ContractCode: &code}}
+}
+
+// TTL returns an entry's TTL entry.
+func TTL(of xdr.LedgerEntry, liveUntil uint32) xdr.LedgerEntry {
+	ttl := xdr.TtlEntry{KeyHash: KeyHash(of), LiveUntilLedgerSeq: xdr.Uint32(liveUntil)}
+	return xdr.LedgerEntry{Data: xdr.LedgerEntryData{Type: xdr.LedgerEntryTypeTtl, Ttl: &ttl}}
+}
+
+// Archival returns the entry of state archival settings under which a small store evicts soon: the scan starts at
+// level 1. edit, unless nil, changes them.
+func Archival(edit func(*xdr.StateArchivalSettings)) xdr.LedgerEntry {
+	archival := xdr.StateArchivalSettings{
+		MaxEntryTtl: 100_000, MinTemporaryTtl: 16, MinPersistentTtl: 20,
+		PersistentRentRateDenominator: 100, TempRentRateDenominator: 1000,
+		MaxEntriesToArchive: 100, EvictionScanSize: 1 << 20, StartingEvictionScanLevel: 1,
+		LiveSorobanStateSizeWindowSampleSize: 4, LiveSorobanStateSizeWindowSamplePeriod: 8,
+	}
+	if edit != nil {
+		edit(&archival)
+	}
+	return Setting(xdr.ConfigSettingEntry{ConfigSettingId: xdr.ConfigSettingIdConfigSettingStateArchival, StateArchivalSettings: &archival})
+}
+
+// Setting returns the entry that holds a setting.
+func Setting(setting xdr.ConfigSettingEntry) xdr.LedgerEntry {
+	return xdr.LedgerEntry{Data: xdr.LedgerEntryData{Type: xdr.LedgerEntryTypeConfigSetting, ConfigSetting: &setting}}
+}
+
+// SettingKey returns a setting's key.
+func SettingKey(id xdr.ConfigSettingId) xdr.LedgerKey {
+	return xdr.LedgerKey{Type: xdr.LedgerEntryTypeConfigSetting, ConfigSetting: &xdr.LedgerKeyConfigSetting{ConfigSettingId: id}}
+}

@@ -1,0 +1,153 @@
+package ops
+
+import (
+	"fmt"
+	"math"
+	"math/big"
+	"math/bits"
+
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/protocol"
+	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+)
+
+const (
+	kilobyte        = 1024
+	ttlEntrySize    = 48
+	minimumRentRate = 1000
+	codeDiscount    = 3
+)
+
+// An Extension is more life for one entry.
+type Extension struct {
+	// Entry is contract data or code.
+	Entry xdr.LedgerEntry
+	// Ledgers is the new liveUntil less the old. For a restore it is the minPersistentTTL setting.
+	Ledgers uint32
+}
+
+// Rent returns what one operation pays, in stroops, for the given extensions. One of zero ledgers is free, and under
+// Baseline all are. It fails only for an entry that is malformed or has no TTL.
+func Rent(rules Rules, extensions ...Extension) (int64, error) {
+	bill := bill{prices: rules.prices}
+	for _, extension := range extensions {
+		key, entry, err := ledgerkey.EncodeEntry(extension.Entry)
+		if err == nil && !ledgerkey.HasTTL(key) {
+			err = fmt.Errorf("%s pays no rent: only contract data and code have a TTL", ledgerkey.Describe(key))
+		}
+		if err == nil {
+			err = bill.add(key, entry, extension.Ledgers)
+		}
+		if err != nil {
+			return 0, err
+		}
+	}
+	return bill.total(), nil
+}
+
+// prices follow fees.rs of the Soroban host.
+type prices struct {
+	networkConfig
+	protocol  uint32
+	rentRate  int64 // for 1 KiB
+	writeRate int64 // for 1 KiB of TTL entries
+}
+
+func newPrices(version uint32, config networkConfig) *prices {
+	p := &prices{networkConfig: config, protocol: version, rentRate: rentRate(config), writeRate: int64(config.feeWrite1KB)}
+	if version < protocol.HotArchive {
+		p.writeRate = p.rentRate
+	}
+	return p
+}
+
+// rentRate rises from low to high as the mean state size nears its target, and faster beyond it.
+func rentRate(c networkConfig) int64 {
+	var sum uint64
+	for _, sample := range c.window {
+		sum += uint64(sample)
+	}
+	size, target := int64(sum/uint64(max(len(c.window), 1))), int64(c.cost.SorobanStateTargetSizeBytes)
+	low, high := big.NewInt(int64(c.cost.RentFee1KbSorobanStateSizeLow)), big.NewInt(int64(c.cost.RentFee1KbSorobanStateSizeHigh))
+	base, growth := low, big.NewInt(size)
+	if size >= target {
+		base = high
+		growth.Mul(big.NewInt(size-target), big.NewInt(int64(c.cost.SorobanStateRentFeeGrowthFactor)))
+	}
+	if growth.Mul(growth, new(big.Int).Sub(high, low)); growth.Sign() < 0 {
+		growth.SetInt64(0)
+	}
+	divisor := max(target, 1)
+	growth.Add(growth, big.NewInt(divisor-1)).Div(growth, big.NewInt(divisor))
+	if !growth.IsInt64() {
+		growth.SetInt64(math.MaxInt64)
+	}
+	if growth.Add(growth, base); !growth.IsInt64() {
+		return math.MaxInt64
+	}
+	return max(growth.Int64(), minimumRentRate)
+}
+
+// A bill adds up one operation's rent.
+type bill struct {
+	prices  *prices
+	rent    int64
+	entries int64
+}
+
+func (b *bill) add(key, entry []byte, ledgers uint32) error {
+	p := b.prices
+	if p == nil || ledgers == 0 {
+		return nil
+	}
+	size := int64(len(entry))
+	discounted := ledgerkey.Type(key) == xdr.LedgerEntryTypeContractCode && p.protocol >= protocol.HotArchive
+	if discounted {
+		var code xdr.LedgerEntry
+		if err := xdrcodec.Decode(entry, &code); err != nil {
+			return err
+		}
+		size = int64(p.memoryCosts.CodeSize(code.Data.ContractCode, len(entry)))
+	}
+	denominator := p.archival.PersistentRentRateDenominator
+	if ledgerkey.IsTemporary(key) {
+		denominator = p.archival.TempRentRateDenominator
+	}
+	rent := divideUp(multiply(multiply(size, p.rentRate), int64(ledgers)), multiply(kilobyte, int64(denominator)))
+	if discounted && p.protocol >= protocol.RoundCodeRentUp {
+		rent = divideUp(rent, codeDiscount)
+	} else if discounted {
+		rent /= codeDiscount
+	}
+	b.rent = add(b.rent, rent)
+	b.entries++
+	return nil
+}
+
+// total includes the cost of writing the TTL entries.
+func (b *bill) total() int64 {
+	if b.entries == 0 {
+		return 0
+	}
+	entryFees := multiply(b.entries, int64(b.prices.cost.FeeWriteLedgerEntry))
+	byteFees := divideUp(multiply(b.entries*ttlEntrySize, b.prices.writeRate), kilobyte)
+	return add(add(b.rent, entryFees), byteFees)
+}
+
+// multiply and add saturate. The network refuses negative prices, so those count as zero.
+func multiply(a, b int64) int64 {
+	overflow, product := bits.Mul64(uint64(max(a, 0)), uint64(max(b, 0)))
+	if overflow != 0 {
+		return math.MaxInt64
+	}
+	return int64(min(product, math.MaxInt64))
+}
+
+func add(a, b int64) int64 { return int64(min(uint64(a)+uint64(b), math.MaxInt64)) }
+
+func divideUp(a, divisor int64) int64 {
+	divisor = max(divisor, 1)
+	return a/divisor + min(a%divisor, 1)
+}

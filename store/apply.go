@@ -1,0 +1,99 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/fault"
+	"github.com/ledgerstore/ledgerstore/internal/history"
+	"github.com/ledgerstore/ledgerstore/internal/manifest"
+	"github.com/ledgerstore/ledgerstore/internal/meta"
+	"github.com/ledgerstore/ledgerstore/internal/overlay"
+	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+)
+
+// Apply closes the next ledger from its meta, durably on return. A ledger that does not follow the store's last, or
+// whose changes do not give its header's hash, gives ErrHashMismatch. After any error but ErrFailed the store is as it
+// was. For a series of ledgers, [Store.Follow] is faster.
+func (s *Store) Apply(ctx context.Context, closed xdr.LedgerCloseMeta) error {
+	raw, err := xdrcodec.Append(nil, &closed)
+	if err != nil {
+		return err
+	}
+	var ledger meta.Ledger
+	if err := ledger.Parse(raw); err != nil {
+		return err
+	}
+	return s.apply(ctx, &ledger)
+}
+
+func (s *Store) apply(ctx context.Context, ledger *meta.Ledger) error {
+	return s.writing(ctx, func(ctx context.Context) error {
+		if err := s.checkNext(ledger.Header); err != nil {
+			return err
+		}
+		run := overlay.NewRun(s.acquireHead().view, s.head.Ledger()+1)
+		if err := ledger.Net(run.AtStart, func(c meta.Change) error { return write(run, c) }); err != nil {
+			run.Close()
+			return fmt.Errorf("ledger %d: %w", ledger.Header.Header.LedgerSeq, err)
+		}
+		sealed, err := s.seal(ctx, run, uint32(ledger.Header.Header.LedgerVersion), false)
+		if err != nil {
+			return err
+		}
+		if err = sealed.checkEvicted(ledger.Evicted); err == nil {
+			err = sealed.commit(manifest.Header(ledger.Header))
+		}
+		if err != nil {
+			_ = sealed.abort() // it fails only if the store has, which the caller is told
+		}
+		return err
+	})
+}
+
+func write(run *overlay.Run, c meta.Change) (err error) {
+	if c.Unarchived {
+		err = run.Unarchive(c.Key, c.RawKey)
+	}
+	if c.Entry == nil {
+		return errors.Join(err, run.Remove(c.Key, c.RawKey, c.Existed))
+	}
+	return errors.Join(err, run.Put(c.Key, c.Entry, c.Existed))
+}
+
+// checkNext refuses whatever its header alone shows to be wrong.
+func (s *Store) checkNext(entry xdr.LedgerHeaderHistoryEntry) error {
+	if err := s.checkIdle(); err != nil {
+		return err
+	}
+	switch ledger, last := uint32(entry.Header.LedgerSeq), s.head.Ledger(); {
+	case ledger <= last:
+		return fmt.Errorf("cannot apply ledger %d: the store is at ledger %d already", ledger, last)
+	case ledger > last+1:
+		return fmt.Errorf("gap before ledger %d: the store is at ledger %d and needs ledger %d next; use a source that has it, or import a later checkpoint",
+			ledger, last, last+1)
+	}
+	if err := history.CheckHeader(entry); err != nil {
+		return err
+	}
+	if err := s.head.checkFollows(entry.Header); err != nil {
+		return err
+	}
+	return s.head.checkUpgrade(uint32(entry.Header.LedgerVersion))
+}
+
+// checkEvicted compares the scan with the meta's list, if it has one. Order is left out, since no hash depends on it.
+func (p *Sealed) checkEvicted(listed [][]byte) error {
+	sorted := func(keys [][]byte) [][]byte { return slices.SortedFunc(slices.Values(keys), bytes.Compare) }
+	if len(listed) == 0 || slices.EqualFunc(sorted(listed), sorted(p.record.Evicted), bytes.Equal) {
+		return nil
+	}
+	return fault.New(ErrHashMismatch,
+		"ledger %d: the %d keys that its meta lists as evicted are not the %d that the eviction scan finds, so it is not committed; "+
+			"check the source of the ledger, and the store with `ledgerstore verify`", p.record.Ledger, len(listed), len(p.record.Evicted))
+}

@@ -1,0 +1,48 @@
+package store
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/storedir"
+)
+
+// Backup copies the last committed ledger into a new store in dir, durably on return, and returns its number.
+// Ledgers may close meanwhile. The copy shares no file with the store and is rebuilt from rehashed buckets, so damage
+// is never copied. dir must be new or empty, or hold an interrupted backup; anything else gives fs.ErrExist.
+func (s *Store) Backup(ctx context.Context, dir string) (ledger uint32, err error) {
+	err = s.pinned(ctx, func(ctx context.Context, h *head) error {
+		ledger = h.Ledger()
+		options := Options{FS: s.options.FS, Memory: max(s.options.Memory/4, minMemory), Progress: s.reporter.send}
+		backup, err := lock(dir, &options, storedir.Backup)
+		if err != nil {
+			return err
+		}
+		if backup, err = backup.opened(backup.copyFrom(ctx, s, h)); err != nil {
+			return err
+		}
+		return backup.Close()
+	})
+	if err != nil {
+		return 0, fmt.Errorf("backing up to %s: %w", dir, err)
+	}
+	return ledger, nil
+}
+
+func (s *Store) copyFrom(ctx context.Context, original *Store, h *head) error {
+	if err := s.create(storedir.Backup); err != nil {
+		return err
+	}
+	files, _ := h.Lists.References()
+	progress := s.startStep("copying buckets", original.sizeOf(hashesOf(files)))
+	return s.build(ctx, h.spare(), func(ctx context.Context, hash xdr.Hash) error {
+		b, err := original.buckets.Get(hash)
+		if err != nil {
+			return err
+		}
+		defer progress.advance(b.Size())
+		return s.copyBucket(ctx, b, b.Compressed())
+	})
+}

@@ -1,0 +1,127 @@
+package store
+
+// A commit writes in this order, so that a crash at any point leaves the ledger before or this one:
+//
+//  1. Sealing has synced each new bucket file and its directory.
+//  2. The header is checked. Nothing has changed yet if it is refused.
+//  3. One synced batch holds the entries, the levels, the futures and the header.
+//  4. The deeper merges start, and readers get a view of the new ledger.
+//  5. Files that only earlier ledgers needed are deleted.
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/fault"
+	"github.com/ledgerstore/ledgerstore/internal/history"
+	"github.com/ledgerstore/ledgerstore/internal/manifest"
+)
+
+// Commit makes the ledger the store's last, durably on return. The header must have the ledger's number, protocol,
+// previous hash and bucket list hash; if it does not, the ledger stays sealed, and a wrong hash gives ErrHashMismatch.
+func (p *Sealed) Commit(header xdr.LedgerHeader) error {
+	return p.whileSealed(func() error {
+		entry, err := history.HashHeader(header)
+		if err != nil {
+			return fmt.Errorf("the header of ledger %d: %w", p.record.Ledger, err)
+		}
+		return p.commit(manifest.Header(entry))
+	})
+}
+
+// Abort drops the sealed ledger, durably on return, so that the store can begin it again.
+func (p *Sealed) Abort() error { return p.whileSealed(p.abort) }
+
+func (p *Sealed) whileSealed(work func() error) error {
+	if p == nil || p.store == nil {
+		return errors.New("there is no sealed ledger")
+	}
+	return p.store.writing(context.Background(), func(context.Context) error {
+		if p.store.sealed != p {
+			return fault.New(ErrClosed, "sealed ledger %d has been committed or aborted", p.record.Ledger)
+		}
+		return work()
+	})
+}
+
+func (p *Sealed) commit(header manifest.Header) error {
+	if err := p.checkHeader(header.Header); err != nil {
+		return err
+	}
+	s := p.store
+	next := &head{
+		Manifest: &manifest.Manifest{Format: manifest.Format, Passphrase: p.base.Passphrase, Last: header, Lists: p.lists.Pair, Sizes: p.record.Sizes},
+		headers:  p.base.headersWith(header),
+		lists:    p.lists,
+	}
+	batch := s.db.Pebble.NewBatchWithSize(p.run.Size() + 16<<10)
+	defer batch.Close()
+	err := errors.Join(p.run.ApplyTo(batch), p.unsaveIn(batch))
+	if err == nil {
+		err = s.saveHead(batch, next, 1)
+	}
+	if err != nil {
+		return fmt.Errorf("committing ledger %d: %w", p.record.Ledger, err)
+	}
+
+	// The ledger is durable, so a failure from here on is the next call's to report.
+	p.run.Close()
+	s.sealed = nil
+	err = next.lists.Start(s.lifetime, s.buckets, next.Protocol())
+	s.publish(next)
+	if err = errors.Join(err, s.sweep()); err != nil {
+		_ = s.latch.Trip(err)
+	}
+	return nil
+}
+
+func (p *Sealed) checkHeader(header xdr.LedgerHeader) error {
+	ledger := p.record.Ledger
+	if uint32(header.LedgerSeq) != ledger || uint32(header.LedgerVersion) != p.record.Protocol {
+		return fmt.Errorf("ledger %d was sealed at protocol %d, but the header is for ledger %d at protocol %d",
+			ledger, p.record.Protocol, header.LedgerSeq, header.LedgerVersion)
+	}
+	if err := p.base.checkFollows(header); err != nil {
+		return err
+	}
+	if computed := p.BucketListHash(); header.BucketListHash != computed {
+		return fault.New(ErrHashMismatch,
+			"ledger %d: its header has bucket list hash %x but its changes give %x, so it is not committed; "+
+				"check the source of the ledger, and the store with `ledgerstore verify`", ledger, header.BucketListHash, computed)
+	}
+	return nil
+}
+
+func (h *head) checkFollows(header xdr.LedgerHeader) error {
+	if header.PreviousLedgerHash == h.Last.Hash {
+		return nil
+	}
+	return fault.New(ErrHashMismatch, "ledger %d follows a ledger with hash %x, but the store's ledger %d has hash %x: %s",
+		header.LedgerSeq, header.PreviousLedgerHash, h.Ledger(), h.Last.Hash, h.otherNetwork())
+}
+
+func (h *head) otherNetwork() string {
+	return fmt.Sprintf("it is from another network or another history; use a source of %q", h.Passphrase)
+}
+
+func (p *Sealed) abort() error {
+	s := p.store
+	if p.saved {
+		batch := s.db.Pebble.NewBatch()
+		defer batch.Close()
+		err := p.unsaveIn(batch)
+		if err == nil {
+			err = s.db.Commit(batch, pebble.Sync)
+		}
+		if err != nil {
+			return s.latch.Trip(err)
+		}
+	}
+	p.run.Close()
+	s.sealed = nil
+	return s.sweep()
+}

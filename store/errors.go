@@ -1,0 +1,20 @@
+package store
+
+import "github.com/ledgerstore/ledgerstore/internal/fault"
+
+// Errors to test for with errors.Is, from this package and the ones below it. A directory without a store gives
+// fs.ErrNotExist, and creating a store over something else gives fs.ErrExist.
+var (
+	// ErrCorrupt means that stored data is damaged. Nothing wrong has been returned or committed; see [Repair].
+	ErrCorrupt = fault.ErrCorrupt
+	// ErrHashMismatch means that a ledger, header or bucket is not what its hash promises. It has not been stored.
+	ErrHashMismatch = fault.ErrHashMismatch
+	// ErrLocked means that the store is open elsewhere.
+	ErrLocked = fault.ErrLocked
+	// ErrFailed means that a write failed. Every later call gives it too, until the store is closed and opened again.
+	ErrFailed = fault.ErrFailed
+	// ErrUnsupported means that a format, protocol or ledger is beyond this version.
+	ErrUnsupported = fault.ErrUnsupported
+	// ErrClosed means that the store, snapshot, ledger or transaction has ended.
+	ErrClosed = fault.ErrClosed
+)

@@ -1,0 +1,108 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/history"
+	"github.com/ledgerstore/ledgerstore/internal/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/manifest"
+	"github.com/ledgerstore/ledgerstore/internal/overlay"
+	"github.com/ledgerstore/ledgerstore/internal/rawentry"
+	"github.com/ledgerstore/ledgerstore/internal/settings"
+	"github.com/ledgerstore/ledgerstore/internal/storedir"
+)
+
+// A Network describes the first ledger of a new network.
+type Network struct {
+	Passphrase string
+	Protocol   uint32
+	// Entries are the first state, and are stamped as last modified in ledger 1. From protocol 20, each archival, size
+	// and fee setting that is not among them gets a working default.
+	Entries []xdr.LedgerEntry
+}
+
+// Genesis creates a store in dir at ledger 1 of a new network, and opens it. The header has stellar-core's first fee,
+// reserve and coins. The store is durable on return. A directory that is neither new nor empty gives fs.ErrExist.
+func Genesis(ctx context.Context, dir string, network Network, o *Options) (*Store, error) {
+	before := newHead(&manifest.Manifest{Passphrase: network.Passphrase}, nil)
+	before.Last.Header = xdr.LedgerHeader{TotalCoins: 1e18, BaseFee: 100, BaseReserve: 100_000_000, MaxTxSetSize: 100}
+	entries, err := network.encode()
+	if err = errors.Join(err, before.checkUpgrade(network.Protocol)); err != nil {
+		return nil, err
+	}
+	s, err := lock(dir, o, storedir.Genesis)
+	if err != nil {
+		return nil, err
+	}
+	return s.opened(s.closeFirstLedger(ctx, before, entries, network.Protocol))
+}
+
+// closeFirstLedger closes ledger 1 like any other, on an empty ledger 0.
+func (s *Store) closeFirstLedger(ctx context.Context, before *head, entries map[string][]byte, version uint32) error {
+	if err := s.create(storedir.Genesis); err != nil {
+		return err
+	}
+	s.publish(before)
+	if err := s.resume(); err != nil {
+		return err
+	}
+	run := overlay.NewRun(s.acquireHead().view, 1)
+	for key, entry := range entries {
+		if err := run.Put([]byte(key), entry, false); err != nil {
+			run.Close()
+			return err
+		}
+	}
+	sealed, err := s.seal(ctx, run, version, false)
+	if err != nil {
+		return err
+	}
+	header, err := history.HashHeader(sealed.Header())
+	if err == nil {
+		err = sealed.commit(manifest.Header(header))
+	}
+	if err != nil {
+		return err
+	}
+	return s.dir.Finish()
+}
+
+// encode returns the first entries, defaults included, by ordered key.
+func (n Network) encode() (map[string][]byte, error) {
+	if n.Passphrase == "" {
+		return nil, errors.New("a network needs a passphrase")
+	}
+	encoded := make(map[string][]byte, len(n.Entries))
+	archival := settings.DefaultArchival
+	for i, entry := range n.Entries {
+		key, raw, err := ledgerkey.EncodeEntry(entry)
+		if err == nil && encoded[string(key)] != nil {
+			err = fmt.Errorf("%s is given twice", ledgerkey.Describe(key))
+		}
+		if err != nil {
+			return nil, fmt.Errorf("genesis entry %d: %w", i, err)
+		}
+		encoded[string(key)] = rawentry.Stamp(raw, 1)
+		if slices.Equal(key, ledgerkey.Setting(xdr.ConfigSettingIdConfigSettingStateArchival)) {
+			archival = *entry.Data.ConfigSetting.StateArchivalSettings
+		}
+	}
+	if err := settings.CheckArchival(archival); err != nil {
+		return nil, err
+	}
+	for _, setting := range settings.Defaults(n.Protocol, archival) {
+		key, raw, err := ledgerkey.EncodeEntry(settings.Entry(setting, 1))
+		if err != nil {
+			return nil, err
+		}
+		if encoded[string(key)] == nil {
+			encoded[string(key)] = raw
+		}
+	}
+	return encoded, nil
+}

@@ -1,0 +1,137 @@
+package store
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/bucketlist"
+	"github.com/ledgerstore/ledgerstore/internal/fault"
+	"github.com/ledgerstore/ledgerstore/internal/history"
+	"github.com/ledgerstore/ledgerstore/internal/keyspace"
+	"github.com/ledgerstore/ledgerstore/internal/kv"
+	"github.com/ledgerstore/ledgerstore/internal/manifest"
+	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+)
+
+// A head is a committed ledger. Once readers can see it, it never changes.
+type head struct {
+	*manifest.Manifest                    // as it stands in Pebble
+	headers            []manifest.Header  // of the current checkpoint, up to this ledger
+	lists              bucketlist.Running // the manifest's lists with their merges
+	view               *kv.View
+}
+
+func newHead(m *manifest.Manifest, headers []manifest.Header) *head {
+	return &head{Manifest: m, headers: headers, lists: bucketlist.Running{Pair: m.Lists}}
+}
+
+func (h *head) spare() *manifest.Spare {
+	return &manifest.Spare{Manifest: *h.Manifest, Headers: h.headers}
+}
+
+func (h *head) getLive(key []byte) ([]byte, error) { return h.view.Get(nil, keyspace.Live, key) }
+
+// acquireHead returns the last committed ledger with a reference to its view.
+func (s *Store) acquireHead() *head {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.head.view.Ref()
+	return s.head
+}
+
+// publish shows a durable ledger to readers.
+func (s *Store) publish(h *head) {
+	h.view = s.db.NewView()
+	s.mu.Lock()
+	previous := s.head
+	s.head = h
+	s.mu.Unlock()
+	if previous != nil {
+		previous.view.Unref()
+	}
+}
+
+// saveHead adds the manifest and the newest headers to a batch, and commits it durably.
+func (s *Store) saveHead(batch *pebble.Batch, h *head, newHeaders int) error {
+	raw, err := h.Encode()
+	if err == nil {
+		err = batch.Set(keyspace.Manifest.Key(nil), raw, nil)
+	}
+	for _, header := range h.headers[len(h.headers)-newHeaders:] {
+		raw, encodeErr := xdrcodec.Append(nil, (*xdr.LedgerHeaderHistoryEntry)(&header))
+		err = errors.Join(err, encodeErr, batch.Set(keyspace.HeaderKey(uint32(header.Header.LedgerSeq)), raw, nil))
+	}
+	if err != nil {
+		return err
+	}
+	// A spare that exists is always current, so that repair never goes back in time.
+	if s.hasSpare {
+		if err := s.dir.RemoveSpare(); err != nil {
+			return s.latch.Trip(err)
+		}
+		s.hasSpare = false
+	}
+	return s.db.Commit(batch, pebble.Sync)
+}
+
+// loadHead reads the last committed ledger, and checks it against the spare manifest if there is one.
+func (s *Store) loadHead() (*head, error) {
+	spare, err := s.dir.ReadSpare()
+	if err != nil {
+		return nil, err
+	}
+	s.hasSpare = spare != nil
+	raw, err := s.db.Get(keyspace.Manifest.Key(nil))
+	if err != nil {
+		return nil, err
+	}
+	if raw == nil {
+		return nil, fault.New(ErrCorrupt, "%s is damaged: it has no manifest; run `ledgerstore repair`", s.dir.Pebble())
+	}
+	m, err := manifest.Decode(raw)
+	if err != nil {
+		return nil, err
+	}
+	if spare != nil && spare.Manifest.Last.Hash != m.Last.Hash {
+		return nil, fault.New(ErrCorrupt, "%s is damaged: it is at ledger %d, but the store was closed at ledger %d; run `ledgerstore repair`",
+			s.dir.Pebble(), m.Ledger(), spare.Manifest.Ledger())
+	}
+	headers, err := s.loadHeaders(m.Last)
+	if err != nil {
+		return nil, err
+	}
+	h := newHead(m, headers)
+	h.view = s.db.NewView()
+	return h, nil
+}
+
+// loadHeaders follows the chain back to the start of the checkpoint, or as far as the store has it.
+func (s *Store) loadHeaders(last manifest.Header) ([]manifest.Header, error) {
+	chain := []manifest.Header{last}
+	for last.Header.LedgerSeq%history.CheckpointSize != 0 {
+		raw, err := s.db.Get(keyspace.HeaderKey(uint32(last.Header.LedgerSeq) - 1))
+		if err != nil {
+			return nil, err
+		}
+		var earlier xdr.LedgerHeaderHistoryEntry
+		if raw == nil || xdrcodec.Decode(raw, &earlier) != nil || earlier.Hash != last.Header.PreviousLedgerHash {
+			break
+		}
+		last = manifest.Header(earlier)
+		chain = append(chain, last)
+	}
+	slices.Reverse(chain)
+	return chain, nil
+}
+
+// headersWith returns the checkpoint's headers once the next ledger has committed.
+func (h *head) headersWith(next manifest.Header) []manifest.Header {
+	if next.Header.LedgerSeq%history.CheckpointSize == 0 {
+		return []manifest.Header{next}
+	}
+	// Appending in place is safe: readers of this head look no further than its length.
+	return append(h.headers, next)
+}

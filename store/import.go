@@ -1,0 +1,130 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/bucketlist"
+	"github.com/ledgerstore/ledgerstore/internal/fault"
+	"github.com/ledgerstore/ledgerstore/internal/history"
+	"github.com/ledgerstore/ledgerstore/internal/manifest"
+	"github.com/ledgerstore/ledgerstore/internal/protocol"
+	"github.com/ledgerstore/ledgerstore/internal/storedir"
+)
+
+// A Checkpoint says which ledger to import, and from where.
+type Checkpoint struct {
+	Archive Archive
+	// Ledger is one that the archive has a state file for. Zero means its newest.
+	Ledger uint32
+	// TrustedHash, unless zero, is the hash that the ledger's header must have. Without it the archive is trusted.
+	TrustedHash xdr.Hash
+	// Passphrase, unless empty, is the network that the archive must be of. Old archives do not name theirs.
+	Passphrase string
+}
+
+// Import creates a store in dir from a checkpoint and opens it. It checks both bucket lists against the header, giving
+// ErrHashMismatch if they differ, and restarts the checkpoint's pending merges. The store is durable on return.
+//
+// dir must be new or empty, or hold an interrupted import, whose verified buckets are then not fetched again.
+// A store that is at this very ledger is just opened; anything else gives fs.ErrExist and is left as it is.
+func Import(ctx context.Context, dir string, from Checkpoint, o *Options) (*Store, error) {
+	ledger, err := from.read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s, err := lock(dir, o, storedir.Import)
+	if err != nil {
+		return nil, err
+	}
+	return s.opened(s.importLedger(ctx, from.Archive, ledger))
+}
+
+func (s *Store) importLedger(ctx context.Context, archive Archive, ledger *manifest.Spare) error {
+	if s.dir.Unfinished == storedir.None {
+		// The same call may have been killed just before it could report success.
+		if held, err := s.salvage(); err == nil && held.Manifest.Last.Hash == ledger.Manifest.Last.Hash {
+			return s.load()
+		}
+	}
+	if err := s.create(storedir.Import); err != nil {
+		return err
+	}
+	progress := s.startStep("fetching buckets", 0)
+	err := s.build(ctx, ledger, func(ctx context.Context, hash xdr.Hash) error {
+		_, err := s.buckets.Add(ctx, archivedBucket(ctx, archive, hash, progress))
+		if errors.Is(err, ErrCorrupt) || errors.Is(err, ErrHashMismatch) || errors.Is(err, fs.ErrNotExist) {
+			err = fmt.Errorf("%w; import again from another archive of this network, and the buckets fetched so far are kept", err)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return s.resume()
+}
+
+// read fetches the checkpoint's state file and headers, and checks one against the other.
+func (c Checkpoint) read(ctx context.Context) (*manifest.Spare, error) {
+	if c.Archive == nil {
+		return nil, errors.New("the checkpoint has no archive")
+	}
+	state, err := c.readState(ctx)
+	if err != nil {
+		return nil, err
+	}
+	chain, err := readFrom(ctx, c.Archive, history.HeadersPath(state.Ledger), func(r io.Reader) ([]xdr.LedgerHeaderHistoryEntry, error) {
+		return history.ReadHeaders(r, state.Ledger)
+	})
+	if err != nil {
+		return nil, err
+	}
+	ledger := &manifest.Spare{}
+	for _, header := range chain {
+		ledger.Headers = append(ledger.Headers, manifest.Header(header))
+	}
+	m := &ledger.Manifest
+	*m = manifest.Manifest{
+		Format: manifest.Format, Passphrase: cmp.Or(state.Passphrase, c.Passphrase),
+		Last: ledger.Headers[len(chain)-1], Lists: state.Lists,
+	}
+	if m.Protocol() < protocol.HotArchive {
+		m.Lists[bucketlist.Hot] = bucketlist.List{} // no hash would vouch for it
+	}
+	if c.TrustedHash != (xdr.Hash{}) && c.TrustedHash != m.Last.Hash {
+		return nil, fault.New(ErrHashMismatch, "the archive's ledger %d has hash %x, not the trusted %x; check that the hash is of that ledger, or use another archive",
+			m.Ledger(), m.Last.Hash, c.TrustedHash)
+	}
+	if listed := m.Lists.Hash(m.Protocol()); listed != m.Last.Header.BucketListHash {
+		return nil, fault.New(ErrHashMismatch, "the archive's state file for ledger %d gives bucket list hash %x, but its header has %x; use another archive",
+			m.Ledger(), listed, m.Last.Header.BucketListHash)
+	}
+	return ledger, nil
+}
+
+func (c Checkpoint) readState(ctx context.Context) (history.State, error) {
+	name := history.NewestStatePath
+	if c.Ledger != 0 {
+		name = history.StatePath(c.Ledger)
+	}
+	state, err := readFrom(ctx, c.Archive, name, history.ReadState)
+	switch absent := errors.Is(err, fs.ErrNotExist); {
+	case absent && c.Ledger != 0 && c.Ledger != history.Checkpoint(c.Ledger):
+		before := max(history.Checkpoint(c.Ledger), 2*history.CheckpointSize-1) - history.CheckpointSize
+		err = fmt.Errorf("%w; ledger %d is not a checkpoint, so import ledger %d and follow from there", err, c.Ledger, before)
+	case absent:
+		err = fmt.Errorf("%w; check that this is the root of a history archive and that it reaches that far", err)
+	case err != nil:
+	case c.Ledger != 0 && state.Ledger != c.Ledger:
+		err = fmt.Errorf("the archive's %s is for ledger %d, not %d; use another archive", name, state.Ledger, c.Ledger)
+	case c.Passphrase != "" && state.Passphrase != "" && state.Passphrase != c.Passphrase:
+		err = fmt.Errorf("the archive is of the network %q, not %q", state.Passphrase, c.Passphrase)
+	}
+	return state, err
+}

@@ -1,0 +1,57 @@
+package store
+
+import (
+	"fmt"
+	"path/filepath"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// DefaultMemory is the memory budget when [Options] gives none.
+const DefaultMemory = 512 << 20
+
+const minMemory = 16 << 20
+
+// Options say how a store runs. Nil and the zero value give the defaults. None of them is stored.
+type Options struct {
+	// FS carries all of the store's file access. The default is the operating system's.
+	FS vfs.FS
+	// Memory is the budget in bytes for caches and buffers, at least 16 MiB. An open ledger's changes come on top.
+	Memory int64
+	// ReadOnly opens a store for queries, Verify, Backup and Publish. It starts no merges and resumes no sealed ledger.
+	ReadOnly bool
+	// Progress hears of long work, one call at a time. It must return quickly and not call the store.
+	Progress func(Progress)
+}
+
+// resolve fills in the defaults, and gives dir the one spelling under which this process locks it.
+func (o *Options) resolve(dir string) (Options, string, error) {
+	var r Options
+	if o != nil {
+		r = *o
+	}
+	if r.Memory == 0 {
+		r.Memory = DefaultMemory
+	}
+	if r.Memory < minMemory {
+		return r, "", fmt.Errorf("a memory budget of %d bytes is too small; give at least 16 MiB", r.Memory)
+	}
+	if r.FS == nil {
+		r.FS = vfs.Default
+	}
+	if vfs.Root(r.FS) != vfs.Default {
+		return r, dir, nil
+	}
+	dir, err := filepath.Abs(dir)
+	return r, followLinks(dir), err
+}
+
+func followLinks(path string) string {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
+	}
+	if parent := filepath.Dir(path); parent != path {
+		return filepath.Join(followLinks(parent), filepath.Base(path))
+	}
+	return path
+}

@@ -1,0 +1,48 @@
+package store
+
+import "sync"
+
+// Progress is how far one step of long work has got, in bytes.
+type Progress struct {
+	// Step is a few words for people, such as "fetching buckets".
+	Step string
+	// Total is zero if it is unknown, and may grow.
+	Done, Total int64
+}
+
+// A reporter passes progress on, one call at a time.
+type reporter struct {
+	mu     sync.Mutex
+	report func(Progress)
+}
+
+func (r *reporter) send(p Progress) {
+	if r.report != nil {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.report(p)
+	}
+}
+
+// A meter adds up one step's progress from any goroutine.
+type meter struct {
+	to  *reporter
+	mu  sync.Mutex
+	now Progress
+}
+
+func (s *Store) startStep(step string, total int64) *meter {
+	m := &meter{to: &s.reporter, now: Progress{Step: step, Total: total}}
+	m.advance(0)
+	return m
+}
+
+func (m *meter) advance(done int64) { m.add(done, 0) }
+
+func (m *meter) add(done, total int64) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.now.Done += done
+	m.now.Total += total
+	m.to.send(m.now)
+}

@@ -1,0 +1,268 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/buckets"
+	"github.com/ledgerstore/ledgerstore/internal/bucketlist"
+	"github.com/ledgerstore/ledgerstore/internal/fault"
+	"github.com/ledgerstore/ledgerstore/internal/fsutil"
+	"github.com/ledgerstore/ledgerstore/internal/kv"
+	"github.com/ledgerstore/ledgerstore/internal/latchfs"
+	"github.com/ledgerstore/ledgerstore/internal/manifest"
+	"github.com/ledgerstore/ledgerstore/internal/storedir"
+)
+
+// RepairStats say what [Repair] has done.
+type RepairStats struct {
+	Ledger uint32
+	// Fetched are the buckets that came from the archive.
+	Fetched []xdr.Hash
+	// MergesRerun is the number of merges whose output was lost.
+	MergesRerun int
+	// Rebuilt reports whether Pebble was made anew from the buckets. That drops a ledger that was sealed but not committed.
+	Rebuilt bool
+}
+
+// Repair mends the store in dir, which must not be open, and is durable on return. It fetches damaged buckets from
+// archive, which may be nil, runs again the merges whose output is lost, and rebuilds Pebble if that is damaged.
+// What it cannot mend gives ErrCorrupt, and nothing is deleted then. If it is interrupted, run it again.
+func Repair(ctx context.Context, dir string, archive Archive, o *Options) (RepairStats, error) {
+	if o != nil && o.ReadOnly {
+		return RepairStats{}, errReadOnly
+	}
+	s, err := lock(dir, o, storedir.None)
+	if err != nil {
+		return RepairStats{}, err
+	}
+	r := &repair{Store: s, sound: map[xdr.Hash]soundFile{}}
+	if s, err = s.opened(r.run(ctx, archive)); err != nil {
+		return r.stats, err
+	}
+	return r.stats, s.Close()
+}
+
+type repair struct {
+	*Store
+	stats RepairStats
+	sound map[xdr.Hash]soundFile // found without Pebble's help, which may be what is damaged
+}
+
+type soundFile struct {
+	streamedBucket
+	compressed bool
+}
+
+func (r *repair) run(ctx context.Context, archive Archive) error {
+	if job := r.dir.Unfinished; job != storedir.None && job != storedir.Repair {
+		return r.unfinished()
+	}
+	ledger, err := r.salvage()
+	if errors.Is(err, ErrCorrupt) {
+		return fault.New(ErrCorrupt, "cannot repair %s: the record of its last ledger is lost with Pebble, and the store was not closed cleanly, so there is no spare; "+
+			"nothing was deleted; restore a backup, or import into a new directory", r.dir.Path)
+	}
+	if err != nil {
+		return err
+	}
+	r.stats.Ledger = ledger.Manifest.Ledger()
+	if err := r.mendBuckets(ctx, &ledger.Manifest.Lists, archive); err != nil {
+		return err
+	}
+	if r.dir.Unfinished == storedir.None {
+		if err := r.explain(r.keepPebble(ctx)); !errors.Is(err, ErrCorrupt) {
+			return err
+		}
+		r.head = nil // so that closing writes nothing more
+		r.reset()
+	}
+	return r.rebuildPebble(ctx, ledger)
+}
+
+// salvage finds the last committed ledger without changing anything, even if Pebble is damaged.
+func (s *Store) salvage() (*manifest.Spare, error) {
+	if spare, err := s.dir.ReadSpare(); spare != nil || err != nil {
+		return spare, err
+	}
+	defer s.reset()
+	if err := s.attach(kv.Config{ReadOnly: true, Salvage: true}); err != nil {
+		return nil, err
+	}
+	h, err := s.loadHead()
+	if err != nil {
+		return nil, err
+	}
+	return h.spare(), nil
+}
+
+// mendBuckets makes sure that there is a sound file for each bucket that no merge can make again.
+func (r *repair) mendBuckets(ctx context.Context, lists *bucketlist.Pair, archive Archive) (lost error) {
+	if err := r.dir.Prepare(false); err != nil {
+		return err
+	}
+	progress := r.startStep("hashing buckets", 0)
+	files, _ := lists.References()
+	for _, file := range files {
+		found, err := r.findSound(ctx, file.Hash, progress)
+		if err != nil {
+			return err
+		}
+		if found || file.IsOutput() {
+			continue
+		}
+		cause := errors.New("no archive was given")
+		if archive != nil {
+			cause = r.fetch(ctx, archivedBucket(ctx, archive, file.Hash, progress))
+		}
+		if cause == nil {
+			r.stats.Fetched = append(r.stats.Fetched, file.Hash)
+			_, err = r.findSound(ctx, file.Hash, progress)
+		} else if err = context.Cause(ctx); errors.Is(cause, ErrFailed) {
+			err = cause
+		} else {
+			lost = errors.Join(lost, fmt.Errorf("%v: %s is missing or damaged, and %w", file.Place, r.bucketPath(file.Hash), cause))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if lost == nil {
+		return nil
+	}
+	return fault.New(ErrCorrupt, "cannot repair %s; nothing was deleted:\n%w\ngive --archive an archive that has these buckets, restore a backup, or import into a new directory",
+		r.dir.Path, lost)
+}
+
+func (r *repair) bucketPath(hash xdr.Hash) string {
+	return r.options.FS.PathJoin(r.dir.Buckets(), "bucket-"+hash.HexString()+".xdr")
+}
+
+// findSound looks for a file, plain or compressed, whose content has the given hash.
+func (r *repair) findSound(ctx context.Context, hash xdr.Hash, progress *meter) (bool, error) {
+	if _, found := r.sound[hash]; found {
+		return true, nil
+	}
+	for _, suffix := range []string{"", ".sz"} {
+		path := r.bucketPath(hash) + suffix
+		open := func() (io.ReadCloser, error) { return r.options.FS.Open(path) }
+		file := streamedBucket{hash: hash, name: path, open: open, progress: progress}
+		err := writeChecked(ctx, io.Discard, file)
+		if err == nil {
+			r.sound[hash] = soundFile{file, suffix != ""}
+			return true, nil
+		}
+		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, ErrCorrupt) && !errors.Is(err, ErrHashMismatch) {
+			return false, err
+		}
+	}
+	return false, nil
+}
+
+func (r *repair) fetch(ctx context.Context, b streamedBucket) error {
+	return fsutil.Replace(latchfs.New().Reporting(r.options.FS), r.bucketPath(b.hash), func(w io.Writer) error { return writeChecked(ctx, w, b) })
+}
+
+// adopt has the catalog list a sound file. An output without one is left out, to be merged again.
+func (r *repair) adopt(ctx context.Context, hash xdr.Hash) error {
+	file, found := r.sound[hash]
+	if !found {
+		return nil
+	}
+	return r.copyBucket(ctx, file, file.compressed)
+}
+
+// keepPebble brings the catalog and the futures in line with the sound files. It gives ErrCorrupt if that is not enough.
+func (r *repair) keepPebble(ctx context.Context) error {
+	if err := r.attach(kv.Config{}); err != nil {
+		return err
+	}
+	h, err := r.loadHead()
+	if err != nil {
+		return err
+	}
+	if err := r.db.CheckTables(ctx); err != nil {
+		return err
+	}
+	var lost []xdr.Hash
+	for _, hash := range hashesOf(r.filesOf(h)) {
+		b, err := r.buckets.Get(hash)
+		if err == nil {
+			err = b.Verify(ctx)
+		}
+		if _, found := r.sound[hash]; errors.Is(err, ErrCorrupt) {
+			if err = r.adopt(ctx, hash); !found {
+				lost = append(lost, hash)
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if err := r.verifyPebble(ctx, h, new(VerifyStats)); err != nil {
+		return err
+	}
+	if err := r.forgetOutputs(h, lost); err != nil {
+		return err
+	}
+	return r.rerunMerges(ctx)
+}
+
+// forgetOutputs makes the ledger the store's head, with no durable record left of the lost outputs.
+func (r *repair) forgetOutputs(h *head, lost []xdr.Hash) error {
+	defer h.view.Unref()
+	m := *h.Manifest
+	r.stats.MergesRerun = len(lost)
+	if len(lost) > 0 {
+		if err := m.Lists.Restart(r.buckets, m.Ledger(), func(output xdr.Hash, _ bool) bool { return !slices.Contains(lost, output) }); err != nil {
+			return err
+		}
+		batch := r.db.Pebble.NewBatch()
+		defer batch.Close()
+		if err := r.saveHead(batch, newHead(&m, h.headers), 0); err != nil {
+			return err
+		}
+	}
+	r.publish(newHead(&m, h.headers))
+	files, merges := m.Lists.References()
+	var keepMerges []buckets.MergeKey
+	for _, key := range merges {
+		if output, _ := r.buckets.Merged(key); !slices.Contains(lost, output) {
+			keepMerges = append(keepMerges, key)
+		}
+	}
+	// This forgets a sealed ledger's output too, which is quick to merge again.
+	return r.buckets.Sweep(hashesOf(files), keepMerges)
+}
+
+func (r *repair) rerunMerges(ctx context.Context) error {
+	if err := r.resume(); err != nil || r.stats.MergesRerun == 0 {
+		return err
+	}
+	r.startStep("finishing merges", 0)
+	lists := r.head.lists
+	return lists.Finish(ctx)
+}
+
+func (r *repair) rebuildPebble(ctx context.Context, ledger *manifest.Spare) error {
+	if err := r.dir.WriteSpare(ledger); err != nil {
+		return err
+	}
+	if err := r.dir.Begin(storedir.Repair); err != nil {
+		return err
+	}
+	// The spare stays, as the only record of the ledger, until the new manifest is durable.
+	r.hasSpare = false
+	if err := r.create(storedir.Repair); err != nil {
+		return err
+	}
+	err := r.build(ctx, ledger, r.adopt)
+	r.hasSpare, r.stats.Rebuilt = true, err == nil
+	return err
+}

@@ -1,0 +1,236 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/buckets"
+	"github.com/ledgerstore/ledgerstore/futurebucket"
+	"github.com/ledgerstore/ledgerstore/internal/bucketlist"
+	"github.com/ledgerstore/ledgerstore/internal/keyspace"
+	"github.com/ledgerstore/ledgerstore/internal/ledgerend"
+	"github.com/ledgerstore/ledgerstore/internal/manifest"
+	"github.com/ledgerstore/ledgerstore/internal/overlay"
+	"github.com/ledgerstore/ledgerstore/internal/protocol"
+	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+	"github.com/ledgerstore/ledgerstore/txn"
+)
+
+// A Sealed is a ledger whose hash is known, waiting for its header. Readers do not see it.
+type Sealed struct {
+	store  *Store
+	base   *head // the ledger before
+	record *manifest.Sealed
+	run    *overlay.Run
+	saved  bool // whether Pebble holds the record and the run
+
+	lists   bucketlist.Running                    // a copy of base's, so that dropping it leaves no trace
+	sources [len(bucketlist.Kinds)]buckets.Source // the run, for each list that takes it
+	evicted []xdr.LedgerKey
+}
+
+// Seal ends an open ledger and computes its bucket list hash. It first evicts expired entries and samples the state
+// size, as the network does. newProtocol is the protocol in the ledger's header, which is ledger.Protocol() unless the
+// ledger upgrades it.
+//
+// The sealed ledger is durable on return: after a crash [Store.Pending] has it. If Seal refuses its arguments the ledger
+// stays open; after any other error it is dropped.
+func (s *Store) Seal(ctx context.Context, ledger *txn.Ledger, newProtocol uint32) (sealed *Sealed, err error) {
+	err = s.writing(ctx, func(ctx context.Context) error {
+		if ledger == nil || (*overlay.Ledger)(ledger) != s.open {
+			return errors.New("cannot seal a ledger that is not this store's open one")
+		}
+		if err := s.head.checkUpgrade(newProtocol); err != nil {
+			return err
+		}
+		run, err := s.open.Finish()
+		if err != nil {
+			return err
+		}
+		sealed, err = s.seal(ctx, run, newProtocol, true)
+		return err
+	})
+	return sealed, err
+}
+
+// Pending returns the ledger that is sealed and not yet committed or aborted, such as one from before a crash, or nil.
+func (s *Store) Pending() *Sealed {
+	s.writer.Lock()
+	defer s.writer.Unlock()
+	return s.sealed
+}
+
+// seal takes over a ledger's run. A caller that commits at once has no need to save it first.
+func (s *Store) seal(ctx context.Context, run *overlay.Run, newProtocol uint32, save bool) (*Sealed, error) {
+	record := &manifest.Sealed{Ledger: s.head.Ledger() + 1, Protocol: newProtocol}
+	sealed := &Sealed{store: s, base: s.head, record: record, run: run}
+	s.sealed = sealed
+
+	var err error
+	end := ledgerend.Ledger{Run: run, Protocol: newProtocol, Before: s.head.Manifest, View: s.head.view, Dir: s.buckets}
+	if record.Evicted, record.Sizes, err = end.Finish(); err == nil {
+		record.Merges, err = sealed.spill(ctx)
+	}
+	if err == nil && save {
+		err = sealed.save()
+	}
+	if err == nil {
+		err = sealed.mergeRun(ctx)
+	}
+	if err != nil {
+		_ = sealed.abort() // it fails only if the store has, which the caller is told
+		return nil, fmt.Errorf("ledger %d: %w", record.Ledger, err)
+	}
+	return sealed, nil
+}
+
+// spill moves the lists on by one ledger, and returns the merges that level 0 then needs.
+func (p *Sealed) spill(ctx context.Context) (merges [len(bucketlist.Kinds)]futurebucket.Snapshot, err error) {
+	p.lists = p.base.lists
+	for _, kind := range bucketlist.Kinds {
+		if kind == bucketlist.Hot && p.base.Protocol() < protocol.HotArchive {
+			continue
+		}
+		if p.sources[kind], err = p.run.Source(ctx, spaceOf(kind), p.record.Protocol); err != nil {
+			return merges, err
+		}
+		if err := p.lists.Spill(ctx, p.store.buckets, kind, p.record.Ledger); err != nil {
+			return merges, err
+		}
+		merges[kind] = bucketlist.Inputs(0, xdr.Hash(p.lists.Pair[kind][0].Curr), p.sources[kind].Hash())
+	}
+	return merges, nil
+}
+
+func spaceOf(kind bucketlist.Kind) keyspace.Space {
+	if kind == bucketlist.Hot {
+		return keyspace.Archived
+	}
+	return keyspace.Live
+}
+
+// mergeRun makes level 0's merges live from their hashes, and waits for them.
+func (p *Sealed) mergeRun(ctx context.Context) (err error) {
+	for _, kind := range bucketlist.Kinds {
+		if p.sources[kind] == nil {
+			continue
+		}
+		future, startErr := futurebucket.FromSnapshot(p.record.Merges[kind])
+		if startErr == nil {
+			startErr = future.MakeLive(ctx, p.store.buckets, p.loader(kind), bucketlist.MergeOptions(0, p.record.Protocol))
+		}
+		if startErr != nil {
+			return startErr
+		}
+		// Deferred so that the lists merge side by side, and so that no merge outlives the run that it reads.
+		defer func() {
+			output, mergeErr := future.ResolveBlocking()
+			if mergeErr != nil {
+				err = errors.Join(err, fmt.Errorf("%v: %w", bucketlist.Place{Kind: kind, Role: "curr"}, mergeErr))
+				return
+			}
+			p.lists.Pair[kind][0].Curr = bucketlist.Hash(output.Hash())
+			if err == nil {
+				err = p.store.latch.Err()
+			}
+		}()
+	}
+	return nil
+}
+
+// loader resolves a hash to the ledger's run or to a file.
+func (p *Sealed) loader(kind bucketlist.Kind) func(xdr.Hash) (buckets.Source, error) {
+	return func(hash xdr.Hash) (buckets.Source, error) {
+		if hash == p.sources[kind].Hash() {
+			return p.sources[kind], nil
+		}
+		return p.store.buckets.Get(hash)
+	}
+}
+
+// save makes the run and the hashes of its merges durable.
+func (p *Sealed) save() error {
+	raw, err := p.record.Encode()
+	if err != nil {
+		return err
+	}
+	batch := p.store.db.Pebble.NewBatchWithSize(p.run.Size())
+	defer batch.Close()
+	if err := errors.Join(p.run.SaveTo(batch), batch.Set(keyspace.Sealed.Key(nil), raw, nil), p.decodeEvicted()); err != nil {
+		return err
+	}
+	p.saved = true
+	return p.store.db.Commit(batch, pebble.Sync)
+}
+
+// unsaveIn adds the undoing of save to a batch.
+func (p *Sealed) unsaveIn(batch *pebble.Batch) error {
+	if !p.saved {
+		return nil
+	}
+	return errors.Join(p.run.UnsaveIn(batch), batch.Delete(keyspace.Sealed.Key(nil), nil))
+}
+
+// loadSealed reads back what save wrote, or returns nil.
+func (s *Store) loadSealed() (*Sealed, error) {
+	raw, err := s.db.Get(keyspace.Sealed.Key(nil))
+	if raw == nil {
+		return nil, err
+	}
+	record, err := manifest.DecodeSealed(raw)
+	if err != nil {
+		return nil, err
+	}
+	p := &Sealed{store: s, base: s.head, record: record, run: overlay.NewRun(s.acquireHead().view, record.Ledger), saved: true}
+	return p, errors.Join(p.run.Load(), p.decodeEvicted())
+}
+
+// resume finishes sealing a loaded ledger. Its merges come from their stored hashes, which the run must match.
+func (p *Sealed) resume(ctx context.Context) error {
+	_, err := p.spill(ctx)
+	if err == nil {
+		err = p.mergeRun(ctx)
+	}
+	if err != nil {
+		return fmt.Errorf("resuming sealed ledger %d: %w", p.record.Ledger, err)
+	}
+	return nil
+}
+
+func (p *Sealed) decodeEvicted() error {
+	p.evicted = make([]xdr.LedgerKey, len(p.record.Evicted))
+	for i, raw := range p.record.Evicted {
+		if err := xdrcodec.Decode(raw, &p.evicted[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// BucketListHash returns the hash for the ledger's header.
+func (p *Sealed) BucketListHash() xdr.Hash { return p.lists.Hash(p.record.Protocol) }
+
+// Evicted returns the keys that sealing evicted, in the order of LedgerCloseMeta's evictedKeys.
+// Every call returns the same slice.
+func (p *Sealed) Evicted() []xdr.LedgerKey { return p.evicted }
+
+// Header returns a header that Commit accepts: the one before, with this ledger's number, protocol, previous hash and
+// bucket list hash, and with no consensus value or result hash. A node fills in the rest.
+func (p *Sealed) Header() xdr.LedgerHeader {
+	header := cloneHeader(p.base.Last).Header
+	header.LedgerSeq, header.LedgerVersion = xdr.Uint32(p.record.Ledger), xdr.Uint32(p.record.Protocol)
+	header.PreviousLedgerHash, header.BucketListHash = p.base.Last.Hash, p.BucketListHash()
+	header.ScpValue, header.TxSetResultHash = xdr.StellarValue{}, xdr.Hash{}
+	return header
+}
+
+// cloneHeader cannot fail: a stored header has been decoded before.
+func cloneHeader(header manifest.Header) (clone xdr.LedgerHeaderHistoryEntry) {
+	raw, _ := xdrcodec.Append(nil, (*xdr.LedgerHeaderHistoryEntry)(&header))
+	_ = xdrcodec.Decode(raw, &clone)
+	return clone
+}

@@ -1,0 +1,94 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"errors"
+
+	"github.com/ledgerstore/ledgerstore/buckets"
+	"github.com/ledgerstore/ledgerstore/internal/bucketlist"
+	"github.com/ledgerstore/ledgerstore/internal/fault"
+	"github.com/ledgerstore/ledgerstore/internal/ledgerend"
+	"github.com/ledgerstore/ledgerstore/internal/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/manifest"
+)
+
+// VerifyStats say what [Store.Verify] has checked.
+type VerifyStats struct {
+	Ledger          uint32
+	Buckets         int
+	LiveEntries     int64
+	ArchivedEntries int64
+}
+
+// Verify rehashes every bucket of the last committed ledger, checks Pebble's tables, and compares Pebble's entries with
+// the buckets'. Damage gives ErrCorrupt, which names each damaged bucket. It changes nothing, and ledgers may close meanwhile.
+func (s *Store) Verify(ctx context.Context) (stats VerifyStats, err error) {
+	err = s.pinned(ctx, func(ctx context.Context, h *head) error {
+		stats.Ledger = h.Ledger()
+		progress := s.startStep("hashing buckets", s.sizeOf(hashesOf(s.filesOf(h))))
+		err := s.eachFile(h, func(b *buckets.Bucket) error {
+			defer progress.advance(b.Size())
+			stats.Buckets++
+			return b.Verify(ctx)
+		})
+		if errors.Is(err, ErrCorrupt) {
+			return errors.Join(err, s.db.CheckTables(ctx))
+		}
+		if err != nil {
+			return err
+		}
+		return s.verifyPebble(ctx, h, &stats)
+	})
+	return stats, err
+}
+
+func (s *Store) verifyPebble(ctx context.Context, h *head, stats *VerifyStats) (err error) {
+	if err := s.db.CheckTables(ctx); err != nil {
+		return err
+	}
+	progress := s.startStep("comparing entries", s.sizeOfLists(&h.Lists))
+	var sizes manifest.Sizes
+	if stats.LiveEntries, err = s.compare(ctx, h, bucketlist.Live, progress, &sizes); err != nil {
+		return err
+	}
+	if stats.ArchivedEntries, err = s.compare(ctx, h, bucketlist.Hot, progress, &sizes); err != nil {
+		return err
+	}
+	if sizes.Code, err = ledgerend.CodeSize(h.view, h.getLive); err == nil && sizes != h.Sizes {
+		err = fault.New(ErrCorrupt, "the manifest's state size is %+v but the entries add up to %+v; run `ledgerstore repair`", h.Sizes, sizes)
+	}
+	return err
+}
+
+// compare walks one list's entries in Pebble and in the buckets, side by side.
+func (s *Store) compare(ctx context.Context, h *head, kind bucketlist.Kind, progress *meter, sizes *manifest.Sizes) (entries int64, err error) {
+	stored, err := h.view.Scan(spaceOf(kind).Key(nil), nil)
+	if err != nil {
+		return 0, err
+	}
+	defer stored.Close()
+	differs := func(how string, key []byte) error {
+		return fault.New(ErrCorrupt, "%s is damaged: it %s %s; run `ledgerstore repair` to rebuild it from the buckets", s.dir.Pebble(), how, ledgerkey.Describe(key))
+	}
+	// expect takes Pebble's next entry, of which there must be none if key is nil.
+	expect := func(key, entry []byte) error {
+		storedKey, storedEntry, err := stored.Next()
+		switch {
+		case err != nil || key == nil && storedKey == nil:
+			return err
+		case storedKey != nil && (key == nil || bytes.Compare(storedKey[1:], key) < 0):
+			return differs("holds, unlike the buckets,", storedKey[1:])
+		case storedKey == nil || !bytes.Equal(storedKey[1:], key):
+			return differs("lacks", key)
+		case !bytes.Equal(storedEntry, entry):
+			return differs("has a wrong value for", key)
+		}
+		entries++
+		return nil
+	}
+	if err := s.flatten(ctx, &h.Lists, kind, progress, sizes, expect); err != nil {
+		return entries, err
+	}
+	return entries, expect(nil, nil)
+}

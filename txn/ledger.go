@@ -1,0 +1,56 @@
+// Package txn is an open ledger and its transactions. Store.Begin opens a [Ledger] and Store.Seal ends it.
+//
+// Each transaction is one indexed Pebble batch. It reads its own batch, then the ledger's changes, then the committed
+// state. Committing applies the batch to the ledger and rolling back drops it. Nothing here is durable, or visible to
+// snapshots, until the store seals and commits the ledger.
+//
+// Entries that are passed in are copied, and those returned belong to the caller. A value is used by one goroutine at
+// a time. Any call can give store.ErrFailed or store.ErrCorrupt, and gives store.ErrClosed after its receiver has ended.
+package txn
+
+import (
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/overlay"
+	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+)
+
+// A Ledger is an open ledger. It runs one transaction or one stage at a time.
+type Ledger overlay.Ledger
+
+func (l *Ledger) raw() *overlay.Ledger { return (*overlay.Ledger)(l) }
+
+// Sequence returns the ledger's number.
+func (l *Ledger) Sequence() uint32 { return l.raw().Sequence() }
+
+// Protocol returns the protocol that the ledger's transactions run under: that of the ledger before it.
+func (l *Ledger) Protocol() uint32 { return l.raw().Protocol() }
+
+// Get returns an entry as the ledger's committed transactions have left it. Call it between transactions.
+func (l *Ledger) Get(key xdr.LedgerKey) (entry xdr.LedgerEntry, found bool, err error) {
+	ordered, _, err := ledgerkey.Encode(key)
+	if err != nil {
+		return entry, false, err
+	}
+	return xdrcodec.Entry(l.raw().Get(ordered))
+}
+
+// Update runs work in a transaction and returns its changes. If work returns an error or panics, nothing is changed.
+func (l *Ledger) Update(work func(*Tx) error) (xdr.LedgerEntryChanges, error) {
+	tx, err := l.raw().Begin()
+	if err != nil {
+		return nil, err
+	}
+	return run(tx, work)
+}
+
+// Begin starts a transaction that the caller ends with Commit or Rollback.
+func (l *Ledger) Begin() (*Tx, error) {
+	tx, err := l.raw().Begin()
+	return (*Tx)(tx), err
+}
+
+// Abort drops the ledger with all its changes, so that the store can begin it again. After Seal it does nothing,
+// which makes it safe to defer. It fails only inside a stage.
+func (l *Ledger) Abort() error { return l.raw().Abort() }

@@ -1,0 +1,74 @@
+package txn
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/overlay"
+)
+
+// A Cluster runs transactions in order, beside the other clusters of its stage. They see the ledger as the stage found
+// it, and their own cluster's writes.
+type Cluster overlay.Cluster
+
+// Update is [Ledger.Update] for a transaction with a declared footprint. A write to any key but its read-write ones
+// and their TTLs is an error; the TTLs of its read-only keys may be bumped. First, the cluster's deferred bumps of the
+// read-write keys are flushed, which stands even if the transaction fails.
+func (c *Cluster) Update(footprint xdr.LedgerFootprint, work func(*Tx) error) (xdr.LedgerEntryChanges, error) {
+	declared, err := overlay.NewFootprint(footprint)
+	if err != nil {
+		return nil, err
+	}
+	tx, err := (*overlay.Cluster)(c).Begin(declared)
+	if err != nil {
+		return nil, err
+	}
+	return run(tx, work)
+}
+
+// Stage runs each function on its own goroutine with its own cluster, and waits for all of them. At that barrier their
+// writes join the ledger and each bumped TTL takes its highest value, so the result is the same for every schedule.
+//
+// Nothing of the stage is kept if a function returns an error or panics, or if a key in one cluster's read-write
+// footprints is in another's footprints at all. A panic is raised again in the caller's goroutine.
+func (l *Ledger) Stage(clusters ...func(*Cluster) error) error {
+	stage, err := l.raw().BeginStage(len(clusters))
+	if err != nil {
+		return err
+	}
+	defer stage.Close()
+
+	outcomes := make([]outcome, len(clusters))
+	var running sync.WaitGroup
+	for i, work := range clusters {
+		running.Go(func() { outcomes[i].record(work, (*Cluster)(stage.Clusters[i])) })
+	}
+	running.Wait()
+
+	for i, o := range outcomes {
+		if o.panicked != nil {
+			panic(o.panicked)
+		}
+		if o.err != nil && err == nil {
+			err = fmt.Errorf("cluster %d: %w", i, o.err)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return stage.Barrier()
+}
+
+type outcome struct {
+	err      error
+	panicked any
+}
+
+func (o *outcome) record(work func(*Cluster) error, c *Cluster) {
+	defer func() { o.panicked = recover() }()
+	o.err = errors.New("its goroutine exited") // stands only after runtime.Goexit
+	o.err = work(c)
+}

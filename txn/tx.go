@@ -1,0 +1,118 @@
+package txn
+
+import (
+	"errors"
+
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/overlay"
+	"github.com/ledgerstore/ledgerstore/internal/rawentry"
+	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+)
+
+// A Tx is a transaction, or a savepoint inside one.
+type Tx overlay.Tx
+
+func (t *Tx) raw() *overlay.Tx { return (*overlay.Tx)(t) }
+
+// Sequence returns the number of the open ledger.
+func (t *Tx) Sequence() uint32 { return t.raw().Sequence() }
+
+// Get returns an entry of live state. An expired entry is there until it is evicted; package ttlstore tells them apart.
+func (t *Tx) Get(key xdr.LedgerKey) (entry xdr.LedgerEntry, found bool, err error) {
+	return xdrcodec.Entry(withKey(key, t.raw().Get))
+}
+
+// GetArchived returns an entry of the hot archive. One that this ledger has restored is no longer there.
+func (t *Tx) GetArchived(key xdr.LedgerKey) (entry xdr.LedgerEntry, found bool, err error) {
+	return xdrcodec.Entry(withKey(key, t.raw().GetArchived))
+}
+
+// LastModified returns the ledger that last wrote an entry of live state.
+func (t *Tx) LastModified(key xdr.LedgerKey) (ledger uint32, found bool, err error) {
+	entry, err := withKey(key, t.raw().Get)
+	if entry == nil {
+		return 0, false, err
+	}
+	return rawentry.LastModified(entry), true, nil
+}
+
+func withKey(key xdr.LedgerKey, read func([]byte) ([]byte, error)) ([]byte, error) {
+	ordered, _, err := ledgerkey.Encode(key)
+	if err != nil {
+		return nil, err
+	}
+	return read(ordered)
+}
+
+// Put creates or replaces an entry, stamped as last modified in this ledger. Writing an equal value is still a write,
+// as it is in stellar-core. A malformed entry is refused. Contract data and code need a TTL too: see package ttlstore.
+func (t *Tx) Put(entry xdr.LedgerEntry) error {
+	key, raw, err := ledgerkey.EncodeEntry(entry)
+	if err != nil {
+		return err
+	}
+	return t.raw().Put(key, raw)
+}
+
+// Delete removes an entry of live state, if there is one. It leaves the entry's TTL to the caller.
+func (t *Tx) Delete(key xdr.LedgerKey) error {
+	ordered, _, err := ledgerkey.Encode(key)
+	if err != nil {
+		return err
+	}
+	return t.raw().Delete(ordered)
+}
+
+// Restore makes expired or archived contract code or persistent data live until the given ledger, and reports whether
+// there was any to restore. An expired entry gets a new TTL; an archived one also leaves the hot archive.
+// It checks no limits and charges no rent: ops.RestoreFootprint does.
+func (t *Tx) Restore(key xdr.LedgerKey, liveUntil uint32) (restored bool, err error) {
+	ordered, raw, err := ledgerkey.Encode(key)
+	if err != nil {
+		return false, err
+	}
+	return t.raw().Restore(ordered, raw, liveUntil)
+}
+
+// Nested runs work in a savepoint and returns the savepoint's own changes, as an operation's meta needs.
+// If work returns an error or panics, only the savepoint is undone. Until it returns, t cannot be used.
+func (t *Tx) Nested(work func(*Tx) error) (xdr.LedgerEntryChanges, error) {
+	savepoint, err := t.raw().Nested()
+	if err != nil {
+		return nil, err
+	}
+	return run(savepoint, work)
+}
+
+// Commit applies a transaction from [Ledger.Begin] to the ledger, and returns its changes in key order.
+func (t *Tx) Commit() (xdr.LedgerEntryChanges, error) {
+	if t.raw().Managed() {
+		return nil, errors.New("this transaction commits when its function returns nil; do not call Commit")
+	}
+	return commit(t.raw())
+}
+
+// Rollback drops the transaction. After the transaction has ended it does nothing, which makes it safe to defer.
+func (t *Tx) Rollback() { t.raw().Discard() }
+
+func run(tx *overlay.Tx, work func(*Tx) error) (xdr.LedgerEntryChanges, error) {
+	defer tx.Discard()
+	tx.Manage()
+	if err := work((*Tx)(tx)); err != nil {
+		return nil, err
+	}
+	return commit(tx)
+}
+
+func commit(tx *overlay.Tx) (xdr.LedgerEntryChanges, error) {
+	changes, err := changesOf(tx)
+	if err == nil {
+		err = tx.Commit()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return changes, nil
+}
