@@ -10,7 +10,7 @@ import (
 )
 
 // TempSuffix ends the name of a file that Replace has not finished.
-const TempSuffix = ".tmp"
+const TempSuffix = ".partial"
 
 // SyncDir makes a directory's entries durable.
 func SyncDir(fsys vfs.FS, dir string) error {
@@ -53,6 +53,8 @@ func Replace(fsys vfs.FS, path string, write func(io.Writer) error) error {
 	if err != nil {
 		return err
 	}
+	// Starting the disk early keeps the final sync short.
+	file = vfs.NewSyncingFile(file, vfs.SyncingFileOptions{BytesPerSync: 4 << 20})
 	if err = write(file); err == nil {
 		err = file.Sync()
 	}

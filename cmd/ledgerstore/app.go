@@ -1,0 +1,131 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"math"
+	"os"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ledgerstore/ledgerstore/internal/remote"
+	"github.com/ledgerstore/ledgerstore/store"
+)
+
+// An app is one run of the program: its streams and the flags that all commands share.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	log            *slog.Logger
+	progress       *progress
+
+	dir    string
+	json   bool
+	memory byteSize
+}
+
+func newApp(stdin io.Reader, stdout, stderr io.Writer) *app {
+	a := &app{stdin: stdin, stdout: stdout, stderr: stderr, memory: store.DefaultMemory}
+	a.progress = newProgress(stderr)
+	a.log = a.progress.log
+	return a
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "ledgerstore",
+		Short: "Keep a Stellar network's ledger state, checked against its hashes",
+		Long: `Keep a Stellar network's ledger state, checked against its hashes.
+
+Results go to standard output; progress and logs go to standard error.
+Exit status: 0 done, 1 failed, 2 bad usage, 3 damage or a hash mismatch found.`,
+		Example: `  ledgerstore import --network testnet
+  ledgerstore follow --from https://rpc.example.org --listen 8000`,
+		Version:       buildVersion(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.dir, "dir", cmp.Or(os.Getenv("LEDGERSTORE_DIR"), "./ledgerstore-data"), "the store's `directory`; $LEDGERSTORE_DIR sets the default")
+	flags.BoolVar(&a.json, "json", false, "print results as JSON")
+	flags.Var(&a.memory, "memory", "the memory budget, such as 2GiB")
+	_ = root.MarkPersistentFlagDirname("dir")
+	root.AddCommand(
+		a.importCommand(), a.followCommand(), a.infoCommand(), a.verifyCommand(), a.compactCommand(),
+		a.backupCommand(), a.repairCommand(), a.publishCommand(), a.bucketCommand(), a.versionCommand(),
+	)
+	return root
+}
+
+// run tells bad usage from failure by whether a command has started.
+func (a *app) run(ctx context.Context, args []string) error {
+	root := a.rootCommand()
+	root.SetArgs(args)
+	root.SetIn(a.stdin)
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	started := false
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+		if a.dir == "" {
+			err = errors.New("--dir is empty")
+		}
+		started = err == nil
+		a.limitHeap()
+		return err
+	}
+	cmd, err := root.ExecuteContextC(ctx)
+	a.progress.finish()
+	var usage usageError
+	switch {
+	case err != nil && (!started || errors.As(err, &usage)):
+		return usageError{fmt.Errorf("%w\nRun '%s --help' for usage", err, cmd.CommandPath())}
+	case errors.Is(err, context.Canceled):
+		return cmp.Or(context.Cause(ctx), err)
+	default:
+		return err
+	}
+}
+
+// limitHeap makes the collector keep to the budget, unless the operator has set GOMEMLIMIT.
+func (a *app) limitHeap() {
+	if debug.SetMemoryLimit(-1) == math.MaxInt64 {
+		debug.SetMemoryLimit(int64(a.memory) / 8 * 7)
+	}
+}
+
+func (a *app) storeOptions() *store.Options {
+	return &store.Options{Memory: int64(a.memory), Progress: a.progress.bytes}
+}
+
+// reading opens the store read-only for the length of work.
+func (a *app) reading(work func(*store.Store) error) error {
+	options := a.storeOptions()
+	options.ReadOnly = true
+	return use(work)(store.Open(a.dir, options))
+}
+
+// writing is reading for a command that changes the store.
+func (a *app) writing(work func(*store.Store) error) error {
+	return use(work)(store.Open(a.dir, a.storeOptions()))
+}
+
+// use returns a function that takes the result of opening a store, runs work on it and closes it.
+func use(work func(*store.Store) error) func(*store.Store, error) error {
+	return func(s *store.Store, err error) error {
+		if err != nil {
+			return err
+		}
+		err = work(s)
+		return cmp.Or(err, s.Close())
+	}
+}
+
+func (a *app) openTree(ctx context.Context, location string) (*remote.Tree, error) {
+	return remote.Open(ctx, location, remote.Options{Logger: a.log})
+}

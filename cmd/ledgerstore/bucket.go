@@ -1,0 +1,37 @@
+package main
+
+import (
+	"cmp"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ledgerstore/ledgerstore/buckets"
+)
+
+func (a *app) bucketCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "bucket",
+		Short:   "Merge and inspect bucket files",
+		Long:    "Merge and inspect bucket files, which may be plain, gzip or Snappy. No store is needed.",
+		Example: "  ledgerstore bucket stat bucket.xdr.gz",
+		Args:    cobra.NoArgs,
+		RunE:    func(*cobra.Command, []string) error { return usagef("choose merge, stat or dump") },
+	}
+	cmd.AddCommand(a.bucketMergeCommand(), a.bucketStatCommand(), a.bucketDumpCommand())
+	return cmd
+}
+
+func readBucket(path string, work func(*buckets.Reader) error) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	records, err := buckets.NewReader(path, file)
+	if err != nil {
+		return err
+	}
+	err = work(records)
+	return cmp.Or(err, records.Close())
+}

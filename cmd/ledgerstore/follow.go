@@ -1,0 +1,86 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ledgerstore/ledgerstore/internal/source"
+	"github.com/ledgerstore/ledgerstore/store"
+)
+
+type followResult struct {
+	Applied int    `json:"applied"`
+	Skipped int    `json:"skipped"`
+	Ledger  uint32 `json:"ledger"`
+}
+
+func (r followResult) text(w io.Writer) {
+	fmt.Fprintf(w, "applied %d ledgers and skipped %d; the store is at ledger %d\n", r.Applied, r.Skipped, r.Ledger)
+}
+
+type followFlags struct {
+	from  string
+	until ledgerFlag
+}
+
+func (a *app) followCommand() *cobra.Command {
+	var flags followFlags
+	cmd := &cobra.Command{
+		Use:   "follow",
+		Short: "Apply ledgers, checking each against its header",
+		Long: `Apply ledgers, checking each against its header and the one before.
+
+The source is a file of record-marked LedgerCloseMeta (plain, gzip or zstd; - is standard input), a SEP-54 data lake
+or a stellar-rpc server. At the tip of a lake or a server, follow waits for the next ledger. Ledgers that the store has
+are skipped. After an error or a stop the store is at its last good ledger, and the same command continues from there.`,
+		Example: `  ledgerstore follow --from ledgers.xdr.gz
+  ledgerstore follow --from s3://bucket/lake --until 247487
+  ledgerstore follow --from https://rpc.example.org`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return a.writing(func(s *store.Store) error { return a.follow(cmd.Context(), s, flags) })
+		},
+	}
+	cmd.Flags().StringVar(&flags.from, "from", "", "the `source`: a file, -, or the path or URL of a data lake or an RPC server")
+	cmd.Flags().Var(&flags.until, "until", "stop at this ledger")
+	_ = cmd.MarkFlagRequired("from")
+	return cmd
+}
+
+func (a *app) follow(ctx context.Context, s *store.Store, flags followFlags) error {
+	snapshot, err := s.Snapshot()
+	if err != nil {
+		return err
+	}
+	start, passphrase := snapshot.Sequence(), snapshot.Passphrase()
+	snapshot.Close()
+	ledgers, err := source.Open(ctx, flags.from, source.Options{Stdin: a.stdin, Passphrase: passphrase, Logger: a.log})
+	if err != nil {
+		return err
+	}
+	defer ledgers.Close()
+	if sealed := s.Pending(); sealed != nil {
+		a.log.Warn("dropping a ledger that a node sealed but never committed", "ledger", start+1)
+		if err := sealed.Abort(); err != nil {
+			return err
+		}
+	}
+
+	progress := store.Progress{Step: "following", Total: max(int64(flags.until)-int64(start), 0)}
+	stats, err := s.Follow(ctx, ledgers, store.FollowOptions{
+		Until: uint32(flags.until),
+		Committed: func(ledger uint32, _ time.Duration) {
+			progress.Done = int64(ledger - start)
+			a.progress.report(progress, "ledgers")
+		},
+	})
+	if ctx.Err() != nil && flags.until == 0 {
+		err = nil // a signal is how open-ended following ends
+	}
+	return cmp.Or(err, a.print(followResult{Applied: stats.Applied, Skipped: stats.Skipped, Ledger: start + uint32(stats.Applied)}))
+}

@@ -1,0 +1,63 @@
+// Command ledgerstore imports, follows, checks and queries a Stellar ledger store.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/ledgerstore/ledgerstore/store"
+)
+
+const (
+	exitFailed = 1
+	exitUsage  = 2
+	exitDamage = 3
+)
+
+// stopGrace is how long a signal waits for a clean close. Leaving without one loses nothing, as in a crash.
+const stopGrace = 1500 * time.Millisecond
+
+var errInterrupted = errors.New("interrupted; run the same command to continue")
+
+func main() {
+	ctx, interrupt := context.WithCancelCause(context.Background())
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		<-signals
+		interrupt(errInterrupted)
+		select {
+		case <-signals:
+		case <-time.After(stopGrace):
+		}
+		os.Exit(report(errInterrupted))
+	}()
+	os.Exit(report(newApp(os.Stdin, os.Stdout, os.Stderr).run(ctx, os.Args[1:])))
+}
+
+// report prints an error and returns the exit status for it.
+func report(err error) int {
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintln(os.Stderr, "ledgerstore:", printableLines(err.Error()))
+	var usage usageError
+	switch {
+	case errors.As(err, &usage):
+		return exitUsage
+	case errors.Is(err, store.ErrCorrupt), errors.Is(err, store.ErrHashMismatch):
+		return exitDamage
+	default:
+		return exitFailed
+	}
+}
+
+// A usageError is a fault in the command line.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }

@@ -1,0 +1,99 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/dustin/go-humanize"
+
+	"github.com/ledgerstore/ledgerstore/internal/fsutil"
+)
+
+// A result is what a command prints: itself as JSON, or its text for people. Its JSON fields are a promise to users.
+type result interface {
+	// text writes lines in which tabs separate columns.
+	text(w io.Writer)
+}
+
+func (a *app) print(r result) error {
+	a.progress.finish()
+	if a.json {
+		return newJSONEncoder(a.stdout).Encode(r)
+	}
+	table := newTable(a.stdout)
+	r.text(table)
+	return table.Flush()
+}
+
+func newJSONEncoder(w io.Writer) *json.Encoder {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder
+}
+
+func newTable(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0, 2, ' ', 0) }
+
+// writeFile writes the file that an --out flag names, whole or not at all, and durably. "-" is standard output.
+func (a *app) writeFile(path string, write func(io.Writer) error) error {
+	if path == "-" {
+		return write(a.stdout)
+	}
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		// A pipe or a device must be written to, not replaced.
+		file, err := os.OpenFile(path, os.O_WRONLY, 0)
+		if err != nil {
+			return err
+		}
+		err = write(file)
+		return cmp.Or(err, file.Close())
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	return fsutil.Replace(vfs.Default, path, write)
+}
+
+func size(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
+
+func count(n int64, singular, plural string) string {
+	if n == 1 {
+		return "1 " + singular
+	}
+	return humanize.Comma(n) + " " + plural
+}
+
+// printable escapes whatever could move a terminal's cursor or hide text, since ledgers and archives are strangers' text.
+func printable(text string) string {
+	var out strings.Builder
+	for len(text) > 0 {
+		r, width := utf8.DecodeRuneInString(text)
+		switch {
+		case r == utf8.RuneError && width == 1:
+			fmt.Fprintf(&out, `\x%02x`, text[0])
+		case unicode.IsPrint(r):
+			out.WriteRune(r)
+		default:
+			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		}
+		text = text[width:]
+	}
+	return out.String()
+}
+
+func printableLines(text string) string {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		lines[i] = printable(line)
+	}
+	return strings.Join(lines, "\n")
+}

@@ -1,0 +1,39 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/ledgerstore/ledgerstore/store"
+)
+
+func (a *app) publishCommand() *cobra.Command {
+	var to string
+	cmd := &cobra.Command{
+		Use:   "publish",
+		Short: "Write the store's checkpoint as a history archive",
+		Long: `Write the store's checkpoint as a history archive that replicas can import: buckets, headers and state file.
+
+The store must be at a checkpoint ledger. Buckets that the archive has are skipped, and no transactions are written.`,
+		Example: "  ledgerstore publish --to s3://bucket/archive",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if to == "" {
+				return usagef("give the archive's path or URL with --to")
+			}
+			return a.reading(func(s *store.Store) error {
+				archive, err := a.openTree(cmd.Context(), to)
+				if err != nil {
+					return err
+				}
+				defer archive.Close()
+				ledger, err := s.Publish(cmd.Context(), archive)
+				if err != nil {
+					return err
+				}
+				return a.print(copyResult{Ledger: ledger, To: archive.String()})
+			})
+		},
+	}
+	cmd.Flags().StringVar(&to, "to", "", "the archive's `path`, or its file, s3 or gs URL")
+	return cmd
+}
