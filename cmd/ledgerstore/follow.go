@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ledgerstore/ledgerstore/internal/server"
 	"github.com/ledgerstore/ledgerstore/internal/source"
 	"github.com/ledgerstore/ledgerstore/store"
 )
@@ -24,8 +25,8 @@ func (r followResult) text(w io.Writer) {
 }
 
 type followFlags struct {
-	from  string
-	until ledgerFlag
+	from, listen string
+	until        ledgerFlag
 }
 
 func (a *app) followCommand() *cobra.Command {
@@ -37,22 +38,41 @@ func (a *app) followCommand() *cobra.Command {
 
 The source is a file of record-marked LedgerCloseMeta (plain, gzip or zstd; - is standard input), a SEP-54 data lake
 or a stellar-rpc server. At the tip of a lake or a server, follow waits for the next ledger. Ledgers that the store has
-are skipped. After an error or a stop the store is at its last good ledger, and the same command continues from there.`,
+are skipped. After an error or a stop the store is at its last good ledger, and the same command continues from there.
+
+With --listen it answers queries as serve does, and goes on answering after the source ends or --until is reached,
+until a signal.`,
 		Example: `  ledgerstore follow --from ledgers.xdr.gz
   ledgerstore follow --from s3://bucket/lake --until 247487
-  ledgerstore follow --from https://rpc.example.org`,
+  ledgerstore follow --from https://rpc.example.org --listen 8000`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.writing(func(s *store.Store) error { return a.follow(cmd.Context(), s, flags) })
+			return a.writing(func(s *store.Store) error {
+				if flags.listen != "" {
+					return a.followAndServe(cmd.Context(), s, flags)
+				}
+				return a.follow(cmd.Context(), s, flags, func(time.Duration) {})
+			})
 		},
 	}
 	cmd.Flags().StringVar(&flags.from, "from", "", "the `source`: a file, -, or the path or URL of a data lake or an RPC server")
 	cmd.Flags().Var(&flags.until, "until", "stop at this ledger")
+	addListenFlag(cmd, &flags.listen)
 	_ = cmd.MarkFlagRequired("from")
 	return cmd
 }
 
-func (a *app) follow(ctx context.Context, s *store.Store, flags followFlags) error {
+func (a *app) followAndServe(ctx context.Context, s *store.Store, flags followFlags) error {
+	return a.serve(ctx, s, flags.listen, func(ctx context.Context, queries *server.Server) error {
+		err := a.follow(ctx, s, flags, queries.Committed)
+		if err == nil && ctx.Err() == nil {
+			a.log.Info("following has ended; serving until a signal")
+		}
+		return err
+	})
+}
+
+func (a *app) follow(ctx context.Context, s *store.Store, flags followFlags, committed func(took time.Duration)) error {
 	snapshot, err := s.Snapshot()
 	if err != nil {
 		return err
@@ -74,7 +94,8 @@ func (a *app) follow(ctx context.Context, s *store.Store, flags followFlags) err
 	progress := store.Progress{Step: "following", Total: max(int64(flags.until)-int64(start), 0)}
 	stats, err := s.Follow(ctx, ledgers, store.FollowOptions{
 		Until: uint32(flags.until),
-		Committed: func(ledger uint32, _ time.Duration) {
+		Committed: func(ledger uint32, took time.Duration) {
+			committed(took)
 			progress.Done = int64(ledger - start)
 			a.progress.report(progress, "ledgers")
 		},

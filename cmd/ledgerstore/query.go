@@ -1,0 +1,86 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ledgerstore/ledgerstore/internal/query"
+	"github.com/ledgerstore/ledgerstore/internal/server"
+	"github.com/ledgerstore/ledgerstore/store"
+)
+
+// withSnapshot runs work on the store's last ledger.
+func (a *app) withSnapshot(work func(*store.Snapshot) error) error {
+	return a.reading(func(s *store.Store) error {
+		snapshot, err := s.Snapshot()
+		if err != nil {
+			return err
+		}
+		defer snapshot.Close()
+		return work(snapshot)
+	})
+}
+
+// ask runs work against the server, or the local store if there is none, and ends the output that work began.
+func (a *app) ask(client *server.Client, out *rowPrinter, work func(query.Source) error) (err error) {
+	if client != nil {
+		defer client.Close()
+		err = work(client)
+	} else {
+		err = a.withSnapshot(func(snapshot *store.Snapshot) error { return work(query.Local{Snapshot: snapshot}) })
+	}
+	if err == nil {
+		out.footer()
+	}
+	return cmp.Or(asUsage(err), out.flush())
+}
+
+func asUsage(err error) error {
+	if errors.Is(err, query.ErrInvalid) {
+		return usageError{err}
+	}
+	return err
+}
+
+// listFlags are the flags that scan and expiring share.
+type listFlags struct {
+	query.Listing
+	client *server.Client
+	limit  int
+}
+
+func (f *listFlags) register(cmd *cobra.Command) {
+	addServerFlag(cmd, &f.client)
+	cmd.Flags().Var(once("number", parseCount(1), func(n uint32) { f.limit = int(n) }), "limit", "stop after this many rows (default: all)")
+	cmd.Flags().Var(pointerFlag("key", query.ParseKey, &f.After), "cursor", "start after this key, such as the last row's of the page before")
+}
+
+func (a *app) list(ctx context.Context, flags listFlags, out *rowPrinter) error {
+	size, more := query.MaxRows, false
+	if flags.limit > 0 {
+		size = min(size, flags.limit+1) // the extra row shows whether there are more
+	}
+	err := a.ask(flags.client, out, func(source query.Source) error {
+		for page, err := range query.Pages(ctx, source, flags.Listing, size) {
+			if more = flags.limit > 0 && out.rows+len(page.Rows) > flags.limit; more {
+				page.Rows = page.Rows[:flags.limit-out.rows]
+			}
+			if err == nil {
+				err = out.print(page)
+			}
+			if err != nil || more {
+				return err
+			}
+		}
+		return nil
+	})
+	if err == nil && more {
+		fmt.Fprintln(a.stderr, "there are more rows; continue with --cursor", base64.StdEncoding.EncodeToString(out.lastKey))
+	}
+	return err
+}

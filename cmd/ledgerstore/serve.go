@@ -1,0 +1,53 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ledgerstore/ledgerstore/internal/server"
+	"github.com/ledgerstore/ledgerstore/store"
+)
+
+func (a *app) serveCommand() *cobra.Command {
+	var address string
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Answer queries over HTTP",
+		Long: `Answer queries over HTTP from the store's last ledger, until a signal. To serve new ledgers too, use follow --listen.
+
+It speaks stellar-core's /getledgerentry and /getledgerentryraw, and stellar-rpc's getLedgerEntries, getHealth and
+getNetwork. It also answers get, scan and expiring with --server, and has Prometheus metrics at /metrics.`,
+		Example: "  ledgerstore serve --listen 8000",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return a.reading(func(s *store.Store) error {
+				return a.serve(cmd.Context(), s, address, func(context.Context, *server.Server) error { return nil })
+			})
+		},
+	}
+	addListenFlag(cmd, &address)
+	_ = cmd.MarkFlagRequired("listen")
+	return cmd
+}
+
+// serve binds the address, starts alongside, and answers queries until a signal comes or alongside fails.
+func (a *app) serve(ctx context.Context, s *store.Store, address string, alongside func(context.Context, *server.Server) error) error {
+	queries, err := server.New(s, a.log)
+	if err != nil {
+		return err
+	}
+	defer queries.Close()
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return fmt.Errorf("%w; give --listen another address", err)
+	}
+	a.log.Info("listening", "url", "http://"+listener.Addr().String())
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return queries.Serve(ctx, listener) })
+	group.Go(func() error { return alongside(ctx, queries) })
+	return group.Wait()
+}

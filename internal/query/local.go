@@ -1,0 +1,93 @@
+package query
+
+import (
+	"context"
+	"iter"
+	"time"
+
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+	"github.com/ledgerstore/ledgerstore/store"
+)
+
+// Local is the Source that reads a snapshot.
+type Local struct{ Snapshot *store.Snapshot }
+
+func (l Local) newPage() Page { return Page{Ledger: l.Snapshot.Sequence(), Rows: []Row{}} }
+
+// Get implements Source.
+func (l Local) Get(ctx context.Context, keys []xdr.LedgerKey) (Page, error) {
+	page := l.newPage()
+	for _, key := range keys {
+		if err := context.Cause(ctx); err != nil || page.size >= pageBytes {
+			return page, err
+		}
+		item, err := l.Snapshot.Lookup(key)
+		if err != nil {
+			return page, err
+		}
+		row, err := newRow(page.Ledger, key, item)
+		if err != nil {
+			return page, err
+		}
+		page.add(row)
+	}
+	return page, nil
+}
+
+// List implements Source.
+func (l Local) List(ctx context.Context, listing Listing, limit int) (Page, error) {
+	page := l.newPage()
+	selection, err := l.selection(listing)
+	if err != nil {
+		return page, err
+	}
+	deadline, full := time.Now().Add(pageTime), false
+	var last xdr.LedgerKey
+	for item, err := range selection.items {
+		if err == nil {
+			err = context.Cause(ctx)
+		}
+		if err != nil {
+			return page, err
+		}
+		if full {
+			page.Cursor, err = xdrcodec.Append(nil, &last)
+			return page, err
+		}
+		if last, err = item.Entry.LedgerKey(); err != nil {
+			return page, err
+		}
+		if selection.wants(item) {
+			row, err := newRow(page.Ledger, last, item)
+			if err == nil {
+				err = selection.advise(&row, item)
+			}
+			if err != nil {
+				return page, err
+			}
+			page.add(row)
+		}
+		full = len(page.Rows) >= min(limit, MaxRows) || page.size >= pageBytes || time.Now().After(deadline)
+	}
+	return page, nil
+}
+
+// A selection is the entries that a listing looks at, those of them that it returns, and what it adds to their rows.
+type selection struct {
+	items  iter.Seq2[store.Item, error]
+	wants  func(store.Item) bool
+	advise func(*Row, store.Item) error
+}
+
+func (l Local) selection(listing Listing) (selection, error) {
+	if listing.Expiry != nil {
+		return expiring(l.Snapshot, listing)
+	}
+	return selection{
+		items:  l.Snapshot.Scan(listing.Filter),
+		wants:  func(store.Item) bool { return true },
+		advise: func(*Row, store.Item) error { return nil },
+	}, nil
+}

@@ -1,0 +1,89 @@
+package server
+
+import (
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/ledgerstore/ledgerstore/store"
+)
+
+const (
+	// recentLedgers is stellar-core's default: the last ledger and five before it.
+	recentLedgers = 6
+	// An older ledger stays for a lease's time after each page that is read from it, so that a long scan can finish.
+	lease     = time.Minute
+	maxLeased = 16
+)
+
+var errLedgerGone = errors.New("ledger not found")
+
+// ledgers are the snapshots that requests read. There is always at least one.
+type ledgers struct {
+	mu   sync.Mutex
+	held []*heldLedger // oldest first
+}
+
+type heldLedger struct {
+	*store.Snapshot
+	readers     int
+	leasedUntil time.Time
+}
+
+func (l *ledgers) add(snapshot *store.Snapshot) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.held = append(l.held, &heldLedger{Snapshot: snapshot})
+	older := slices.Clone(l.held[:len(l.held)-len(l.recent())])
+	slices.SortFunc(older, func(a, b *heldLedger) int { return b.leasedUntil.Compare(a.leasedUntil) })
+	for rank, h := range older {
+		if h.readers == 0 && (rank >= maxLeased || time.Now().After(h.leasedUntil)) {
+			h.Close()
+			l.held = slices.DeleteFunc(l.held, func(other *heldLedger) bool { return other == h })
+		}
+	}
+}
+
+func (l *ledgers) recent() []*heldLedger { return l.held[max(len(l.held)-recentLedgers, 0):] }
+
+// span returns the oldest and the newest of the recent ledgers, for their headers alone.
+func (l *ledgers) span() (oldest, newest *store.Snapshot) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.recent()[0].Snapshot, l.held[len(l.held)-1].Snapshot
+}
+
+// acquire returns a recent ledger, the newest if sequence is nil, which stays open until release.
+// A reader of pages renews the ledger's lease, and can reach the older ledgers that have one.
+func (l *ledgers) acquire(sequence *uint32, paging bool) (*heldLedger, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	reachable := l.recent()
+	if paging {
+		reachable = l.held
+	}
+	for _, h := range slices.Backward(reachable) {
+		if sequence == nil || *sequence == h.Sequence() {
+			if h.readers++; paging {
+				h.leasedUntil = time.Now().Add(lease)
+			}
+			return h, nil
+		}
+	}
+	return nil, errLedgerGone
+}
+
+func (l *ledgers) release(h *heldLedger) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	h.readers--
+}
+
+func (l *ledgers) close() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, h := range l.held {
+		h.Close()
+	}
+}

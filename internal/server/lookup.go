@@ -1,0 +1,61 @@
+package server
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/query"
+	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+	"github.com/ledgerstore/ledgerstore/ops"
+	"github.com/ledgerstore/ledgerstore/store"
+)
+
+var errTooLarge = errors.New("the answer is too large; ask for fewer keys")
+
+// stellar-core's names for the states of an entry.
+const (
+	coreLive     = "live"
+	coreArchived = "archived"
+	coreNotFound = "not-found"
+)
+
+// coreState is how stellar-core sees an entry: expired is archived, or not found if temporary, and then the TTL is 0.
+func coreState(key xdr.LedgerKey, item store.Item) (state string, liveUntil *uint32) {
+	switch {
+	case item.Status == store.Live && ops.IsTTLEntry(key):
+		return coreLive, new(item.LiveUntil)
+	case item.Status == store.Live:
+		return coreLive, nil
+	case item.Status == store.Absent, query.IsTemporary(item.Entry):
+		return coreNotFound, nil
+	default:
+		return coreArchived, new(uint32(0))
+	}
+}
+
+// A keySet finds the keys that a request gives twice.
+type keySet map[string]bool
+
+// add reports whether the key is new.
+func (s keySet) add(key xdr.LedgerKey) bool {
+	raw, _ := xdrcodec.Append(nil, &key) // a key that was decoded encodes
+	seen := s[string(raw)]
+	s[string(raw)] = true
+	return !seen
+}
+
+// A budget is the bytes that an answer may still take.
+type budget int
+
+// spend counts an entry's bytes, and fails once the answer has run out of bytes or of time.
+func (b *budget) spend(ctx context.Context, size int) error {
+	if *b -= budget(size); *b < 0 {
+		return errTooLarge
+	}
+	return context.Cause(ctx)
+}
+
+func base64Size(raw []byte) int { return base64.StdEncoding.EncodedLen(len(raw)) }
