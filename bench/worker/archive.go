@@ -1,0 +1,39 @@
+package main
+
+import (
+	"errors"
+	"io"
+
+	"github.com/stellar/go-stellar-sdk/historyarchive"
+	"github.com/stellar/go-stellar-sdk/ingest"
+
+	"github.com/ledgerstore/ledgerstore/bench/workload"
+)
+
+// readArchive reads both lists with the SDK's CheckpointChangeReader, and keeps nothing.
+func (j *job) readArchive() error {
+	archive, err := historyarchive.Connect("file://"+j.in, historyarchive.ArchiveOptions{})
+	if err != nil {
+		return err
+	}
+	reader, err := ingest.NewCheckpointChangeReader(j.ctx, archive, workload.Checkpoint)
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	var live, archived int64
+	for _, err = reader.Read(); err == nil; _, err = reader.Read() {
+		live++
+	}
+	if !errors.Is(err, io.EOF) {
+		return err
+	}
+	for _, err := range ingest.NewHotArchiveIterator(j.ctx, archive, workload.Checkpoint) {
+		if err != nil {
+			return err
+		}
+		archived++
+	}
+	j.Work = counted(live, archived)
+	return nil
+}

@@ -1,0 +1,63 @@
+package main
+
+// These jobs make the library calls of the ledgerstore command, so that they can be profiled.
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/ledgerstore/ledgerstore/internal/source"
+	"github.com/ledgerstore/ledgerstore/store"
+)
+
+const ledgersFile = "ledgers.xdr"
+
+func (j *job) importArchive() error {
+	s, err := store.Import(j.ctx, j.out, store.Checkpoint{Archive: store.ArchiveFS(os.DirFS(j.in))}, j.options())
+	if err != nil {
+		return err
+	}
+	return s.Close()
+}
+
+func (j *job) follow() error {
+	return withStore(j.out, j.options(), func(s *store.Store) error { return j.followInto(s, store.FollowOptions{}) })
+}
+
+func (j *job) followInto(s *store.Store, o store.FollowOptions) error {
+	ledgers, err := source.Open(j.ctx, filepath.Join(j.in, ledgersFile), source.Options{})
+	if err != nil {
+		return err
+	}
+	_, err = s.Follow(j.ctx, ledgers, o)
+	return errors.Join(err, ledgers.Close())
+}
+
+func (j *job) verify() error {
+	options := j.options()
+	options.ReadOnly = true
+	return withStore(j.out, options, func(s *store.Store) error {
+		stats, err := s.Verify(j.ctx)
+		j.Work = counted(stats.LiveEntries, stats.ArchivedEntries)
+		return err
+	})
+}
+
+func counted(live, archived int64) string {
+	return fmt.Sprintf("%d live and %d archived entries", live, archived)
+}
+
+// settle keeps a store open until its merges have finished.
+func (j *job) settle() error { return withStore(j.out, j.options(), awaitMerges) }
+
+func awaitMerges(s *store.Store) error {
+	for {
+		if stats, err := s.Stats(); err != nil || stats.Merges == 0 {
+			return err
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+}

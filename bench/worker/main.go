@@ -1,0 +1,137 @@
+// Worker does one job for the benchmark in a process of its own, and prints what it found as JSON.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"runtime/pprof"
+	"time"
+
+	"github.com/ledgerstore/ledgerstore/bench/workload"
+	"github.com/ledgerstore/ledgerstore/store"
+)
+
+// A job has its settings, and exports its findings.
+type job struct {
+	ctx                   context.Context
+	state                 workload.State
+	ledgers, transactions int
+	memory                int64
+	in, out               string
+
+	Times map[string]time.Duration `json:"times"`
+	// Work is equal for two jobs that did the same work.
+	Work string `json:"work,omitempty"`
+	Note string `json:"note,omitempty"`
+}
+
+var jobs = map[string]func(*job) error{
+	"make-archive": func(j *job) error { return j.state.WriteArchive(j.out) },
+	"make-buckets": (*job).makeBuckets,
+	"make-traffic": (*job).makeTraffic,
+	"make-bare":    (*job).makeBare,
+
+	"merge":  (*job).merge,
+	"import": (*job).importArchive,
+	"follow": (*job).follow,
+	"verify": (*job).verify,
+	"settle": (*job).settle,
+
+	"merge-limit": (*job).mergeLimit,
+	"merge-sdk":   (*job).mergeWithSDK,
+	"import-sdk":  (*job).readArchive,
+	"follow-bare": (*job).followBare,
+
+	"transactions":      onStore((*job).payments),
+	"transactions-bare": onBare((*job).payments),
+	"extend":            onStore((*job).extensions),
+	"extend-bare":       onBare((*job).extensions),
+	"reads":             onStore((*job).reads),
+	"reads-bare":        onBare((*job).reads),
+	"reads-raw":         (*job).rawReads,
+
+	"small-ledgers": (*job).smallLedgers,
+	"deep-merge":    (*job).deepMerge,
+
+	"size-merged":  (*job).sizeMerged,
+	"digest-store": (*job).digestStore,
+	"digest-bare":  (*job).digestBare,
+}
+
+func main() {
+	j := &job{ctx: context.Background(), Times: map[string]time.Duration{}}
+	flag.Uint64Var(&j.state.Seed, "seed", 1, "the workload's seed")
+	flag.IntVar(&j.state.Entries, "entries", 0, "entries in the state")
+	flag.IntVar(&j.ledgers, "ledgers", 0, "ledgers of traffic")
+	flag.IntVar(&j.transactions, "transactions", 0, "transactions in a ledger")
+	flag.Int64Var(&j.memory, "memory", store.DefaultMemory, "the store's memory budget in bytes")
+	flag.StringVar(&j.in, "in", "", "the input, which is only read")
+	flag.StringVar(&j.out, "out", "", "the directory to work in")
+	name, profile := flag.String("job", "", "the job"), flag.String("cpuprofile", "", "a file for a CPU profile")
+	flag.Parse()
+	if err := j.run(*name, *profile); err != nil {
+		fmt.Fprintf(os.Stderr, "%s: %v\n", *name, err)
+		os.Exit(1)
+	}
+}
+
+func (j *job) run(name, profile string) error {
+	if jobs[name] == nil {
+		return errors.New("there is no such job; use `go run ./bench`")
+	}
+	if profile != "" {
+		file, err := os.Create(profile)
+		if err != nil {
+			return err
+		}
+		if err := pprof.StartCPUProfile(file); err != nil {
+			return err
+		}
+		defer pprof.StopCPUProfile()
+	}
+	if err := jobs[name](j); err != nil {
+		return err
+	}
+	return json.NewEncoder(os.Stdout).Encode(j)
+}
+
+// timed adds the time that work takes to each of the named times.
+func (j *job) timed(work func() error, names ...string) error {
+	began := time.Now()
+	err := work()
+	took := time.Since(began)
+	for _, name := range names {
+		j.Times[name] += took
+	}
+	return err
+}
+
+// options also limits the heap as the ledgerstore command does.
+func (j *job) options() *store.Options {
+	debug.SetMemoryLimit(j.memory / 8 * 7)
+	return &store.Options{Memory: j.memory}
+}
+
+func withStore(dir string, o *store.Options, work func(*store.Store) error) error {
+	s, err := store.Open(dir, o)
+	if err != nil {
+		return err
+	}
+	return errors.Join(work(s), s.Close())
+}
+
+func (j *job) withSnapshot(dir string, work func(*store.Snapshot) error) error {
+	return withStore(dir, &store.Options{ReadOnly: true, Memory: j.memory}, func(s *store.Store) error {
+		snapshot, err := s.Snapshot()
+		if err != nil {
+			return err
+		}
+		defer snapshot.Close()
+		return work(snapshot)
+	})
+}
