@@ -59,7 +59,11 @@ func (l *local) get(ctx context.Context, name string, _ int64) (download, error)
 	if err != nil {
 		return download{}, l.explain(name, err)
 	}
-	return download{body: interruptible(ctx, f)}, nil
+	d := download{body: interruptible(ctx, f)}
+	if info, err := f.Stat(); err == nil && info.Mode().IsRegular() {
+		d.length = info.Size()
+	}
+	return d, nil
 }
 
 func (l *local) stat(_ context.Context, name string) error {

@@ -268,3 +268,12 @@ func TestCredentialsAreSentButNotShown(t *testing.T) {
 		t.Error(text)
 	}
 }
+
+func TestSize(t *testing.T) {
+	eachKind(t, func(t *testing.T, kind string) {
+		chunked := func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(content) }
+		tree := open(t, locate(t, kind, play(whole, chunked)), quick)
+		wantSize(t, tree, "f", len(content))
+		wantSize(t, tree, "f", 0)
+	})
+}

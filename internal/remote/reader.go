@@ -14,12 +14,13 @@ import (
 type download struct {
 	body    io.ReadCloser
 	start   int64  // the offset of body's first byte
+	length  int64  // of body; zero or less if unknown
 	version string // differs once the file is replaced; may be empty
 }
 
 // newDownload takes ownership of body. contentRange is empty for a whole file.
-func newDownload(body io.ReadCloser, version, contentRange string) (download, error) {
-	d := download{body: body, version: strings.TrimPrefix(version, "W/")}
+func newDownload(body io.ReadCloser, length int64, version, contentRange string) (download, error) {
+	d := download{body: body, length: length, version: strings.TrimPrefix(version, "W/")}
 	if contentRange != "" {
 		if _, err := fmt.Sscanf(contentRange, "bytes %d-", &d.start); err != nil {
 			_ = body.Close()
@@ -39,6 +40,7 @@ type reader struct {
 	retrier *retrier
 	current download
 	offset  int64
+	size    int64
 	err     error // once set, current is closed
 }
 
@@ -107,6 +109,9 @@ func (r *reader) resume(cause error) error {
 	}
 	return r.connect()
 }
+
+// Size returns the length of the whole file, or zero if it is unknown.
+func (r *reader) Size() int64 { return r.size }
 
 func (r *reader) Close() error {
 	if r.err != nil {

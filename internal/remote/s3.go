@@ -134,7 +134,7 @@ func (b *s3Bucket) get(ctx context.Context, name string, offset int64) (d downlo
 	err = b.call(func(inRegion func(*s3.Options)) error {
 		out, err := b.client.GetObject(ctx, in, inRegion)
 		if err == nil {
-			d, err = newDownload(out.Body, aws.ToString(out.ETag), aws.ToString(out.ContentRange))
+			d, err = newDownload(out.Body, aws.ToInt64(out.ContentLength), aws.ToString(out.ETag), aws.ToString(out.ContentRange))
 		}
 		return err
 	})

@@ -92,12 +92,14 @@ func Open(ctx context.Context, location string, o Options) (*Tree, error) {
 }
 
 // Open returns the file's bytes as they are stored, never decompressed. A dropped or
-// stalled download resumes by itself. ctx covers the reads too. The caller closes the result.
+// stalled download resumes by itself. ctx covers the reads too. The caller closes the result,
+// whose method Size() int64 gives the file's length, or zero for a pipe or a server that does not say.
 func (t *Tree) Open(ctx context.Context, name string) (io.ReadCloser, error) {
 	r := &reader{ctx: ctx, tree: t, name: name, retrier: t.retrier("read", name)}
 	if err := r.connect(); err != nil {
 		return nil, err
 	}
+	r.size = max(r.current.length, 0)
 	return r, nil
 }
 

@@ -61,6 +61,18 @@ func wantContent(t *testing.T, tree *remote.Tree, name string, want []byte) {
 	}
 }
 
+func wantSize(t *testing.T, tree *remote.Tree, name string, want int) {
+	t.Helper()
+	file, err := tree.Open(t.Context(), name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	if got := file.(interface{ Size() int64 }).Size(); got != int64(want) {
+		t.Errorf("%s: the size is %d, want %d", name, got, want)
+	}
+}
+
 // wantError checks that err matches kind, unless that is nil, and mentions each phrase.
 func wantError(t *testing.T, err, kind error, phrases ...string) {
 	t.Helper()
@@ -92,6 +104,7 @@ func checkWritable(t *testing.T, location string, big int) {
 			t.Fatalf("Has(%q) after Put = %v, %v", name, has, err)
 		}
 		wantContent(t, tree, name, data)
+		wantSize(t, tree, name, len(data))
 	}
 
 	// An EOF from the producer is the failure most easily taken for success.

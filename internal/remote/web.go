@@ -99,7 +99,7 @@ func fetch(client *http.Client, req *http.Request, offset int64) (download, erro
 	if resp.StatusCode == http.StatusPartialContent {
 		contentRange = cmp.Or(resp.Header.Get("Content-Range"), "none")
 	}
-	return newDownload(resp.Body, cmp.Or(resp.Header.Get("ETag"), resp.Header.Get("Last-Modified")), contentRange)
+	return newDownload(resp.Body, resp.ContentLength, cmp.Or(resp.Header.Get("ETag"), resp.Header.Get("Last-Modified")), contentRange)
 }
 
 // exchange returns a whole answer.

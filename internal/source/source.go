@@ -14,6 +14,7 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/history"
 	"github.com/ledgerstore/ledgerstore/internal/remote"
 )
 
@@ -56,6 +57,9 @@ func Open(ctx context.Context, from string, o Options) (Source, error) {
 		return nil, err
 	}
 	s, err := detect(ctx, tree, o)
+	if _, unknown := errors.AsType[otherKind](err); unknown && isHistoryArchive(ctx, tree) {
+		err = fmt.Errorf("%s is a history archive, which holds no ledger meta: give it to `ledgerstore import`, and follow a stream, a data lake or an RPC server", tree)
+	}
 	if err != nil {
 		return nil, errors.Join(err, tree.Close())
 	}
@@ -94,6 +98,16 @@ func detectLocal(ctx context.Context, path string, tree *remote.Tree, o Options)
 		return openLake(ctx, tree, o)
 	}
 	return fileStream(tree), nil
+}
+
+func isHistoryArchive(ctx context.Context, tree *remote.Tree) bool {
+	file, err := tree.Open(ctx, history.NewestStatePath)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	_, err = history.ReadState(file) // some servers answer every path with a page
+	return err == nil
 }
 
 func (o Options) checkNetwork(tree *remote.Tree, passphrase string) error {

@@ -22,6 +22,7 @@ type RPC struct {
 	Down     atomic.Bool   // answer 503 to everything
 	MaxLimit atomic.Uint32 // the largest page allowed: 200 at the start
 	Refusals atomic.Int64  // getLedgers requests refused so far
+	Overruns atomic.Int64  // those of them that asked for a ledger past the tip
 
 	mu      sync.Mutex
 	ledgers []protocol.LedgerInfo
@@ -86,6 +87,9 @@ func (s *RPC) getLedgers(_ context.Context, request protocol.GetLedgersRequest) 
 	}
 	if err := request.Validate(uint(s.MaxLimit.Load()), held); err != nil {
 		s.Refusals.Add(1)
+		if request.StartLedger > held.LastLedger {
+			s.Overruns.Add(1)
+		}
 		return nil, jrpc2.Errorf(jrpc2.InvalidRequest, "%v", err)
 	}
 	if request.StartLedger == 0 {
