@@ -35,6 +35,7 @@ func main() {
 		case <-signals:
 		case <-time.After(stopGrace):
 		}
+		removePartialOutput()
 		os.Exit(report(errInterrupted))
 	}()
 	os.Exit(report(newApp(os.Stdin, os.Stdout, os.Stderr).run(ctx, os.Args[1:])))

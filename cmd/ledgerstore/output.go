@@ -3,12 +3,15 @@ package main
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"text/tabwriter"
 	"unicode"
 	"unicode/utf8"
@@ -60,7 +63,23 @@ func (a *app) writeFile(path string, write func(io.Writer) error) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
-	return fsutil.Replace(vfs.Default, path, write)
+	temp := path + fsutil.TempSuffix
+	partialOutput.Store(&temp)
+	defer partialOutput.Store(nil)
+	err := fsutil.Replace(vfs.Default, path, write)
+	if failed, ok := errors.AsType[*fs.PathError](err); ok && failed.Path == temp {
+		failed.Path = path // the name that the user knows
+	}
+	return err
+}
+
+// partialOutput is the temporary file that writeFile is filling, for an exit that cannot wait for it.
+var partialOutput atomic.Pointer[string]
+
+func removePartialOutput() {
+	if path := partialOutput.Load(); path != nil {
+		_ = os.Remove(*path)
+	}
 }
 
 func size(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
@@ -93,7 +112,7 @@ func printable(text string) string {
 func printableLines(text string) string {
 	lines := strings.Split(text, "\n")
 	for i, line := range lines {
-		lines[i] = printable(line)
+		lines[i] = printable(strings.ReplaceAll(line, "\t", "  ")) // cobra indents its suggestions with tabs
 	}
 	return strings.Join(lines, "\n")
 }

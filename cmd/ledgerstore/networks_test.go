@@ -1,0 +1,59 @@
+package main
+
+import (
+	"fmt"
+	"path/filepath"
+	"strconv"
+	"testing"
+
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/history"
+	"github.com/ledgerstore/ledgerstore/internal/record"
+	"github.com/ledgerstore/ledgerstore/internal/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/vectors"
+)
+
+// futurenetStart is the first checkpoint in the SDK's archive.
+const futurenetStart = 247359
+
+func decimal(ledger uint32) string { return strconv.FormatUint(uint64(ledger), 10) }
+
+// futurenetCheckpoint is a stream's start that needs no vectors.
+func futurenetCheckpoint(t *testing.T) vectors.Stream {
+	return vectors.Stream{Archive: vectors.Futurenet(t), Start: futurenetStart}
+}
+
+// earlyTestnet starts from a tiny state at ledger 63. metas gives its ledgers from first to last.
+func earlyTestnet(t *testing.T) (stream vectors.Stream, metas func(first, last int) [][]byte) {
+	stream = vectors.TestnetStreams(t)[0]
+	all := vectors.Records(t, stream.File)
+	return stream, func(first, last int) [][]byte { return all[first-2 : last-1] }
+}
+
+func recordMarked(bodies [][]byte) (stream []byte) {
+	for _, body := range bodies {
+		stream = record.Append(stream, body)
+	}
+	return stream
+}
+
+// archivedHeader returns a header as the network published it.
+func archivedHeader(t testing.TB, archive string, ledger uint32) (entry xdr.LedgerHeaderHistoryEntry) {
+	t.Helper()
+	for _, body := range vectors.Records(t, filepath.Join(archive, history.HeadersPath(ledger))) {
+		storetest.Check(t, entry.UnmarshalBinary(body))
+		if uint32(entry.Header.LedgerSeq) == ledger {
+			return entry
+		}
+	}
+	t.Fatalf("%s has no header for ledger %d", archive, ledger)
+	return entry
+}
+
+func checkInfo(info infoResult, want xdr.LedgerHeaderHistoryEntry) error {
+	if info.Ledger != uint32(want.Header.LedgerSeq) || info.LedgerHash != want.Hash.HexString() || info.BucketListHash != want.Header.BucketListHash.HexString() {
+		return fmt.Errorf("the store is at %+v, want ledger %d with hash %x and bucket list hash %x", info, want.Header.LedgerSeq, want.Hash, want.Header.BucketListHash)
+	}
+	return nil
+}

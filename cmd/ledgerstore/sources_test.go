@@ -1,0 +1,71 @@
+package main
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/stellar/go-stellar-sdk/network"
+
+	"github.com/ledgerstore/ledgerstore/internal/testenv"
+	"github.com/ledgerstore/ledgerstore/internal/vectors"
+)
+
+func TestFollowLake(t *testing.T) {
+	t.Parallel()
+	stream, metas := earlyTestnet(t)
+	o := importing(t, stream)
+	lake := testenv.Lake{Location: t.TempDir(), Passphrase: network.TestNetworkPassphrase, LedgersPerBatch: 4, BatchesPerPartition: 2}
+	lake.Write(t, metas(60, 71))
+	o.run("follow", "--from", lake.Location, "--until", "66")
+	o.run("follow", "--from", "file://"+lake.Location, "--until", "71") // from the middle of a batch
+
+	// Over HTTP, from the tip, through an error.
+	web := serveArchive(t, lake.Location, func(w http.ResponseWriter, r *http.Request, attempt int) bool {
+		fail := attempt == 1 && strings.HasSuffix(r.URL.Path, lake.Name(72))
+		if fail {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+		return fail
+	})
+	p := o.start("follow", "--from", web.URL, "--until", "78")
+	p.awaitLog("waiting for the lake")
+	lake.Write(t, metas(72, 79))
+	p.wantExit(0, "503").wantOutput("applied 7 ledgers")
+
+	if vectors.All() { // a lake gets ten seconds to fill a hole
+		later := lake
+		later.Location = t.TempDir()
+		later.Write(t, metas(200, 207))
+		o.start("follow", "--from", later.Location).wantExit(exitFailed, "does not hold ledger 79", "import --ledger 255")
+	}
+	archive := serveArchive(t, stream.Archive, func(http.ResponseWriter, *http.Request, int) bool { return false })
+	o.start("follow", "--from", archive.URL).wantExit(exitFailed, "is a history archive")
+
+	foreign := testenv.Lake{Location: t.TempDir(), Passphrase: network.FutureNetworkPassphrase}
+	foreign.Write(t, metas(79, 80))
+	o.start("follow", "--from", foreign.Location).wantExit(exitFailed, network.FutureNetworkPassphrase, network.TestNetworkPassphrase)
+	o.wantAt(stream.Archive, 78)
+}
+
+func TestFollowRPC(t *testing.T) {
+	t.Parallel()
+	stream, metas := earlyTestnet(t)
+	o := importing(t, stream)
+	server := testenv.StartRPC(t, network.TestNetworkPassphrase, metas(60, 70))
+	server.MaxLimit.Store(3)
+	p := o.start("follow", "--from", server.URL, "--until", "78")
+	p.await("the tip", func() bool { return server.Overruns.Load() > 0 })
+	server.Down.Store(true)
+	p.awaitLog("503")
+	server.Append(t, metas(71, 80))
+	server.Down.Store(false)
+	p.wantExit(0).wantOutput("applied 15 ledgers")
+
+	later := testenv.StartRPC(t, network.TestNetworkPassphrase, metas(200, 207))
+	o.start("follow", "--from", later.URL).wantExit(exitFailed, "does not hold ledger 79", "import --ledger 255")
+
+	foreign := testenv.StartRPC(t, network.FutureNetworkPassphrase, metas(79, 80))
+	o.start("follow", "--from", foreign.URL).wantExit(exitFailed, network.FutureNetworkPassphrase, network.TestNetworkPassphrase)
+	o.wantAt(stream.Archive, 78)
+}
