@@ -69,6 +69,9 @@ func (c *changeLog) restoration(t overlay.Touch) {
 		c.add(xdr.LedgerEntryChangeTypeLedgerEntryRestored, t.After)
 		return
 	}
+	if t.Before != nil {
+		t.Restored = bytes.Clone(t.Before) // for a TTL, stellar-core then shows the expired value
+	}
 	c.add(xdr.LedgerEntryChangeTypeLedgerEntryRestored, rawentry.Stamp(t.Restored, c.ledger))
 	c.outcome(t.Restored, t.After)
 }

@@ -1,0 +1,261 @@
+package ops_test
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stellar/go-stellar-sdk/network"
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/sample"
+	"github.com/ledgerstore/ledgerstore/internal/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/vectors"
+	"github.com/ledgerstore/ledgerstore/ops"
+	"github.com/ledgerstore/ledgerstore/ttlstore"
+	"github.com/ledgerstore/ledgerstore/txn"
+)
+
+const corePassphrase = "(V) (;,,;) (V)"
+
+// An expectedOp is an operation that stellar-core ran, with its outcome.
+type expectedOp struct {
+	Stream, Tx, Op      string
+	Ledger              uint32
+	RefundableFee, Rent int64
+	Code                int32
+}
+
+// TestOperationsMatchStellarCore runs each ledger that holds an extension or a restore as a node would, in its real
+// stages and clusters. The two operations are executed; the other transactions' writes come from the meta.
+func TestOperationsMatchStellarCore(t *testing.T) {
+	byStream, total := expectedOps(t)
+	streams, _ := vectors.CoreStreams(t)
+	var matched atomic.Int64
+	t.Run("stream", func(t *testing.T) {
+		for _, stream := range streams {
+			expected := byStream[stream.Name]
+			if expected == nil {
+				continue
+			}
+			t.Run(stream.Name, func(t *testing.T) {
+				t.Parallel()
+				node := storetest.Import(t, stream)
+				for _, closed := range vectors.Ledgers(t, stream.File) {
+					if slices.ContainsFunc(expected, func(op expectedOp) bool { return op.Ledger == closed.LedgerSequence() }) {
+						(&replay{t: t, closed: closed, expected: expected, matched: &matched}).close(node)
+					} else {
+						check(t, node.Apply(t.Context(), closed))
+					}
+				}
+			})
+		}
+	})
+	if t.Logf("%d of %d operations matched", matched.Load(), total); matched.Load() != int64(total) {
+		t.Fail()
+	}
+}
+
+func expectedOps(t *testing.T) (byStream map[string][]expectedOp, total int) {
+	file, err := os.Open(vectors.Path(t, "core-meta", "ops.jsonl"))
+	check(t, err)
+	defer file.Close()
+	byStream = map[string][]expectedOp{}
+	for lines := bufio.NewScanner(file); lines.Scan(); total++ {
+		var op expectedOp
+		check(t, json.Unmarshal(lines.Bytes(), &op))
+		byStream[op.Stream] = append(byStream[op.Stream], op)
+	}
+	return byStream, total
+}
+
+type replay struct {
+	t        *testing.T
+	closed   xdr.LedgerCloseMeta
+	expected []expectedOp
+	matched  *atomic.Int64
+	rules    ops.Rules
+}
+
+func (r *replay) close(node *storetest.Node) {
+	t, meta := r.t, r.closed.MustV2()
+	ledger := node.Next()
+	var err error
+	r.rules, err = ops.NetworkRules(ledger)
+	check(t, err)
+	write := func(changes xdr.LedgerEntryChanges) {
+		_, err := ledger.Update(func(tx *txn.Tx) error { return writeChanges(tx, changes, nil) })
+		check(t, err)
+	}
+
+	var stages []xdr.ParallelTxExecutionStage
+	sequential := len(meta.TxProcessing)
+	for _, phase := range meta.TxSet.V1TxSet.Phases {
+		if phase.ParallelTxsComponent != nil {
+			stages = phase.ParallelTxsComponent.ExecutionStages
+			sequential -= len(slices.Concat(slices.Concat(stages...)...))
+		}
+	}
+	for _, tx := range meta.TxProcessing {
+		write(tx.FeeProcessing)
+	}
+	for i, tx := range meta.TxProcessing {
+		applied := tx.TxApplyProcessing.MustV4()
+		write(applied.TxChangesBefore)
+		if i < sequential {
+			for _, op := range applied.Operations {
+				write(op.Changes)
+			}
+			write(applied.TxChangesAfter)
+		}
+	}
+	r.runStages(ledger, stages)
+	for _, tx := range meta.TxProcessing {
+		write(tx.PostTxApplyFeeProcessing)
+	}
+	for _, upgrade := range meta.UpgradesProcessing {
+		write(upgrade.Changes)
+	}
+
+	header := meta.LedgerHeader.Header
+	sealed, err := node.Seal(t.Context(), ledger, uint32(header.LedgerVersion))
+	check(t, err)
+	if !slices.EqualFunc(sealed.Evicted(), meta.EvictedKeys, func(a, b xdr.LedgerKey) bool { return a.Equals(b) }) {
+		t.Errorf("ledger %d: the evicted keys differ from the meta's", header.LedgerSeq)
+	}
+	check(t, sealed.Commit(header))
+}
+
+// An applied is a parallel transaction, with its place in the order that stellar-core ran them in.
+type applied struct {
+	envelope xdr.TransactionEnvelope
+	index    int
+}
+
+func (r *replay) runStages(ledger *txn.Ledger, stages []xdr.ParallelTxExecutionStage) {
+	ordered := make([][][]applied, len(stages))
+	for s, stage := range stages {
+		for _, cluster := range stage {
+			var txs []applied
+			for _, envelope := range cluster {
+				hash, err := network.HashTransactionInEnvelope(envelope, corePassphrase)
+				check(r.t, err)
+				txs = append(txs, applied{envelope, slices.IndexFunc(r.closed.V2.TxProcessing, func(tx xdr.TransactionResultMetaV1) bool {
+					return tx.Result.TransactionHash == hash
+				})})
+			}
+			slices.SortFunc(txs, func(a, b applied) int { return a.index - b.index })
+			ordered[s] = append(ordered[s], txs)
+		}
+	}
+	slices.SortFunc(ordered, func(a, b [][]applied) int { return a[0][0].index - b[0][0].index })
+	for _, stage := range ordered {
+		var clusters []func(*txn.Cluster) error
+		for _, txs := range stage {
+			clusters = append(clusters, func(c *txn.Cluster) (err error) {
+				for _, tx := range txs {
+					err = errors.Join(err, r.runTransaction(c, tx))
+				}
+				return err
+			})
+		}
+		check(r.t, ledger.Stage(clusters...))
+	}
+}
+
+func (r *replay) runTransaction(c *txn.Cluster, in applied) error {
+	processed := r.closed.V2.TxProcessing[in.index]
+	tx := in.envelope.V1
+	if in.envelope.IsFeeBump() {
+		tx = in.envelope.FeeBump.Tx.InnerTx.V1
+	}
+	resources := tx.Tx.Ext.SorobanData.Resources
+	var want xdr.LedgerEntryChanges
+	if operations := processed.TxApplyProcessing.V4.Operations; len(operations) > 0 {
+		want = operations[0].Changes
+	}
+	at := slices.IndexFunc(r.expected, func(op expectedOp) bool {
+		return op.Ledger == r.closed.LedgerSequence() && op.Tx == processed.Result.TransactionHash.HexString()
+	})
+	got, err := c.Update(resources.Footprint, func(t *txn.Tx) error {
+		if at < 0 {
+			return writeChanges(t, want, resources.Footprint.ReadOnly)
+		}
+		return r.runOperation(t, tx.Tx.Operations[0].Body, resources, r.expected[at])
+	})
+	if err != nil {
+		return err
+	}
+	// stellar-core lists changes in hash map order.
+	if !slices.Equal(sortedChanges(got), sortedChanges(want)) {
+		return fmt.Errorf("transaction %x: changes are\n%q, want\n%q", processed.Result.TransactionHash, sortedChanges(got), sortedChanges(want))
+	}
+	if at >= 0 {
+		r.matched.Add(1)
+	}
+	return nil
+}
+
+func (r *replay) runOperation(tx *txn.Tx, body xdr.OperationBody, resources xdr.SorobanResources, want expectedOp) (err error) {
+	in := ops.Input{Resources: &resources, RefundableFee: want.RefundableFee}
+	got := want
+	if want.Op == "extend" {
+		var result ops.Result[xdr.ExtendFootprintTtlResultCode]
+		result, err = ops.ExtendFootprintTTL(tx, r.rules, body.MustExtendFootprintTtlOp(), in)
+		got.Code, got.Rent = int32(result.Code), result.Rent
+	} else {
+		var result ops.Result[xdr.RestoreFootprintResultCode]
+		result, err = ops.RestoreFootprint(tx, r.rules, in)
+		got.Code, got.Rent = int32(result.Code), result.Rent
+	}
+	if err == nil && got != want {
+		err = fmt.Errorf("got %+v, want %+v", got, want)
+	}
+	return err
+}
+
+func sortedChanges(changes xdr.LedgerEntryChanges) (encoded []string) {
+	for _, change := range changes {
+		encoded = append(encoded, fmt.Sprintf("%v %x", change.Type, sample.XDR(change)))
+	}
+	slices.Sort(encoded)
+	return encoded
+}
+
+// writeChanges does through the public API what a transaction's meta shows.
+func writeChanges(tx *txn.Tx, changes xdr.LedgerEntryChanges, readOnly []xdr.LedgerKey) error {
+	archival, _, err := tx.Get(sample.SettingKey(xdr.ConfigSettingIdConfigSettingStateArchival))
+	for _, change := range changes {
+		if entry := change.Restored; entry != nil && entry.Data.Ttl == nil {
+			liveUntil := tx.Sequence() + uint32(archival.Data.ConfigSetting.StateArchivalSettings.MinPersistentTtl) - 1
+			_, restoreErr := tx.Restore(sample.Key(*entry), liveUntil)
+			err = errors.Join(err, restoreErr, tx.Put(*entry))
+		}
+	}
+	for _, change := range changes {
+		switch {
+		case change.Removed != nil:
+			err = errors.Join(err, tx.Delete(*change.Removed))
+		case change.Created != nil:
+			err = errors.Join(err, tx.Put(*change.Created))
+		case change.Updated == nil:
+		case change.Updated.Data.Ttl != nil && holdsKeyOf(readOnly, change.Updated.Data.Ttl.KeyHash):
+			err = errors.Join(err, ttlstore.ExtendTTL(tx, change.Updated.Data.Ttl.KeyHash, uint32(change.Updated.Data.Ttl.LiveUntilLedgerSeq)))
+		default:
+			err = errors.Join(err, tx.Put(*change.Updated))
+		}
+	}
+	return err
+}
+
+func holdsKeyOf(keys []xdr.LedgerKey, keyHash xdr.Hash) bool {
+	return slices.ContainsFunc(keys, func(key xdr.LedgerKey) bool {
+		hash, err := ops.ComputeLedgerKeyHash(key)
+		return err == nil && hash == keyHash
+	})
+}
