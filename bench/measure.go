@@ -72,7 +72,12 @@ func (s *side) on(dir string) *side         { s.copies = map[string]string{".": 
 func (s *side) witnessedBy(w *side) *side   { s.witness = w; return s }
 func (s *side) profiledAsIs() *side         { s.profiled = s; return s }
 func (s *side) reading(time string) reading { return reading{s, time} }
-func (s *side) process() reading            { return s.reading("process") }
+
+// process is the time from a command's start to its exit.
+func (s *side) process() reading { return s.reading("process") }
+
+// job leaves out the worker's start, which is slow because of libraries that most baselines do not use.
+func (s *side) job() reading { return s.reading("job") }
 
 // execute runs a side in a fresh working directory.
 func (b *bench) execute(s *side) (result, error) {

@@ -54,7 +54,7 @@ func (b *bench) mergeRow() []line {
 	dir := b.buckets(b.scale)
 	ours, work := merging(dir)
 	quarter, quarterWork := merging(b.buckets(scale{entries: max(2000, b.entries/4)}))
-	baseline := func(job string) reading { return b.worker(b.scale, job, dir).witnessedBy(size).process() }
+	baseline := func(job string) reading { return b.worker(b.scale, job, dir).witnessedBy(size).job() }
 	return []line{
 		{work: work, ours: ours.process(), against: "read, hash, write and sync", baseline: baseline("merge-limit"), ratio: 1.25, same: true},
 		{work: work, ours: ours.process(), against: "a merge with the SDK's types", baseline: baseline("merge-sdk"), same: true},
@@ -73,10 +73,10 @@ func (b *bench) importRow() []line {
 	return []line{
 		{
 			work: "`import`", ours: b.importing(b.scale).witnessedBy(b.worker(b.scale, "verify", "")).process(),
-			against: "the SDK only reading", baseline: b.worker(b.scale, "import-sdk", b.archive(b.scale)).process(),
+			against: "the SDK only reading", baseline: b.worker(b.scale, "import-sdk", b.archive(b.scale)).job(),
 			ratio: 0.5, peakMiB: b.memoryMiB, same: true,
 		},
-		{work: "The merges that an import leaves to run", ours: b.worker(b.scale, "settle", "").on(b.imported(b.scale)).profiledAsIs().process()},
+		{work: "The merges that an import leaves to run", ours: b.worker(b.scale, "settle", "").on(b.imported(b.scale)).profiledAsIs().job()},
 	}
 }
 
@@ -86,7 +86,7 @@ func (b *bench) followRow() []line {
 	from := func(when, store string) line {
 		return line{
 			work: "`follow`, a ledger, " + when, ours: b.following(s).on(store).witnessedBy(b.worker(s, "digest-store", "")).process(),
-			against: "SDK decoding into bare Pebble", baseline: bare.process(), ratio: 1.25, peakMiB: b.memoryMiB, per: s.ledgers, same: true,
+			against: "SDK decoding into bare Pebble", baseline: bare.job(), ratio: 1.25, peakMiB: b.memoryMiB, per: s.ledgers, same: true,
 		}
 	}
 	return []line{from("straight after `import`", b.imported(s)), from("with the import's merges done", b.settled(s))}

@@ -94,7 +94,7 @@ func (j *job) run(name, profile string) error {
 		}
 		defer pprof.StopCPUProfile()
 	}
-	if err := jobs[name](j); err != nil {
+	if err := j.timed(func() error { return jobs[name](j) }, "job"); err != nil {
 		return err
 	}
 	return json.NewEncoder(os.Stdout).Encode(j)
