@@ -1,12 +1,16 @@
 package main
 
 import (
+	"fmt"
 	"io"
 	"log/slog"
+	"math"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
@@ -25,10 +29,12 @@ type progress struct {
 	terminal bool
 
 	mu     sync.Mutex
-	step   string
+	now    store.Progress
+	unit   string
 	began  time.Time
 	logged time.Time
 	bar    *progressbar.ProgressBar
+	redraw *time.Timer
 }
 
 func newProgress(out io.Writer) *progress {
@@ -44,7 +50,7 @@ func (p *progress) bytes(now store.Progress) { p.report(now, "bytes") }
 // report reports a step that is measured in the given unit.
 func (p *progress) report(now store.Progress, unit string) {
 	if p.terminal {
-		p.draw(now, unit)
+		p.show(now, unit)
 	} else if attrs, due := p.logLine(now, unit); due {
 		p.log.Info(now.Step, attrs...)
 	}
@@ -53,8 +59,8 @@ func (p *progress) report(now store.Progress, unit string) {
 func (p *progress) logLine(now store.Progress, unit string) (attrs []any, due bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if now.Step != p.step {
-		p.step, p.began, p.logged = now.Step, time.Now(), time.Now()
+	if now.Step != p.now.Step {
+		p.now, p.began, p.logged = now, time.Now(), time.Now()
 		return nil, true
 	}
 	if time.Since(p.logged) < logEvery {
@@ -62,45 +68,82 @@ func (p *progress) logLine(now store.Progress, unit string) (attrs []any, due bo
 	}
 	p.logged = time.Now()
 	rate := float64(now.Done) / time.Since(p.began).Seconds()
-	attrs = []any{unit, now.Done, "perSecond", int64(rate)}
+	attrs = []any{unit, now.Done, "perSecond", humanize.FtoaWithDigits(rate, 1)}
 	if now.Total > now.Done && rate > 0 {
-		attrs = append(attrs, "total", now.Total, "left", time.Duration(float64(now.Total-now.Done)/rate)*time.Second)
+		attrs = append(attrs, "total", now.Total, "left", time.Duration(math.Ceil(float64(now.Total-now.Done)/rate))*time.Second)
 	}
 	return attrs, true
 }
 
-func (p *progress) draw(now store.Progress, unit string) {
+// show notes the state for the next redraw, and starts a new bar for a new step.
+func (p *progress) show(now store.Progress, unit string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	total := now.Total
-	if total <= 0 {
-		total = -1 // a spinner
-	} else {
-		total = max(total, now.Done+1) // a full bar would end itself, though the total may yet grow
-	}
-	if p.bar == nil || now.Step != p.step || (total < 0) != (p.bar.GetMax64() < 0) {
+	fresh := p.bar == nil || now.Step != p.now.Step || (now.Total > 0) != (p.now.Total > 0)
+	p.now, p.unit = now, unit
+	if fresh {
 		p.clear()
-		p.step, p.bar = now.Step, p.newBar(now.Step, total, unit)
+		p.bar = p.newBar()
+		p.draw()
 	}
-	// The bar's errors are those of a terminal that has gone away.
-	if total > 0 && total != p.bar.GetMax64() {
-		p.bar.ChangeMax64(total)
-	}
-	_ = p.bar.Set64(now.Done)
 }
 
-func (p *progress) newBar(step string, total int64, unit string) *progressbar.ProgressBar {
-	options := []progressbar.Option{
-		progressbar.OptionSetWriter(p.out), progressbar.OptionSetDescription(step), progressbar.OptionSetWidth(16),
-		progressbar.OptionThrottle(redrawEvery), progressbar.OptionShowCount(), progressbar.OptionSetPredictTime(true),
-		progressbar.OptionSetRenderBlankState(true), progressbar.OptionSetSpinnerChangeInterval(0),
+// draw runs by the clock, so the bar shows the last state of work that pauses, and stays alive through a stall.
+// The bar's errors are those of a terminal that has gone away.
+func (p *progress) draw() {
+	if p.now.Total > 0 {
+		// A full bar would end itself, though the total may yet grow.
+		if total := max(p.now.Total, p.now.Done+1); total != p.bar.GetMax64() {
+			p.bar.ChangeMax64(total)
+		}
+		_ = p.bar.Set64(p.now.Done)
+	} else {
+		p.bar.Describe(p.now.Step + p.doneSoFar())
 	}
-	if unit == "bytes" {
+	bar := p.bar
+	p.redraw = time.AfterFunc(redrawEvery, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.bar == bar {
+			p.draw()
+		}
+	})
+}
+
+func (p *progress) doneSoFar() string {
+	switch {
+	case p.now.Done == 0:
+		return ""
+	case p.unit == "bytes":
+		return ": " + size(p.now.Done)
+	default:
+		return ": " + count(p.now.Done, strings.TrimSuffix(p.unit, "s"), p.unit)
+	}
+}
+
+func (p *progress) newBar() *progressbar.ProgressBar {
+	options := []progressbar.Option{
+		progressbar.OptionSetWriter(unwrapped{p.out}), progressbar.OptionSetDescription(p.now.Step),
+		progressbar.OptionSetSpinnerChangeInterval(0),
+	}
+	if p.now.Total <= 0 {
+		return progressbar.NewOptions64(-1, options...) // a spinner
+	}
+	options = append(options, progressbar.OptionSetWidth(12), progressbar.OptionShowCount(), progressbar.OptionSetPredictTime(true))
+	if p.unit == "bytes" {
 		options = append(options, progressbar.OptionShowBytes(true), progressbar.OptionUseIECUnits(true))
 	} else {
-		options = append(options, progressbar.OptionShowIts(), progressbar.OptionSetItsString(unit))
+		options = append(options, progressbar.OptionShowIts(), progressbar.OptionSetItsString(p.unit))
 	}
-	return progressbar.NewOptions64(total, options...)
+	return progressbar.NewOptions64(p.now.Total, options...)
+}
+
+// unwrapped makes the terminal cut a line that is too long. One that wrapped would scroll at each redraw.
+type unwrapped struct{ terminal io.Writer }
+
+func (w unwrapped) Write(text []byte) (int, error) {
+	_, err := fmt.Fprintf(w.terminal, "\x1b[?7l%s\x1b[?7h", text)
+	return len(text), err
 }
 
 // finish takes the bar away, so that a result or an error has the line to itself.
@@ -112,12 +155,13 @@ func (p *progress) finish() {
 
 func (p *progress) clear() {
 	if p.bar != nil {
+		p.redraw.Stop()
 		_ = p.bar.Clear()
 		p.bar = nil
 	}
 }
 
-// aboveBar writes log lines without tearing the bar, which its next update draws again.
+// aboveBar writes log lines without tearing the bar, which is soon drawn again.
 type aboveBar struct{ *progress }
 
 func (w aboveBar) Write(line []byte) (int, error) {

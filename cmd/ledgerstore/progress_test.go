@@ -1,0 +1,47 @@
+package main
+
+import (
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/ledgerstore/ledgerstore/store"
+)
+
+func TestBarShowsTheLastStateOfWorkThatPauses(t *testing.T) {
+	for want, total := range map[string]int64{"following: 64 ledgers": 0, "64/128": 128} {
+		synctest.Test(t, func(t *testing.T) {
+			var screen transcript
+			p := newProgress(&screen)
+			p.terminal = true
+			for done := range int64(65) {
+				p.report(store.Progress{Step: "following", Done: done, Total: total}, "ledgers")
+			}
+			time.Sleep(time.Second)
+			p.finish()
+			drawn := screen.String()
+			if !strings.Contains(drawn, want) {
+				t.Errorf("the bar never showed %q: %q", want, drawn)
+			}
+			if time.Sleep(time.Second); screen.String() != drawn {
+				t.Error("the bar came back after its end")
+			}
+		})
+	}
+}
+
+func TestLogLinesGiveRateAndTimeLeft(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var log transcript
+		p := newProgress(&log)
+		for done := range int64(6) {
+			p.report(store.Progress{Step: "following", Done: done, Total: 35}, "ledgers")
+			time.Sleep(2 * time.Second)
+		}
+		lines := strings.Split(strings.TrimSpace(log.String()), "\n")
+		if want := "msg=following ledgers=3 perSecond=0.5 total=35 left=1m4s"; len(lines) != 2 || !strings.HasSuffix(lines[1], want) {
+			t.Errorf("got %q, want two lines, the last ending %q", lines, want)
+		}
+	})
+}
