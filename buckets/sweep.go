@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/fsutil"
 )
 
 const tempPrefix = "tmp-"
@@ -103,6 +105,8 @@ func (d *Dir) findLeftovers() error {
 	return nil
 }
 
+// isBucketName also accepts a bucket that a repair was fetching.
 func isBucketName(name string) bool {
+	name = strings.TrimSuffix(name, fsutil.TempSuffix)
 	return strings.HasPrefix(name, "bucket-") && strings.HasSuffix(strings.TrimSuffix(name, ".sz"), ".xdr")
 }

@@ -84,14 +84,7 @@ func (s *Store) loadHead() (*head, error) {
 		return nil, err
 	}
 	s.hasSpare = spare != nil
-	raw, err := s.db.Get(keyspace.Manifest.Key(nil))
-	if err != nil {
-		return nil, err
-	}
-	if raw == nil {
-		return nil, fault.New(ErrCorrupt, "%s is damaged: it has no manifest; run `ledgerstore repair`", s.dir.Pebble())
-	}
-	m, err := manifest.Decode(raw)
+	m, err := s.loadManifest()
 	if err != nil {
 		return nil, err
 	}
@@ -108,22 +101,33 @@ func (s *Store) loadHead() (*head, error) {
 	return h, nil
 }
 
+func (s *Store) loadManifest() (*manifest.Manifest, error) {
+	raw, err := s.db.Get(keyspace.Manifest.Key(nil))
+	if err != nil {
+		return nil, err
+	}
+	if raw == nil {
+		return nil, fault.New(ErrCorrupt, "%s is damaged: it has no manifest; run `ledgerstore repair`", s.dir.Pebble())
+	}
+	return manifest.Decode(raw)
+}
+
 // loadHeaders follows the chain back to the start of the checkpoint, or as far as the store has it.
+// With an error, it returns those that it could read.
 func (s *Store) loadHeaders(last manifest.Header) ([]manifest.Header, error) {
 	chain := []manifest.Header{last}
 	for last.Header.LedgerSeq%history.CheckpointSize != 0 {
 		raw, err := s.db.Get(keyspace.HeaderKey(uint32(last.Header.LedgerSeq) - 1))
 		if err != nil {
-			return nil, err
+			return chain, err
 		}
 		var earlier xdr.LedgerHeaderHistoryEntry
 		if raw == nil || xdrcodec.Decode(raw, &earlier) != nil || earlier.Hash != last.Header.PreviousLedgerHash {
 			break
 		}
 		last = manifest.Header(earlier)
-		chain = append(chain, last)
+		chain = slices.Insert(chain, 0, last)
 	}
-	slices.Reverse(chain)
 	return chain, nil
 }
 

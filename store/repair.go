@@ -95,11 +95,16 @@ func (s *Store) salvage() (*manifest.Spare, error) {
 	if err := s.attach(kv.Config{ReadOnly: true, Salvage: true}); err != nil {
 		return nil, err
 	}
-	h, err := s.loadHead()
+	m, err := s.loadManifest()
 	if err != nil {
 		return nil, err
 	}
-	return h.spare(), nil
+	// Only publishing uses the earlier headers, so their loss must not stop a repair.
+	headers, err := s.loadHeaders(m.Last)
+	if err != nil && !errors.Is(err, ErrCorrupt) {
+		return nil, err
+	}
+	return &manifest.Spare{Manifest: *m, Headers: headers}, nil
 }
 
 // mendBuckets makes sure that there is a sound file for each bucket that no merge can make again.

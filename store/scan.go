@@ -105,7 +105,7 @@ func (f Filter) walk(view *kv.View, spaces []keyspace.Space) (*rangeWalk, error)
 		if err != nil {
 			return nil, err
 		}
-		w.from = append(after, 0)
+		w.from = slices.Concat(after, []byte{0})
 	}
 	return w, nil
 }

@@ -53,9 +53,8 @@ func Replace(fsys vfs.FS, path string, write func(io.Writer) error) error {
 	if err != nil {
 		return err
 	}
-	// Starting the disk early keeps the final sync short.
-	file = vfs.NewSyncingFile(file, vfs.SyncingFileOptions{BytesPerSync: 4 << 20})
-	if err = write(file); err == nil {
+	// Starting the disk early keeps the final sync short. The wrapper is not closed: it leaks the file if its sync fails.
+	if err = write(vfs.NewSyncingFile(file, vfs.SyncingFileOptions{BytesPerSync: 4 << 20})); err == nil {
 		err = file.Sync()
 	}
 	if closeErr := file.Close(); err == nil {

@@ -100,11 +100,16 @@ func (db *DB) Explain(err error) error {
 	return err
 }
 
-// blame counts whatever is not the operating system's doing as damage to path: Pebble marks only some of it as such.
+// blame is Explain for an error in reading path.
 func (db *DB) blame(path string, err error) error {
 	if failure := db.config.Latch.Err(); failure != nil {
 		return failure
 	}
+	return classify(path, err)
+}
+
+// classify counts whatever is not the operating system's doing as damage to path: Pebble marks only some of it as such.
+func classify(path string, err error) error {
 	var errno syscall.Errno
 	if errors.As(err, &errno) && !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("reading %s: %w", path, err)
@@ -158,7 +163,11 @@ func (db *DB) Compact(ctx context.Context) error {
 	if err := db.Flush(); err != nil {
 		return err
 	}
-	return db.Explain(db.Pebble.Compact(ctx, []byte{0x00}, []byte{0xff}, true))
+	err := db.Pebble.Compact(ctx, []byte{0x00}, []byte{0xff}, true)
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return db.Explain(err)
 }
 
 // WaitForDeletions returns once the tables that nothing needs are gone from the disk.

@@ -20,7 +20,7 @@ const retryPause = 25 * time.Millisecond
 
 func pebbleOptions(config Config) *pebble.Options {
 	o := &pebble.Options{
-		FS:                 config.Latch.Silent(config.FS),
+		FS:                 config.Latch.Silent(pebbleFS{config.FS}),
 		FormatMajorVersion: pebbleFormat,
 		ErrorIfNotExists:   !config.Create,
 		ReadOnly:           config.ReadOnly,
@@ -43,10 +43,7 @@ func pebbleOptions(config Config) *pebble.Options {
 				if errors.Is(err, pebble.ErrCancelledCompaction) {
 					return
 				}
-				if pebble.IsCorruptionError(err) {
-					err = damaged(config.Dir, err)
-				}
-				_ = config.Latch.Trip(err)
+				_ = config.Latch.Trip(classify(config.Dir, err))
 				time.Sleep(retryPause)
 			},
 		},

@@ -21,11 +21,12 @@ type latchedFS struct {
 	silent bool
 }
 
-// change runs one mutation unless the latch has tripped.
+// change runs one mutation unless the latch has tripped. An absent file is the caller's to judge, except in creating
+// one, where it means that the directory has gone.
 func (f *latchedFS) change(verb, name string, mutate func() error) error {
 	err := f.latch.Err()
 	if err == nil {
-		if err = mutate(); err == nil || errors.Is(err, fs.ErrNotExist) {
+		if err = mutate(); err == nil || verb != "create" && errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 		var named *fs.PathError
@@ -40,9 +41,9 @@ func (f *latchedFS) change(verb, name string, mutate func() error) error {
 	return err
 }
 
-func (f *latchedFS) create(name string, open func() (vfs.File, error)) (vfs.File, error) {
+func (f *latchedFS) open(verb, name string, open func() (vfs.File, error)) (vfs.File, error) {
 	var file vfs.File
-	err := f.change("create", name, func() (err error) {
+	err := f.change(verb, name, func() (err error) {
 		file, err = open()
 		return err
 	})
@@ -56,20 +57,20 @@ func (f *latchedFS) create(name string, open func() (vfs.File, error)) (vfs.File
 }
 
 func (f *latchedFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
-	return f.create(name, func() (vfs.File, error) { return f.FS.Create(name, category) })
+	return f.open("create", name, func() (vfs.File, error) { return f.FS.Create(name, category) })
 }
 
 func (f *latchedFS) OpenReadWrite(name string, category vfs.DiskWriteCategory, opts ...vfs.OpenOption) (vfs.File, error) {
-	return f.create(name, func() (vfs.File, error) { return f.FS.OpenReadWrite(name, category, opts...) })
+	return f.open("create", name, func() (vfs.File, error) { return f.FS.OpenReadWrite(name, category, opts...) })
 }
 
 func (f *latchedFS) ReuseForWrite(oldName, newName string, category vfs.DiskWriteCategory) (vfs.File, error) {
-	return f.create(newName, func() (vfs.File, error) { return f.FS.ReuseForWrite(oldName, newName, category) })
+	return f.open("create", newName, func() (vfs.File, error) { return f.FS.ReuseForWrite(oldName, newName, category) })
 }
 
 // OpenDir counts as a change because a directory is opened only to sync it.
 func (f *latchedFS) OpenDir(name string) (vfs.File, error) {
-	return f.create(name, func() (vfs.File, error) { return f.FS.OpenDir(name) })
+	return f.open("open", name, func() (vfs.File, error) { return f.FS.OpenDir(name) })
 }
 
 // Link does not trip the latch: some filesystems have no links, and Pebble then copies.
@@ -94,6 +95,16 @@ func (f *latchedFS) Rename(oldName, newName string) error {
 
 func (f *latchedFS) MkdirAll(dir string, perm os.FileMode) error {
 	return f.change("create", dir, func() error { return f.FS.MkdirAll(dir, perm) })
+}
+
+// List trips a silent filesystem's latch: if it fails late in Pebble's Open, goroutines are left to run on freed memory.
+func (f *latchedFS) List(dir string) ([]string, error) {
+	names, err := f.FS.List(dir)
+	if err == nil || !f.silent || errors.Is(err, fs.ErrNotExist) {
+		return names, err
+	}
+	_ = f.latch.Trip(err)
+	return nil, nil
 }
 
 func (f *latchedFS) Unwrap() vfs.FS { return f.FS }
@@ -121,6 +132,18 @@ func (f *latchedFile) write(p []byte, write func() (int, error)) (int, error) {
 		return 0, err
 	}
 	return len(p), nil
+}
+
+// Stat counts as a change because Pebble panics if it fails on a log that is being reused.
+func (f *latchedFile) Stat() (info vfs.FileInfo, err error) {
+	err = f.fs.change("stat", f.name, func() (err error) {
+		info, err = f.File.Stat()
+		return err
+	})
+	if err == nil && info == nil {
+		return vfs.NewMemFile(nil).Stat()
+	}
+	return info, err
 }
 
 // Preallocate is only a hint, so its failure is not one of the store's.

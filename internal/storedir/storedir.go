@@ -114,7 +114,8 @@ func (d *Dir) Prepare(wipe bool) error {
 			return err
 		}
 	}
-	return errors.Join(fsutil.MakeDir(d.fs, d.Pebble()), fsutil.MakeDir(d.fs, d.Buckets()))
+	// An interrupted job may have left bucket files whose names are not durable yet.
+	return errors.Join(fsutil.MakeDir(d.fs, d.Pebble()), fsutil.MakeDir(d.fs, d.Buckets()), fsutil.SyncDir(d.fs, d.Buckets()))
 }
 
 // ReadSpare returns the spare manifest, or nil if there is no sound one.
