@@ -30,6 +30,9 @@ Without keys, or with -, they are read from standard input, one a line.`,
 			if err != nil {
 				return asUsage(err)
 			}
+			if len(keys) == 0 {
+				a.log.Warn("the input has no keys")
+			}
 			out := a.newRowPrinter(entryLayout(nil))
 			return a.ask(client, out, func(source query.Source) error {
 				for page, err := range query.Lookups(cmd.Context(), source, keys) {

@@ -84,9 +84,9 @@ func (r *liveRecords) Next() (buckets.Record, error) {
 		return buckets.Record{}, cmp.Or(err, io.EOF)
 	}
 	r.count++
-	raw := record.AppendMark(r.last.Raw[:0], typeSize+len(entry))
-	raw = binary.BigEndian.AppendUint32(raw, uint32(xdr.BucketEntryTypeLiveentry))
-	r.last.Raw = append(raw, entry...)
+	r.last.Raw = record.AppendMark(r.last.Raw[:0], typeSize+len(entry))
+	r.last.Raw = binary.BigEndian.AppendUint32(r.last.Raw, uint32(xdr.BucketEntryTypeLiveentry))
+	r.last.Raw = append(r.last.Raw, entry...)
 	r.last.Key, err = ledgerkey.AppendEntryKey(r.last.Key[:0], entry)
 	return r.last, err
 }

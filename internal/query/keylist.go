@@ -18,7 +18,10 @@ const maxLineSize = 1 << 20
 // ReadKeys reads a list of keys in the forms of ParseKey, as UTF-8 or UTF-16 with any line ending. Blank lines, spaces,
 // quotes, commas and comments from # on are skipped. A bad key gives ErrInvalid with its line.
 func ReadKeys(in io.Reader) (keys []xdr.LedgerKey, err error) {
-	lines := bufio.NewScanner(asUTF8(in))
+	if in, err = asUTF8(in); err != nil {
+		return nil, err
+	}
+	lines := bufio.NewScanner(in)
 	lines.Buffer(nil, maxLineSize)
 	lines.Split(splitLines)
 	number := 1
@@ -39,16 +42,20 @@ func ReadKeys(in io.Reader) (keys []xdr.LedgerKey, err error) {
 }
 
 // asUTF8 tells UTF-16 by its byte order mark, or else by the zero half of its first character.
-func asUTF8(in io.Reader) io.Reader {
+func asUTF8(in io.Reader) (io.Reader, error) {
 	buffered := bufio.NewReader(in)
+	start, err := buffered.Peek(2)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
 	encoding := unicode.UTF8
-	switch start, _ := buffered.Peek(2); bytes.IndexByte(start, 0) { // a failed read fails again
+	switch bytes.IndexByte(start, 0) {
 	case 0:
 		encoding = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
 	case 1:
 		encoding = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
 	}
-	return transform.NewReader(buffered, unicode.BOMOverride(encoding.NewDecoder()))
+	return transform.NewReader(buffered, unicode.BOMOverride(encoding.NewDecoder())), nil
 }
 
 // splitLines is bufio.ScanLines, with a lone CR as a line's end too.

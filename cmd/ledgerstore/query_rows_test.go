@@ -1,0 +1,42 @@
+package main
+
+import (
+	"io"
+	"strings"
+	"testing"
+	"unicode"
+
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/query"
+	"github.com/ledgerstore/ledgerstore/internal/sample"
+	"github.com/ledgerstore/ledgerstore/internal/storetest"
+)
+
+func TestRowsPassNoControlCodes(t *testing.T) {
+	const hostile = "\x1b[2J\t\n\u009b\u202e\xff"
+	owner := sample.AccountID(1)
+	asset := xdr.TrustLineAsset{Type: xdr.AssetTypeAssetTypeCreditAlphanum4, AlphaNum4: &xdr.AlphaNum4{AssetCode: xdr.AssetCode4{0x1b, 'c'}, Issuer: owner}}
+	entries := []xdr.LedgerEntry{
+		sample.Data(1, hostile, sample.Persistent, hostile),
+		{Data: xdr.LedgerEntryData{Type: xdr.LedgerEntryTypeData, Data: &xdr.DataEntry{AccountId: owner, DataName: hostile, DataValue: []byte(hostile)}}},
+		{Data: xdr.LedgerEntryData{Type: xdr.LedgerEntryTypeTrustline, TrustLine: &xdr.TrustLineEntry{AccountId: owner, Asset: asset}}},
+	}
+	snapshot, err := storetest.Genesis(t, 25, entries...).Snapshot()
+	storetest.Check(t, err)
+	defer snapshot.Close()
+	page, err := query.Local{Snapshot: snapshot}.Get(t.Context(), sample.Keys(entries...))
+	storetest.Check(t, err)
+	for asJSON, lines := range map[bool]int{false: len(entries) + 1, true: len(entries)} {
+		var out strings.Builder
+		a := newApp(nil, &out, io.Discard)
+		a.json = asJSON
+		printer := a.newRowPrinter(entryLayout(nil))
+		storetest.Check(t, printer.print(page))
+		storetest.Check(t, printer.flush())
+		unsafe := func(r rune) bool { return r != '\n' && (r > unicode.MaxASCII || !unicode.IsPrint(r)) }
+		if text := out.String(); strings.ContainsFunc(text, unsafe) || strings.Count(text, "\n") != lines || strings.Count(text, `\x1b`) < 5 {
+			t.Errorf("%q", text)
+		}
+	}
+}

@@ -1,0 +1,87 @@
+//go:build unix
+
+package main
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/ledgerstore/ledgerstore/internal/storetest"
+)
+
+// listeningAt waits for the server's address in the log.
+func (p *process) listeningAt() string {
+	p.t.Helper()
+	line := regexp.MustCompile(`msg=listening url=http://(127\.0\.0\.1:\d+)\n`)
+	p.await("a loopback address", func() bool { return line.MatchString(p.stderr.String()) })
+	return line.FindStringSubmatch(p.stderr.String())[1]
+}
+
+func TestServeGivesTheStoresOutput(t *testing.T) {
+	t.Parallel()
+	const contract = "CDZFVEBB57T3GIMEEN5JITCNF25WF2KQZBTUBTXZDPOANKAP7Z4X5UDB"
+	o := importing(t, futurenetCheckpoint(t))
+	local := map[string]string{}
+	for _, command := range []string{
+		"get " + contract, "scan --type trustline,ttl --limit 1200", "scan --json --contract " + contract,
+		"expiring --within 30000 --extend-to 50000 --contract " + contract,
+	} {
+		local[command] = o.run(strings.Fields(command)...)
+	}
+	p := o.start("serve", "--listen", "0")
+	address := p.listeningAt()
+	for command, want := range local {
+		if got := o.run(strings.Fields(command + " --server http://" + address)...); got != want {
+			t.Errorf("%s:\n got %.300s\nwant %.300s", command, got, want)
+		}
+	}
+	o.start("get", contract).wantExit(exitFailed, "--server")
+	o.start("expiring", "--within", "1", "--extend-to", "9999999", "--server", address).wantExit(exitUsage, "allows at most")
+
+	// A client that never finishes its request does not keep the server up.
+	stalled, err := net.Dial("tcp", address)
+	storetest.Check(t, err)
+	defer stalled.Close()
+	fmt.Fprint(stalled, "POST / HTTP/1.1\r\nHost: test\r\nContent-Length: 9\r\n\r\n")
+	p.stop(syscall.SIGTERM)
+	p.wantExit(0)
+}
+
+func TestFollowServesBeforeAndAfterItsSource(t *testing.T) {
+	t.Parallel()
+	stream, metas := earlyTestnet(t)
+	o := importing(t, stream)
+	wantLedger := func(address string, ledger int) {
+		o.start("scan", "--limit", "1", "--server", address).wantExit(0).wantOutput(fmt.Sprintf("at ledger %d\n", ledger))
+	}
+
+	taken, err := net.Listen("tcp", "127.0.0.1:0")
+	storetest.Check(t, err)
+	defer taken.Close()
+	o.start("follow", "--from", stream.File, "--listen", taken.Addr().String()).wantExit(exitFailed, "give --listen another address")
+
+	p := o.start("follow", "--from", "-", "--listen", "0")
+	address := p.listeningAt()
+	wantLedger(address, 63)
+	_, err = p.stdin.Write(recordMarked(metas(64, 66)))
+	storetest.Check(t, err)
+	storetest.Check(t, p.stdin.Close())
+	p.awaitLog("serving until a signal")
+	wantLedger(address, 66)
+	p.stop(os.Interrupt)
+	p.wantExit(0).wantOutput("applied 3 ledgers")
+
+	p = o.start("follow", "--from", stream.File, "--until", "70", "--listen", "0")
+	p.awaitLog("serving until a signal")
+	wantLedger(p.listeningAt(), 70)
+	p.stop(syscall.SIGTERM)
+	p.wantExit(0)
+
+	// A failure of following ends the server too.
+	o.start("follow", "--from", "-", "--until", "64", "--listen", "0").wantExit(exitFailed, "cannot stop at ledger 64")
+}
