@@ -27,11 +27,11 @@ func forEachSignal(t *testing.T, test func(*testing.T, os.Signal)) {
 	}
 }
 
-// stop signals the process, which must end within two seconds, and returns its exit status.
-func (p *process) stop(signal os.Signal) int {
+// stop signals the process, which must end within two seconds.
+func (p *process) stop(signal os.Signal) {
 	p.t.Helper()
 	_ = p.cmd.Process.Signal(signal) // it may just have ended
-	return p.wait(2 * time.Second)
+	p.wait(2 * time.Second)
 }
 
 func TestSignalStopsImport(t *testing.T) {
