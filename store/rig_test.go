@@ -1,0 +1,254 @@
+package store_test
+
+// What the tests of crashes, failing disks and damage share.
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"runtime/pprof"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/faultfs"
+	"github.com/ledgerstore/ledgerstore/internal/fsutil"
+	"github.com/ledgerstore/ledgerstore/internal/manifest"
+	"github.com/ledgerstore/ledgerstore/internal/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/vectors"
+	"github.com/ledgerstore/ledgerstore/store"
+)
+
+const (
+	bucketsDir = storetest.Dir + "/buckets"
+	pebbleDir  = storetest.Dir + "/pebble"
+	sparePath  = storetest.Dir + "/SPARE"
+)
+
+// A chain is a state to import and the ledgers after it. A store that reaches the last has matched every header.
+type chain struct {
+	from        store.Checkpoint
+	metas       storetest.Metas
+	start, last uint32
+}
+
+func newChain(t *testing.T, stream vectors.Stream, first, ledgers uint32) chain {
+	metas := vectors.Records(t, stream.File)[stream.Start+1-first:][:ledgers]
+	return chain{from: storetest.Checkpoint(stream), metas: metas, start: stream.Start, last: stream.Start + ledgers}
+}
+
+// coreChain is a small capture of stellar-core that evicts, restores and ends at ledger 33. It starts at 1 or 30.
+func coreChain(t *testing.T, start uint32) chain {
+	archive := map[uint32]string{1: "genesis-p27", 30: "ledger30-85bc21f3"}[start]
+	return newChain(t, vectors.Stream{
+		File: vectors.Path(t, "core-meta", "streams", "d697bb21e32f6aef.xdr.gz"), Archive: vectors.Path(t, "core-meta", "starts", archive), Start: start,
+	}, 2, 33-start)
+}
+
+// deepChain fills every level of both lists. Its first ledger spills levels 0 to 3.
+func deepChain(t *testing.T, ledgers uint32) chain {
+	stream := vectors.Synthetic(t, "p23")
+	return newChain(t, stream, stream.Start+1, ledgers)
+}
+
+func (c chain) meta(t *testing.T, ledger uint32) (closed xdr.LedgerCloseMeta) {
+	check(t, closed.UnmarshalBinary(c.metas[ledger-c.start-1]))
+	return closed
+}
+
+// follow applies the chain up to a ledger, unless the store is past it.
+func (c chain) follow(s *store.Store, until uint32, committed func(uint32)) error {
+	at, err := ledgerOf(s)
+	if err != nil || at >= until {
+		return err
+	}
+	o := store.FollowOptions{Until: until}
+	if committed != nil {
+		o.Committed = func(ledger uint32, _ time.Duration) { committed(ledger) }
+	}
+	_, err = s.Follow(context.Background(), c.metas[at-c.start:], o)
+	return err
+}
+
+// diskAt returns a disk with a closed store at a ledger, whose merges have finished.
+func (c chain) diskAt(t *testing.T, ledger uint32) *vfs.MemFS {
+	disk := vfs.NewCrashableMem()
+	s, err := store.Import(t.Context(), storetest.Dir, c.from, storetest.Options(disk))
+	check(t, err)
+	check(t, errors.Join(c.follow(s, ledger, nil), compacted(s), s.Close()))
+	check(t, errors.Join(fsutil.SyncDir(disk, bucketsDir), fsutil.SyncDir(disk, pebbleDir)))
+	return copyDisk(disk)
+}
+
+// crashedAt returns a disk whose store lost power after following from one ledger, where it was closed, to another.
+func (c chain) crashedAt(t *testing.T, closed, crashed uint32) (cut *vfs.MemFS) {
+	disk := faultfs.New(c.diskAt(t, closed), soundDisk)
+	check(t, withStore(disk, storetest.Dir, func(s *store.Store) error {
+		err := c.follow(s, crashed, nil)
+		cut = disk.Cut(0, 0)
+		return err
+	}))
+	return cut
+}
+
+// finish takes the store in dir to the chain's end, where it must be sound and hold no file that it does not need.
+func (c chain) finish(disk vfs.FS, dir string) error {
+	return withStore(disk, dir, func(s *store.Store) error {
+		if err := errors.Join(c.follow(s, c.last, nil), compacted(s)); err != nil {
+			return err
+		}
+		stats, err := s.Verify(context.Background())
+		if err != nil {
+			return err
+		}
+		names, err := disk.List(dir + "/buckets")
+		if err == nil && (len(names) != stats.Buckets || stats.Ledger != c.last) {
+			err = fmt.Errorf("ended at ledger %d of %d, with %d buckets in the files %q", stats.Ledger, c.last, stats.Buckets, names)
+		}
+		return err
+	})
+}
+
+func soundDisk(faultfs.Op) error { return nil }
+
+func copyDisk(disk *vfs.MemFS) *vfs.MemFS { return faultfs.New(disk, soundDisk).Cut(0, 0) }
+
+func withStore(disk vfs.FS, dir string, work func(*store.Store) error) error {
+	s, err := store.Open(dir, storetest.Options(disk))
+	if err != nil {
+		return err
+	}
+	return errors.Join(work(s), s.Close())
+}
+
+func openStore(t *testing.T, disk vfs.FS) *store.Store {
+	t.Helper()
+	s, err := store.Open(storetest.Dir, storetest.Options(disk))
+	check(t, err)
+	t.Cleanup(func() { _ = s.Close() })
+	return s
+}
+
+func ledgerOf(s *store.Store) (uint32, error) {
+	snapshot, err := s.Snapshot()
+	if err != nil {
+		return 0, err
+	}
+	defer snapshot.Close()
+	return snapshot.Sequence(), nil
+}
+
+func compacted(s *store.Store) error {
+	_, err := s.Compact(context.Background(), store.CompactOptions{})
+	return err
+}
+
+func verified(s *store.Store) error {
+	_, err := s.Verify(context.Background())
+	return err
+}
+
+// wantClass fails the test unless err is of the class and mentions each of the words.
+func wantClass(t *testing.T, err, class error, words ...string) {
+	t.Helper()
+	if !errors.Is(err, class) {
+		t.Fatalf("got %v, want an error of the class %q", err, class)
+	}
+	for _, word := range words {
+		if !strings.Contains(err.Error(), word) {
+			t.Fatalf("the error does not mention %q: %v", word, err)
+		}
+	}
+}
+
+// unlessHung gives up on work that hangs, and shows where.
+func unlessHung(work func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- work() }()
+	select {
+	case err := <-done:
+		return err
+	case <-time.After(time.Minute):
+		_ = pprof.Lookup("goroutine").WriteTo(os.Stderr, 1)
+		panic("a call hangs")
+	}
+}
+
+// pathsIn lists a directory's files that end in suffix, sorted.
+func pathsIn(t *testing.T, disk vfs.FS, dir, suffix string) (paths []string) {
+	t.Helper()
+	names, err := disk.List(dir)
+	check(t, err)
+	for _, name := range slices.Sorted(slices.Values(names)) {
+		if strings.HasSuffix(name, suffix) {
+			paths = append(paths, disk.PathJoin(dir, name))
+		}
+	}
+	return paths
+}
+
+func contentOf(t *testing.T, disk vfs.FS, path string) []byte {
+	t.Helper()
+	content, err := fsutil.ReadFile(disk, path, math.MaxInt64)
+	check(t, err)
+	return content
+}
+
+func setContent(t *testing.T, disk vfs.FS, path string, content []byte) {
+	t.Helper()
+	check(t, fsutil.WriteFile(disk, path, slices.Clone(content)))
+}
+
+// treeOf returns the content of each file below dir.
+func treeOf(t *testing.T, disk vfs.FS, dir string) map[string]string {
+	tree := map[string]string{}
+	for _, path := range pathsIn(t, disk, dir, "") {
+		info, err := disk.Stat(path)
+		check(t, err)
+		if !info.IsDir() {
+			tree[path] = string(contentOf(t, disk, path))
+			continue
+		}
+		for below, content := range treeOf(t, disk, path) {
+			tree[below] = content
+		}
+	}
+	return tree
+}
+
+// manifestOf returns the manifest of a closed store.
+func manifestOf(t *testing.T, disk vfs.FS) *manifest.Manifest {
+	t.Helper()
+	spare, err := manifest.DecodeSpare(contentOf(t, disk, sparePath))
+	check(t, err)
+	return &spare.Manifest
+}
+
+func bucketPath(hash xdr.Hash) string { return bucketsDir + "/bucket-" + hash.HexString() + ".xdr" }
+
+// outputPaths returns a closed store's bucket files that no level holds: the outputs of its merges.
+func outputPaths(t *testing.T, disk vfs.FS) []string {
+	paths := pathsIn(t, disk, bucketsDir, ".xdr")
+	for _, list := range manifestOf(t, disk).Lists {
+		for _, hash := range list.Buckets() {
+			paths = slices.DeleteFunc(paths, func(path string) bool { return path == bucketPath(hash) })
+		}
+	}
+	if len(paths) == 0 {
+		t.Fatal("the store has no merge output")
+	}
+	return paths
+}
+
+type archiveFunc func(ctx context.Context, name string) (io.ReadCloser, error)
+
+func (f archiveFunc) Open(ctx context.Context, name string) (io.ReadCloser, error) {
+	return f(ctx, name)
+}
