@@ -105,9 +105,6 @@ func (n *Node) Header() xdr.LedgerHeader {
 	return snapshot.Header().Header
 }
 
-// Sequence returns the number of the last committed ledger.
-func (n *Node) Sequence() uint32 { return uint32(n.Header().LedgerSeq) }
-
 // Lookup returns an entry as of the last committed ledger.
 func (n *Node) Lookup(like xdr.LedgerEntry) store.Item {
 	n.t.Helper()

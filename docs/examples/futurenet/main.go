@@ -1,0 +1,134 @@
+// Command futurenet closes five real futurenet ledgers as a node, and prints each hash beside the network's.
+// Its arguments are a store at checkpoint 247359 and the history archive that it came from. `make demo` runs it.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+
+	"github.com/stellar/go-stellar-sdk/strkey"
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/ops"
+	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/txn"
+)
+
+const (
+	contract    = "CDZFVEBB57T3GIMEEN5JITCNF25WF2KQZBTUBTXZDPOANKAP7Z4X5UDB"
+	headersFile = "ledger/00/03/c6/ledger-0003c67f.xdr.gz" // from ledger 247360 on
+	idleLedgers = 5                                        // the network closed these without transactions
+	extendTo    = 500_000
+)
+
+func main() {
+	if len(os.Args) != 3 {
+		log.Fatal("usage: futurenet STORE ARCHIVE")
+	}
+	if err := run(os.Args[1], os.Args[2]); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(dir, archive string) error {
+	file, err := os.Open(filepath.Join(archive, headersFile))
+	if err != nil {
+		return err
+	}
+	headers, err := xdr.NewGzStream(file)
+	if err != nil {
+		return err
+	}
+	defer headers.Close()
+	s, err := store.Open(dir, nil)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+
+	for i := range idleLedgers {
+		var network xdr.LedgerHeaderHistoryEntry
+		if err := headers.ReadOne(&network); err != nil {
+			return err
+		}
+		ledger, err := s.Begin(uint32(network.Header.LedgerSeq))
+		if err == nil && i == idleLedgers-1 {
+			err = extendAndRollBack(s, ledger)
+		}
+		if err != nil {
+			return err
+		}
+		sealed, err := s.Seal(context.Background(), ledger, ledger.Protocol())
+		if err != nil {
+			return err
+		}
+		fmt.Printf("ledger %d  computed %x\n               network  %x\n", ledger.Sequence(), sealed.BucketListHash(), network.Header.BucketListHash)
+		if err := sealed.Commit(network.Header); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// extendAndRollBack extends all of a real contract's storage in a transaction that then fails.
+func extendAndRollBack(s *store.Store, ledger *txn.Ledger) error {
+	keys, err := liveStorage(s)
+	if err != nil {
+		return err
+	}
+	rules, err := ops.NetworkRules(ledger)
+	if err != nil {
+		return err
+	}
+	tx, err := ledger.Begin()
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback()
+
+	input := ops.Input{Resources: &xdr.SorobanResources{Footprint: xdr.LedgerFootprint{ReadOnly: keys}}, RefundableFee: 1 << 40}
+	var rent int64
+	changes, err := tx.Nested(func(tx *txn.Tx) error {
+		result, err := ops.ExtendFootprintTTL(tx, rules, xdr.ExtendFootprintTtlOp{ExtendTo: extendTo}, input)
+		if rent = result.Rent; err == nil && !result.Succeeded() {
+			err = errors.New(result.Code.String())
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	fmt.Printf("\nextending %d of the %d live entries of %s costs %d stroops of rent:\n", len(changes)/2, len(keys), contract, rent)
+	for i := 0; i < min(len(changes), 6); i += 2 {
+		before, after := changes[i].State.Data.Ttl, changes[i+1].Updated.Data.Ttl
+		fmt.Printf("  TTL %x...  %d -> %d\n", before.KeyHash[:8], before.LiveUntilLedgerSeq, after.LiveUntilLedgerSeq)
+	}
+	fmt.Print("  ...\nrolled back, so the next hash is still the network's\n\n")
+	return nil
+}
+
+func liveStorage(s *store.Store) (keys []xdr.LedgerKey, err error) {
+	snapshot, err := s.Snapshot()
+	if err != nil {
+		return nil, err
+	}
+	defer snapshot.Close()
+	id := xdr.ContractId(strkey.MustDecode(strkey.VersionByteContract, contract))
+	for item, err := range snapshot.Scan(store.Filter{Contract: &id}) {
+		if err != nil {
+			return nil, err
+		}
+		key, err := item.Entry.LedgerKey()
+		if err != nil {
+			return nil, err
+		}
+		if item.Status == store.Live {
+			keys = append(keys, key)
+		}
+	}
+	return keys, nil
+}

@@ -1,0 +1,53 @@
+package store_test
+
+import (
+	"errors"
+	"io/fs"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/history"
+	"github.com/ledgerstore/ledgerstore/internal/sample"
+	"github.com/ledgerstore/ledgerstore/internal/storetest"
+	"github.com/ledgerstore/ledgerstore/store"
+)
+
+func TestImportRefusesAnArchiveThatIsNotWhatItClaims(t *testing.T) {
+	crafted := func(balance int64) fstest.MapFS {
+		return storetest.Crafted{Ledger: 127, Protocol: 19, Passphrase: "ours", Curr: levels{0: {sample.Account(1, balance)}}}.Files(t)
+	}
+	bucketOf := func(files fstest.MapFS) string {
+		names, _ := fs.Glob(files, "bucket/*/*/*/*")
+		return names[0]
+	}
+	other, bucket := crafted(2), bucketOf(crafted(1))
+	for want, c := range map[string]struct {
+		spoil func(fstest.MapFS, *store.Checkpoint)
+		class error
+	}{
+		"but its header has": {func(f fstest.MapFS, _ *store.Checkpoint) { f[history.NewestStatePath] = other[history.NewestStatePath] }, store.ErrHashMismatch},
+		"hashes to":          {func(f fstest.MapFS, _ *store.Checkpoint) { f[bucket] = other[bucketOf(other)] }, store.ErrHashMismatch},
+		"is cut":             {func(f fstest.MapFS, _ *store.Checkpoint) { f[bucket].Data = f[bucket].Data[:30] }, store.ErrCorrupt},
+		bucket:               {func(f fstest.MapFS, _ *store.Checkpoint) { delete(f, bucket) }, fs.ErrNotExist},
+		"not the trusted":    {func(_ fstest.MapFS, c *store.Checkpoint) { c.TrustedHash = xdr.Hash{1} }, store.ErrHashMismatch},
+		"import ledger 127":  {func(_ fstest.MapFS, c *store.Checkpoint) { c.Ledger = 130 }, fs.ErrNotExist},
+		`not "theirs"`:       {func(_ fstest.MapFS, c *store.Checkpoint) { c.Passphrase = "theirs" }, nil},
+	} {
+		files, options := crafted(1), storetest.Options(vfs.NewMem())
+		from := store.Checkpoint{Archive: store.ArchiveFS(files)}
+		c.spoil(files, &from)
+		if _, err := store.Import(t.Context(), "/store", from, options); err == nil || !strings.Contains(err.Error(), want) || c.class != nil && !errors.Is(err, c.class) {
+			t.Errorf("got %v, want %v with %q", err, c.class, want)
+		}
+		if _, err := store.Open("/store", options); err == nil {
+			t.Fatalf("%s: the refused import left a store", want)
+		}
+		s, err := store.Import(t.Context(), "/store", store.Checkpoint{Archive: store.ArchiveFS(crafted(1))}, options)
+		check(t, err)
+		check(t, s.Close())
+	}
+}
