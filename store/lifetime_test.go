@@ -160,10 +160,10 @@ func (e endless) Ledgers(ctx context.Context, from uint32) iter.Seq2[xdr.LedgerC
 func closeAt(t *testing.T, job diskJob, n int64, call func(*store.Store) error) (reached bool) {
 	var s *store.Store
 	var countdown atomic.Int64
-	var closing errgroup.Group
+	closed := make(chan error, 1)
 	disk := faultfs.New(copyDisk(job.disk), func(faultfs.Op) error {
 		if countdown.Add(-1) == 0 {
-			closing.Go(s.Close)
+			go func() { closed <- s.Close() }()
 			time.Sleep(2 * time.Millisecond)
 		}
 		return nil
@@ -175,14 +175,9 @@ func closeAt(t *testing.T, job diskJob, n int64, call func(*store.Store) error) 
 		wantClass(t, err, store.ErrClosed)
 	}
 	if reached = countdown.Swap(-1) <= 0; !reached {
-		closing.Go(s.Close)
+		closed <- s.Close()
 	}
-	check(t, unlessHung(func() error {
-		for _, err := s.Stats(); err == nil; _, err = s.Stats() {
-			time.Sleep(time.Millisecond)
-		}
-		return closing.Wait()
-	}))
+	check(t, unlessHung(func() error { return <-closed }))
 	check(t, job.finish(disk, job.dir))
 	return reached
 }
