@@ -1,0 +1,65 @@
+package store_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/ledgerstore/ledgerstore/internal/sample"
+	"github.com/ledgerstore/ledgerstore/internal/storetest"
+	"github.com/ledgerstore/ledgerstore/store"
+)
+
+// sealFixtureLedger is the workload of testdata/format1: it writes an account, and data that soon expires.
+func sealFixtureLedger(t *testing.T, s *store.Store) *store.Sealed {
+	n := s.Sequence() + 1
+	ledger, err := s.Begin(n)
+	check(t, err)
+	data := sample.Data(int(n%3), fmt.Sprint("key", n), sample.Persistent, "value")
+	if n%4 == 0 {
+		data.Data.ContractData.Durability = sample.Temporary
+	}
+	_, err = ledger.Update(storetest.Put(sample.Account(int(n%7), int64(n)), data, sample.TTL(data, n+5)))
+	check(t, err)
+	sealed, err := s.Seal(t.Context(), ledger, 25)
+	check(t, err)
+	return sealed
+}
+
+// The fixture was written by the first release and is never regenerated. It is at ledger 42 with ledger 43 sealed, and
+// has both lists, compressed and plain buckets, finished merges, and one into live level 1 that has yet to run.
+// hashes.txt has the bucket list hashes of ledgers 43 to 140, from a run of that release that was never interrupted.
+func TestFormat1OpensVerifiesAndContinues(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "store")
+	check(t, os.CopyFS(dir, os.DirFS("testdata/format1/store")))
+	recorded, err := os.ReadFile("testdata/format1/hashes.txt")
+	check(t, err)
+
+	verify := func(s *store.Store, want store.VerifyStats) {
+		t.Helper()
+		got, err := s.Verify(t.Context())
+		if got.Buckets = 0; err != nil || got != want {
+			t.Fatalf("Verify gave %+v and %v, want %+v", got, err, want)
+		}
+		check(t, s.Close())
+	}
+	s, err := store.Open(dir, &store.Options{ReadOnly: true})
+	check(t, err)
+	verify(s, store.VerifyStats{Ledger: 42, LiveEntries: 30, ArchivedEntries: 26})
+
+	s, err = store.Open(dir, nil)
+	check(t, err)
+	sealed := s.Pending()
+	for i, want := range strings.Fields(string(recorded)) {
+		if i > 0 {
+			sealed = sealFixtureLedger(t, s)
+		}
+		if sealed == nil || sealed.BucketListHash().HexString() != want {
+			t.Fatalf("ledger %d is not sealed with the hash %s", 43+i, want)
+		}
+		check(t, sealed.Commit(sealed.Header()))
+	}
+	verify(s, store.VerifyStats{Ledger: 140, LiveEntries: 28, ArchivedEntries: 101})
+}
