@@ -72,8 +72,8 @@ func (c catalog) each(space keyspace.Space, decode func(key, value []byte) error
 	return nil
 }
 
-// add durably records a file's layout, the merge that gave the hash, or both.
-func (c catalog) add(hash xdr.Hash, l *layout, merge *MergeKey) error {
+// add records a file's layout, the merge that gave the hash, or both.
+func (c catalog) add(hash xdr.Hash, l *layout, merge *MergeKey, durability *pebble.WriteOptions) error {
 	batch := c.db.NewBatch()
 	defer batch.Close()
 	if l != nil {
@@ -90,7 +90,7 @@ func (c catalog) add(hash xdr.Hash, l *layout, merge *MergeKey) error {
 			return err
 		}
 	}
-	return batch.Commit(pebble.Sync)
+	return batch.Commit(durability)
 }
 
 // remove does not sync: records that outlive their files are unneeded, and the next process sweeps them again.

@@ -88,13 +88,13 @@ func (d *Dir) Add(ctx context.Context, source Source) (*Bucket, error) {
 	if hash != source.Hash() {
 		return nil, fault.New(fault.ErrHashMismatch, "the content given for bucket %x hashes to %x", source.Hash(), hash)
 	}
-	return d.install(hash, draft, nil)
+	return d.install(hash, draft, nil, pebble.Sync)
 }
 
-// Merge merges two sources into a file and records the result, durably on return. A merge that is recorded, by this
-// process or an earlier one, is not run again: its output is returned.
+// Merge merges two sources into a file and records the result, durably on return unless DeferSync is set. A merge that
+// is recorded, by this process or an earlier one, is not run again: its output is returned.
 func (d *Dir) Merge(ctx context.Context, older, newer Source, o MergeOptions) (*Bucket, error) {
-	key := o.Key(older.Hash(), newer.Hash())
+	key := MergeKey{Curr: older.Hash(), Snap: newer.Hash(), KeepTombstones: o.KeepTombstones, NormalizeInit: o.NormalizeInit}
 	if output, done := d.Merged(key); done {
 		b, err := d.Get(output)
 		if err == nil {
@@ -122,7 +122,7 @@ func (d *Dir) Merge(ctx context.Context, older, newer Source, o MergeOptions) (*
 	if err != nil {
 		return nil, err
 	}
-	return d.install(hash, draft, &key)
+	return d.install(hash, draft, &key, &pebble.WriteOptions{Sync: !o.DeferSync})
 }
 
 // Merged returns the hash of a recorded merge's output.
@@ -149,12 +149,12 @@ func (d *Dir) Compress(ctx context.Context, b *Bucket) error {
 	if err := file.copyTo(ctx, draft); err != nil {
 		return err
 	}
-	_, err = d.install(b.hash, draft, nil)
+	_, err = d.install(b.hash, draft, nil, pebble.Sync)
 	return err
 }
 
 // install makes a draft the bucket of its hash and, if it is a merge's output, records the merge.
-func (d *Dir) install(hash xdr.Hash, draft *draft, merge *MergeKey) (*Bucket, error) {
+func (d *Dir) install(hash xdr.Hash, draft *draft, merge *MergeKey, durability *pebble.WriteOptions) (*Bucket, error) {
 	d.mu.Lock()
 	d.installing[hash]++
 	existing := d.buckets[hash]
@@ -174,7 +174,7 @@ func (d *Dir) install(hash xdr.Hash, draft *draft, merge *MergeKey) (*Bucket, er
 		}
 		written = &draft.layout
 	}
-	if err := d.catalog.add(hash, written, merge); err != nil {
+	if err := d.catalog.add(hash, written, merge, durability); err != nil {
 		return nil, fmt.Errorf("recording bucket %x: %w", hash, err)
 	}
 

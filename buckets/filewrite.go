@@ -4,25 +4,21 @@ import (
 	"bytes"
 	"errors"
 
-	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/golang/snappy"
+
+	"github.com/ledgerstore/ledgerstore/internal/fsutil"
 )
 
-const (
-	// writebackSize starts the disk early and often, so that the last sync is short and so are other files' meanwhile.
-	writebackSize = 4 << 20
-	// heldSize is the largest bucket kept in memory until it is known to be new. Idle levels repeat one tiny bucket.
-	heldSize = 4 << 10
-)
+// heldSize is the largest bucket kept in memory until it is known to be new. Idle levels repeat one tiny bucket.
+const heldSize = tailSize
 
 // A draft is a bucket file being written under a temporary name. Each Write is one chunk, and all but the last are full.
 type draft struct {
 	layout
-	dir     *Dir
-	path    string
-	file    vfs.File
-	tail    []byte // the last tailSize bytes; all of a held bucket
-	started int64  // how much of the file is on its way to the disk
+	dir  *Dir
+	path string
+	file *fsutil.Stream
+	tail []byte // the last tailSize bytes; all of a held bucket
 
 	snappy *snappy.Writer
 	frames bytes.Buffer
@@ -66,14 +62,11 @@ func (d *draft) compress(chunk []byte) ([]byte, error) {
 
 func (d *draft) store(p []byte) (err error) {
 	if d.file == nil {
-		if d.file, err = d.dir.fs.Create(d.path, vfs.WriteCategoryUnspecified); err != nil {
+		if d.file, err = fsutil.Create(d.dir.fs, d.path); err != nil {
 			return err
 		}
 	}
-	if _, err = d.file.Write(p); err == nil && d.FileSize-d.started >= writebackSize {
-		d.started = d.FileSize
-		_, err = d.file.SyncTo(d.FileSize)
-	}
+	_, err = d.file.Write(p)
 	return err
 }
 
@@ -86,7 +79,7 @@ func (d *draft) finish() error {
 	}
 	file := d.file
 	d.file = nil
-	return errors.Join(file.Sync(), file.Close())
+	return file.Finish()
 }
 
 // discard removes what is left under the temporary name. If that fails, the next Sweep of a new Dir does it.

@@ -20,6 +20,8 @@ type MergeOptions struct {
 	KeepTombstones bool
 	// NormalizeInit writes the newer input's surviving INIT records as LIVE. The network never does.
 	NormalizeInit bool
+	// DeferSync leaves a [Dir]'s record of the merge to be made durable by the caller's next synced write to Pebble.
+	DeferSync bool
 }
 
 // A MergeKey holds all that decides a merge's output.
@@ -28,11 +30,6 @@ type MergeKey struct {
 	Curr, Snap     xdr.Hash
 	KeepTombstones bool
 	NormalizeInit  bool
-}
-
-// Key returns the key of merging the two hashes with these options.
-func (o MergeOptions) Key(curr, snap xdr.Hash) MergeKey {
-	return MergeKey{Curr: curr, Snap: snap, KeepTombstones: o.KeepTombstones, NormalizeInit: o.NormalizeInit}
 }
 
 // Merge writes the merge of two buckets to out, in constant memory, and returns its hash. It neither syncs out nor

@@ -87,7 +87,7 @@ func (d *dirOnDisk) add(image bucketImage) *buckets.Bucket {
 func (d *dirOnDisk) merge(older, newer buckets.Source) (*buckets.Bucket, buckets.MergeKey) {
 	b, err := d.Merge(d.t.Context(), older, newer, buckets.MergeOptions{})
 	storetest.Check(d.t, err)
-	return b, buckets.MergeOptions{}.Key(older.Hash(), newer.Hash())
+	return b, buckets.MergeKey{Curr: older.Hash(), Snap: newer.Hash()}
 }
 
 // wantOnly checks that the directory holds these buckets, whole, and no other file.
@@ -118,7 +118,7 @@ func TestSweepKeepsAnOutputThatNothingHasResolved(t *testing.T) {
 // Known bug 9.
 func TestSweepDuringAMergeIntoAnUnreferencedBucketLeavesItUsable(t *testing.T) {
 	older, newer, output := liveImage(1), liveImage(2), liveImage(1, 2)
-	keep := []buckets.MergeKey{buckets.MergeOptions{}.Key(older.Hash(), newer.Hash())}
+	keep := []buckets.MergeKey{{Curr: older.Hash(), Snap: newer.Hash()}}
 	// The sweep comes before the merge or at each of its steps, and at last after it.
 	for step, during := int64(0), true; during; step++ {
 		d := openDirOnDisk(t, vfs.NewCrashableMem())

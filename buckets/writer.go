@@ -1,6 +1,7 @@
 package buckets
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
@@ -20,12 +21,12 @@ import (
 // chunkSize is the unit of writing, hashing and checksums. It is part of the store's format.
 const chunkSize = 1 << 20
 
-// chunksInFlight lets one chunk fill while others are written and hashed.
-const chunksInFlight = 3
+// chunksInFlight lets one chunk fill while others are hashed and written.
+const chunksInFlight = 4
 
 var chunks = sync.Pool{New: func() any { return new([chunkSize]byte) }}
 
-// A writer lays records out as a bucket. It writes whole chunks and hashes them on a second goroutine.
+// A writer lays records out as a bucket, in whole chunks. A second goroutine hashes and writes them.
 type writer struct {
 	ctx   context.Context
 	out   io.Writer
@@ -34,8 +35,13 @@ type writer struct {
 	sum   hash.Hash
 
 	// The channels exist from the first full chunk on; a small bucket is not worth a goroutine.
-	toHash chan []byte
-	hashed chan []byte
+	full chan []byte
+	done chan doneChunk
+}
+
+type doneChunk struct {
+	chunk []byte
+	err   error
 }
 
 // write gives fill a writer that already holds the metadata, and returns the bucket's hash.
@@ -46,12 +52,13 @@ func write(ctx context.Context, out io.Writer, metadata xdr.BucketMetadata, fill
 	if err == nil {
 		err = fill(w)
 	}
-	err = w.drain(err)
-	if err != nil || w.size == 0 && len(w.chunk) == 0 {
+	if err = cmp.Or(err, w.drain()); err != nil || len(w.chunk) == 0 {
 		return xdr.Hash{}, err
 	}
-	w.sum.Write(w.chunk)
-	return xdr.Hash(w.sum.Sum(nil)), w.writeOut(w.chunk)
+	if err := w.emit(w.chunk); err != nil {
+		return xdr.Hash{}, err
+	}
+	return xdr.Hash(w.sum.Sum(nil)), nil
 }
 
 // Write writes the iterator's records to out as a bucket and returns its hash, which is zero if there are no bytes.
@@ -107,8 +114,7 @@ func (w *writer) addAs(t xdr.BucketEntryType, rec Record) error {
 	return w.add(rec.Body())
 }
 
-// handOn gives the full chunk to the hasher, writes the oldest hashed one and reuses that. Hashing comes first
-// because a vfs.File may overwrite what it is given.
+// handOn swaps the full chunk for one that is done with. It is called only when there is more to add.
 func (w *writer) handOn() error {
 	if err := context.Cause(w.ctx); err != nil {
 		return err
@@ -116,47 +122,48 @@ func (w *writer) handOn() error {
 	if w.size += chunkSize; w.size > maxBucketSize {
 		return fault.New(fault.ErrUnsupported, "the bucket is larger than the limit of %d GiB", maxBucketSize>>30)
 	}
-	if w.toHash == nil {
-		w.startHashing()
+	if w.full == nil {
+		w.startEmitting()
 	}
-	w.toHash <- w.chunk
-	hashed := <-w.hashed
-	w.chunk = hashed[:0]
-	return w.writeOut(hashed)
+	w.full <- w.chunk
+	done := <-w.done
+	w.chunk = done.chunk[:0]
+	return done.err
 }
 
-func (w *writer) writeOut(chunk []byte) (err error) {
-	if len(chunk) > 0 {
-		_, err = w.out.Write(chunk)
-	}
+// emit hashes first, because a vfs.File may overwrite what it is given.
+func (w *writer) emit(chunk []byte) error {
+	w.sum.Write(chunk)
+	_, err := w.out.Write(chunk)
 	return err
 }
 
-func (w *writer) startHashing() {
-	w.toHash, w.hashed = make(chan []byte, chunksInFlight), make(chan []byte, chunksInFlight)
+func (w *writer) startEmitting() {
+	w.full, w.done = make(chan []byte, chunksInFlight), make(chan doneChunk, chunksInFlight)
 	for range chunksInFlight - 1 {
-		w.hashed <- chunks.Get().(*[chunkSize]byte)[:0]
+		w.done <- doneChunk{chunk: chunks.Get().(*[chunkSize]byte)[:]}
 	}
 	go func() {
-		defer close(w.hashed)
-		for chunk := range w.toHash {
-			w.sum.Write(chunk)
-			w.hashed <- chunk
+		defer close(w.done)
+		var err error
+		for chunk := range w.full {
+			if err == nil {
+				err = w.emit(chunk)
+			}
+			w.done <- doneChunk{chunk, err}
 		}
 	}()
 }
 
-// drain stops the hasher and, unless err says that the bucket has failed, writes the chunks still with it.
-func (w *writer) drain(err error) error {
-	if w.toHash == nil {
-		return err
+// drain returns once every chunk handed on is written.
+func (w *writer) drain() (err error) {
+	if w.full == nil {
+		return nil
 	}
-	close(w.toHash)
-	for chunk := range w.hashed {
-		if err == nil {
-			err = w.writeOut(chunk)
-		}
-		chunks.Put((*[chunkSize]byte)(chunk[:chunkSize]))
+	close(w.full)
+	for done := range w.done {
+		err = done.err
+		chunks.Put((*[chunkSize]byte)(done.chunk))
 	}
 	return err
 }

@@ -59,7 +59,8 @@ func StartMerge(ctx context.Context, dir *buckets.Dir, curr, snap buckets.Source
 
 func (f *FutureBucket) start(ctx context.Context, dir *buckets.Dir, curr, snap buckets.Source, o buckets.MergeOptions) {
 	m := &merge{done: make(chan struct{})}
-	f.state, f.key, f.merge = StateLiveInputs, o.Key(curr.Hash(), snap.Hash()), m
+	f.state, f.merge = StateLiveInputs, m
+	f.key = MergeKey{Curr: curr.Hash(), Snap: snap.Hash(), KeepTombstones: o.KeepTombstones, NormalizeInit: o.NormalizeInit}
 	go func() {
 		defer close(m.done)
 		if m.output, m.err = dir.Merge(ctx, curr, snap, o); m.err != nil {

@@ -37,23 +37,35 @@ func (s *Store) apply(ctx context.Context, ledger *meta.Ledger) error {
 		if err := s.checkNext(ledger.Header); err != nil {
 			return err
 		}
-		run := overlay.NewRun(s.acquireHead().view, s.head.Ledger()+1)
-		if err := ledger.Net(run.AtStart, func(c meta.Change) error { return write(run, c) }); err != nil {
-			run.Close()
-			return fmt.Errorf("ledger %d: %w", ledger.Header.Header.LedgerSeq, err)
-		}
-		sealed, err := s.seal(ctx, run, uint32(ledger.Header.Header.LedgerVersion), false)
-		if err != nil {
-			return err
-		}
-		if err = sealed.checkEvicted(ledger.Evicted); err == nil {
-			err = sealed.commit(manifest.Header(ledger.Header))
-		}
-		if err != nil {
-			_ = sealed.abort() // it fails only if the store has, which the caller is told
+		// Believing the meta about what existed saves most reads, and is safe: a false claim changes the hash or nothing.
+		err := s.closeFromMeta(ctx, ledger, true)
+		if errors.Is(err, ErrHashMismatch) || errors.Is(err, ErrCorrupt) {
+			err = s.closeFromMeta(ctx, ledger, false)
 		}
 		return err
 	})
+}
+
+func (s *Store) closeFromMeta(ctx context.Context, ledger *meta.Ledger, trusting bool) error {
+	if err := s.latch.Err(); err != nil {
+		return err
+	}
+	run := overlay.NewRun(s.acquireHead().view, s.head.Ledger()+1)
+	if err := ledger.Net(run.AtStart, trusting, func(c meta.Change) error { return write(run, c) }); err != nil {
+		run.Close()
+		return fmt.Errorf("ledger %d: %w", ledger.Header.Header.LedgerSeq, err)
+	}
+	sealed, err := s.seal(ctx, run, uint32(ledger.Header.Header.LedgerVersion), false)
+	if err != nil {
+		return err
+	}
+	if err = sealed.checkEvicted(ledger.Evicted); err == nil {
+		err = sealed.commit(manifest.Header(ledger.Header))
+	}
+	if err != nil {
+		_ = sealed.abort() // it fails only if the store has, which the caller is told
+	}
+	return err
 }
 
 func write(run *overlay.Run, c meta.Change) (err error) {

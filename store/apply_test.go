@@ -103,6 +103,24 @@ func TestRefusedLedgerLeavesNoTrace(t *testing.T) {
 	checkEnd(t, node, stream)
 }
 
+func TestFalseClaimsOfWhatExistedDoNotChangeTheResult(t *testing.T) {
+	stream := vectors.Synthetic(t, "p23")
+	node := storetest.Import(t, stream)
+	falsified := 0
+	for _, ledger := range vectors.Ledgers(t, stream.File)[:20] {
+		for i, tx := range ledger.V2.TxProcessing {
+			if fee := tx.FeeProcessing; len(fee) == 2 && fee[1].Updated != nil {
+				ledger.V2.TxProcessing[i].FeeProcessing = xdr.LedgerEntryChanges{{Type: xdr.LedgerEntryChangeTypeLedgerEntryCreated, Created: fee[1].Updated}}
+				falsified++
+			}
+		}
+		check(t, node.Apply(t.Context(), ledger))
+	}
+	if node.MustVerify(); falsified == 0 {
+		t.Error("no update was passed off as a creation")
+	}
+}
+
 func TestFollowSkipsCountsAndStops(t *testing.T) {
 	stream := vectors.Synthetic(t, "p22")
 	node, metas := storetest.Import(t, stream), storetest.Metas(vectors.Records(t, stream.File))

@@ -3,9 +3,12 @@ package store
 import (
 	"context"
 	"fmt"
+	"io/fs"
+	"path/filepath"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/fault"
 	"github.com/ledgerstore/ledgerstore/internal/storedir"
 )
 
@@ -15,6 +18,9 @@ import (
 func (s *Store) Backup(ctx context.Context, dir string) (ledger uint32, err error) {
 	err = s.pinned(ctx, func(ctx context.Context, h *head) error {
 		ledger = h.Ledger()
+		if err := s.checkOutside(dir); err != nil {
+			return err
+		}
 		options := Options{FS: s.options.FS, Memory: max(s.options.Memory/4, minMemory), Progress: s.reporter.send}
 		backup, err := lock(dir, &options, storedir.Backup)
 		if err != nil {
@@ -29,6 +35,18 @@ func (s *Store) Backup(ctx context.Context, dir string) (ledger uint32, err erro
 		return 0, fmt.Errorf("backing up to %s: %w", dir, err)
 	}
 	return ledger, nil
+}
+
+// checkOutside keeps a backup out of the store's own directory, whose content the store may delete.
+func (s *Store) checkOutside(dir string) error {
+	_, dir, err := s.options.resolve(dir)
+	if err != nil {
+		return err
+	}
+	if path, err := filepath.Rel(s.dir.Path, dir); err == nil && filepath.IsLocal(path) {
+		return fault.New(fs.ErrExist, "that is inside the store itself; choose a directory outside %s", s.dir.Path)
+	}
+	return nil
 }
 
 func (s *Store) copyFrom(ctx context.Context, original *Store, h *head) error {

@@ -54,7 +54,7 @@ func (p *Sealed) commit(header manifest.Header) error {
 	}
 	s := p.store
 	next := &head{
-		Manifest: &manifest.Manifest{Format: manifest.Format, Passphrase: p.base.Passphrase, Last: header, Lists: p.lists.Pair, Sizes: p.record.Sizes},
+		Manifest: &manifest.Manifest{Format: manifest.Format, Passphrase: p.base.Passphrase, Last: header, Lists: p.lists.Pair, Sizes: p.sizes},
 		headers:  p.base.headersWith(header),
 		lists:    p.lists,
 	}

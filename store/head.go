@@ -34,6 +34,13 @@ func (h *head) spare() *manifest.Spare {
 
 func (h *head) getLive(key []byte) ([]byte, error) { return h.view.Get(nil, keyspace.Live, key) }
 
+// Sequence returns the number of the last committed ledger. It works after Close too.
+func (s *Store) Sequence() uint32 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.head.Ledger()
+}
+
 // acquireHead returns the last committed ledger with a reference to its view.
 func (s *Store) acquireHead() *head {
 	s.mu.Lock()

@@ -281,7 +281,7 @@ func transactionsOf(t *testing.T, c chain) map[uint32]func(*txn.Tx) error {
 		var ledger meta.Ledger
 		var changes []meta.Change
 		check(t, ledger.Parse(raw))
-		check(t, ledger.Net(func(key []byte) ([]byte, error) { return state[string(key)], nil }, func(c meta.Change) error {
+		check(t, ledger.Net(func(key []byte) ([]byte, error) { return state[string(key)], nil }, false, func(c meta.Change) error {
 			changes = append(changes, meta.Change{RawKey: bytes.Clone(c.RawKey), Entry: bytes.Clone(c.Entry), Unarchived: c.Unarchived})
 			return nil
 		}))

@@ -7,16 +7,15 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// DefaultMemory is the memory budget when [Options] gives none.
-const DefaultMemory = 512 << 20
-
-const minMemory = 16 << 20
+const defaultMemory, minMemory = 512 << 20, 16 << 20
 
 // Options say how a store runs. Nil and the zero value give the defaults. None of them is stored.
 type Options struct {
 	// FS carries all of the store's file access. The default is the operating system's.
 	FS vfs.FS
-	// Memory is the budget in bytes for caches and buffers, at least 16 MiB. An open ledger's changes come on top.
+	// Memory is the budget in bytes for caches and buffers: 512 MiB by default, and at least 16 MiB.
+	// An open ledger's changes come on top. It leaves room for garbage, but only a soft limit on the process, such as
+	// GOMEMLIMIT, makes the collector keep to it.
 	Memory int64
 	// ReadOnly opens a store for queries, Verify, Backup and Publish. It starts no merges and resumes no sealed ledger.
 	ReadOnly bool
@@ -31,7 +30,7 @@ func (o *Options) resolve(dir string) (Options, string, error) {
 		r = *o
 	}
 	if r.Memory == 0 {
-		r.Memory = DefaultMemory
+		r.Memory = defaultMemory
 	}
 	if r.Memory < minMemory {
 		return r, "", fmt.Errorf("a memory budget of %d bytes is too small; give at least 16 MiB", r.Memory)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/cockroachdb/pebble/v2"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/buckets"
@@ -30,6 +29,7 @@ type Sealed struct {
 
 	lists   bucketlist.Running                    // a copy of base's, so that dropping it leaves no trace
 	sources [len(bucketlist.Kinds)]buckets.Source // the run, for each list that takes it
+	sizes   manifest.Sizes
 	evicted []xdr.LedgerKey
 }
 
@@ -57,13 +57,6 @@ func (s *Store) Seal(ctx context.Context, ledger *txn.Ledger, newProtocol uint32
 	return sealed, err
 }
 
-// Pending returns the ledger that is sealed and not yet committed or aborted, such as one from before a crash, or nil.
-func (s *Store) Pending() *Sealed {
-	s.writer.Lock()
-	defer s.writer.Unlock()
-	return s.sealed
-}
-
 // seal takes over a ledger's run. A caller that commits at once has no need to save it first.
 func (s *Store) seal(ctx context.Context, run *overlay.Run, newProtocol uint32, save bool) (*Sealed, error) {
 	record := &manifest.Sealed{Ledger: s.head.Ledger() + 1, Protocol: newProtocol}
@@ -71,8 +64,7 @@ func (s *Store) seal(ctx context.Context, run *overlay.Run, newProtocol uint32, 
 	s.sealed = sealed
 
 	var err error
-	end := ledgerend.Ledger{Run: run, Protocol: newProtocol, Before: s.head.Manifest, View: s.head.view, Dir: s.buckets}
-	if record.Evicted, record.Sizes, err = end.Finish(); err == nil {
+	if record.Evicted, err = sealed.end().Finish(); err == nil {
 		record.Merges, err = sealed.spill(ctx)
 	}
 	if err == nil && save {
@@ -81,11 +73,18 @@ func (s *Store) seal(ctx context.Context, run *overlay.Run, newProtocol uint32, 
 	if err == nil {
 		err = sealed.mergeRun(ctx)
 	}
+	if err == nil && save {
+		err = s.db.Sync()
+	}
 	if err != nil {
 		_ = sealed.abort() // it fails only if the store has, which the caller is told
 		return nil, fmt.Errorf("ledger %d: %w", record.Ledger, err)
 	}
 	return sealed, nil
+}
+
+func (p *Sealed) end() ledgerend.Ledger {
+	return ledgerend.Ledger{Run: p.run, Protocol: p.record.Protocol, Before: p.base.Manifest, View: p.base.view, Dir: p.store.buckets}
 }
 
 // spill moves the lists on by one ledger, and returns the merges that level 0 then needs.
@@ -113,92 +112,47 @@ func spaceOf(kind bucketlist.Kind) keyspace.Space {
 	return keyspace.Live
 }
 
-// mergeRun makes level 0's merges live from their hashes, and waits for them.
+// mergeRun makes level 0's merges live from their hashes, and measures the state while they run.
 func (p *Sealed) mergeRun(ctx context.Context) (err error) {
+	var futures [len(bucketlist.Kinds)]*futurebucket.FutureBucket
 	for _, kind := range bucketlist.Kinds {
-		if p.sources[kind] == nil {
+		if p.sources[kind] != nil && err == nil {
+			futures[kind], err = p.startMerge(ctx, kind)
+		}
+	}
+	if err == nil {
+		p.sizes, err = p.end().Sizes()
+	}
+	// Even after an error, so that no merge outlives the run that it reads.
+	for _, kind := range bucketlist.Kinds {
+		if futures[kind] == nil {
 			continue
 		}
-		future, startErr := futurebucket.FromSnapshot(p.record.Merges[kind])
-		if startErr == nil {
-			startErr = future.MakeLive(ctx, p.store.buckets, p.loader(kind), bucketlist.MergeOptions(0, p.record.Protocol))
-		}
-		if startErr != nil {
-			return startErr
-		}
-		// Deferred so that the lists merge side by side, and so that no merge outlives the run that it reads.
-		defer func() {
-			output, mergeErr := future.ResolveBlocking()
-			if mergeErr != nil {
-				err = errors.Join(err, fmt.Errorf("%v: %w", bucketlist.Place{Kind: kind, Role: "curr"}, mergeErr))
-				return
-			}
+		if output, mergeErr := futures[kind].ResolveBlocking(); mergeErr == nil {
 			p.lists.Pair[kind][0].Curr = bucketlist.Hash(output.Hash())
-			if err == nil {
-				err = p.store.latch.Err()
-			}
-		}()
+		} else if err == nil {
+			err = fmt.Errorf("%v: %w", bucketlist.Place{Kind: kind, Role: "curr"}, mergeErr)
+		}
 	}
-	return nil
+	return p.store.db.Explain(err)
 }
 
-// loader resolves a hash to the ledger's run or to a file.
-func (p *Sealed) loader(kind bucketlist.Kind) func(xdr.Hash) (buckets.Source, error) {
-	return func(hash xdr.Hash) (buckets.Source, error) {
+// startMerge resolves each input's hash to the ledger's run or to a file.
+func (p *Sealed) startMerge(ctx context.Context, kind bucketlist.Kind) (*futurebucket.FutureBucket, error) {
+	load := func(hash xdr.Hash) (buckets.Source, error) {
 		if hash == p.sources[kind].Hash() {
 			return p.sources[kind], nil
 		}
 		return p.store.buckets.Get(hash)
 	}
-}
-
-// save makes the run and the hashes of its merges durable.
-func (p *Sealed) save() error {
-	raw, err := p.record.Encode()
-	if err != nil {
-		return err
-	}
-	batch := p.store.db.Pebble.NewBatchWithSize(p.run.Size())
-	defer batch.Close()
-	if err := errors.Join(p.run.SaveTo(batch), batch.Set(keyspace.Sealed.Key(nil), raw, nil), p.decodeEvicted()); err != nil {
-		return err
-	}
-	p.saved = true
-	return p.store.db.Commit(batch, pebble.Sync)
-}
-
-// unsaveIn adds the undoing of save to a batch.
-func (p *Sealed) unsaveIn(batch *pebble.Batch) error {
-	if !p.saved {
-		return nil
-	}
-	return errors.Join(p.run.UnsaveIn(batch), batch.Delete(keyspace.Sealed.Key(nil), nil))
-}
-
-// loadSealed reads back what save wrote, or returns nil.
-func (s *Store) loadSealed() (*Sealed, error) {
-	raw, err := s.db.Get(keyspace.Sealed.Key(nil))
-	if raw == nil {
-		return nil, err
-	}
-	record, err := manifest.DecodeSealed(raw)
-	if err != nil {
-		return nil, err
-	}
-	p := &Sealed{store: s, base: s.head, record: record, run: overlay.NewRun(s.acquireHead().view, record.Ledger), saved: true}
-	return p, errors.Join(p.run.Load(), p.decodeEvicted())
-}
-
-// resume finishes sealing a loaded ledger. Its merges come from their stored hashes, which the run must match.
-func (p *Sealed) resume(ctx context.Context) error {
-	_, err := p.spill(ctx)
+	future, err := futurebucket.FromSnapshot(p.record.Merges[kind])
 	if err == nil {
-		err = p.mergeRun(ctx)
+		err = future.MakeLive(ctx, p.store.buckets, load, bucketlist.MergeOptions(0, p.record.Protocol))
 	}
 	if err != nil {
-		return fmt.Errorf("resuming sealed ledger %d: %w", p.record.Ledger, err)
+		return nil, err
 	}
-	return nil
+	return future, nil
 }
 
 func (p *Sealed) decodeEvicted() error {

@@ -69,7 +69,7 @@ func main() {
 	flag.IntVar(&j.state.Entries, "entries", 0, "entries in the state")
 	flag.IntVar(&j.ledgers, "ledgers", 0, "ledgers of traffic")
 	flag.IntVar(&j.transactions, "transactions", 0, "transactions in a ledger")
-	flag.Int64Var(&j.memory, "memory", store.DefaultMemory, "the store's memory budget in bytes")
+	flag.Int64Var(&j.memory, "memory", 512<<20, "the store's memory budget in bytes")
 	flag.StringVar(&j.in, "in", "", "the input, which is only read")
 	flag.StringVar(&j.out, "out", "", "the directory to work in")
 	name, profile := flag.String("job", "", "the job"), flag.String("cpuprofile", "", "a file for a CPU profile")

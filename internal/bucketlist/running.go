@@ -81,7 +81,7 @@ func (r *Running) Spill(ctx context.Context, dir *buckets.Dir, kind Kind, ledger
 		future := r.futures[kind][level]
 		if !Spills(ledger, level-1) {
 			// Looking early reports a failed merge long before its output is due.
-			if future.IsMerging() && future.IsReady() {
+			if list[level].Next.State == futurebucket.StateHashInputs && future.IsReady() {
 				if _, err := r.resolve(ctx, kind, level); err != nil {
 					return err
 				}

@@ -16,9 +16,9 @@ func Spills(ledger uint32, level int) bool {
 	return level < Levels-1 && ledger%spillPeriod(level) == 0
 }
 
-// MergeOptions returns the options of a merge into a level.
+// MergeOptions returns the options of a merge into a level. The sync of sealing or committing follows level 0's.
 func MergeOptions(level int, version uint32) buckets.MergeOptions {
-	return buckets.MergeOptions{MaxProtocol: version, KeepTombstones: level < Levels-1}
+	return buckets.MergeOptions{MaxProtocol: version, KeepTombstones: level < Levels-1, DeferSync: level == 0}
 }
 
 // Inputs returns the snapshot of a merge into a level that has not started.

@@ -49,16 +49,14 @@ func WriteFile(fsys vfs.FS, path string, content []byte) error {
 // Replace is WriteFile for content that is streamed. The writer may overwrite the bytes that it is given.
 func Replace(fsys vfs.FS, path string, write func(io.Writer) error) error {
 	temp := path + TempSuffix
-	file, err := fsys.Create(temp, vfs.WriteCategoryUnspecified)
+	file, err := Create(fsys, temp)
 	if err != nil {
 		return err
 	}
-	// Starting the disk early keeps the final sync short. The wrapper is not closed: it leaks the file if its sync fails.
-	if err = write(vfs.NewSyncingFile(file, vfs.SyncingFileOptions{BytesPerSync: 4 << 20})); err == nil {
-		err = file.Sync()
-	}
-	if closeErr := file.Close(); err == nil {
-		err = closeErr
+	if err = write(file); err == nil {
+		err = file.Finish()
+	} else {
+		_ = file.Close()
 	}
 	if err == nil {
 		err = fsys.Rename(temp, path)

@@ -31,11 +31,12 @@ func pebbleOptions(config Config) *pebble.Options {
 		CacheSize:    config.Memory / 2,
 		MemTableSize: uint64(min(config.Memory/8, 256<<20)),
 		// Each flush touches the whole key range, so compacting several at once rewrites far less.
-		L0CompactionThreshold: 4,
+		L0CompactionThreshold: 8,
 		// A stall would outlast a failed disk; a node is better served by slower reads than by a blocked commit.
 		L0StopWritesThreshold: 1000,
-		LBaseMaxBytes:         512 << 20,
-		Logger:                quietLogger{config.Latch},
+		// About what one compaction out of level 0 brings, so that it seldom rewrites much more than it adds.
+		LBaseMaxBytes: config.Memory / 4,
+		Logger:        quietLogger{config.Latch},
 		EventListener: &pebble.EventListener{
 			// The default ends the process. The reader gets the error anyway.
 			DataCorruption: func(pebble.DataCorruptionInfo) {},

@@ -30,25 +30,19 @@ type Ledger struct {
 	Dir    *buckets.Dir
 }
 
-// Finish adds the last changes to the run, and returns the evicted keys and the new state size.
-func (l Ledger) Finish() (evicted [][]byte, sizes manifest.Sizes, err error) {
-	if sizes, err = l.sizesBefore(); err != nil {
-		return nil, sizes, err
+// Finish adds the last changes to the run, and returns the evicted keys.
+func (l Ledger) Finish() (evicted [][]byte, err error) {
+	if l.Before.Protocol() < protocol.Soroban {
+		return nil, nil
 	}
-	if l.Before.Protocol() >= protocol.Soroban {
-		archival, err := l.setting(xdr.ConfigSettingIdConfigSettingStateArchival)
-		if err == nil {
-			evicted, err = l.evict(*archival.StateArchivalSettings)
-		}
-		if err == nil {
-			err = l.sampleSize(*archival.StateArchivalSettings, sizes)
-		}
-		if err != nil {
-			return nil, sizes, err
-		}
+	archival, err := l.setting(xdr.ConfigSettingIdConfigSettingStateArchival)
+	if err != nil {
+		return nil, err
 	}
-	sizes, err = l.sizesAfter(sizes)
-	return evicted, sizes, err
+	if evicted, err = l.evict(*archival.StateArchivalSettings); err != nil {
+		return nil, err
+	}
+	return evicted, l.sampleSize(*archival.StateArchivalSettings)
 }
 
 func (l Ledger) sequence() uint32 { return l.Before.Ledger() + 1 }
@@ -78,7 +72,7 @@ func (l Ledger) evict(archival xdr.StateArchivalSettings) ([][]byte, error) {
 }
 
 // sampleSize pushes the size as of the ledger before into the window, once in each period.
-func (l Ledger) sampleSize(archival xdr.StateArchivalSettings, before manifest.Sizes) error {
+func (l Ledger) sampleSize(archival xdr.StateArchivalSettings) error {
 	period := uint32(archival.LiveSorobanStateSizeWindowSamplePeriod)
 	if period == 0 {
 		return errors.New("the state archival setting has a sample period of zero")
@@ -86,16 +80,9 @@ func (l Ledger) sampleSize(archival xdr.StateArchivalSettings, before manifest.S
 	if l.sequence()%period != 0 {
 		return nil
 	}
-	sample := before.Data + before.Code
-	if l.Protocol < protocol.HotArchive {
-		sample = 0
-		for _, hash := range l.Before.Lists[bucketlist.Live].Buckets() {
-			b, err := l.Dir.Get(hash)
-			if err != nil {
-				return err
-			}
-			sample += uint64(b.Size())
-		}
+	sample, err := l.sample()
+	if err != nil {
+		return err
 	}
 	setting, err := l.setting(xdr.ConfigSettingIdConfigSettingLiveSorobanStateSizeWindow)
 	if err != nil {
@@ -104,6 +91,21 @@ func (l Ledger) sampleSize(archival xdr.StateArchivalSettings, before manifest.S
 	window := append(*setting.LiveSorobanStateSizeWindow, xdr.Uint64(sample))[1:]
 	setting.LiveSorobanStateSizeWindow = &window
 	return l.writeSetting(setting)
+}
+
+func (l Ledger) sample() (size uint64, err error) {
+	if l.Protocol >= protocol.HotArchive {
+		sizes, err := l.sizesBefore()
+		return sizes.Data + sizes.Code, err
+	}
+	for _, hash := range l.Before.Lists[bucketlist.Live].Buckets() {
+		b, err := l.Dir.Get(hash)
+		if err != nil {
+			return 0, err
+		}
+		size += uint64(b.Size())
+	}
+	return size, nil
 }
 
 func (l Ledger) setting(id xdr.ConfigSettingId) (xdr.ConfigSettingEntry, error) {

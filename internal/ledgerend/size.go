@@ -24,10 +24,15 @@ func (l Ledger) sizesBefore() (manifest.Sizes, error) {
 	return sizes, err
 }
 
-// sizesAfter adds the run's effect. The old sizes come from the store, since no hash would expose a false one.
-func (l Ledger) sizesAfter(sizes manifest.Sizes) (manifest.Sizes, error) {
+// Sizes returns the state size after a finished run. Old entries' sizes come from the store, since no hash would
+// expose a false pre-image in time.
+func (l Ledger) Sizes() (manifest.Sizes, error) {
+	sizes, err := l.sizesBefore()
+	if err != nil {
+		return sizes, err
+	}
 	costs := sync.OnceValues(settings.Reader(l.Run.Get).MemoryCosts)
-	err := l.Run.Each(keyspace.Live, func(rec buckets.Record) (err error) {
+	err = l.Run.Each(keyspace.Live, func(rec buckets.Record) (err error) {
 		if !ledgerkey.HasTTL(rec.Key) {
 			return nil
 		}

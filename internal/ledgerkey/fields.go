@@ -1,6 +1,7 @@
 package ledgerkey
 
 import (
+	"encoding/binary"
 	"math"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
@@ -22,7 +23,7 @@ func (w *walker) entryType() xdr.LedgerEntryType {
 
 // entryHead moves to the key fields of a LedgerEntry, which from there on are laid out as in a LedgerKey.
 func (w *walker) entryHead() xdr.LedgerEntryType {
-	w.take(4) // lastModifiedLedgerSeq
+	w.pos = min(4, len(w.in)) // lastModifiedLedgerSeq
 	entryType := w.entryType()
 	if entryType == xdr.LedgerEntryTypeContractData || entryType == xdr.LedgerEntryTypeContractCode {
 		switch ext := w.uint32(); {
@@ -61,6 +62,12 @@ func (w *walker) fields(entryType xdr.LedgerEntryType) {
 
 // taggedID encodes an AccountID or a ClaimableBalanceID: a union whose only arm is 32 bytes.
 func (w *walker) taggedID() {
+	// Nearly every key has one, so the well-formed case is a single copy: the tag's last byte, then the ID.
+	if id := w.in[w.pos:]; len(id) >= 4+hashSize && binary.BigEndian.Uint32(id) == 0 {
+		w.out = append(w.out, id[3:4+hashSize]...)
+		w.pos += 4 + hashSize
+		return
+	}
 	w.tag(0)
 	w.unsigned(hashSize)
 }

@@ -41,13 +41,13 @@ func (w *walker) uint32() uint32 {
 
 // tag encodes a union's tag, which runs from zero to last.
 func (w *walker) tag(last int32) int32 {
-	tag := w.uint32()
-	if tag > uint32(last) {
-		w.fail("unknown union tag")
-		return 0
+	if rest := w.in[w.pos:]; len(rest) >= 4 && binary.BigEndian.Uint32(rest) <= uint32(last) {
+		w.out = append(w.out, rest[3])
+		w.pos += 4
+		return int32(rest[3])
 	}
-	w.out = append(w.out, byte(tag))
-	return int32(tag)
+	w.fail("a union's tag is unknown or cut")
+	return 0
 }
 
 // flag encodes a bool, or the presence of an optional.

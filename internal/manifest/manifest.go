@@ -98,7 +98,6 @@ type Sealed struct {
 	Protocol uint32 `json:"protocol"`
 	// Merges are level 0's, by kind of list. Their newer input is the ledger's run.
 	Merges  [len(bucketlist.Kinds)]futurebucket.Snapshot `json:"merges"`
-	Sizes   Sizes                                        `json:"stateSize"`
 	Evicted [][]byte                                     `json:"evictedKeys"`
 }
 

@@ -46,7 +46,7 @@ func TestParallelOperationsComeAfterEveryBefore(t *testing.T) {
 		var got []byte
 		err := ledger.Parse(twoParallel(parallel))
 		if err == nil {
-			err = ledger.Net(nothingExists, func(c meta.Change) error { got = append(got, c.Entry...); return nil })
+			err = ledger.Net(nothingExists, true, func(c meta.Change) error { got = append(got, c.Entry...); return nil })
 		}
 		if want := sample.XDR(sample.Account(1, balance)); err != nil || !bytes.Equal(got, want) {
 			t.Errorf("parallel %v: got %x (%v), want a balance of %d", parallel, got, err, balance)
@@ -77,7 +77,7 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		var previous []byte
-		_ = ledger.Net(nothingExists, func(c meta.Change) error {
+		_ = ledger.Net(nothingExists, true, func(c meta.Change) error {
 			if bytes.Compare(previous, c.Key) >= 0 {
 				t.Errorf("%x follows %x", c.Key, previous)
 			}

@@ -50,19 +50,21 @@ type Change struct {
 	Unarchived bool   // restored from the hot archive, even if removed again
 }
 
-// Net visits the ledger's net changes in key order. It calls atStart, which returns an entry as it was before the
-// ledger or nil, only for keys whose history does not begin with a pre-image. That saves most reads, and is safe
-// because a false pre-image changes the bucket list hash or nothing.
-func (l *Ledger) Net(atStart func(key []byte) ([]byte, error), visit func(Change) error) error {
+// Net visits the ledger's net changes in key order. atStart returns an entry as it was before the ledger, or nil.
+// If trusting is set, it is not asked about a key whose history begins with a pre-image or a creation.
+func (l *Ledger) Net(atStart func(key []byte) ([]byte, error), trusting bool, visit func(Change) error) error {
 	for rest := l.order; len(rest) > 0; {
 		first := &l.changes[rest[0].index]
 		n := 1
 		for n < len(rest) && rest[n].prefix == rest[0].prefix && bytes.Equal(l.key(&l.changes[rest[n].index]), l.key(first)) {
 			n++
 		}
-		f := fold{Change: Change{Key: l.key(first), Entry: l.arena[first.body:first.end]}, ledger: uint32(l.Header.Header.LedgerSeq)}
+		f := fold{Change: Change{Key: l.key(first)}, ledger: uint32(l.Header.Header.LedgerSeq)}
 		var err error
-		if first.kind != xdr.LedgerEntryChangeTypeLedgerEntryState {
+		switch {
+		case trusting && first.kind == xdr.LedgerEntryChangeTypeLedgerEntryState:
+			f.Entry = l.arena[first.body:first.end]
+		case !trusting || first.kind != xdr.LedgerEntryChangeTypeLedgerEntryCreated:
 			f.Entry, err = atStart(f.Key)
 		}
 		f.Existed = f.Entry != nil
@@ -100,8 +102,8 @@ func (f *fold) apply(kind xdr.LedgerEntryChangeType, body []byte) (err error) {
 		f.RawKey, body = body, nil
 	case xdr.LedgerEntryChangeTypeLedgerEntryUpdated:
 		// Bumps in one stage do not see each other, so the last need not be the highest.
-		if f.Entry != nil && ledgerkey.Type(f.Key) == xdr.LedgerEntryTypeTtl {
-			rawentry.SetLiveUntil(body, max(rawentry.LiveUntil(body), rawentry.LiveUntil(f.Entry)))
+		if f.Entry != nil && ledgerkey.Type(f.Key) == xdr.LedgerEntryTypeTtl && rawentry.LiveUntil(f.Entry) > rawentry.LiveUntil(body) {
+			body = rawentry.NewTTL(ledgerkey.KeyHash(f.Key), rawentry.LiveUntil(f.Entry), rawentry.LastModified(body))
 		}
 	case xdr.LedgerEntryChangeTypeLedgerEntryRestored:
 		switch {

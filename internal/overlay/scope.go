@@ -113,11 +113,13 @@ func (s *scope) flushBump(ttlKey, bump []byte) error {
 	return s.layer.set(keyspace.Bump, ttlKey, nil)
 }
 
-// raiseTTL leaves a missing or higher TTL alone.
+// raiseTTL applies a bump, unless the ledger has since removed the TTL or raised it further. The committed state needs
+// no second look: only a TTL that exists and is lower is ever bumped.
 func (s *scope) raiseTTL(ttlKey []byte, liveUntil uint32) error {
-	now, err := s.read(ttlKey)
-	if err != nil || now.entry == nil || rawentry.LiveUntil(now.entry) >= liveUntil {
+	value, written, err := s.layer.find(keyspace.Live, ttlKey, nil)
+	now := slotOf(value)
+	if err != nil || written && (now.entry == nil || rawentry.LiveUntil(now.entry) >= liveUntil) {
 		return err
 	}
-	return s.layer.put(ttlKey, rawentry.NewTTL(ledgerkey.KeyHash(ttlKey), liveUntil, s.sequence), now.existed)
+	return s.layer.put(ttlKey, rawentry.NewTTL(ledgerkey.KeyHash(ttlKey), liveUntil, s.sequence), now.existed || !written)
 }

@@ -153,7 +153,8 @@ func (t *Tx) Delete(key []byte) error {
 // ReadsOnly reports whether the key is in the transaction's read-only footprint.
 func (t *Tx) ReadsOnly(key []byte) bool { return t.footprint[string(key)] == readOnly }
 
-// Bump defers raising a TTL. If report is set, the transaction's changes show it as an update.
+// Bump defers raising a TTL, which the caller has read and found lower. If report is set, the transaction's changes
+// show it as an update.
 func (t *Tx) Bump(ttlKey []byte, liveUntil uint32, report bool) error {
 	if err := t.enter(); err != nil {
 		return err

@@ -27,16 +27,11 @@ func SameContent(a, b []byte) bool { return bytes.Equal(a[4:], b[4:]) }
 // LiveUntil returns a TTL entry's liveUntilLedgerSeq.
 func LiveUntil(ttl []byte) uint32 { return binary.BigEndian.Uint32(ttl[liveUntilOffset:]) }
 
-// SetLiveUntil sets a TTL entry's liveUntilLedgerSeq in place.
-func SetLiveUntil(ttl []byte, liveUntil uint32) {
-	binary.BigEndian.PutUint32(ttl[liveUntilOffset:], liveUntil)
-}
-
 // NewTTL returns a TTL entry last modified in the given ledger.
 func NewTTL(keyHash xdr.Hash, liveUntil, ledger uint32) []byte {
 	ttl := make([]byte, liveUntilOffset+4+4)
 	binary.BigEndian.PutUint32(ttl[4:], uint32(xdr.LedgerEntryTypeTtl))
 	copy(ttl[8:], keyHash[:])
-	SetLiveUntil(ttl, liveUntil)
+	binary.BigEndian.PutUint32(ttl[liveUntilOffset:], liveUntil)
 	return Stamp(ttl, ledger)
 }

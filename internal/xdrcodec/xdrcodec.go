@@ -2,7 +2,6 @@
 package xdrcodec
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"sync"
@@ -13,14 +12,17 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/record"
 )
 
-// MaxDepth is stellar-core's limit on XDR nesting.
-const MaxDepth = 1500
+// MaxDepth is stellar-core's limit on XDR nesting: 1,500.
+const MaxDepth = xdr3.DecodeDefaultMaxDepth
+
+// The SDK's decoder keeps to MaxDepth, and believes no length that is more than the input has left.
+var decoders = sync.Pool{New: func() any { return xdr.NewBytesDecoder() }}
 
 // Decode fills v from raw, which must hold exactly one value. v shares no bytes with raw.
 func Decode(raw []byte, v xdr.DecoderFrom) error {
-	options := xdr3.DefaultDecodeOptions
-	options.MaxDepth, options.MaxInputLen = MaxDepth, len(raw)
-	n, err := v.DecodeFrom(xdr3.NewDecoderWithOptions(bytes.NewReader(raw), options), MaxDepth)
+	decoder := decoders.Get().(*xdr.BytesDecoder)
+	n, err := decoder.DecodeBytes(v, raw)
+	decoders.Put(decoder)
 	if err != nil {
 		return rootCause(err)
 	}

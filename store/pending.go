@@ -1,0 +1,69 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/ledgerstore/ledgerstore/internal/keyspace"
+	"github.com/ledgerstore/ledgerstore/internal/manifest"
+	"github.com/ledgerstore/ledgerstore/internal/overlay"
+)
+
+// Pending returns the ledger that is sealed and not yet committed or aborted, such as one from before a crash, or nil.
+func (s *Store) Pending() *Sealed {
+	s.writer.Lock()
+	defer s.writer.Unlock()
+	return s.sealed
+}
+
+// save writes the run and the hashes of its merges. One sync, after those merges, covers it and their results.
+func (p *Sealed) save() error {
+	raw, err := p.record.Encode()
+	if err != nil {
+		return err
+	}
+	batch := p.store.db.Pebble.NewBatchWithSize(p.run.Size())
+	defer batch.Close()
+	if err := errors.Join(p.run.SaveTo(batch), batch.Set(keyspace.Sealed.Key(nil), raw, nil), p.decodeEvicted()); err != nil {
+		return err
+	}
+	p.saved = true
+	return p.store.db.Commit(batch, pebble.NoSync)
+}
+
+// unsaveIn adds the undoing of save to a batch.
+func (p *Sealed) unsaveIn(batch *pebble.Batch) error {
+	if !p.saved {
+		return nil
+	}
+	return errors.Join(p.run.UnsaveIn(batch), batch.Delete(keyspace.Sealed.Key(nil), nil))
+}
+
+// loadSealed reads back what save wrote, or returns nil.
+func (s *Store) loadSealed() (*Sealed, error) {
+	raw, err := s.db.Get(keyspace.Sealed.Key(nil))
+	if raw == nil {
+		return nil, err
+	}
+	record, err := manifest.DecodeSealed(raw)
+	if err != nil {
+		return nil, err
+	}
+	p := &Sealed{store: s, base: s.head, record: record, run: overlay.NewRun(s.acquireHead().view, record.Ledger), saved: true}
+	return p, errors.Join(p.run.Load(), p.decodeEvicted())
+}
+
+// resume finishes sealing a loaded ledger. Its merges come from their stored hashes, which the run must match.
+func (p *Sealed) resume(ctx context.Context) error {
+	_, err := p.spill(ctx)
+	if err == nil {
+		err = p.mergeRun(ctx)
+	}
+	if err != nil {
+		return fmt.Errorf("resuming sealed ledger %d: %w", p.record.Ledger, err)
+	}
+	return nil
+}
