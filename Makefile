@@ -1,13 +1,17 @@
 VERSION   ?= $(shell git describe --always --dirty 2>/dev/null || echo unknown)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+FUZZTIME  ?= 30s
 LDFLAGS    = -s -w -X main.version=$(VERSION)
 TOOLS      = $(CURDIR)/.tools
 CONTRACT   = CDZFVEBB57T3GIMEEN5JITCNF25WF2KQZBTUBTXZDPOANKAP7Z4X5UDB
 
+INTEGRATION_FILES = $(shell grep -rl --include='*_test.go' '^//go:build integration' ./cmd ./internal)
+INTEGRATION_TESTS = ^($(shell sed -n 's/^func \(Test[A-Za-z0-9_]*\).*/\1/p' $(INTEGRATION_FILES) | paste -sd'|' -))$$
+
 # As released. It also spares a new machine the need for a C compiler.
 export CGO_ENABLED = 0
 
-.PHONY: build demo test test-race test-all test-integration fuzz lint bench dist
+.PHONY: build demo test test-race test-all test-integration fuzz lint api-record bench dist
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/ledgerstore ./cmd/ledgerstore
@@ -32,9 +36,39 @@ test:
 test-all:
 	LEDGERSTORE_TEST_ALL=1 go test -timeout 60m ./...
 
+test-race: export CGO_ENABLED = 1
+test-race:
+	go test -race ./futurebucket ./txn ./ttlstore
+	go test -race ./store ./internal/server -run 'Beside|While|CloseEnds|AfterClose|OneLedger|SlowReader'
+
+test-integration: export PATH := $(TOOLS)/integration/bin:$(PATH)
+test-integration: export NODE_PATH = $(TOOLS)/integration/npm/node_modules
+test-integration:
+	.ci/tools integration
+	go test -tags integration -run '$(INTEGRATION_TESTS)' $(sort $(dir $(INTEGRATION_FILES)))
+
+fuzz:
+	grep -rHo --include='*_test.go' '^func Fuzz[A-Za-z]*' . | while IFS=': ' read -r file _ name; do \
+		go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 2s "$$(dirname "$$file")" || exit 1; \
+	done
+
+api-record:
+	go test ./internal/project ./cmd/ledgerstore -run OnlyGrow -record
+
 lint:
 	.ci/tools lint
 	$(TOOLS)/lint/bin/golangci-lint run ./...
 
 bench:
 	go run ./bench $(BENCHFLAGS)
+
+dist:
+	rm -rf dist
+	set -e; for platform in $(PLATFORMS); do \
+		name=ledgerstore_$${platform%/*}_$${platform#*/}; \
+		GOOS=$${platform%/*} GOARCH=$${platform#*/} go build -trimpath -ldflags '$(LDFLAGS)' -o dist/$$name/ledgerstore ./cmd/ledgerstore; \
+		cp LICENSE README.md dist/$$name; \
+		tar -czf dist/$$name.tar.gz -C dist/$$name ledgerstore LICENSE README.md; \
+		rm -r dist/$$name; \
+	done
+	cd dist && { sha256sum *.tar.gz 2>/dev/null || shasum -a 256 *.tar.gz; } >checksums.txt

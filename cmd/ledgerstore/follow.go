@@ -47,6 +47,9 @@ until a signal.`,
   ledgerstore follow --from https://rpc.example.org --listen 8000`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if flags.from == "" {
+				return usagef("give the ledgers' source with --from")
+			}
 			return a.writing(func(s *store.Store) error {
 				if flags.listen != "" {
 					return a.followAndServe(cmd.Context(), s, flags)
@@ -58,7 +61,6 @@ until a signal.`,
 	cmd.Flags().StringVar(&flags.from, "from", "", "the `source`: a file, -, or the path or URL of a data lake or an RPC server")
 	cmd.Flags().Var(&flags.until, "until", "stop at this ledger")
 	addListenFlag(cmd, &flags.listen)
-	_ = cmd.MarkFlagRequired("from")
 	return cmd
 }
 
@@ -97,9 +99,12 @@ func (a *app) follow(ctx context.Context, s *store.Store, flags followFlags, com
 		Committed: func(ledger uint32, took time.Duration) {
 			committed(took)
 			progress.Done = int64(ledger - start)
-			a.progress.report(progress, "ledgers")
+			a.progress.report(progress, "ledgers", "at", ledger)
 		},
 	})
+	if err == nil && stats.Applied == 0 && flags.until == 0 {
+		a.log.Warn("the source has no ledger after the store's", "ledger", start)
+	}
 	if ctx.Err() != nil && flags.until == 0 {
 		err = nil // a signal is how open-ended following ends
 	}

@@ -1,36 +1,77 @@
 package main
 
 import (
+	"fmt"
 	"io"
+	"reflect"
 	"strings"
 	"testing"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/ledgerstore/ledgerstore/internal/promises"
+	"github.com/ledgerstore/ledgerstore/internal/query"
 )
 
-// Each example must name a real command, and only flags that it has.
+func newRoot() *cobra.Command { return newApp(nil, io.Discard, io.Discard).rootCommand() }
+
+func allCommands() []*cobra.Command {
+	commands := []*cobra.Command{newRoot()}
+	for i := 0; i < len(commands); i++ {
+		commands = append(commands, commands[i].Commands()...)
+	}
+	return commands
+}
+
+// checkUsage fails unless each use of ledgerstore in a shell line names a real command, and only flags that it has.
+func checkUsage(t *testing.T, line string) {
+	t.Helper()
+	for step := range strings.SplitSeq(strings.ReplaceAll(line, "<(", "|"), "|") {
+		step, _, _ = strings.Cut(strings.NewReplacer(">", "<", "#", "<", ")", "<").Replace(step), "<")
+		words := strings.Fields(step)
+		if len(words) == 0 || words[0] != "ledgerstore" {
+			continue
+		}
+		shown, args, err := newRoot().Find(words[1:])
+		if err == nil {
+			err = shown.ParseFlags(args)
+		}
+		if err != nil {
+			t.Errorf("%q: %v", step, err)
+		}
+	}
+}
+
 func TestEveryCommandHasAnExample(t *testing.T) {
-	newRoot := func() *cobra.Command { return newApp(nil, io.Discard, io.Discard).rootCommand() }
-	for pending := []*cobra.Command{newRoot()}; len(pending) > 0; pending = append(pending[1:], pending[0].Commands()...) {
-		cmd := pending[0]
+	for _, cmd := range allCommands() {
 		if !strings.Contains(cmd.Example, cmd.CommandPath()) || !strings.Contains(cmd.UsageString(), cmd.Example) {
 			t.Errorf("the help of %q has no example of it", cmd.CommandPath())
 		}
 		for line := range strings.Lines(cmd.Example) {
-			for step := range strings.SplitSeq(line, "|") {
-				step, _, _ = strings.Cut(strings.ReplaceAll(step, ">", "<"), "<")
-				words := strings.Fields(step)
-				if len(words) == 0 || words[0] != "ledgerstore" {
-					continue
-				}
-				shown, args, err := newRoot().Find(words[1:])
-				if err == nil {
-					err = shown.ParseFlags(args)
-				}
-				if err != nil {
-					t.Errorf("the example %q: %v", step, err)
-				}
+			checkUsage(t, line)
+		}
+	}
+}
+
+func TestFlagsAndFieldsOnlyGrow(t *testing.T) {
+	var features []string
+	for _, cmd := range allCommands() {
+		features = append(features, cmd.CommandPath())
+		cmd.LocalFlags().VisitAll(func(f *pflag.Flag) { features = append(features, cmd.CommandPath()+" --"+f.Name) })
+	}
+	for output, result := range map[string]reflect.Type{
+		"info, import": reflect.TypeFor[infoResult](), "follow": reflect.TypeFor[followResult](), "verify": reflect.TypeFor[verifyResult](),
+		"compact": reflect.TypeFor[compactResult](), "backup, publish": reflect.TypeFor[copyResult](), "repair": reflect.TypeFor[repairResult](),
+		"bucket merge": reflect.TypeFor[mergeResult](), "bucket stat": reflect.TypeFor[statResult](), "bucket stat types": reflect.TypeFor[typeStat](),
+		"bucket dump": reflect.TypeFor[dumpedRecord](), "version": reflect.TypeFor[versionResult](), "export": reflect.TypeFor[exportResult](),
+		"row": reflect.TypeFor[query.Row](), "page": reflect.TypeFor[query.Page](),
+	} {
+		for field := range result.Fields() {
+			if name := field.Tag.Get("json"); name != "" && name != "-" {
+				features = append(features, fmt.Sprintf("json of %s: %s %s", output, name, field.Type.Kind()))
 			}
 		}
 	}
+	promises.Check(t, "testdata/interface.txt", features)
 }

@@ -47,12 +47,12 @@ func newProgress(out io.Writer) *progress {
 // bytes reports a step that is measured in bytes.
 func (p *progress) bytes(now store.Progress) { p.report(now, "bytes") }
 
-// report reports a step that is measured in the given unit.
-func (p *progress) report(now store.Progress, unit string) {
+// report reports a step that is measured in the given unit. A log line also gets the details.
+func (p *progress) report(now store.Progress, unit string, details ...any) {
 	if p.terminal {
 		p.show(now, unit)
 	} else if attrs, due := p.logLine(now, unit); due {
-		p.log.Info(now.Step, attrs...)
+		p.log.Info(now.Step, append(details, attrs...)...)
 	}
 }
 
