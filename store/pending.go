@@ -19,7 +19,7 @@ func (s *Store) Pending() *Sealed {
 	return s.sealed
 }
 
-// save writes the run and the hashes of its merges. One sync, after those merges, covers it and their results.
+// save makes the run and the hashes of its merges durable.
 func (p *Sealed) save() error {
 	raw, err := p.record.Encode()
 	if err != nil {
@@ -31,7 +31,7 @@ func (p *Sealed) save() error {
 		return err
 	}
 	p.saved = true
-	return p.store.db.Commit(batch, pebble.NoSync)
+	return p.store.db.Commit(batch, pebble.Sync)
 }
 
 // unsaveIn adds the undoing of save to a batch.

@@ -74,7 +74,7 @@ func (s *Store) seal(ctx context.Context, run *overlay.Run, newProtocol uint32, 
 		err = sealed.mergeRun(ctx)
 	}
 	if err == nil && save {
-		err = s.db.Sync()
+		err = s.db.Sync() // the merges' results
 	}
 	if err != nil {
 		_ = sealed.abort() // it fails only if the store has, which the caller is told
