@@ -70,7 +70,11 @@ type head struct {
 }
 
 func (h *head) advance() (err error) {
-	if h.Record, err = h.from.Next(); err != nil && errors.Is(err, io.EOF) {
+	h.Record, err = h.from.Next()
+	switch {
+	case err == nil && (len(h.Key) == 0 || len(h.Raw) < typeEnd):
+		return errors.New("a merge input gave a record without its key or type; take records from a Reader")
+	case err != nil && errors.Is(err, io.EOF):
 		h.Record, err = Record{}, nil
 	}
 	return err

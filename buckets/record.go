@@ -17,7 +17,7 @@ const (
 
 // A Record is one entry or tombstone of a bucket. Its bytes belong to whatever returned it.
 type Record struct {
-	// Key compares, as bytes, in bucket order.
+	// Key compares, as bytes, in bucket order. A [Reader] makes it, and a merge needs it.
 	Key []byte
 	// Raw is the record as it stands in the file: a record mark, then a BucketEntry or HotArchiveBucketEntry.
 	Raw []byte
@@ -43,7 +43,7 @@ type Iterator interface {
 	Close() error
 }
 
-// A Source is a merge input: a [Bucket], or sorted records kept elsewhere.
+// A Source is a merge input: a [Bucket], or a bucket's bytes kept elsewhere and opened with [NewReader].
 type Source interface {
 	// Hash is the hash that the records have as a bucket file.
 	Hash() xdr.Hash

@@ -19,7 +19,6 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer catalog.Close()
 	dir, err := buckets.OpenDir(fs, "/", catalog)
 	if err != nil {
 		log.Fatal(err)
@@ -40,6 +39,9 @@ func Example() {
 	fmt.Println(resumed.MakeLive(ctx, dir, nil, options), resumed.State())
 	_, err = resumed.Resolve(ctx)
 	fmt.Println(err, resumed.State())
+	if err := catalog.Close(); err != nil {
+		log.Fatal(err)
+	}
 	// Output:
 	// HashInputs
 	// <nil> LiveInputs

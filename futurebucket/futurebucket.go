@@ -105,7 +105,8 @@ func (f *FutureBucket) ResolveBlocking() (*buckets.Bucket, error) {
 
 // MakeLive brings a future back from its hashes. From HashOutput it finds the output in dir. From HashInputs it gets
 // both inputs from load and starts the merge as StartMerge does, which costs nothing if dir has recorded its result.
-// A nil load takes the inputs from dir. A clear future stays clear. After an error the future is unchanged.
+// A nil load takes the inputs from dir. A clear future stays clear. It refuses options that lack one which the snapshot
+// had set. After an error the future is unchanged.
 func (f *FutureBucket) MakeLive(ctx context.Context, dir *buckets.Dir, load func(xdr.Hash) (buckets.Source, error), o buckets.MergeOptions) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -121,6 +122,11 @@ func (f *FutureBucket) MakeLive(ctx context.Context, dir *buckets.Dir, load func
 		}
 		f.state, f.output = StateLiveOutput, output
 	case StateHashInputs:
+		// An archive's snapshot has neither option, so only one that is set can be contradicted.
+		if f.key.KeepTombstones && !o.KeepTombstones || f.key.NormalizeInit && !o.NormalizeInit {
+			return fmt.Errorf("the merge of %x with %x was saved with KeepTombstones %v and NormalizeInit %v; resume it with the same options",
+				f.key.Curr, f.key.Snap, f.key.KeepTombstones, f.key.NormalizeInit)
+		}
 		curr, err := loadInput(load, f.key.Curr)
 		if err != nil {
 			return err

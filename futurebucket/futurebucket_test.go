@@ -197,3 +197,25 @@ func TestWrongStatesAndHashesAreRefused(t *testing.T) {
 		t.Error("a live future was made live")
 	}
 }
+
+func TestMakeLiveRefusesToDropASavedOption(t *testing.T) {
+	curr, snap := created(1), created(2)
+	saved := futurebucket.Snapshot{State: futurebucket.StateHashInputs, Curr: curr.Hash().HexString(), Snap: snap.Hash().HexString(), KeepTombstones: true}
+	f := throughJSON(saved)
+	if err := f.MakeLive(t.Context(), dirOpener(t)(), loader(curr, snap), buckets.MergeOptions{}); err == nil || f.ToSnapshot() != saved {
+		t.Errorf("got %v and the snapshot %+v", err, f.ToSnapshot())
+	}
+}
+
+type keyless struct{ buckets.Iterator }
+
+func (k keyless) Next() (buckets.Record, error) {
+	rec, err := k.Iterator.Next()
+	return buckets.Record{Raw: rec.Raw}, err
+}
+
+func TestRecordWithoutItsKeyIsNotTakenForTheEnd(t *testing.T) {
+	if _, err := buckets.Merge(t.Context(), new(bytes.Buffer), must(created(1).Open()), keyless{must(created(2).Open())}, keeping); err == nil {
+		t.Error("the merge succeeded")
+	}
+}

@@ -33,6 +33,9 @@ func TestNodeSealsFuturenetLedgersToTheirHashes(t *testing.T) {
 		if sealed.BucketListHash() != want.Header.BucketListHash {
 			t.Fatalf("ledger %d sealed to %x, want %x", want.Header.LedgerSeq, sealed.BucketListHash(), want.Header.BucketListHash)
 		}
+		if sealed.Header().SkipList != want.Header.SkipList {
+			t.Errorf("ledger %d has the skip list %x", want.Header.LedgerSeq, sealed.Header().SkipList)
+		}
 		wrong := want.Header
 		wrong.BucketListHash[0]++
 		if err := sealed.Commit(wrong); !errors.Is(err, store.ErrHashMismatch) || node.Pending() != sealed {

@@ -48,8 +48,7 @@ func (h *head) checkUpgrade(next uint32) error {
 	ledger, now := h.Ledger()+1, h.Protocol()
 	switch {
 	case max(now, next) > protocol.Latest:
-		return fault.New(ErrUnsupported, "ledger %d is at protocol %d, and this ledgerstore closes ledgers up to protocol %d; upgrade ledgerstore",
-			ledger, max(now, next), protocol.Latest)
+		return protocol.RefuseNewer(ledger, max(now, next))
 	case next < now:
 		return fmt.Errorf("ledger %d cannot go back from protocol %d to protocol %d", ledger, now, next)
 	case h.Passphrase == publicNetwork && now == protocol.HotArchive && next > now:

@@ -12,7 +12,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stellar/go-stellar-sdk/xdr"
+
 	"github.com/ledgerstore/ledgerstore/internal/faultfs"
+	"github.com/ledgerstore/ledgerstore/internal/sample"
+	"github.com/ledgerstore/ledgerstore/internal/storetest"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
@@ -182,4 +186,41 @@ func TestFailingBecauseTheDirectoryHasGone(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestFailingReadInABackgroundMergeAsksForAReopen(t *testing.T) {
+	older, newer := []xdr.LedgerEntry{sample.Account(1, 1)}, []xdr.LedgerEntry{sample.Account(2, 1)}
+	node := storetest.Crafted{Ledger: 61, Protocol: 19, Curr: levels{1: older}}.Import(t)
+	node.Write(newer...)
+	node.Write(newer...)
+	check(t, node.Close())
+
+	var broken atomic.Bool
+	failed := make(chan struct{})
+	s := openStore(t, faultfs.New(node.FS, func(op faultfs.Op) error {
+		if op.Kind == faultfs.Read && strings.HasSuffix(op.Path, ".xdr") && broken.Swap(false) {
+			close(failed)
+			return syscall.EIO
+		}
+		return nil
+	}))
+	closeNext := func() error {
+		sealed, err := sealWith(s, s.Sequence()+1, storetest.Put(newer...))
+		if err != nil {
+			return err
+		}
+		return sealed.Commit(sealed.Header())
+	}
+	check(t, compacted(s))
+	sealed, err := sealWith(s, 64, storetest.Put(newer...))
+	check(t, err)
+	broken.Store(true)
+	check(t, sealed.Commit(sealed.Header())) // starts the merges of levels 1 to 3
+	<-failed
+	wantClass(t, compacted(s), syscall.EIO)
+
+	wantClass(t, closeNext(), store.ErrFailed, "open the store again")
+	wantClass(t, s.Close(), store.ErrFailed)
+	s = openStore(t, node.FS)
+	check(t, errors.Join(closeNext(), closeNext(), verified(s)))
 }

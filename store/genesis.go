@@ -20,7 +20,9 @@ import (
 // A Network describes the first ledger of a new network.
 type Network struct {
 	Passphrase string
-	Protocol   uint32
+	// Protocol is that of ledger 1. Give 12 or later: below that, as with the zero value, a network that has not upgraded
+	// by ledger 8 soon needs a merge with shadows, and stops with ErrUnsupported.
+	Protocol uint32
 	// Entries are the first state, and are stamped as last modified in ledger 1. From protocol 20, each archival, size
 	// and fee setting that is not among them gets a working default.
 	Entries []xdr.LedgerEntry

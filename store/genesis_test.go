@@ -51,6 +51,15 @@ func TestGenesisDefaultsEvictAndSample(t *testing.T) {
 	}
 }
 
+func TestFiftiethHeaderEntersTheSkipList(t *testing.T) {
+	node := storetest.Genesis(t, 25)
+	node.IdleUntil(50)
+	want := [4]xdr.Hash{node.Header().BucketListHash}
+	if node.Write(); node.Header().SkipList != want {
+		t.Errorf("the skip list is %x, want %x", node.Header().SkipList, want)
+	}
+}
+
 func TestBadGenesisCreatesNothing(t *testing.T) {
 	account := sample.Account(1, 1)
 	for want, n := range map[string]store.Network{

@@ -107,7 +107,8 @@ func (s *Store) salvage() (*manifest.Spare, error) {
 	return &manifest.Spare{Manifest: *m, Headers: headers}, nil
 }
 
-// mendBuckets makes sure that there is a sound file for each bucket that no merge can make again.
+// mendBuckets makes sure that there is a sound file for each bucket that no merge can make again. It tries the archive
+// for a merge's output too, since one from before protocol 12 cannot be made again.
 func (r *repair) mendBuckets(ctx context.Context, lists *bucketlist.Pair, archive Archive) (lost error) {
 	if err := r.dir.Prepare(false); err != nil {
 		return err
@@ -119,7 +120,7 @@ func (r *repair) mendBuckets(ctx context.Context, lists *bucketlist.Pair, archiv
 		if err != nil {
 			return err
 		}
-		if found || file.IsOutput() {
+		if found {
 			continue
 		}
 		cause := errors.New("no archive was given")
@@ -131,7 +132,7 @@ func (r *repair) mendBuckets(ctx context.Context, lists *bucketlist.Pair, archiv
 			_, err = r.findSound(ctx, file.Hash, progress)
 		} else if err = context.Cause(ctx); errors.Is(cause, ErrFailed) {
 			err = cause
-		} else {
+		} else if !file.IsOutput() {
 			lost = errors.Join(lost, fmt.Errorf("%v: %s is missing or damaged, and %w", file.Place, r.bucketPath(file.Hash), cause))
 		}
 		if err != nil {

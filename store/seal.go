@@ -10,6 +10,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/buckets"
 	"github.com/ledgerstore/ledgerstore/futurebucket"
 	"github.com/ledgerstore/ledgerstore/internal/bucketlist"
+	"github.com/ledgerstore/ledgerstore/internal/history"
 	"github.com/ledgerstore/ledgerstore/internal/keyspace"
 	"github.com/ledgerstore/ledgerstore/internal/ledgerend"
 	"github.com/ledgerstore/ledgerstore/internal/manifest"
@@ -37,8 +38,8 @@ type Sealed struct {
 // size, as the network does. newProtocol is the protocol in the ledger's header, which is ledger.Protocol() unless the
 // ledger upgrades it.
 //
-// The sealed ledger is durable on return: after a crash [Store.Pending] has it. If Seal refuses its arguments the ledger
-// stays open; after any other error it is dropped.
+// The sealed ledger is durable on return: after a crash [Store.Pending] has it. After an error the ledger may be open or
+// dropped, so call its Abort, which is safe in either case.
 func (s *Store) Seal(ctx context.Context, ledger *txn.Ledger, newProtocol uint32) (sealed *Sealed, err error) {
 	err = s.writing(ctx, func(ctx context.Context) error {
 		if ledger == nil || (*overlay.Ledger)(ledger) != s.open {
@@ -98,11 +99,19 @@ func (p *Sealed) spill(ctx context.Context) (merges [len(bucketlist.Kinds)]futur
 			return merges, err
 		}
 		if err := p.lists.Spill(ctx, p.store.buckets, kind, p.record.Ledger); err != nil {
-			return merges, err
+			return merges, p.store.failedMerge(ctx, err)
 		}
 		merges[kind] = bucketlist.Inputs(0, xdr.Hash(p.lists.Pair[kind][0].Curr), p.sources[kind].Hash())
 	}
 	return merges, nil
+}
+
+// failedMerge fails the store after a background merge could not read its input: only Open starts a merge again.
+func (s *Store) failedMerge(ctx context.Context, err error) error {
+	if ctx.Err() != nil || s.lifetime.Err() != nil || errors.Is(err, ErrCorrupt) || errors.Is(err, ErrUnsupported) {
+		return err
+	}
+	return s.latch.Trip(err)
 }
 
 func spaceOf(kind bucketlist.Kind) keyspace.Space {
@@ -172,13 +181,14 @@ func (p *Sealed) BucketListHash() xdr.Hash { return p.lists.Hash(p.record.Protoc
 // Every call returns the same slice.
 func (p *Sealed) Evicted() []xdr.LedgerKey { return p.evicted }
 
-// Header returns a header that Commit accepts: the one before, with this ledger's number, protocol, previous hash and
-// bucket list hash, and with no consensus value or result hash. A node fills in the rest.
+// Header returns a header that Commit accepts: the one before, with this ledger's number, protocol, previous hash,
+// bucket list hash and skip list, and with no consensus value or result hash. A node fills in the rest.
 func (p *Sealed) Header() xdr.LedgerHeader {
 	header := cloneHeader(p.base.Last).Header
 	header.LedgerSeq, header.LedgerVersion = xdr.Uint32(p.record.Ledger), xdr.Uint32(p.record.Protocol)
 	header.PreviousLedgerHash, header.BucketListHash = p.base.Last.Hash, p.BucketListHash()
 	header.ScpValue, header.TxSetResultHash = xdr.StellarValue{}, xdr.Hash{}
+	history.AdvanceSkipList(&header)
 	return header
 }
 

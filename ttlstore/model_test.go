@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
@@ -115,7 +116,7 @@ func (m *model) stage(rng *rand.Rand, ledger *txn.Ledger) error {
 		clusters = append(clusters, func(c *txn.Cluster) error {
 			for range 4 {
 				split := rng.IntN(3)
-				writable, readable := owned[:split], append(owned[split:2:2], shared...)
+				writable, readable := owned[:split], slices.Concat(owned[split:], shared)
 				var footprint xdr.LedgerFootprint
 				for _, key := range writable {
 					footprint.ReadWrite = append(footprint.ReadWrite, sample.Key(modelEntry(key)))

@@ -43,7 +43,7 @@ func has(t *testing.T, ledger *txn.Ledger, entry xdr.LedgerEntry) bool {
 func TestEndedTransactionRefusesEveryCall(t *testing.T) {
 	for name, end := range map[string]func(*storetest.Node, *txn.Ledger, *txn.Tx) error{
 		"committed":      func(_ *storetest.Node, _ *txn.Ledger, tx *txn.Tx) error { _, err := tx.Commit(); return err },
-		"rolled back":    func(_ *storetest.Node, _ *txn.Ledger, tx *txn.Tx) error { tx.Rollback(); return nil },
+		"rolled back":    func(_ *storetest.Node, _ *txn.Ledger, tx *txn.Tx) error { tx.Rollback(); return nil }, //nolint:unparam // the table's type
 		"ledger aborted": func(_ *storetest.Node, ledger *txn.Ledger, _ *txn.Tx) error { return ledger.Abort() },
 		"store closed":   func(node *storetest.Node, _ *txn.Ledger, _ *txn.Tx) error { return node.Close() },
 	} {

@@ -14,6 +14,12 @@ import (
 // it, and their own cluster's writes.
 type Cluster overlay.Cluster
 
+// Sequence returns the ledger's number.
+func (c *Cluster) Sequence() uint32 { return (*overlay.Cluster)(c).Sequence() }
+
+// Protocol is [Ledger.Protocol].
+func (c *Cluster) Protocol() uint32 { return (*overlay.Cluster)(c).Protocol() }
+
 // Update is [Ledger.Update] for a transaction with a declared footprint. A write to any key but its read-write ones
 // and their TTLs is an error; the TTLs of its read-only keys may be bumped. First, the cluster's deferred bumps of the
 // read-write keys are flushed, which stands even if the transaction fails.

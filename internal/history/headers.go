@@ -37,6 +37,20 @@ func CheckHeader(entry xdr.LedgerHeaderHistoryEntry) error {
 	return err
 }
 
+// AdvanceSkipList turns the previous ledger's skip list into the header's own, as stellar-core does. A hash enters
+// every 50th ledger, and moves on one slot at ledgers that are a whole number of that slot's period past the sum of the
+// shorter periods.
+func AdvanceSkipList(header *xdr.LedgerHeader) {
+	carried, rest := header.BucketListHash, int64(header.LedgerSeq)
+	for slot, period := range [...]int64{50, 5_000, 50_000, 500_000} {
+		if rest <= 0 || rest%period != 0 {
+			return
+		}
+		header.SkipList[slot], carried = carried, header.SkipList[slot]
+		rest -= period
+	}
+}
+
 // ReadHeaders returns a header file's entries up to and including the given ledger, checked as a chain.
 func ReadHeaders(r io.Reader, ledger uint32) (chain []xdr.LedgerHeaderHistoryEntry, err error) {
 	plain, err := record.Decompress(r)

@@ -2,11 +2,14 @@ package meta_test
 
 import (
 	"bytes"
+	"errors"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/fault"
 	"github.com/ledgerstore/ledgerstore/internal/meta"
 	"github.com/ledgerstore/ledgerstore/internal/sample"
 )
@@ -85,4 +88,12 @@ func FuzzParse(f *testing.F) {
 			return nil
 		})
 	})
+}
+
+func TestUnknownXDROfANewerProtocolIsRefusedByName(t *testing.T) {
+	ledger := xdr.LedgerCloseMetaV0{LedgerHeader: xdr.LedgerHeaderHistoryEntry{Header: xdr.LedgerHeader{LedgerSeq: 7, LedgerVersion: 29}}}
+	raw := append(sample.XDR(xdr.LedgerCloseMeta{V0: &ledger}), "more"...)
+	if err := new(meta.Ledger).Parse(raw); !errors.Is(err, fault.ErrUnsupported) || !strings.Contains(err.Error(), "protocol 29") {
+		t.Errorf("got %v", err)
+	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/protocol"
 	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 )
 
@@ -59,6 +60,8 @@ func (l *Ledger) Parse(raw []byte) error {
 		return nil
 	case l.Header.Header.LedgerSeq == 0:
 		return fmt.Errorf("not a LedgerCloseMeta: %w", p.err)
+	case l.Header.Header.LedgerVersion > protocol.Latest:
+		return protocol.RefuseNewer(uint32(l.Header.Header.LedgerSeq), uint32(l.Header.Header.LedgerVersion))
 	default:
 		return fmt.Errorf("the meta of ledger %d is malformed %w", l.Header.Header.LedgerSeq, p.err)
 	}

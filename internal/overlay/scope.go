@@ -1,7 +1,6 @@
 package overlay
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"sync/atomic"
@@ -9,8 +8,6 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/fault"
 	"github.com/ledgerstore/ledgerstore/internal/keyspace"
 	"github.com/ledgerstore/ledgerstore/internal/kv"
-	"github.com/ledgerstore/ledgerstore/internal/ledgerkey"
-	"github.com/ledgerstore/ledgerstore/internal/rawentry"
 )
 
 // A scope is where transactions run, one at a time: a ledger or a cluster.
@@ -76,50 +73,4 @@ func (s *scope) newLayer(below *layer) *layer {
 func (s *scope) begin(footprint Footprint) *Tx {
 	s.openTx = &Tx{scope: s, layer: s.newLayer(s.layer), footprint: footprint, before: map[string]slot{}}
 	return s.openTx
-}
-
-// FlushBumps applies the deferred bumps of the given TTL keys.
-func (s *scope) FlushBumps(ttlKeys [][]byte) error {
-	return s.between(func() error {
-		for _, key := range ttlKeys {
-			if err := s.flushBumpOf(key); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
-
-// FlushAllBumps applies every deferred bump.
-func (s *scope) FlushAllBumps() error { return s.between(s.flushAllBumps) }
-
-func (s *scope) flushAllBumps() error { return s.layer.each(keyspace.Bump, s.flushBump) }
-
-func (s *scope) flushBumpOf(ttlKey []byte) error {
-	bump, _, err := s.layer.get(keyspace.Bump, ttlKey)
-	if err != nil {
-		return err
-	}
-	return s.flushBump(ttlKey, bump)
-}
-
-func (s *scope) flushBump(ttlKey, bump []byte) error {
-	if len(bump) == 0 {
-		return nil
-	}
-	if err := s.raiseTTL(ttlKey, binary.BigEndian.Uint32(bump)); err != nil {
-		return err
-	}
-	return s.layer.set(keyspace.Bump, ttlKey, nil)
-}
-
-// raiseTTL applies a bump, unless the ledger has since removed the TTL or raised it further. The committed state needs
-// no second look: only a TTL that exists and is lower is ever bumped.
-func (s *scope) raiseTTL(ttlKey []byte, liveUntil uint32) error {
-	value, written, err := s.layer.find(keyspace.Live, ttlKey, nil)
-	now := slotOf(value)
-	if err != nil || written && (now.entry == nil || rawentry.LiveUntil(now.entry) >= liveUntil) {
-		return err
-	}
-	return s.layer.put(ttlKey, rawentry.NewTTL(ledgerkey.KeyHash(ttlKey), liveUntil, s.sequence), now.existed || !written)
 }

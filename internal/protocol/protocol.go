@@ -1,7 +1,11 @@
 // Package protocol names each Stellar protocol version at which the rules of ledger state changed.
 package protocol
 
-import "github.com/stellar/go-stellar-sdk/xdr"
+import (
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/fault"
+)
 
 // The first protocol with each rule.
 const (
@@ -26,4 +30,10 @@ func BucketMetadata(version uint32, list xdr.BucketListType) xdr.BucketMetadata 
 	default:
 		return xdr.BucketMetadata{LedgerVersion: xdr.Uint32(version), Ext: xdr.BucketMetadataExt{V: 1, BucketListType: &list}}
 	}
+}
+
+// RefuseNewer returns the error for a ledger whose protocol is past Latest.
+func RefuseNewer(ledger, version uint32) error {
+	return fault.New(fault.ErrUnsupported, "ledger %d is at protocol %d, and this ledgerstore closes ledgers up to protocol %d; upgrade ledgerstore",
+		ledger, version, Latest)
 }
