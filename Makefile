@@ -53,7 +53,7 @@ fuzz:
 	done
 
 api-record:
-	go test ./internal/project ./cmd/ledgerstore -run OnlyGrow -record
+	go test ./internal/project ./internal/server ./cmd/ledgerstore -run OnlyGrow -record
 
 lint:
 	.ci/tools lint

@@ -2,7 +2,7 @@
 //
 //	go run ./bench                       the main table
 //	go run ./bench -growth               the growth table as well
-//	go run ./bench -rows follow -runs 1 -profile /tmp/profiles
+//	go run ./bench -rows follow -runs 1 -profile profiles
 package main
 
 import (
