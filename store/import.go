@@ -98,8 +98,11 @@ func (c Checkpoint) read(ctx context.Context) (*manifest.Spare, error) {
 		m.Lists[bucketlist.Hot] = bucketlist.List{} // no hash would vouch for it
 	}
 	if c.TrustedHash != (xdr.Hash{}) && c.TrustedHash != m.Last.Hash {
-		return nil, fault.New(ErrHashMismatch, "the archive's ledger %d has hash %x, not the trusted %x; check that the hash is of that ledger, or use another archive",
-			m.Ledger(), m.Last.Hash, c.TrustedHash)
+		advice := "check that the hash is of that ledger, or use another archive"
+		if c.Ledger == 0 {
+			advice = "that is its newest checkpoint, which moves on, so give the ledger of the trusted hash with --ledger"
+		}
+		return nil, fault.New(ErrHashMismatch, "the archive's ledger %d has hash %x, not the trusted %x; %s", m.Ledger(), m.Last.Hash, c.TrustedHash, advice)
 	}
 	if listed := m.Lists.Hash(m.Protocol()); listed != m.Last.Header.BucketListHash {
 		return nil, fault.New(ErrHashMismatch, "the archive's state file for ledger %d gives bucket list hash %x, but its header has %x; use another archive",

@@ -10,6 +10,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/fault"
 	"github.com/ledgerstore/ledgerstore/internal/history"
 	"github.com/ledgerstore/ledgerstore/internal/protocol"
 )
@@ -26,6 +27,7 @@ type WritableArchive interface {
 // Publish writes the last committed ledger to an archive and returns its number, which must be a checkpoint's.
 // It writes the buckets that the archive lacks, then the headers, and the state files last, so a reader never finds
 // half a checkpoint. It writes no transactions. Ledgers may close meanwhile.
+// An archive that has other buckets for this ledger gives ErrHashMismatch, and is left as it is.
 func (s *Store) Publish(ctx context.Context, to WritableArchive) (ledger uint32, err error) {
 	err = s.pinned(ctx, func(ctx context.Context, h *head) error {
 		ledger = h.Ledger()
@@ -34,6 +36,9 @@ func (s *Store) Publish(ctx context.Context, to WritableArchive) (ledger uint32,
 		}
 		isNewest, err := checkDestination(ctx, to, h)
 		if err != nil {
+			return err
+		}
+		if err := checkHistory(ctx, to, h); err != nil {
 			return err
 		}
 		state := history.State{Ledger: ledger, Passphrase: h.Passphrase}
@@ -71,6 +76,19 @@ func checkDestination(ctx context.Context, to Archive, h *head) (isNewest bool, 
 	default:
 		return newest.Ledger <= h.Ledger(), err
 	}
+}
+
+// checkHistory refuses to overwrite another history's checkpoint. A network keeps its passphrase through a reset.
+func checkHistory(ctx context.Context, to Archive, h *head) error {
+	state, err := readFrom(ctx, to, history.StatePath(h.Ledger()), history.ReadState)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if listed := state.Lists.Hash(h.Protocol()); err == nil && listed != h.Last.Header.BucketListHash {
+		return fault.New(ErrHashMismatch, "the archive holds another history: its ledger %d has bucket list hash %x, and the store's has %x; publish somewhere else",
+			h.Ledger(), listed, h.Last.Header.BucketListHash)
+	}
+	return err
 }
 
 func (s *Store) publishBuckets(ctx context.Context, to WritableArchive, hashes []xdr.Hash) error {

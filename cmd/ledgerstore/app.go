@@ -73,7 +73,7 @@ func (a *app) run(ctx context.Context, args []string) error {
 	root.SetArgs(args)
 	started := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups(), checkRepeats(cmd, args), checkLocal("--dir or $LEDGERSTORE_DIR", a.dir))
 		if a.dir == "" {
 			err = errors.New("--dir is empty")
 		}

@@ -31,6 +31,9 @@ func (a *app) backupCommand() *cobra.Command {
 			if to == "" {
 				return usagef("give the copy's directory with --to")
 			}
+			if err := checkLocal("--to", to); err != nil {
+				return err
+			}
 			return a.reading(func(s *store.Store) error {
 				ledger, err := s.Backup(cmd.Context(), to)
 				if err != nil {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"io"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -22,13 +23,14 @@ func (a *app) bucketCommand() *cobra.Command {
 	return cmd
 }
 
-func readBucket(path string, work func(*buckets.Reader) error) error {
+// readBucket runs work on a file's records, and shows meter the bytes as they are read.
+func readBucket(path string, meter io.Writer, work func(*buckets.Reader) error) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	records, err := buckets.NewReader(path, file)
+	records, err := buckets.NewReader(path, io.TeeReader(file, meter))
 	if err != nil {
 		return err
 	}

@@ -38,7 +38,7 @@ The kinds are init, live and dead; in the hot archive, archived and restored.`,
 		Example: "  ledgerstore bucket dump bucket.xdr.gz --json",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return readBucket(args[0], func(records *buckets.Reader) error {
+			return readBucket(args[0], io.Discard, func(records *buckets.Reader) error {
 				out := bufio.NewWriter(a.stdout)
 				err := a.dump(cmd.Context(), out, args[0], records)
 				return cmp.Or(err, out.Flush())

@@ -32,12 +32,17 @@ An empty file is the empty bucket. The output is plain unless its name ends in .
 		Example: "  ledgerstore bucket merge old.xdr.gz new.xdr.gz --out merged.xdr",
 		Args:    cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			out, err := a.output(out)
+			if err != nil {
+				return err
+			}
 			if out == "" || out == "-" {
-				return usagef("give the output's file with --out")
+				return usagef("give the output's file with --out; standard output is for the hash")
 			}
 			var hash xdr.Hash
-			err := readBucket(args[0], func(older *buckets.Reader) error {
-				return readBucket(args[1], func(newer *buckets.Reader) error {
+			read := a.progress.meter("merging", args...)
+			err = readBucket(args[0], read, func(older *buckets.Reader) error {
+				return readBucket(args[1], read, func(newer *buckets.Reader) error {
 					return a.writeFile(out, compressedAs(out, func(w io.Writer) (err error) {
 						hash, err = buckets.Merge(cmd.Context(), w, older, newer, buckets.MergeOptions{KeepTombstones: !dropTombstones})
 						return err

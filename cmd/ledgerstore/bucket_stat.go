@@ -46,7 +46,7 @@ func (a *app) bucketStatCommand() *cobra.Command {
 		Example: "  ledgerstore bucket stat bucket.xdr.gz",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return readBucket(args[0], func(records *buckets.Reader) error {
+			return readBucket(args[0], a.progress.meter("reading", args...), func(records *buckets.Reader) error {
 				r := statResult{Protocol: uint32(records.Metadata().LedgerVersion), HotArchive: isHotArchive(records), Types: []typeStat{}}
 				hash, err := buckets.Write(cmd.Context(), io.Discard, counted{records, &r})
 				if err != nil {

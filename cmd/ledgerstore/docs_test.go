@@ -19,27 +19,21 @@ var (
 	address = regexp.MustCompile(`http://127\.0\.0\.1:\d+`)
 )
 
-// TestDocs runs each page's sh blocks in a directory of its own, with a store at futurenet's checkpoint 247359, and
+// TestDocs runs each page's sh blocks in a directory of its own, with the store that import.md's leave behind, and
 // compares a text block with the output before it. A console block needs the outside world, so only its flags are checked.
 func TestDocs(t *testing.T) {
 	root := filepath.Join("..", "..")
 	pages, _ := filepath.Glob(filepath.Join(root, "docs", "*.md"))
-	template := importing(t, vectors.Stream{Archive: vectors.Futurenet(t), Start: 247359})
+	first, imported := filepath.Join(root, "docs", "import.md"), newDocReader(t)
+	imported.read(first)
 	for _, page := range append(pages, filepath.Join(root, "README.md"), filepath.Join(root, "CONTRIBUTING.md")) {
-		t.Run(filepath.Base(page), func(t *testing.T) {
-			text, err := os.ReadFile(page)
-			storetest.Check(t, err)
-			for _, target := range link.FindAllStringSubmatch(string(text), -1) {
-				if _, err := os.Stat(filepath.Join(filepath.Dir(page), target[1])); err != nil {
-					t.Errorf("broken link: %v", err)
-				}
-			}
-			reader := &docReader{operator: newOperator(t, "FUTURENET="+vectors.Futurenet(t))}
-			reader.restore(template)
-			for _, block := range fence.FindAllStringSubmatch(string(text), -1) {
-				reader.follow(block[1], block[2])
-			}
-		})
+		if page != first {
+			t.Run(filepath.Base(page), func(t *testing.T) {
+				reader := newDocReader(t)
+				reader.restore(imported.operator)
+				reader.read(page)
+			})
+		}
 	}
 }
 
@@ -47,6 +41,25 @@ type docReader struct {
 	*operator
 	server string
 	output string
+}
+
+func newDocReader(t *testing.T) *docReader {
+	o := newOperator(t, "FUTURENET="+vectors.Futurenet(t))
+	o.dir = filepath.Join(t.TempDir(), "ledgerstore-data") // the default, which is all that a reader has
+	return &docReader{operator: o}
+}
+
+func (r *docReader) read(page string) {
+	text, err := os.ReadFile(page)
+	storetest.Check(r.t, err)
+	for _, target := range link.FindAllStringSubmatch(string(text), -1) {
+		if _, err := os.Stat(filepath.Join(filepath.Dir(page), target[1])); err != nil {
+			r.t.Errorf("broken link: %v", err)
+		}
+	}
+	for _, block := range fence.FindAllStringSubmatch(string(text), -1) {
+		r.follow(block[1], block[2])
+	}
 }
 
 func (r *docReader) follow(kind, block string) {
@@ -77,7 +90,7 @@ func (r *docReader) shell(line string) {
 	}
 	line = strings.Replace(address.ReplaceAllString(line, r.server), "curl ", "curl --fail --noproxy '*' ", 1)
 	cmd := exec.CommandContext(r.t.Context(), "sh", "-c", line)
-	cmd.Dir, cmd.Env = filepath.Dir(r.dir), slices.Concat(os.Environ(), r.env, []string{"LEDGERSTORE_DIR=" + r.dir})
+	cmd.Dir, cmd.Env = filepath.Dir(r.dir), slices.Concat(os.Environ(), r.env, []string{"LEDGERSTORE_DIR="})
 	output, err := cmd.CombinedOutput()
 	if r.output = string(output); err != nil {
 		r.t.Errorf("%s: %v\n%s", line, err, output)

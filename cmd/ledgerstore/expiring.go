@@ -27,8 +27,8 @@ archived already. Each row says what it needs in the next ledger: extend, restor
 			return a.list(cmd.Context(), flags, a.newRowPrinter(expiryLayout(flags.Listing)))
 		},
 	}
-	cmd.Flags().Var(once("ledgers", parseCount(0), func(n uint32) { expiry.Within = n }), "within", "how far to look ahead; a day is about 17280 ledgers")
-	cmd.Flags().Var(once("ledgers", parseCount(1), func(n uint32) { expiry.ExtendTo = n }), "extend-to", "price an ExtendFootprintTTL with this extendTo, in stroops")
+	cmd.Flags().Var(newFlag("ledgers", parseCount(0), func(n uint32) { expiry.Within = n }), "within", "how far to look ahead; a day is about 17280 ledgers")
+	cmd.Flags().Var(newFlag("ledgers", parseCount(1), func(n uint32) { expiry.ExtendTo = n }), "extend-to", "price an ExtendFootprintTTL with this extendTo, in stroops")
 	cmd.Flags().Var(pointerFlag("C...", query.ParseContract, &flags.Contract), "contract", "only this contract's storage, instance and Wasm")
 	_ = cmd.MarkFlagRequired("within")
 	flags.register(cmd)
@@ -37,11 +37,11 @@ archived already. Each row says what it needs in the next ledger: extend, restor
 
 func expiryLayout(listing query.Listing) tableLayout {
 	const rentColumn = 3
-	layout := tableLayout{heading: []string{"STATE", "LIVE UNTIL", "ACTION", "TYPE", "ENTRY", "KEY"}, contract: listing.Contract}
+	layout := tableLayout{heading: []string{"STATUS", "LIVE UNTIL", "ACTION", "TYPE", "ENTRY", "KEY"}, contract: listing.Contract}
 	priced := listing.Expiry.ExtendTo != 0
 	var total int64
 	layout.cells = func(row query.Row, d query.Description) []string {
-		cells := []string{row.State, liveUntilCell(row), string(row.Action), d.Type, d.Name, base64.StdEncoding.EncodeToString(row.Key)}
+		cells := []string{row.Status, liveUntilCell(row), string(row.Action), d.Type, d.Name, base64.StdEncoding.EncodeToString(row.Key)}
 		switch {
 		case row.Rent != nil:
 			total += *row.Rent
@@ -54,8 +54,12 @@ func expiryLayout(listing query.Listing) tableLayout {
 	}
 	if priced {
 		layout.heading = slices.Insert(layout.heading, rentColumn, "RENT")
-		layout.summary = func() string {
-			return fmt.Sprintf("; the extensions' rent is %d stroops (%s XLM)", total, amount.StringFromInt64(total))
+		layout.summary = func(more bool) string {
+			text := fmt.Sprintf("; the extensions' rent is %d stroops (%s XLM)", total, amount.StringFromInt64(total))
+			if more || listing.After != nil {
+				text += ", for the rows shown only"
+			}
+			return text
 		}
 	}
 	return layout

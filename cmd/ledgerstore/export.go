@@ -46,7 +46,10 @@ The file is plain unless its name ends in .gz or .sz. The SHA-256 that is printe
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			format = strings.ToLower(format)
+			out, err := a.output(out)
 			switch {
+			case err != nil:
+				return err
 			case exporters[format] == nil:
 				return usagef("--format is %q; use xdr, jsonl or bucket", format)
 			case out == "":
@@ -73,7 +76,7 @@ func (a *app) export(ctx context.Context, export query.Exporter, filter store.Fi
 		}
 		err := a.writeFile(out, compressedAs(out, func(w io.Writer) (err error) {
 			// The file comes last, since it may overwrite the bytes that it is given.
-			result.Entries, err = export(ctx, io.MultiWriter(sum, &exportProgress{progress: a.progress}, w), snapshot, filter)
+			result.Entries, err = export(ctx, io.MultiWriter(sum, a.progress.meter("exporting"), w), snapshot, filter)
 			return err
 		}))
 		if err != nil {
@@ -82,16 +85,4 @@ func (a *app) export(ctx context.Context, export query.Exporter, filter store.Fi
 		result.SHA256 = hex.EncodeToString(sum.Sum(nil))
 		return a.print(result)
 	})
-}
-
-// exportProgress reports the bytes that are written to it.
-type exportProgress struct {
-	progress *progress
-	done     int64
-}
-
-func (p *exportProgress) Write(data []byte) (int, error) {
-	p.done += int64(len(data))
-	p.progress.bytes(store.Progress{Step: "exporting", Done: p.done})
-	return len(data), nil
 }

@@ -7,8 +7,38 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/remote"
 )
+
+// repeatable annotates a flag whose values add up.
+const repeatable = "repeatable"
+
+// checkRepeats refuses a flag that is given twice, since the second value would silently replace the first.
+// The flags cannot count for themselves: completion parses a line twice.
+func checkRepeats(cmd *cobra.Command, args []string) (err error) {
+	flags, given := pflag.NewFlagSet("", pflag.ContinueOnError), map[string]bool{}
+	flags.AddFlagSet(cmd.Flags())
+	_ = flags.ParseAll(args, func(flag *pflag.Flag, _ string) error { // cobra has reported any other fault
+		if _, many := flag.Annotations[repeatable]; given[flag.Name] && !many {
+			err = usagef("--%s is given twice; give it once", flag.Name)
+		}
+		given[flag.Name] = true
+		return nil
+	})
+	return err
+}
+
+// checkLocal refuses a URL, which as a path would name a directory such as "s3:".
+func checkLocal(flag, path string) error {
+	if remote.IsURL(path) {
+		return usagef("%s is a URL, but it takes only a path on this machine; give a path", flag)
+	}
+	return nil
+}
 
 // A byteSize is the --memory flag.
 type byteSize int64

@@ -81,11 +81,19 @@ func (a *app) follow(ctx context.Context, s *store.Store, flags followFlags, com
 	}
 	start, passphrase := snapshot.Sequence(), snapshot.Passphrase()
 	snapshot.Close()
+	// Follow checks --until too, but only once a sealed ledger has been dropped.
+	until := uint32(flags.until)
+	if until != 0 && until < start {
+		return fmt.Errorf("cannot stop at ledger %d: the store is at ledger %d already; import an earlier checkpoint into a new directory", until, start)
+	}
 	ledgers, err := source.Open(ctx, flags.from, source.Options{Stdin: a.stdin, Passphrase: passphrase, Logger: a.log})
 	if err != nil {
 		return err
 	}
 	defer ledgers.Close()
+	if until == start {
+		return a.print(followResult{Ledger: start})
+	}
 	if sealed := s.Pending(); sealed != nil {
 		a.log.Warn("dropping a ledger that a node sealed but never committed", "ledger", start+1)
 		if err := sealed.Abort(); err != nil {
@@ -93,19 +101,19 @@ func (a *app) follow(ctx context.Context, s *store.Store, flags followFlags, com
 		}
 	}
 
-	progress := store.Progress{Step: "following", Total: max(int64(flags.until)-int64(start), 0)}
+	progress := store.Progress{Step: "following", Total: max(int64(until)-int64(start), 0)}
 	stats, err := s.Follow(ctx, ledgers, store.FollowOptions{
-		Until: uint32(flags.until),
+		Until: until,
 		Committed: func(ledger uint32, took time.Duration) {
 			committed(took)
 			progress.Done = int64(ledger - start)
 			a.progress.report(progress, "ledgers", "at", ledger)
 		},
 	})
-	if err == nil && stats.Applied == 0 && flags.until == 0 {
+	if err == nil && stats.Applied == 0 && until == 0 {
 		a.log.Warn("the source has no ledger after the store's", "ledger", start)
 	}
-	if ctx.Err() != nil && flags.until == 0 {
+	if ctx.Err() != nil && until == 0 {
 		err = nil // a signal is how open-ended following ends
 	}
 	return cmp.Or(err, a.print(followResult{Applied: stats.Applied, Skipped: stats.Skipped, Ledger: start + uint32(stats.Applied)}))

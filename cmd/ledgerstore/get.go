@@ -17,7 +17,7 @@ func (a *app) getCommand() *cobra.Command {
 	var client *server.Client
 	cmd := &cobra.Command{
 		Use:   "get [KEY...]",
-		Short: "Look up entries, with their state and TTL",
+		Short: "Look up entries, with their status and TTL",
 		Long: `Look up entries, and say of each whether it is live, expired, archived or absent.
 
 A key is a base64 LedgerKey, a G... account, or a C... contract for its instance.

@@ -7,19 +7,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ledgerstore/ledgerstore/internal/query"
+	"github.com/ledgerstore/ledgerstore/internal/server"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
-type infoResult struct {
-	Ledger            uint32 `json:"ledger"`
-	Protocol          uint32 `json:"protocol"`
-	LedgerHash        string `json:"ledgerHash"`
-	BucketListHash    string `json:"bucketListHash"`
-	CloseTime         int64  `json:"closeTime"`
-	NetworkPassphrase string `json:"networkPassphrase"`
-	BucketBytes       int64  `json:"bucketBytes"`
-	PebbleBytes       int64  `json:"pebbleBytes"`
-}
+type infoResult query.Info
 
 func (r infoResult) text(w io.Writer) {
 	fmt.Fprintf(w, "network\t%s\n", printable(r.NetworkPassphrase))
@@ -32,29 +25,37 @@ func (r infoResult) text(w io.Writer) {
 }
 
 func (a *app) infoCommand() *cobra.Command {
-	return &cobra.Command{
+	var client *server.Client
+	cmd := &cobra.Command{
 		Use:     "info",
 		Short:   "Show the store's ledger, hashes and size",
-		Example: "  ledgerstore info --json",
+		Example: "  ledgerstore info --json\n  ledgerstore info --server http://127.0.0.1:8000",
 		Args:    cobra.NoArgs,
-		RunE:    func(*cobra.Command, []string) error { return a.reading(a.printInfo) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if client == nil {
+				return a.reading(a.printInfo)
+			}
+			defer client.Close()
+			info, err := client.Info(cmd.Context())
+			if err != nil {
+				return err
+			}
+			return a.print(infoResult(info))
+		},
 	}
+	addServerFlag(cmd, &client)
+	return cmd
 }
 
 func (a *app) printInfo(s *store.Store) error {
-	stats, err := s.Stats()
-	if err != nil {
-		return err
-	}
 	snapshot, err := s.Snapshot()
 	if err != nil {
 		return err
 	}
 	defer snapshot.Close()
-	last := snapshot.Header()
-	return a.print(infoResult{
-		Ledger: snapshot.Sequence(), Protocol: snapshot.Protocol(), NetworkPassphrase: snapshot.Passphrase(),
-		LedgerHash: last.Hash.HexString(), BucketListHash: last.Header.BucketListHash.HexString(), CloseTime: int64(last.Header.ScpValue.CloseTime),
-		BucketBytes: stats.BucketBytes, PebbleBytes: stats.PebbleBytes,
-	})
+	info, err := query.ReadInfo(s, snapshot)
+	if err != nil {
+		return err
+	}
+	return a.print(infoResult(info))
 }

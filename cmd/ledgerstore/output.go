@@ -46,6 +46,17 @@ func newJSONEncoder(w io.Writer) *json.Encoder {
 
 func newTable(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0, 2, ' ', 0) }
 
+// output checks the path that an --out flag gives, and returns "-" if it is standard output by another name.
+func (a *app) output(path string) (string, error) {
+	if stdout, isFile := a.stdout.(*os.File); isFile && path != os.DevNull {
+		open, _ := stdout.Stat()
+		if named, err := os.Stat(path); err == nil && os.SameFile(named, open) {
+			return "-", nil
+		}
+	}
+	return path, checkLocal("--out", path)
+}
+
 // writeFile writes the file that an --out flag names, whole or not at all, and durably. "-" is standard output.
 func (a *app) writeFile(path string, write func(io.Writer) error) error {
 	if path == "-" {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -47,6 +48,30 @@ func newProgress(out io.Writer) *progress {
 // bytes reports a step that is measured in bytes.
 func (p *progress) bytes(now store.Progress) { p.report(now, "bytes") }
 
+// A meter reports the bytes that are written to it as a step's progress.
+type meter struct {
+	to    *progress
+	step  string
+	total int64
+	done  atomic.Int64
+}
+
+// meter returns a meter whose total is the size of the files.
+func (p *progress) meter(step string, paths ...string) *meter {
+	m := &meter{to: p, step: step}
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil {
+			m.total += info.Size()
+		}
+	}
+	return m
+}
+
+func (m *meter) Write(data []byte) (int, error) {
+	m.to.bytes(store.Progress{Step: m.step, Done: m.done.Add(int64(len(data))), Total: m.total})
+	return len(data), nil
+}
+
 // report reports a step that is measured in the given unit. A log line also gets the details.
 func (p *progress) report(now store.Progress, unit string, details ...any) {
 	if p.terminal {
@@ -80,6 +105,9 @@ func (p *progress) show(now store.Progress, unit string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	fresh := p.bar == nil || now.Step != p.now.Step || (now.Total > 0) != (p.now.Total > 0)
+	if now.Step != p.now.Step {
+		p.began = time.Now()
+	}
 	p.now, p.unit = now, unit
 	if fresh {
 		p.clear()
@@ -111,13 +139,14 @@ func (p *progress) draw() {
 }
 
 func (p *progress) doneSoFar() string {
+	rate := float64(p.now.Done) / max(time.Since(p.began), redrawEvery).Seconds()
 	switch {
 	case p.now.Done == 0:
 		return ""
 	case p.unit == "bytes":
-		return ": " + size(p.now.Done)
+		return fmt.Sprintf(": %s (%s/s)", size(p.now.Done), size(int64(rate)))
 	default:
-		return ": " + count(p.now.Done, strings.TrimSuffix(p.unit, "s"), p.unit)
+		return fmt.Sprintf(": %s (%.1f/s)", count(p.now.Done, strings.TrimSuffix(p.unit, "s"), p.unit), rate)
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 )
 
 func TestBarShowsTheLastStateOfWorkThatPauses(t *testing.T) {
-	for want, total := range map[string]int64{"following: 64 ledgers": 0, "64/128": 128} {
+	for want, total := range map[string]int64{"following: 64 ledgers (128.0/s)": 0, "64/128": 128} {
 		synctest.Test(t, func(t *testing.T) {
 			var screen transcript
 			p := newProgress(&screen)

@@ -1,8 +1,11 @@
 package main
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
+	"github.com/ledgerstore/ledgerstore/internal/history"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
@@ -30,10 +33,25 @@ The store must be at a checkpoint ledger. Buckets that the archive has are skipp
 				if err != nil {
 					return err
 				}
+				if newest := newestCheckpoint(cmd.Context(), archive); newest > ledger {
+					a.log.Warn("the archive has a later checkpoint, which import takes by default; give import --ledger, or after a network reset publish somewhere else",
+						"newest", newest, "published", ledger)
+				}
 				return a.print(copyResult{Ledger: ledger, To: archive.String()})
 			})
 		},
 	}
 	cmd.Flags().StringVar(&to, "to", "", "the archive's `path`, or its file, s3 or gs URL")
 	return cmd
+}
+
+// newestCheckpoint returns zero if the archive does not say.
+func newestCheckpoint(ctx context.Context, archive store.Archive) uint32 {
+	file, err := archive.Open(ctx, history.NewestStatePath)
+	if err != nil {
+		return 0
+	}
+	defer file.Close()
+	state, _ := history.ReadState(file)
+	return state.Ledger
 }

@@ -34,7 +34,7 @@ func (a *app) ask(client *server.Client, out *rowPrinter, work func(query.Source
 	} else {
 		err = a.withSnapshot(func(snapshot *store.Snapshot) error { return work(query.Local{Snapshot: snapshot}) })
 	}
-	if err == nil {
+	if a.progress.finish(); err == nil {
 		out.footer()
 	}
 	return cmp.Or(asUsage(err), out.flush())
@@ -56,30 +56,37 @@ type listFlags struct {
 
 func (f *listFlags) register(cmd *cobra.Command) {
 	addServerFlag(cmd, &f.client)
-	cmd.Flags().Var(once("number", parseCount(1), func(n uint32) { f.limit = int(n) }), "limit", "stop after this many rows (default: all)")
+	cmd.Flags().Var(newFlag("number", parseCount(1), func(n uint32) { f.limit = int(n) }), "limit", "stop after this many rows (default: all)")
 	cmd.Flags().Var(pointerFlag("key", query.ParseKey, &f.After), "cursor", "start after this key, such as the last row's of the page before")
 }
 
 func (a *app) list(ctx context.Context, flags listFlags, out *rowPrinter) error {
-	size, more := query.MaxRows, false
+	size := query.MaxRows
 	if flags.limit > 0 {
 		size = min(size, flags.limit+1) // the extra row shows whether there are more
 	}
 	err := a.ask(flags.client, out, func(source query.Source) error {
 		for page, err := range query.Pages(ctx, source, flags.Listing, size) {
-			if more = flags.limit > 0 && out.rows+len(page.Rows) > flags.limit; more {
+			if out.more = flags.limit > 0 && out.rows+len(page.Rows) > flags.limit; out.more {
 				page.Rows = page.Rows[:flags.limit-out.rows]
+			}
+			if len(page.Rows) > 0 {
+				a.progress.finish() // the rows may share its terminal
 			}
 			if err == nil {
 				err = out.print(page)
 			}
-			if err != nil || more {
+			if err != nil || out.more {
 				return err
+			}
+			// Only this listing can read for long without a row to show for it.
+			if flags.Expiry != nil && flags.Contract == nil && page.Cursor != nil {
+				a.progress.report(store.Progress{Step: "searching", Done: int64(out.rows)}, "rows")
 			}
 		}
 		return nil
 	})
-	if err == nil && more {
+	if err == nil && out.more {
 		fmt.Fprintln(a.stderr, "there are more rows; continue with --cursor", base64.StdEncoding.EncodeToString(out.lastKey))
 	}
 	return err

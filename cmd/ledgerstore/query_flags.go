@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -16,32 +15,26 @@ import (
 
 // A parsedFlag hands its parsed value to a function.
 type parsedFlag[T any] struct {
-	kind              string
-	parse             func(string) (T, error)
-	keep              func(T)
-	repeatable, given bool
+	kind  string
+	parse func(string) (T, error)
+	keep  func(T)
 }
 
-// once returns a flag that refuses a second value, which would silently replace the first.
-func once[T any](kind string, parse func(string) (T, error), keep func(T)) *parsedFlag[T] {
+func newFlag[T any](kind string, parse func(string) (T, error), keep func(T)) *parsedFlag[T] {
 	return &parsedFlag[T]{kind: kind, parse: parse, keep: keep}
 }
 
-// pointerFlag is once for a value that stays nil unless the flag is given.
+// pointerFlag is newFlag for a value that stays nil unless the flag is given.
 func pointerFlag[T any](kind string, parse func(string) (T, error), target **T) *parsedFlag[T] {
-	return once(kind, parse, func(value T) { *target = &value })
+	return newFlag(kind, parse, func(value T) { *target = &value })
 }
 
 func (f *parsedFlag[T]) Type() string   { return f.kind }
 func (f *parsedFlag[T]) String() string { return "" }
 
 func (f *parsedFlag[T]) Set(text string) error {
-	if f.given && !f.repeatable {
-		return errors.New("give this flag once")
-	}
 	value, err := f.parse(text)
 	if err == nil {
-		f.given = true
 		f.keep(value)
 	}
 	return err
@@ -58,20 +51,20 @@ func parseCount(least uint32) func(string) (uint32, error) {
 }
 
 func addServerFlag(cmd *cobra.Command, client **server.Client) {
-	flag := once("URL", server.NewClient, func(c *server.Client) { *client = c })
+	flag := newFlag("URL", server.NewClient, func(c *server.Client) { *client = c })
 	cmd.Flags().Var(flag, "server", "ask a running serve or follow --listen instead of opening the store")
 }
 
 func addListenFlag(cmd *cobra.Command, address *string) {
-	flag := once("address", server.ParseAddress, func(parsed string) { *address = parsed })
+	flag := newFlag("address", server.ParseAddress, func(parsed string) { *address = parsed })
 	cmd.Flags().Var(flag, "listen", "answer queries at this port on loopback, or at HOST:PORT; port 0 picks a free one")
 }
 
 // addFilterFlags adds the filters that scan and export share.
 func addFilterFlags(cmd *cobra.Command, filter *store.Filter) {
-	types := once("type", query.ParseTypes, func(types []xdr.LedgerEntryType) { filter.Types = append(filter.Types, types...) })
-	types.repeatable = true
+	types := newFlag("type", query.ParseTypes, func(types []xdr.LedgerEntryType) { filter.Types = append(filter.Types, types...) })
 	cmd.Flags().Var(types, "type", "only these types, separated by commas: "+strings.Join(query.TypeNames(), ", "))
+	_ = cmd.Flags().SetAnnotation("type", repeatable, nil)
 	cmd.Flags().Var(pointerFlag("G...", query.ParseAccount, &filter.Account), "account", "only this account, with its trust lines, offers and data")
 	cmd.Flags().Var(pointerFlag("C...", query.ParseContract, &filter.Contract), "contract", "only this contract's storage, its instance included")
 	cmd.MarkFlagsMutuallyExclusive("account", "contract")

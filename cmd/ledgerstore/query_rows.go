@@ -20,17 +20,17 @@ const alignedRows = 500
 type tableLayout struct {
 	heading []string
 	cells   func(query.Row, query.Description) []string
-	// summary, unless nil, adds to the last line.
-	summary func() string
+	// summary, unless nil, adds to the last line. It hears whether --limit has left rows out.
+	summary func(more bool) string
 	// contract, unless nil, is the contract whose address the rows need not repeat.
 	contract *xdr.ContractId
 }
 
 func entryLayout(contract *xdr.ContractId) tableLayout {
 	return tableLayout{
-		heading: []string{"STATE", "LIVE UNTIL", "TYPE", "ENTRY", "VALUE"},
+		heading: []string{"STATUS", "LIVE UNTIL", "TYPE", "ENTRY", "VALUE"},
 		cells: func(row query.Row, d query.Description) []string {
-			return []string{row.State, liveUntilCell(row), d.Type, d.Name, d.Value}
+			return []string{row.Status, liveUntilCell(row), d.Type, d.Name, d.Value}
 		},
 		contract: contract,
 	}
@@ -53,6 +53,7 @@ type rowPrinter struct {
 	ledger  uint32
 	rows    int
 	lastKey []byte
+	more    bool
 }
 
 func (a *app) newRowPrinter(layout tableLayout) *rowPrinter {
@@ -104,7 +105,7 @@ func (p *rowPrinter) footer() {
 	}
 	fmt.Fprintf(p.table, "%s at ledger %d", count(int64(p.rows), "entry", "entries"), p.ledger)
 	if p.layout.summary != nil {
-		fmt.Fprint(p.table, p.layout.summary())
+		fmt.Fprint(p.table, p.layout.summary(p.more))
 	}
 	fmt.Fprintln(p.table)
 }

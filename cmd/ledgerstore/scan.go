@@ -7,7 +7,7 @@ func (a *app) scanCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "scan",
 		Short: "List entries by type, account or contract",
-		Long:  "List entries in key order, archived ones included, each with its state and TTL.",
+		Long:  "List entries in key order, archived ones included, each with its status and TTL.",
 		Example: `  ledgerstore scan --contract CDZFVEBB57T3GIMEEN5JITCNF25WF2KQZBTUBTXZDPOANKAP7Z4X5UDB
   ledgerstore scan --type contract_code --limit 100 --json`,
 		Args: cobra.NoArgs,

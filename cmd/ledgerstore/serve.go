@@ -20,7 +20,7 @@ func (a *app) serveCommand() *cobra.Command {
 		Long: `Answer queries over HTTP from the store's last ledger, until a signal. To serve new ledgers too, use follow --listen.
 
 It speaks stellar-core's /getledgerentry and /getledgerentryraw, and stellar-rpc's getLedgerEntries, getHealth and
-getNetwork. It also answers get, scan and expiring with --server, and has Prometheus metrics at /metrics.`,
+getNetwork. It also answers info, get, scan and expiring with --server, and has Prometheus metrics at /metrics.`,
 		Example: "  ledgerstore serve --listen 8000",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

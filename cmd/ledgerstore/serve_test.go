@@ -28,7 +28,7 @@ func TestServeGivesTheStoresOutput(t *testing.T) {
 	o := importing(t, futurenetCheckpoint(t))
 	local := map[string]string{}
 	for _, command := range []string{
-		"get " + contract, "scan --type trustline,ttl --limit 1200", "scan --json --contract " + contract,
+		"info --json", "get " + contract, "scan --type trustline,ttl --limit 1200", "scan --json --contract " + contract,
 		"expiring --within 30000 --extend-to 50000 --contract " + contract,
 	} {
 		local[command] = o.run(strings.Fields(command)...)
@@ -40,7 +40,9 @@ func TestServeGivesTheStoresOutput(t *testing.T) {
 			t.Errorf("%s:\n got %.300s\nwant %.300s", command, got, want)
 		}
 	}
-	o.start("get", contract).wantExit(exitFailed, "--server")
+	o.start("get", contract).wantExit(exitFailed, "--server to info, get, scan or expiring")
+	o.start("expiring", "--within", "1", "--contract", "CAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAABSC4", "--server", address).
+		wantExit(exitFailed, "no instance and no storage")
 	o.start("expiring", "--within", "1", "--extend-to", "9999999", "--server", address).wantExit(exitUsage, "allows at most")
 
 	// A client that never finishes its request does not keep the server up.

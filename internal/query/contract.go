@@ -4,14 +4,19 @@ import (
 	"bytes"
 	"iter"
 
+	"github.com/stellar/go-stellar-sdk/strkey"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/fault"
 	"github.com/ledgerstore/ledgerstore/internal/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
 // contractItems yields, in key order, all that a contract needs to run: its storage and the entries of its code.
 func contractItems(snapshot *store.Snapshot, contract xdr.ContractId, after *xdr.LedgerKey) (iter.Seq2[store.Item, error], error) {
+	if err := checkContract(snapshot, contract); err != nil {
+		return nil, err
+	}
 	code, err := codeOf(snapshot, contract)
 	if err != nil {
 		return nil, err
@@ -52,6 +57,15 @@ func contractItems(snapshot *store.Snapshot, contract xdr.ContractId, after *xdr
 			}
 		}
 	}, nil
+}
+
+// checkContract keeps an unknown contract from passing for one of which nothing expires.
+func checkContract(snapshot *store.Snapshot, contract xdr.ContractId) error {
+	for _, err := range snapshot.Scan(store.Filter{Contract: &contract}) {
+		return err
+	}
+	return fault.New(ErrNoContract, "ledger %d has no instance and no storage of contract %s; check the address, and that the store is of its network and has reached its deployment",
+		snapshot.Sequence(), strkey.MustEncode(strkey.VersionByteContract, contract[:]))
 }
 
 // codeOf follows a contract's instance to its Wasm, by way of another contract's entry if the instance refers to one.

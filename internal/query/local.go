@@ -19,7 +19,7 @@ func (l Local) newPage() Page { return Page{Ledger: l.Snapshot.Sequence(), Rows:
 // Get implements Source.
 func (l Local) Get(ctx context.Context, keys []xdr.LedgerKey) (Page, error) {
 	page := l.newPage()
-	for _, key := range keys {
+	for _, key := range keys[:min(len(keys), MaxRows)] {
 		if err := context.Cause(ctx); err != nil || page.size >= pageBytes {
 			return page, err
 		}

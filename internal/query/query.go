@@ -27,13 +27,16 @@ const (
 // ErrInvalid marks a fault in the question rather than in the store.
 var ErrInvalid = errors.New("invalid query")
 
+// ErrNoContract marks a question about a contract of which the ledger has nothing.
+var ErrNoContract = errors.New("no such contract")
+
 func invalid(format string, args ...any) error { return fault.New(ErrInvalid, format, args...) }
 
 // A Row is the answer about one key. Its JSON fields are a promise to users.
 type Row struct {
 	Ledger       uint32          `json:"ledger"`
 	Key          []byte          `json:"key"`
-	State        string          `json:"state"`
+	Status       string          `json:"status"`
 	LastModified *uint32         `json:"lastModifiedLedgerSeq,omitempty"`
 	LiveUntil    uint32          `json:"liveUntilLedgerSeq,omitempty"`
 	Action       Action          `json:"action,omitempty"`
@@ -44,7 +47,7 @@ type Row struct {
 }
 
 func newRow(ledger uint32, key xdr.LedgerKey, item store.Item) (row Row, err error) {
-	row = Row{Ledger: ledger, State: item.Status.String(), LiveUntil: item.LiveUntil}
+	row = Row{Ledger: ledger, Status: item.Status.String(), LiveUntil: item.LiveUntil}
 	if row.Key, err = xdrcodec.Append(nil, &key); err != nil {
 		return row, err
 	}
@@ -82,7 +85,7 @@ type Listing struct {
 
 // A Source gives pages that all come from one ledger.
 type Source interface {
-	// Get answers the first keys, at least one, in their order.
+	// Get answers the first keys, at least one and at most MaxRows, in their order.
 	Get(ctx context.Context, keys []xdr.LedgerKey) (Page, error)
 	// List gives the listing's first rows in key order, at most limit.
 	List(ctx context.Context, listing Listing, limit int) (Page, error)
@@ -92,7 +95,7 @@ type Source interface {
 func Lookups(ctx context.Context, source Source, keys []xdr.LedgerKey) iter.Seq2[Page, error] {
 	return func(yield func(Page, error) bool) {
 		for rest := keys; len(rest) > 0; {
-			page, err := source.Get(ctx, rest[:min(len(rest), MaxRows)])
+			page, err := source.Get(ctx, rest)
 			if !yield(page, err) || err != nil {
 				return
 			}

@@ -41,12 +41,12 @@ func expiring(contract int, expiry query.Expiry) query.Listing {
 	return query.Listing{Filter: store.Filter{Contract: new(xdr.ContractId(sample.ID(contract)))}, Expiry: &expiry}
 }
 
-// wantRows compares each row's key, and its state, TTL and action.
+// wantRows compares each row's key, and its status, TTL and action.
 func wantRows(t *testing.T, rows []query.Row, entries []xdr.LedgerEntry, want ...string) {
 	t.Helper()
 	var got []string
 	for _, row := range rows {
-		got = append(got, fmt.Sprint(row.State, " ", row.LiveUntil, " ", row.Action))
+		got = append(got, fmt.Sprint(row.Status, " ", row.LiveUntil, " ", row.Action))
 	}
 	sameKey := func(row query.Row, entry xdr.LedgerEntry) bool {
 		return bytes.Equal(row.Key, sample.XDR(sample.Key(entry)))

@@ -12,6 +12,8 @@ import (
 var (
 	// ErrUnavailable means that every attempt failed in a way that may pass.
 	ErrUnavailable = errors.New("the server is unavailable")
+	// ErrServer is HTTP 429 or 5xx: unlike one that is down, the server has answered.
+	ErrServer = errors.New("the server failed the request")
 	// ErrForbidden is HTTP 403, which a bucket that cannot be listed also answers for an absent file.
 	ErrForbidden = errors.New("access is denied")
 	// ErrTooLarge means that an answer was longer than its reader allows.
@@ -53,7 +55,7 @@ func (e statusError) Is(target error) bool {
 	case http.StatusForbidden:
 		return target == ErrForbidden
 	}
-	return false
+	return target == ErrServer && (e.status == http.StatusTooManyRequests || e.status >= 500)
 }
 
 // refusal turns an unsuccessful response into an error.

@@ -12,6 +12,9 @@ import (
 
 var urlPrefix = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*://`)
 
+// IsURL reports whether a location starts with a scheme, and so is not a path.
+func IsURL(location string) bool { return urlPrefix.MatchString(location) }
+
 // parseLocation returns a URL, which for a local tree has a path and nothing else.
 func parseLocation(location string) (*url.URL, error) {
 	if location == "" {

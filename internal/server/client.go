@@ -65,12 +65,14 @@ func (c *Client) Get(ctx context.Context, keys []xdr.LedgerKey) (query.Page, err
 		if err != nil {
 			return query.Page{}, err
 		}
-		if size += len(text); size > keyBytes && i > 0 {
+		if size += len(text); size > keyBytes && i > 0 || i == query.MaxRows {
+			form.Set("more", "true")
 			break
 		}
 		form.Add("key", text)
 	}
-	page, err := c.ask(ctx, "get", form)
+	var page query.Page
+	err := c.ask(ctx, "get", form, &page, &page.Ledger)
 	if err == nil && (len(page.Rows) == 0 || len(page.Rows) > len(form["key"])) {
 		err = fmt.Errorf("%s gave %d rows for %d keys", c.base.Redacted(), len(page.Rows), len(form["key"]))
 	}
@@ -78,7 +80,7 @@ func (c *Client) Get(ctx context.Context, keys []xdr.LedgerKey) (query.Page, err
 }
 
 // List implements query.Source.
-func (c *Client) List(ctx context.Context, listing query.Listing, limit int) (query.Page, error) {
+func (c *Client) List(ctx context.Context, listing query.Listing, limit int) (page query.Page, err error) {
 	route, form := "scan", url.Values{"limit": {strconv.Itoa(limit)}}
 	if expiry := listing.Expiry; expiry != nil {
 		route = "expiring"
@@ -101,34 +103,42 @@ func (c *Client) List(ctx context.Context, listing query.Listing, limit int) (qu
 		}
 		form.Set("cursor", cursor)
 	}
-	return c.ask(ctx, route, form)
+	err = c.ask(ctx, route, form, &page, &page.Ledger)
+	return page, err
 }
 
-func (c *Client) ask(ctx context.Context, route string, form url.Values) (page query.Page, err error) {
+// Info describes the server's ledger and store.
+func (c *Client) Info(ctx context.Context) (info query.Info, err error) {
+	err = c.ask(ctx, "info", url.Values{}, &info, &info.Ledger)
+	return info, err
+}
+
+// ask decodes a route's answer into answer, of which ledger is a field.
+func (c *Client) ask(ctx context.Context, route string, form url.Values, answer any, ledger *uint32) error {
 	if c.ledger != 0 {
-		form.Set("ledgerSeq", fmt.Sprint(c.ledger))
+		form.Set("ledger", fmt.Sprint(c.ledger))
 	}
 	request, err := retryablehttp.NewRequestWithContext(ctx, http.MethodPost, c.base.JoinPath(route).String(), []byte(form.Encode()))
 	if err != nil {
-		return page, err
+		return err
 	}
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	response, err := c.http.Do(request)
 	if err != nil {
-		return page, fmt.Errorf("%w; check that `ledgerstore serve` or `ledgerstore follow --listen` runs there", err)
+		return fmt.Errorf("%w; check that `ledgerstore serve` or `ledgerstore follow --listen` runs there", err)
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxPageSize))
 	switch {
 	case err != nil:
-		return page, fmt.Errorf("reading the answer of %s: %w", c.base.Redacted(), err)
-	case response.StatusCode != http.StatusOK || json.Unmarshal(body, &page) != nil || page.Ledger == 0:
-		return page, c.explain(response.StatusCode, body)
-	case c.ledger != 0 && page.Ledger != c.ledger:
-		return page, fmt.Errorf("%s moved from ledger %d to %d within one query; start the query again", c.base.Redacted(), c.ledger, page.Ledger)
+		return fmt.Errorf("reading the answer of %s: %w", c.base.Redacted(), err)
+	case response.StatusCode != http.StatusOK || json.Unmarshal(body, answer) != nil || *ledger == 0:
+		return c.explain(response.StatusCode, body)
+	case c.ledger != 0 && *ledger != c.ledger:
+		return fmt.Errorf("%s moved from ledger %d to %d within one query; start the query again", c.base.Redacted(), c.ledger, *ledger)
 	}
-	c.ledger = page.Ledger
-	return page, nil
+	c.ledger = *ledger
+	return nil
 }
 
 // explain gives a server's error the class that it would have had here.

@@ -76,6 +76,23 @@ func TestClientStaysOnOneLedgerWhileOthersClose(t *testing.T) {
 	}
 }
 
+func TestOnlyAQueryThatGoesOnKeepsItsLedger(t *testing.T) {
+	r := newRig(t)
+	client, keys := connect(t, r.url), sample.Keys(accounts(query.MaxRows+1)...)
+	_, err := client.Get(t.Context(), keys)
+	storetest.Check(t, err)
+	for range maxLeased + recentLedgers + 1 {
+		r.commit()
+		r.want("/get", keyForm(qt.Account), 200, "*")
+		r.want("/scan", "type=account", 200, "*")
+		r.want("/info", "", 200, "*")
+	}
+	_, err = client.Get(t.Context(), keys[query.MaxRows:])
+	storetest.Check(t, err)
+	r.want("/info", "ledger=20", 200, `{"ledger":20,*"ledgerHash":"*`)
+	r.want("/info", "ledger=21", 410, `{"error":*`)
+}
+
 func TestPageRoutesRefuseBadParameters(t *testing.T) {
 	r := newRig(t)
 	const account = "GAACPBHVYFWHGPTUZUMFIHIZBSPBV5H4K7ZEEVJ4EE2UZ6CBJN3A7Z5X"
@@ -89,11 +106,13 @@ func TestPageRoutesRefuseBadParameters(t *testing.T) {
 		"/scan?contract=C&account=" + account:  "not both",
 		"/expiring":                            "give within",
 		"/expiring?within=1&extendTo=99999999": "at most 99999",
+		"/get?more=1&key=" + account:           "give true or false",
+		"/info?ledgerSeq=20":                   "it takes ledger",
 		"/get":                                 "give key",
 	} {
 		r.want(path, "", 400, `{"error":"*`+want+"*")
 	}
-	r.want("/scan", "ledgerSeq=19", 410, "*does not hold ledger 19*")
+	r.want("/scan", "ledger=19", 410, "*does not hold ledger 19*")
 }
 
 func TestClientExplainsOtherAnswers(t *testing.T) {

@@ -45,12 +45,13 @@ type coreRequest struct {
 }
 
 // coreRoute speaks stellar-core's dialect, in which every failure is a 404 with a few words.
-func coreRoute(answer func(context.Context, coreRequest) (coreResponse, error)) route {
+func (s *Server) coreRoute(answer func(context.Context, coreRequest) (coreResponse, error)) route {
 	return func(ctx context.Context, in request) reply {
 		var response coreResponse
 		parsed, err := parseCoreRequest(in.body)
 		if err == nil {
 			response, err = answer(ctx, parsed)
+			s.watch(err)
 		}
 		if errors.Is(err, errLedgerGone) {
 			err = coreRefusal("Ledger not found")

@@ -13,6 +13,7 @@ import (
 // A form is the parameters of a request's URL and body that have not been read yet, and the first fault in the others.
 type form struct {
 	values url.Values
+	known  []string // the names that have been asked for
 	err    error
 }
 
@@ -32,15 +33,17 @@ func (f *form) fail(format string, args ...any) {
 }
 
 // finish refuses what was not read, since a mistyped filter would otherwise pick everything.
+// That comes before other faults, which it may have caused.
 func (f *form) finish() error {
 	for name := range f.values {
-		f.fail("this route has no parameter %.40q", name)
+		return fault.New(query.ErrInvalid, "this route has no parameter %.40q; it takes %s", name, strings.Join(f.known, ", "))
 	}
 	return f.err
 }
 
 // all reads a parameter that may be repeated.
 func all[T any](f *form, name string, parse func(string) (T, error)) (values []T) {
+	f.known = append(f.known, name)
 	defer delete(f.values, name)
 	for _, text := range f.values[name] {
 		if f.err != nil {
@@ -72,4 +75,11 @@ func parseNumber(text string) (uint32, error) {
 		return 0, errors.New("give a number from 0 to 4294967295, in plain digits")
 	}
 	return uint32(n), nil
+}
+
+func parseBool(text string) (bool, error) {
+	if text != "true" && text != "false" {
+		return false, errors.New("give true or false")
+	}
+	return text == "true", nil
 }

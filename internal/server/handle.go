@@ -14,7 +14,10 @@ import (
 // smallAnswer is the size up to which an answer is sent however many others are waiting to be read.
 const smallAnswer = 64 << 10
 
-var errTooSlow = errors.New("the request took too long; ask for less, or try again")
+var (
+	errTooSlow = errors.New("the request took too long; ask for less, or try again")
+	errBusy    = errors.New("the server is busy; try again")
+)
 
 type request struct {
 	query string
@@ -47,22 +50,26 @@ func jsonReply[T any](status int, value T) reply {
 	return reply{status, "application/json", body.Bytes()}
 }
 
-var busy = textReply(http.StatusServiceUnavailable, "the server is busy; try again\n")
+// A refuser words an error that arises outside a route.
+type refuser func(status int, err error) reply
+
+func refuseInText(status int, err error) reply { return textReply(status, err.Error()+"\n") }
 
 // handle puts a route within the server's limits.
-func (s *Server) handle(name string, pool workers, answer route) http.Handler {
+func (s *Server) handle(name string, pool workers, refuse refuser, answer route) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		out := busy
+		var out reply
 		defer s.requests.Add(-1)
 		if s.requests.Add(1) <= s.limits.requests {
-			out = s.compute(w, r, pool, answer)
+			out = s.compute(w, r, pool, refuse, answer)
 		} else {
 			w.Header().Set("Connection", "close") // or the refusal would wait for the body
+			out = refuse(http.StatusServiceUnavailable, errBusy)
 		}
 		if size := int64(len(out.body)); size > smallAnswer {
 			defer s.unsent.Add(-size)
 			if s.unsent.Add(size) > s.limits.unsent {
-				out = busy
+				out = refuse(http.StatusServiceUnavailable, errBusy)
 			}
 		}
 		s.metrics.requests.WithLabelValues(name, strconv.Itoa(out.status)).Inc()
@@ -73,13 +80,13 @@ func (s *Server) handle(name string, pool workers, answer route) http.Handler {
 	})
 }
 
-func (s *Server) compute(w http.ResponseWriter, r *http.Request, pool workers, answer route) reply {
+func (s *Server) compute(w http.ResponseWriter, r *http.Request, pool workers, refuse refuser, answer route) reply {
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, s.limits.body))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return textReply(http.StatusRequestEntityTooLarge, fmt.Sprintf("the body is larger than %d bytes; send fewer keys\n", s.limits.body))
+		return refuse(http.StatusRequestEntityTooLarge, fmt.Errorf("the body is larger than %d bytes; send fewer keys", s.limits.body))
 	}
 	if err != nil {
-		return textReply(http.StatusBadRequest, "the body did not arrive whole\n")
+		return refuse(http.StatusBadRequest, errors.New("the body did not arrive whole; send it again"))
 	}
 	ctx, cancel := context.WithTimeoutCause(r.Context(), s.limits.time, errTooSlow)
 	defer cancel()

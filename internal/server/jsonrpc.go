@@ -60,6 +60,7 @@ func (s *Server) rpc(ctx context.Context, in request) reply {
 			responses = append(responses, newRPCResponse(r.ID, nil, r.Error))
 		} else if r.ID != "" { // a notification wants no answer, and no method has an effect
 			result, err := methods.call(ctx, r.ToRequest())
+			s.watch(err)
 			responses = append(responses, newRPCResponse(r.ID, result, err))
 		}
 	}

@@ -12,7 +12,7 @@ import (
 const (
 	// recentLedgers is stellar-core's default: the last ledger and five before it.
 	recentLedgers = 6
-	// An older ledger stays for a lease's time after each page that is read from it, so that a long scan can finish.
+	// An older ledger stays for a lease's time after each page that is not a query's last, so that a long scan can finish.
 	lease     = time.Minute
 	maxLeased = 16
 )
@@ -55,7 +55,7 @@ func (l *ledgers) span() (oldest, newest *store.Snapshot) {
 }
 
 // acquire returns a recent ledger, the newest if sequence is nil, which stays open until release.
-// A reader of pages renews the ledger's lease, and can reach the older ledgers that have one.
+// A reader of pages can also reach the older ledgers that have a lease.
 func (l *ledgers) acquire(sequence *uint32, paging bool) (*heldLedger, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -65,13 +65,18 @@ func (l *ledgers) acquire(sequence *uint32, paging bool) (*heldLedger, error) {
 	}
 	for _, h := range slices.Backward(reachable) {
 		if sequence == nil || *sequence == h.Sequence() {
-			if h.readers++; paging {
-				h.leasedUntil = time.Now().Add(lease)
-			}
+			h.readers++
 			return h, nil
 		}
 	}
 	return nil, errLedgerGone
+}
+
+// renew starts an acquired ledger's lease afresh.
+func (l *ledgers) renew(h *heldLedger) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	h.leasedUntil = time.Now().Add(lease)
 }
 
 func (l *ledgers) release(h *heldLedger) {

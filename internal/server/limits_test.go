@@ -3,6 +3,7 @@ package server
 import (
 	"bufio"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"strings"
@@ -34,8 +35,14 @@ func (r *rig) await(reached func() bool) {
 
 func TestSizeLimits(t *testing.T) {
 	r := newRig(t, func(l *limits) { l.answer = 5000 })
-	for _, path := range []string{"/", "/getledgerentry", "/scan"} {
+	for _, path := range []string{"/", "/getledgerentry"} {
 		r.want(path, strings.Repeat(" ", 512<<10+1), 413, "*send fewer keys\n")
+	}
+	r.want("/scan", strings.Repeat(" ", 512<<10+1), 413, `{"error":"*send fewer keys"}*`)
+	cut := r.stall("/scan", "limit", 100)
+	storetest.Check(t, cut.(*net.TCPConn).CloseWrite())
+	if answer, err := io.ReadAll(cut); !strings.Contains(string(answer), `{"error":"the body did not arrive whole`) {
+		t.Errorf("a cut body gave %q, %v", answer, err)
 	}
 	large := sample.Code(1, 4000)
 	r.commit(large)
@@ -63,6 +70,7 @@ func TestTooManyRequestsAreRefused(t *testing.T) {
 	slow := r.stall("/", "{", 100)
 	r.await(func() bool { return r.requests.Load() == 1 })
 	r.want("/getledgerentry", keyForm(qt.Account), 503, "*busy*")
+	r.want("/get", keyForm(qt.Account), 503, `{"error":"*busy*`)
 	storetest.Check(t, slow.Close())
 	r.await(func() bool { return r.requests.Load() == 0 })
 	r.want("/getledgerentry", keyForm(qt.Account), 200, "*")

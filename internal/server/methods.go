@@ -43,6 +43,9 @@ func (m *rpcMethods) call(ctx context.Context, r *jrpc2.Request) (any, error) {
 
 // getHealth says whether the store works. An old ledger is no fault, since serving one is a use of its own.
 func (m *rpcMethods) getHealth() (rpc.GetHealthResponse, error) {
+	if seen := m.server.unsound.Load(); seen != nil {
+		return rpc.GetHealthResponse{}, *seen
+	}
 	probe, err := m.server.store.Snapshot()
 	if err != nil {
 		return rpc.GetHealthResponse{}, err

@@ -36,7 +36,11 @@ func newRig(t *testing.T, edits ...func(*limits)) *rig {
 }
 
 func start(t testing.TB, st *store.Store, edits ...func(*limits)) (*Server, string) {
-	s, err := New(st, slog.New(slog.DiscardHandler))
+	return startLogging(t, st, slog.DiscardHandler, edits...)
+}
+
+func startLogging(t testing.TB, st *store.Store, log slog.Handler, edits ...func(*limits)) (*Server, string) {
+	s, err := New(st, slog.New(log))
 	storetest.Check(t, err)
 	for _, edit := range edits {
 		edit(&s.limits)

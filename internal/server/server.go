@@ -47,6 +47,7 @@ type Server struct {
 	ledgers ledgers
 	metrics *metrics
 	limits  limits
+	unsound atomic.Pointer[error]
 
 	// Listings have workers of their own, so that look-ups never queue behind them.
 	lookups, listings workers
@@ -79,8 +80,12 @@ func (s *Server) Committed(took time.Duration) {
 
 // Serve answers requests until ctx ends, and then returns nil promptly. It closes the listener.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	mux := http.NewServeMux()
+	for pattern, handler := range s.routes() {
+		mux.Handle(pattern, handler)
+	}
 	web := &http.Server{
-		Handler: s.routes(), MaxHeaderBytes: maxHeaderSize, ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
+		Handler: mux, MaxHeaderBytes: maxHeaderSize, ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
 		ReadTimeout: readTimeout, WriteTimeout: writeTimeout, IdleTimeout: idleTimeout,
 	}
 	defer web.Close()
@@ -103,17 +108,26 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 // Close releases the ledgers' snapshots.
 func (s *Server) Close() { s.ledgers.close() }
 
-func (s *Server) routes() http.Handler {
-	mux := http.NewServeMux()
-	mux.Handle("POST /{$}", allowBrowsers(s.handle("rpc", s.lookups, s.rpc)))
-	mux.Handle("OPTIONS /{$}", allowBrowsers(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})))
-	mux.Handle("/getledgerentry", s.handle("getledgerentry", s.lookups, coreRoute(s.getLedgerEntry)))
-	mux.Handle("/getledgerentryraw", s.handle("getledgerentryraw", s.lookups, coreRoute(s.getLedgerEntryRaw)))
-	mux.Handle("/get", s.handle("get", s.lookups, s.pageRoute(parseGet)))
-	mux.Handle("/scan", s.handle("scan", s.listings, s.pageRoute(parseScan)))
-	mux.Handle("/expiring", s.handle("expiring", s.listings, s.pageRoute(parseExpiring)))
-	mux.Handle("GET /metrics", s.metrics.handler)
-	return mux
+// routes are the handlers by their patterns, which are a promise to users.
+func (s *Server) routes() map[string]http.Handler {
+	return map[string]http.Handler{
+		"POST /{$}":          allowBrowsers(s.handle("rpc", s.lookups, refuseInText, s.rpc)),
+		"OPTIONS /{$}":       allowBrowsers(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})),
+		"/getledgerentry":    s.handle("getledgerentry", s.lookups, refuseInText, s.coreRoute(s.getLedgerEntry)),
+		"/getledgerentryraw": s.handle("getledgerentryraw", s.lookups, refuseInText, s.coreRoute(s.getLedgerEntryRaw)),
+		"/info":              s.handle("info", s.lookups, refuseInJSON, s.ownRoute(s.parseInfo)),
+		"/get":               s.handle("get", s.lookups, refuseInJSON, s.ownRoute(parseGet)),
+		"/scan":              s.handle("scan", s.listings, refuseInJSON, s.ownRoute(parseScan)),
+		"/expiring":          s.handle("expiring", s.listings, refuseInJSON, s.ownRoute(parseExpiring)),
+		"GET /metrics":       s.metrics.handler,
+	}
+}
+
+// watch keeps and logs the first error that shows the store to be unsound, which otherwise only one client would see.
+func (s *Server) watch(err error) {
+	if (errors.Is(err, store.ErrCorrupt) || errors.Is(err, store.ErrFailed)) && s.unsound.CompareAndSwap(nil, new(err)) {
+		s.log.Error("a query found the store unsound; getHealth fails until a restart", "error", err)
+	}
 }
 
 // allowBrowsers lets web pages call JSON-RPC, as stellar-rpc does. All that it gives is the public ledger.

@@ -14,6 +14,9 @@ import (
 // firstLedger is the first with meta: the genesis ledger has none.
 const firstLedger = 2
 
+// behindWarning is repeated, since after a reset the wait would last for months and end in another history.
+const behindWarning = "the source is behind the store; waiting for it. If the network was reset, import again into a new directory"
+
 // ledgers makes an iterator of run, whose context ends when the loop does.
 // emit returns an error once the loop wants no more.
 func ledgers(ctx context.Context, run func(ctx context.Context, emit func(xdr.LedgerCloseMetaView) error) error) iter.Seq2[xdr.LedgerCloseMetaView, error] {

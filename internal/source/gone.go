@@ -2,8 +2,6 @@ package source
 
 import "fmt"
 
-const checkpointFrequency = 64
-
 // GoneError means that a source has moved past the ledger that the store needs.
 type GoneError struct {
 	Source     string
@@ -17,6 +15,3 @@ func (e *GoneError) Error() string {
 		"follow a source with more history, or run `ledgerstore import --ledger %d` into a new directory",
 		e.Source, e.Needed, e.Resumes, e.Checkpoint)
 }
-
-// checkpointAtOrAfter returns the first ledger of the form 64k-1 that is not before ledger.
-func checkpointAtOrAfter(ledger uint32) uint32 { return ledger | (checkpointFrequency - 1) }

@@ -122,7 +122,7 @@ func (l *lake) await(ctx context.Context, batches *batchReader, next uint32, fir
 			if gone, err = l.findHole(ctx, next); gone != nil {
 				suspect(gone)
 			} else if err == nil {
-				l.options.Logger.Info("waiting for the lake's next batch", "ledger", next)
+				err = l.logWait(ctx, next)
 				searchAt = time.Now().Add(interval)
 				interval = min(2*interval, maxSearchInterval)
 			}

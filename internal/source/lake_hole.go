@@ -6,6 +6,7 @@ import (
 	"math"
 	"strings"
 
+	"github.com/ledgerstore/ledgerstore/internal/history"
 	"github.com/ledgerstore/ledgerstore/internal/remote"
 )
 
@@ -41,7 +42,7 @@ func (l *lake) findHole(ctx context.Context, needed uint32) (*GoneError, error) 
 		}
 	}
 	resumes, _ := l.span(held)
-	return &GoneError{l.tree.String(), needed, resumes, checkpointAtOrAfter(resumes - 1)}, nil
+	return &GoneError{l.tree.String(), needed, resumes, history.Checkpoint(resumes - 1)}, nil
 }
 
 // newestListed returns the newest batch under dir, or zero if there is none.
@@ -76,6 +77,22 @@ func (l *lake) probeAfter(ctx context.Context, missing uint32) (uint32, error) {
 		}
 	}
 	return 0, nil
+}
+
+// logWait says why needed is absent from a lake that has no later batch. At its tip it would have the batch before.
+func (l *lake) logWait(ctx context.Context, needed uint32) error {
+	if first, _ := l.span(l.batchOf(needed)); first > firstLedger {
+		found, err := l.has(ctx, l.batchOf(needed)-1)
+		if err != nil {
+			return err
+		}
+		if !found {
+			l.options.Logger.Warn(behindWarning, "needed", needed)
+			return nil
+		}
+	}
+	l.options.Logger.Info("waiting for the lake's next batch", "ledger", needed)
+	return nil
 }
 
 func (l *lake) has(ctx context.Context, batch uint32) (bool, error) {

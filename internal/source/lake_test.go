@@ -109,6 +109,13 @@ func TestLakeWaitsAtTheTipAndThroughOutages(t *testing.T) {
 	}
 }
 
+func TestLakeBehindTheStore(t *testing.T) {
+	lake, metas := newLake(t, 2, 4), testenv.EmptyMetas(t, 2, 21)
+	lake.Write(t, metas[:4])
+	f := follow(t, lake.Location, 8, quick())
+	f.wantAfter(f.logged(resetWarning, 2), func() { lake.Write(t, metas[6:8]) }, metas[6:8])
+}
+
 func TestLakeLacksTheLedger(t *testing.T) {
 	early, late := testenv.EmptyMetas(t, 2, 15), testenv.EmptyMetas(t, 72, 135)
 	for _, perPartition := range []uint32{1, 4} {
@@ -161,6 +168,7 @@ func TestDamagedBatch(t *testing.T) {
 		"cut XDR":     {testenv.Zstd(t, good[:len(good)-4]), "damaged"},
 		"not zstd":    {good, "decompress"},
 		"empty":       {nil, "damaged"},
+		"wide window": {[]byte{0x28, 0xb5, 0x2f, 0xfd, 0, 18 << 3, 1, 0, 0}, "window size exceeded"}, // 256 MiB
 		"huge":        {huge, "size exceeds"},
 	} {
 		t.Run(name, func(t *testing.T) {

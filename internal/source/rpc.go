@@ -8,11 +8,13 @@ import (
 	"fmt"
 	"iter"
 	"strings"
+	"time"
 
 	"github.com/creachadair/jrpc2"
 	protocol "github.com/stellar/go-stellar-sdk/protocols/rpc"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/history"
 	"github.com/ledgerstore/ledgerstore/internal/remote"
 )
 
@@ -31,8 +33,22 @@ type rpcServer struct {
 	options Options
 }
 
+// Answers are decoded only as far as they are used, since servers differ in the types of other fields.
+type (
+	networkAnswer struct{ Passphrase string }
+	healthAnswer  struct{ OldestLedger, LatestLedger uint32 }
+	ledgersAnswer struct {
+		Ledgers                    []servedLedger
+		OldestLedger, LatestLedger uint32
+	}
+	servedLedger struct {
+		Sequence    uint32
+		MetadataXDR string
+	}
+)
+
 func openRPC(ctx context.Context, tree *remote.Tree, o Options) (Source, error) {
-	network, err := call[protocol.GetNetworkResponse](ctx, tree, protocol.GetNetworkMethodName, nil, maxShortAnswer)
+	network, err := call[networkAnswer](ctx, tree, protocol.GetNetworkMethodName, nil, maxShortAnswer)
 	if _, speaksRPC := errors.AsType[*jrpc2.Error](err); speaksRPC {
 		return nil, err
 	}
@@ -113,15 +129,15 @@ type pager struct {
 	outage          outage
 	next            uint32
 	limit, maxLimit uint
-	denials         int  // times in a row that the server withheld a ledger that it claims to hold
-	saidBehind      bool // the log already says that the server is behind the store
+	denials         int       // times in a row that the server withheld a ledger that it claims to hold
+	warnAt          time.Time // when to say again that the server is behind the store
 }
 
 // await returns the next page, however long that takes.
 func (p *pager) await(ctx context.Context) ([]xdr.LedgerCloseMetaView, error) {
 	for {
 		request := &protocol.GetLedgersRequest{StartLedger: p.next, Pagination: &protocol.LedgerPaginationOptions{Limit: p.limit}}
-		page, err := call[protocol.GetLedgersResponse](ctx, p.tree, protocol.GetLedgersMethodName, request, maxPageAnswer)
+		page, err := call[ledgersAnswer](ctx, p.tree, protocol.GetLedgersMethodName, request, maxPageAnswer)
 		switch {
 		case err != nil:
 			err = p.failed(ctx, err)
@@ -145,12 +161,12 @@ func (p *pager) failed(ctx context.Context, err error) error {
 	case refused && refusal.Code == jrpc2.MethodNotFound:
 		return fmt.Errorf("%w; follow a stellar-rpc server that offers getLedgers", err)
 	case refused && (refusal.Code == jrpc2.InvalidRequest || refusal.Code == jrpc2.InvalidParams):
-		if strings.Contains(refusal.Message, "limit") && p.limit > 1 {
+		if strings.Contains(refusal.Message, "limit must not exceed") && p.limit > 1 {
 			p.limit /= 2
 			p.maxLimit = p.limit
 			return nil
 		}
-		health, healthErr := call[protocol.GetHealthResponse](ctx, p.tree, protocol.GetHealthMethodName, nil, maxShortAnswer)
+		health, healthErr := call[healthAnswer](ctx, p.tree, protocol.GetHealthMethodName, nil, maxShortAnswer)
 		if healthErr != nil {
 			return p.outage.endure(ctx, fmt.Errorf("%w; %w", err, healthErr))
 		}
@@ -172,14 +188,14 @@ func (p *pager) outOfRange(ctx context.Context, oldest, latest uint32, cause err
 	switch {
 	case p.next < oldest:
 		// The server's window slides, so its oldest checkpoint would be gone before an import ended.
-		newest := max(latest, checkpointFrequency-1) - (checkpointFrequency - 1)
-		return &GoneError{p.tree.String(), p.next, oldest, checkpointAtOrAfter(max(oldest-1, newest))}
+		newest := max(latest, history.CheckpointSize-1) - (history.CheckpointSize - 1)
+		return &GoneError{p.tree.String(), p.next, oldest, history.Checkpoint(max(oldest-1, newest))}
 	case p.next > latest:
 		p.outage.over()
 		p.denials = 0
-		if p.next-latest > 1 && !p.saidBehind {
-			p.options.Logger.Info("the source is behind the store; waiting for it", "latest", latest, "needed", p.next)
-			p.saidBehind = true
+		if p.next-latest > 1 && !time.Now().Before(p.warnAt) {
+			p.options.Logger.Warn(behindWarning, "latest", latest, "needed", p.next)
+			p.warnAt = time.Now().Add(p.options.Patience)
 		}
 		return remote.Sleep(ctx, p.options.Poll)
 	}
@@ -190,11 +206,11 @@ func (p *pager) outOfRange(ctx context.Context, oldest, latest uint32, cause err
 }
 
 // unpack checks a page, moves past it and sizes the next.
-func (p *pager) unpack(page []protocol.LedgerInfo) ([]xdr.LedgerCloseMetaView, error) {
+func (p *pager) unpack(page []servedLedger) ([]xdr.LedgerCloseMetaView, error) {
 	metas := make([]xdr.LedgerCloseMetaView, len(page))
 	var size int
 	for i, info := range page {
-		meta, err := base64.StdEncoding.DecodeString(info.LedgerMetadata)
+		meta, err := base64.StdEncoding.DecodeString(info.MetadataXDR)
 		if err != nil {
 			return nil, fmt.Errorf("%s: the meta of ledger %d is malformed: %w", p.tree, p.next, err)
 		}

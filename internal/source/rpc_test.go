@@ -1,7 +1,12 @@
 package source
 
 import (
+	"encoding/base64"
+	"fmt"
+	"io"
 	"net/http"
+	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/ledgerstore/ledgerstore/internal/testenv"
@@ -37,11 +42,13 @@ func TestRPCWaitsAtTheTipAndThroughAnOutage(t *testing.T) {
 	f.wantInterruptible()
 }
 
+const resetWarning = `level=WARN msg="the source is behind the store; waiting for it. If the network was reset`
+
 func TestRPCBehindTheStore(t *testing.T) {
 	metas := testenv.EmptyMetas(t, 2, 20)
 	server := testenv.StartRPC(t, passphrase, metas[:5])
 	f := follow(t, server.URL, 12, quick())
-	f.wantAfter(f.logged("behind the store", 1), func() { server.Append(t, metas[5:]) }, metas[10:])
+	f.wantAfter(f.logged(resetWarning, 2), func() { server.Append(t, metas[5:]) }, metas[10:])
 }
 
 func TestRPCNoLongerHoldsTheLedger(t *testing.T) {
@@ -65,4 +72,29 @@ func TestRPCWithoutGetLedgers(t *testing.T) {
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte(<-answers)) })
 	follow(t, serve(t, mux), 2, quick()).wantError("method not found", "offers getLedgers")
+}
+
+// The server is behind a gateway that fails every GET and limits the rate, and has its own idea of the unused fields.
+func TestRPCBehindAGateway(t *testing.T) {
+	meta := testenv.EmptyMetas(t, 2, 2)
+	var pages atomic.Int32
+	url := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		request, _ := io.ReadAll(r.Body)
+		asks := func(text string) bool { return strings.Contains(string(request), text) }
+		switch {
+		case r.Method == http.MethodGet:
+			w.WriteHeader(http.StatusBadGateway)
+		case asks("getNetwork"):
+			fmt.Fprintf(w, `{"result": {"passphrase": %q, "protocolVersion": "25"}}`, passphrase)
+		case asks("getHealth"):
+			fmt.Fprint(w, `{"result": {"oldestLedger": 2, "latestLedger": 2, "status": true}}`)
+		case pages.Add(1) == 1:
+			fmt.Fprint(w, `{"error": {"code": -32600, "message": "rate limit exceeded"}}`)
+		case asks(fmt.Sprintf(`"limit":%d}`, firstPageLimit)):
+			fmt.Fprintf(w, `{"result": {"ledgers": [{"sequence": 2, "ledgerCloseTime": 1, "metadataXdr": %q}]}}`, base64.StdEncoding.EncodeToString(meta[0]))
+		default:
+			fmt.Fprint(w, `{"error": {"code": -32601, "message": "the page has another size"}}`)
+		}
+	}))
+	follow(t, url, 2, quick()).want(meta)
 }

@@ -38,7 +38,7 @@ type Options struct {
 
 	remote.Timings
 	Poll     time.Duration // pause between looks for the next ledger: 1 s
-	Patience time.Duration // how long a lake may lack a batch that it should have: 10 s
+	Patience time.Duration // how long a lake may lack a batch that it should have, and the pause between warnings that a server is behind: 10 s
 }
 
 // Open finds out what from is: "-", a stream file, a data lake or an RPC server.
@@ -57,7 +57,7 @@ func Open(ctx context.Context, from string, o Options) (Source, error) {
 		return nil, err
 	}
 	s, err := detect(ctx, tree, o)
-	if _, unknown := errors.AsType[otherKind](err); unknown && isHistoryArchive(ctx, tree) {
+	if isOtherKind(err) && isHistoryArchive(ctx, tree) {
 		err = fmt.Errorf("%s is a history archive, which holds no ledger meta: give it to `ledgerstore import`, and follow a stream, a data lake or an RPC server", tree)
 	}
 	if err != nil {
@@ -71,14 +71,22 @@ type otherKind struct{ error }
 
 func (e otherKind) Unwrap() error { return e.error }
 
+func isOtherKind(err error) bool { return errors.As(err, new(otherKind)) }
+
 func detect(ctx context.Context, tree *remote.Tree, o Options) (Source, error) {
 	if path, ok := tree.Path(); ok {
 		return detectLocal(ctx, path, tree, o)
 	}
 	var reasons []error
-	for _, open := range []func(context.Context, *remote.Tree, Options) (Source, error){openLake, openRPC, openStream} {
+	for i, open := range []func(context.Context, *remote.Tree, Options) (Source, error){openLake, openRPC, openStream} {
 		s, err := open(ctx, tree, o)
-		if _, other := errors.AsType[otherKind](err); !other || ctx.Err() != nil {
+		if i == 0 && !isOtherKind(err) && errors.Is(err, remote.ErrServer) {
+			// A gateway in front of an RPC server may fail every GET, and so the look for a lake.
+			if s, err := openRPC(ctx, tree, o); !isOtherKind(err) {
+				return s, err
+			}
+		}
+		if !isOtherKind(err) || ctx.Err() != nil {
 			return s, err
 		}
 		if !errors.Is(err, errors.ErrUnsupported) {

@@ -187,7 +187,7 @@ func (d *Dir) lockAnd(then func() error) (err error) {
 	if d.lock, err = d.fs.Lock(d.join(lockFile)); err != nil {
 		if isContention(err) {
 			return fault.New(fault.ErrLocked,
-				"the store in %s is locked: another process has it open; stop that process, or query it with --server", d.Path)
+				"the store in %s is locked: another process has it open; stop that process, or if it listens, give --server to info, get, scan or expiring", d.Path)
 		}
 		return fmt.Errorf("locking the store in %s: %w", d.Path, err)
 	}

@@ -1,0 +1,26 @@
+package query
+
+import "github.com/ledgerstore/ledgerstore/store"
+
+// Info describes a ledger and its store. Its JSON fields are a promise to users.
+type Info struct {
+	Ledger            uint32 `json:"ledger"`
+	Protocol          uint32 `json:"protocol"`
+	LedgerHash        string `json:"ledgerHash"`
+	BucketListHash    string `json:"bucketListHash"`
+	CloseTime         int64  `json:"closeTime"`
+	NetworkPassphrase string `json:"networkPassphrase"`
+	BucketBytes       int64  `json:"bucketBytes"`
+	PebbleBytes       int64  `json:"pebbleBytes"`
+}
+
+// ReadInfo describes one of a store's snapshots. The sizes are those of the store as it is now.
+func ReadInfo(s *store.Store, snapshot *store.Snapshot) (Info, error) {
+	stats, err := s.Stats()
+	last := snapshot.Header()
+	return Info{
+		Ledger: snapshot.Sequence(), Protocol: snapshot.Protocol(), NetworkPassphrase: snapshot.Passphrase(),
+		LedgerHash: last.Hash.HexString(), BucketListHash: last.Header.BucketListHash.HexString(), CloseTime: int64(last.Header.ScpValue.CloseTime),
+		BucketBytes: stats.BucketBytes, PebbleBytes: stats.PebbleBytes,
+	}, err
+}
