@@ -13,6 +13,7 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/fault"
+	"github.com/ledgerstore/ledgerstore/internal/pace"
 	"github.com/ledgerstore/ledgerstore/internal/protocol"
 	"github.com/ledgerstore/ledgerstore/internal/record"
 	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
@@ -24,6 +25,9 @@ const chunkSize = 1 << 20
 // chunksInFlight lets one chunk fill while others are hashed and written.
 const chunksInFlight = 4
 
+// pacedFrom is the size from which a merge gives way to a closing ledger. Smaller ones are due within a few ledgers.
+const pacedFrom = 8 * chunkSize
+
 var chunks = sync.Pool{New: func() any { return new([chunkSize]byte) }}
 
 // A writer lays records out as a bucket, in whole chunks. A second goroutine hashes and writes them.
@@ -33,6 +37,7 @@ type writer struct {
 	chunk []byte
 	size  int64 // of the chunks handed on
 	sum   hash.Hash
+	lane  pace.Lane // of the goroutine that fills
 
 	// The channels exist from the first full chunk on; a small bucket is not worth a goroutine.
 	full chan []byte
@@ -46,12 +51,13 @@ type doneChunk struct {
 
 // write gives fill a writer that already holds the metadata, and returns the bucket's hash.
 func write(ctx context.Context, out io.Writer, metadata xdr.BucketMetadata, fill func(*writer) error) (xdr.Hash, error) {
-	w := &writer{ctx: ctx, out: out, chunk: chunks.Get().(*[chunkSize]byte)[:0], sum: sha256.New()}
+	w := &writer{ctx: ctx, out: out, chunk: chunks.Get().(*[chunkSize]byte)[:0], sum: sha256.New(), lane: pace.LaneOf(ctx)}
 	defer func() { chunks.Put((*[chunkSize]byte)(w.chunk[:chunkSize])) }()
 	err := w.addMetadata(metadata)
 	if err == nil {
 		err = fill(w)
 	}
+	w.lane.Leave()
 	if err = cmp.Or(err, w.drain()); err != nil || len(w.chunk) == 0 {
 		return xdr.Hash{}, err
 	}
@@ -125,8 +131,12 @@ func (w *writer) handOn() error {
 	if w.full == nil {
 		w.startEmitting()
 	}
+	w.lane.Leave()
 	w.full <- w.chunk
 	done := <-w.done
+	if w.size >= pacedFrom {
+		w.lane.Enter()
+	}
 	w.chunk = done.chunk[:0]
 	return done.err
 }
@@ -146,10 +156,15 @@ func (w *writer) startEmitting() {
 	go func() {
 		defer close(w.done)
 		var err error
+		lane, size := pace.LaneOf(w.ctx), 0
 		for chunk := range w.full {
+			if size += chunkSize; size > pacedFrom {
+				lane.Enter()
+			}
 			if err == nil {
 				err = w.emit(chunk)
 			}
+			lane.Leave()
 			w.done <- doneChunk{chunk, err}
 		}
 	}()

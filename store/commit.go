@@ -71,7 +71,7 @@ func (p *Sealed) commit(header manifest.Header) error {
 	// The ledger is durable, so a failure from here on is the next call's to report.
 	p.run.Close()
 	s.sealed = nil
-	err = next.lists.Start(s.lifetime, s.buckets, next.Protocol())
+	err = next.lists.Start(s.lifetime, s.buckets, s.pacer, next.Protocol())
 	s.publish(next)
 	if err = errors.Join(err, s.sweep()); err != nil {
 		_ = s.latch.Trip(err)

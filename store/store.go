@@ -12,6 +12,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/kv"
 	"github.com/ledgerstore/ledgerstore/internal/latchfs"
 	"github.com/ledgerstore/ledgerstore/internal/overlay"
+	"github.com/ledgerstore/ledgerstore/internal/pace"
 	"github.com/ledgerstore/ledgerstore/internal/storedir"
 )
 
@@ -23,6 +24,7 @@ type Store struct {
 	latch    *latchfs.Latch
 	db       *kv.DB
 	buckets  *buckets.Dir
+	pacer    *pace.Pacer
 	closed   atomic.Bool
 
 	// lifetime ends at Close, and with it every merge and long call.
@@ -58,7 +60,7 @@ func lock(path string, o *Options, job storedir.Job) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{options: options, reporter: reporter{report: options.Progress}, pins: map[*head]int{}}
+	s := &Store{options: options, reporter: reporter{report: options.Progress}, pacer: pace.New(), pins: map[*head]int{}}
 	// This latch only gives the directory's errors their class. Repair outlives the one that Pebble gets.
 	fs := latchfs.New().Reporting(options.FS)
 	switch {
@@ -137,7 +139,7 @@ func (s *Store) resume() (err error) {
 	if err := s.sweep(); err != nil {
 		return err
 	}
-	if err := s.head.lists.Start(s.lifetime, s.buckets, s.head.Protocol()); err != nil || s.sealed == nil {
+	if err := s.head.lists.Start(s.lifetime, s.buckets, s.pacer, s.head.Protocol()); err != nil || s.sealed == nil {
 		return err
 	}
 	return s.sealed.resume(s.lifetime)
@@ -206,6 +208,7 @@ func (s *Store) writing(ctx context.Context, work func(context.Context) error) e
 		}
 		s.writer.Lock()
 		defer s.writer.Unlock()
+		defer s.pacer.Favour(0)()
 		return work(ctx)
 	})
 }

@@ -10,16 +10,19 @@ import (
 	"github.com/ledgerstore/ledgerstore/buckets"
 	"github.com/ledgerstore/ledgerstore/futurebucket"
 	"github.com/ledgerstore/ledgerstore/internal/fault"
+	"github.com/ledgerstore/ledgerstore/internal/pace"
 )
 
 // Running is a pair of lists with their futures. Copies share the futures that they have in common.
 type Running struct {
 	Pair
 	futures [len(Kinds)][Levels]*futurebucket.FutureBucket // nil until Start
+	pacer   *pace.Pacer
 }
 
 // Start makes live each future that is not yet. The merges stop when ctx ends.
-func (r *Running) Start(ctx context.Context, dir *buckets.Dir, version uint32) error {
+func (r *Running) Start(ctx context.Context, dir *buckets.Dir, pacer *pace.Pacer, version uint32) error {
+	r.pacer = pacer
 	for _, kind := range Kinds {
 		for level := 1; level < Levels; level++ {
 			if r.futures[kind][level] != nil {
@@ -27,7 +30,7 @@ func (r *Running) Start(ctx context.Context, dir *buckets.Dir, version uint32) e
 			}
 			future, err := futurebucket.FromSnapshot(r.Pair[kind][level].Next)
 			if err == nil {
-				err = future.MakeLive(ctx, dir, nil, MergeOptions(level, version))
+				err = future.MakeLive(pacer.AtLevel(ctx, level), dir, nil, MergeOptions(level, version))
 			}
 			if err != nil {
 				return fmt.Errorf("%v: %w", Place{kind, level, "next"}, err)
@@ -93,8 +96,9 @@ func (r *Running) Spill(ctx context.Context, dir *buckets.Dir, kind Kind, ledger
 				return err
 			}
 		} else {
+			restore := r.pacer.Favour(level)
 			output, err := r.resolve(ctx, kind, level)
-			if err != nil {
+			if restore(); err != nil {
 				return err
 			}
 			list[level].Curr = Hash(output.Hash())

@@ -29,7 +29,7 @@ var layers = [][]string{
 	{"futurebucket"},
 	{"buckets"},
 	{
-		"internal/kv", "internal/latchfs", "internal/fsutil", "internal/keyspace", "internal/ledgerkey",
+		"internal/kv", "internal/latchfs", "internal/pace", "internal/fsutil", "internal/keyspace", "internal/ledgerkey",
 		"internal/rawentry", "internal/xdrcodec", "internal/record", "internal/protocol", "internal/fault",
 	},
 }

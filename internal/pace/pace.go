@@ -1,0 +1,67 @@
+// Package pace makes large merges leave half of the cores to a closing ledger.
+//
+// Go has no priorities, and each merge can keep two cores busy. So while a ledger closes, their goroutines take turns,
+// a chunk at a time. At other times they run freely, and so does a merge that the ledger is waiting for.
+package pace
+
+import (
+	"context"
+	"math"
+	"runtime"
+	"sync/atomic"
+)
+
+// A Pacer is shared by the merges of one store.
+type Pacer struct {
+	turns   chan struct{}
+	deepest atomic.Int32 // the deepest level that runs freely
+}
+
+// New returns a Pacer under which every merge runs freely.
+func New() *Pacer {
+	p := &Pacer{turns: make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2))}
+	p.deepest.Store(math.MaxInt32)
+	return p
+}
+
+// Favour makes merges below a level take turns until restore is called. Calls nest, and come from one goroutine at a time.
+func (p *Pacer) Favour(level int) (restore func()) {
+	before := p.deepest.Swap(int32(level))
+	return func() { p.deepest.Store(before) }
+}
+
+// A Lane is one goroutine of one merge. The zero value never waits.
+type Lane struct {
+	pacer   *Pacer
+	level   int32
+	hasTurn bool
+}
+
+type laneKey struct{}
+
+// AtLevel returns the context for a merge into a level.
+func (p *Pacer) AtLevel(ctx context.Context, level int) context.Context {
+	return context.WithValue(ctx, laneKey{}, Lane{pacer: p, level: int32(level)})
+}
+
+// LaneOf returns a new lane for the merge that has the context.
+func LaneOf(ctx context.Context) Lane {
+	lane, _ := ctx.Value(laneKey{}).(Lane)
+	return lane
+}
+
+// Enter waits for a turn, if the lane needs one now. Leave must follow before the goroutine waits for another.
+func (l *Lane) Enter() {
+	if l.pacer != nil && l.level > l.pacer.deepest.Load() {
+		l.pacer.turns <- struct{}{}
+		l.hasTurn = true
+	}
+}
+
+// Leave ends the lane's turn, if it has one.
+func (l *Lane) Leave() {
+	if l.hasTurn {
+		<-l.pacer.turns
+		l.hasTurn = false
+	}
+}

@@ -1,0 +1,49 @@
+package pace
+
+import (
+	"context"
+	"testing"
+	"testing/synctest"
+)
+
+func TestDeepMergesTakeTurnsOnlyWhileALedgerIsFavoured(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := New()
+		// entered starts one lane more than there are turns, and counts those that get to run.
+		entered := func(ctx context.Context) int {
+			running, stop := make(chan struct{}, cap(p.turns)+1), make(chan struct{})
+			for range cap(running) {
+				go func() {
+					lane := LaneOf(ctx)
+					lane.Enter()
+					defer lane.Leave()
+					running <- struct{}{}
+					<-stop
+				}()
+			}
+			synctest.Wait()
+			defer synctest.Wait()
+			defer close(stop)
+			return len(running)
+		}
+		want := func(when string, ctx context.Context, n int) {
+			if got := entered(ctx); got != n {
+				t.Errorf("%s: %d lanes ran, want %d", when, got, n)
+			}
+		}
+		paced, free := cap(p.turns), cap(p.turns)+1
+		shallow, deep := p.AtLevel(t.Context(), 4), p.AtLevel(t.Context(), 10)
+
+		want("idle", deep, free)
+		closed := p.Favour(0)
+		want("closing", shallow, paced)
+		want("closing, outside the store", t.Context(), free)
+		resolved := p.Favour(4)
+		want("waited for", shallow, free)
+		want("deeper than what is waited for", deep, paced)
+		resolved()
+		want("closing again", shallow, paced)
+		closed()
+		want("idle again", deep, free)
+	})
+}
