@@ -112,15 +112,20 @@ func (b *bench) ledgerRow(job, work string, ratio float64) []line {
 
 func (b *bench) readsRow() (lines []line) {
 	ours, bare := b.library(b.scale, "reads")
-	raw := b.worker(b.scale, "reads-raw", "").on(b.bare(b.scale))
+	oursRaw, bareRaw := b.library(b.scale, "reads-raw")
 	for _, kind := range []string{"hits", "misses"} {
-		l := line{work: "Point read, " + kind, ours: ours.reading(kind), ratio: 1.2, per: b.ledgers * b.transactions, same: true}
-		withXDR, without := l, l
-		withXDR.against, withXDR.baseline = "bare `Get`, same XDR work", bare.reading(kind)
-		without.against, without.baseline = "bare `Get`, bytes only", raw.reading(kind)
-		lines = append(lines, withXDR, without)
+		compare := func(method string, ours *side, against string, bare *side) line {
+			return line{
+				work: method + ", " + kind, ours: ours.reading(kind), against: against, baseline: bare.reading(kind),
+				ratio: 1.2, per: b.ledgers * b.transactions, same: true,
+			}
+		}
+		lines = append(lines, compare("`GetRaw`", oursRaw, "bare `Get`", bareRaw), compare("`Get`", ours, "bare `Get` and the same XDR work", bare))
 	}
-	return lines
+	return append(lines, line{
+		work: "`Get`, hits, for the cost of its XDR", ours: ours.reading("hits"),
+		against: "bare `Get`", baseline: bareRaw.reading("hits"), per: b.ledgers * b.transactions,
+	})
 }
 
 func (b *bench) large() scale { return scale{10 * b.entries, b.ledgers, b.transactions} }

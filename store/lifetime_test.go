@@ -57,6 +57,7 @@ func everyCall(t *testing.T, c chain, s *store.Store) map[string]func() error {
 		"Verify":   func() error { return verified(s) },
 		"Commit":   func() error { return sealed.Commit(sealed.Header()) },
 		"Abort":    sealed.Abort,
+		"GetRaw":   func() error { return errorOf(snapshot.GetRaw(sample.XDR(key))) },
 		"Lookup":   func() error { return errorOf(snapshot.Lookup(key)) },
 		"Scan":     func() error { return firstError(snapshot.Scan(store.Filter{})) },
 		"ScanRaw":  func() error { return firstError(snapshot.ScanRaw(store.Filter{})) },

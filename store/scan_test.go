@@ -70,6 +70,30 @@ func TestScanMergesBothListsWithinItsFilter(t *testing.T) {
 	}
 }
 
+func TestGetRawGivesTheStoredBytes(t *testing.T) {
+	node := storetest.Genesis(t, 25, sample.Account(1, 1))
+	snapshot, err := node.Snapshot()
+	check(t, err)
+	defer snapshot.Close()
+	want, key := sample.Account(1, 1), sample.XDR(sample.Key(sample.Account(1, 1)))
+	want.LastModifiedLedgerSeq = 1
+	for range 2 {
+		raw, err := snapshot.GetRaw(key)
+		if check(t, err); !slices.Equal([]byte(raw), sample.XDR(want)) {
+			t.Errorf("got %x, want %x", raw, sample.XDR(want))
+		}
+		clear(raw) // the bytes are the caller's
+	}
+	if raw, err := snapshot.GetRaw(sample.XDR(sample.Key(sample.Account(2, 1)))); raw != nil || err != nil {
+		t.Errorf("an absent key gives %x, %v", raw, err)
+	}
+	for _, malformed := range [][]byte{nil, key[:len(key)-1], append(slices.Clone(key), 0, 0, 0, 0)} {
+		if _, err := snapshot.GetRaw(malformed); err == nil {
+			t.Errorf("key %x was accepted", malformed)
+		}
+	}
+}
+
 func TestClosingInsideAScanEndsItWithAnError(t *testing.T) {
 	for _, closeStore := range []bool{false, true} {
 		node := storetest.Genesis(t, 25)

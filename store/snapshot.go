@@ -101,14 +101,28 @@ func (s *Snapshot) leave() {
 // Get returns an entry of the live list, expired or not. TTL entries have keys of their own.
 func (s *Snapshot) Get(key xdr.LedgerKey) (entry xdr.LedgerEntry, found bool, err error) {
 	ordered, _, err := ledgerkey.Encode(key)
-	if err == nil {
-		err = s.enter()
-	}
 	if err != nil {
 		return entry, false, err
 	}
+	return xdrcodec.Entry(s.getLive(ordered))
+}
+
+// GetRaw is Get from a key's XDR to an entry's, without the cost of decoding. The bytes are the caller's, and nil if
+// the entry is absent. A malformed key is an error.
+func (s *Snapshot) GetRaw(key xdr.LedgerKeyView) (xdr.LedgerEntryView, error) {
+	ordered, err := ledgerkey.AppendKey(make([]byte, 0, len(key)), key)
+	if err != nil {
+		return nil, err
+	}
+	return s.getLive(ordered)
+}
+
+func (s *Snapshot) getLive(key []byte) ([]byte, error) {
+	if err := s.enter(); err != nil {
+		return nil, err
+	}
 	defer s.leave()
-	return xdrcodec.Entry(s.head.getLive(ordered))
+	return s.head.getLive(key)
 }
 
 // Lookup returns an entry from either list, with its status and TTL.

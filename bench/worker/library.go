@@ -8,6 +8,7 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/bench/workload"
 	"github.com/ledgerstore/ledgerstore/internal/sample"
+	"github.com/ledgerstore/ledgerstore/store"
 )
 
 var (
@@ -100,12 +101,23 @@ func (j *job) reads(e engine) error {
 	})
 }
 
-// rawReads leaves out the XDR on both sides of Pebble's Get.
+// rawReads and bareRawReads go from a key's bytes to an entry's.
 func (j *job) rawReads() error {
-	return withBare(j.out, func(b *bare) error {
-		return timeReads(j, func(key xdr.LedgerKey) []byte { return sample.XDR(key) }, func(key []byte) (bool, error) { return b.read(key, nil) })
+	return j.withSnapshot(j.out, func(snapshot *store.Snapshot) error {
+		return timeReads(j, rawKey, func(key []byte) (bool, error) {
+			entry, err := snapshot.GetRaw(key)
+			return entry != nil, err
+		})
 	})
 }
+
+func (j *job) bareRawReads() error {
+	return withBare(j.out, func(b *bare) error {
+		return timeReads(j, rawKey, func(key []byte) (bool, error) { return b.read(key, nil) })
+	})
+}
+
+func rawKey(key xdr.LedgerKey) []byte { return sample.XDR(key) }
 
 // timeReads times hits and then misses, after as many other hits to warm the cache. Keys are prepared off the clock.
 func timeReads[Key xdr.LedgerKey | []byte](j *job, prepare func(xdr.LedgerKey) Key, get func(Key) (bool, error)) error {

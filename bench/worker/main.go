@@ -54,6 +54,7 @@ var jobs = map[string]func(*job) error{
 	"reads":             onStore((*job).reads),
 	"reads-bare":        onBare((*job).reads),
 	"reads-raw":         (*job).rawReads,
+	"reads-raw-bare":    (*job).bareRawReads,
 
 	"small-ledgers": (*job).smallLedgers,
 	"deep-merge":    (*job).deepMerge,

@@ -149,10 +149,11 @@ func (s *Server) getLedgerEntryRaw(ctx context.Context, r coreRequest) (response
 		if err != nil {
 			return response, err
 		}
-		var raw []byte
-		entry, found, err := ledger.Get(key)
-		if found && seen.add(key) {
-			raw, err = xdrcodec.Append(nil, &entry)
+		if !seen.add(key) {
+			continue
+		}
+		raw, err := ledger.GetRaw(encodeKey(key))
+		if raw != nil {
 			response.Entries = append(response.Entries, coreEntry{Entry: raw})
 		}
 		if err = cmp.Or(err, room.spend(ctx, base64Size(raw))); err != nil {

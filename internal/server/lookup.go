@@ -41,10 +41,16 @@ type keySet map[string]bool
 
 // add reports whether the key is new.
 func (s keySet) add(key xdr.LedgerKey) bool {
-	raw, _ := xdrcodec.Append(nil, &key) // a key that was decoded encodes
-	seen := s[string(raw)]
-	s[string(raw)] = true
+	raw := string(encodeKey(key))
+	seen := s[raw]
+	s[raw] = true
 	return !seen
+}
+
+// encodeKey cannot fail: the key has been decoded from a request.
+func encodeKey(key xdr.LedgerKey) []byte {
+	raw, _ := xdrcodec.Append(nil, &key)
+	return raw
 }
 
 // A budget is the bytes that an answer may still take.
