@@ -36,10 +36,12 @@ test:
 test-all:
 	LEDGERSTORE_TEST_ALL=1 go test -timeout 60m ./...
 
+# With cgo, Pebble brings in a C library that the store never calls and that is slow to optimize.
+test-race: export CGO_CFLAGS = -O0
 test-race: export CGO_ENABLED = 1
 test-race:
-	go test -race ./futurebucket ./txn ./ttlstore
-	go test -race ./store ./internal/server -run 'Beside|While|CloseEnds|AfterClose|OneLedger|SlowReader'
+	go test -race -vet=off ./futurebucket ./txn ./ttlstore
+	go test -race -vet=off ./store ./internal/server -run 'Beside|While|CloseEnds|AfterClose|OneLedger|SlowReader'
 
 test-integration: export PATH := $(TOOLS)/integration/bin:$(PATH)
 test-integration: export NODE_PATH = $(TOOLS)/integration/npm/node_modules

@@ -127,7 +127,9 @@ func withStore(dir string, o *store.Options, work func(*store.Store) error) erro
 }
 
 func (j *job) withSnapshot(dir string, work func(*store.Snapshot) error) error {
-	return withStore(dir, &store.Options{ReadOnly: true, Memory: j.memory}, func(s *store.Store) error {
+	o := j.options()
+	o.ReadOnly = true
+	return withStore(dir, o, func(s *store.Store) error {
 		snapshot, err := s.Snapshot()
 		if err != nil {
 			return err
