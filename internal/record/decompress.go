@@ -12,8 +12,8 @@ import (
 	"github.com/klauspost/compress/zstd"
 )
 
-// maxZstdWindow bounds what a zstd header can make the decoder allocate. It admits `zstd --long`.
-const maxZstdWindow = 128 << 20
+// MaxZstdWindow bounds what a zstd header can make the decoder allocate. It admits `zstd --long`.
+const MaxZstdWindow = 128 << 20
 
 var (
 	gzipMagic   = []byte{0x1f, 0x8b}
@@ -41,7 +41,7 @@ func Decompress(src io.Reader) (io.ReadCloser, error) {
 	case bytes.Equal(magic, snappyMagic):
 		d.ReadCloser = io.NopCloser(snappy.NewReader(buffered))
 	case bytes.Equal(magic, zstdMagic), len(magic) == 4 && magic[0]>>4 == 5 && bytes.Equal(magic[1:], zstdSkippable):
-		decoder, err := zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
+		decoder, err := zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(MaxZstdWindow))
 		if err != nil {
 			return nil, d.explain(err)
 		}

@@ -10,14 +10,14 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/record"
 	"github.com/ledgerstore/ledgerstore/internal/remote"
 )
 
 const (
-	maxBatchSize = 1 << 30   // compressed or not
-	maxWindow    = 128 << 20 // as for a stream: it admits `zstd --long`
-	maxAhead     = 16        // downloads under way
-	headSize     = 8 << 20   // what each holds before its turn; the rest waits in the connection
+	maxBatchSize = 1 << 30 // compressed or not
+	maxAhead     = 16      // downloads under way
+	headSize     = 8 << 20 // what each holds before its turn; the rest waits in the connection
 )
 
 var errDamaged = errors.New("the batch is damaged")
@@ -79,7 +79,7 @@ type batchReader struct {
 }
 
 func newBatchReader(l *lake) (*batchReader, error) {
-	decoder, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(maxBatchSize), zstd.WithDecoderMaxWindow(maxWindow))
+	decoder, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(maxBatchSize), zstd.WithDecoderMaxWindow(record.MaxZstdWindow))
 	return &batchReader{lake: l, decoder: decoder}, err
 }
 
