@@ -77,8 +77,9 @@ func TestGetRawGivesTheStoredBytes(t *testing.T) {
 	defer snapshot.Close()
 	want, key := sample.Account(1, 1), sample.XDR(sample.Key(sample.Account(1, 1)))
 	want.LastModifiedLedgerSeq = 1
-	for range 2 {
-		raw, err := snapshot.GetRaw(key)
+	footprint := sample.XDR(xdr.LedgerFootprint{ReadOnly: []xdr.LedgerKey{sample.Key(want)}})
+	for _, view := range []xdr.LedgerKeyView{key, xdr.LedgerFootprintView(footprint).MustReadOnly().MustAt(0)} {
+		raw, err := snapshot.GetRaw(view)
 		if check(t, err); !slices.Equal([]byte(raw), sample.XDR(want)) {
 			t.Errorf("got %x, want %x", raw, sample.XDR(want))
 		}
@@ -87,7 +88,7 @@ func TestGetRawGivesTheStoredBytes(t *testing.T) {
 	if raw, err := snapshot.GetRaw(sample.XDR(sample.Key(sample.Account(2, 1)))); raw != nil || err != nil {
 		t.Errorf("an absent key gives %x, %v", raw, err)
 	}
-	for _, malformed := range [][]byte{nil, key[:len(key)-1], append(slices.Clone(key), 0, 0, 0, 0)} {
+	for _, malformed := range [][]byte{nil, key[:len(key)-1], {0, 0, 0, 99}} {
 		if _, err := snapshot.GetRaw(malformed); err == nil {
 			t.Errorf("key %x was accepted", malformed)
 		}

@@ -108,9 +108,13 @@ func (s *Snapshot) Get(key xdr.LedgerKey) (entry xdr.LedgerEntry, found bool, er
 }
 
 // GetRaw is Get from a key's XDR to an entry's, without the cost of decoding. The bytes are the caller's, and nil if
-// the entry is absent. A malformed key is an error.
+// the entry is absent. As in the SDK's views, other bytes may follow the key. A malformed key is an error.
 func (s *Snapshot) GetRaw(key xdr.LedgerKeyView) (xdr.LedgerEntryView, error) {
-	ordered, err := ledgerkey.AppendKey(make([]byte, 0, len(key)), key)
+	raw, err := key.Raw()
+	if err != nil {
+		return nil, fmt.Errorf("malformed ledger key: %w", err)
+	}
+	ordered, err := ledgerkey.AppendKey(make([]byte, 0, len(raw)), raw)
 	if err != nil {
 		return nil, err
 	}

@@ -15,18 +15,22 @@ import (
 type Pacer struct {
 	turns   chan struct{}
 	deepest atomic.Int32 // the deepest level that runs freely
+	// recheck is closed and replaced by Favour, since a lane that it frees may be waiting behind a slow write.
+	recheck atomic.Pointer[chan struct{}]
 }
 
 // New returns a Pacer under which every merge runs freely.
 func New() *Pacer {
 	p := &Pacer{turns: make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2))}
 	p.deepest.Store(math.MaxInt32)
+	p.recheck.Store(new(make(chan struct{})))
 	return p
 }
 
 // Favour makes merges below a level take turns until restore is called. Calls nest, and come from one goroutine at a time.
 func (p *Pacer) Favour(level int) (restore func()) {
 	before := p.deepest.Swap(int32(level))
+	close(*p.recheck.Swap(new(make(chan struct{}))))
 	return func() { p.deepest.Store(before) }
 }
 
@@ -52,9 +56,16 @@ func LaneOf(ctx context.Context) Lane {
 
 // Enter waits for a turn, if the lane needs one now. Leave must follow before the goroutine waits for another.
 func (l *Lane) Enter() {
-	if l.pacer != nil && l.level > l.pacer.deepest.Load() {
-		l.pacer.turns <- struct{}{}
-		l.hasTurn = true
+	for l.pacer != nil && !l.hasTurn {
+		recheck := *l.pacer.recheck.Load()
+		if l.level <= l.pacer.deepest.Load() {
+			return
+		}
+		select {
+		case l.pacer.turns <- struct{}{}:
+			l.hasTurn = true
+		case <-recheck:
+		}
 	}
 }
 

@@ -2,6 +2,7 @@ package pace
 
 import (
 	"context"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 )
@@ -45,5 +46,29 @@ func TestDeepMergesTakeTurnsOnlyWhileALedgerIsFavoured(t *testing.T) {
 		want("closing again", shallow, paced)
 		closed()
 		want("idle again", deep, free)
+	})
+}
+
+func TestAQueuedMergeGoesOnOnceALedgerWaitsForIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := New()
+		p.Favour(0)
+		for range cap(p.turns) {
+			stalled := LaneOf(p.AtLevel(t.Context(), 10))
+			stalled.Enter()
+			defer stalled.Leave()
+		}
+		var entered atomic.Bool
+		go func() {
+			due := LaneOf(p.AtLevel(t.Context(), 4))
+			due.Enter()
+			entered.Store(true)
+		}()
+		for _, level := range []int{0, 3, 4} {
+			p.Favour(level)
+			if synctest.Wait(); entered.Load() != (level == 4) {
+				t.Errorf("with the ledger waiting for level %d, level 4 running is %t", level, entered.Load())
+			}
+		}
 	})
 }
