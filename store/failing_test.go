@@ -110,6 +110,29 @@ func TestFailingFromEachWriteOnAFullDisk(t *testing.T) {
 	sweepFault(t, diskFault{hits: needsSpace, errno: syscall.ENOSPC, lasts: true, judge: judgeWrite}, 16)
 }
 
+// A job's last step is to remove its marker. Running it again must not take an unsynced removal for done.
+func TestAJobWhoseLastSyncFailedIsDurableOnceRunAgain(t *testing.T) {
+	for name, makeJob := range map[string]func(*testing.T) diskJob{"import": importJob, "backup": backupJob, "repair": repairPebbleJob} {
+		t.Run(name, func(t *testing.T) {
+			job := makeJob(t)
+			var removed, failed atomic.Bool
+			disk := faultfs.New(copyDisk(job.disk), func(op faultfs.Op) error {
+				if op.Kind == faultfs.Remove && strings.HasSuffix(op.Path, "UNFINISHED") {
+					removed.Store(true)
+				}
+				if op.Kind == faultfs.Sync && op.Path == job.dir && removed.Load() && !failed.Swap(true) {
+					return syscall.EIO
+				}
+				return nil
+			})
+			acked := job.start()
+			wantClass(t, job.run(disk, acked), store.ErrFailed)
+			check(t, job.run(disk, acked))
+			check(t, job.survive(cutPower(disk, acked, 0, 0, faultfs.Op{Kind: "nothing"})))
+		})
+	}
+}
+
 func TestFailingEachRead(t *testing.T) {
 	sweepFault(t, diskFault{hits: isRead, errno: syscall.EIO, judge: judgeRead}, 40)
 }

@@ -72,7 +72,8 @@ func Create(fsys vfs.FS, path string, job Job) (*Dir, error) {
 	return d, d.lockAnd(func() error {
 		// Another process may have got here between the look above and the lock.
 		if err := d.checkFormat(); !errors.Is(err, fs.ErrNotExist) {
-			return errors.Join(err, d.readUnfinished())
+			// An interrupted Finish may have removed the marker without syncing, and the caller is about to trust that.
+			return errors.Join(err, d.readUnfinished(), fsutil.SyncDir(fsys, path))
 		}
 		if err := d.Begin(job); err != nil {
 			return err
