@@ -109,7 +109,7 @@ func (s *Server) getLedgerEntry(ctx context.Context, r coreRequest) (response co
 			return response, err
 		case keys[i].Type == xdr.LedgerEntryTypeTtl:
 			return response, coreRefusal("TTL keys are not allowed")
-		case !seen.add(keys[i]):
+		case !seen.add(encodeKey(keys[i])):
 			return response, coreRefusal("Duplicate keys")
 		}
 	}
@@ -149,10 +149,10 @@ func (s *Server) getLedgerEntryRaw(ctx context.Context, r coreRequest) (response
 		if err != nil {
 			return response, err
 		}
-		if !seen.add(key) {
-			continue
+		var raw []byte
+		if rawKey := encodeKey(key); seen.add(rawKey) {
+			raw, err = ledger.GetRaw(rawKey)
 		}
-		raw, err := ledger.GetRaw(encodeKey(key))
 		if raw != nil {
 			response.Entries = append(response.Entries, coreEntry{Entry: raw})
 		}

@@ -40,10 +40,9 @@ func coreState(key xdr.LedgerKey, item store.Item) (state string, liveUntil *uin
 type keySet map[string]bool
 
 // add reports whether the key is new.
-func (s keySet) add(key xdr.LedgerKey) bool {
-	raw := string(encodeKey(key))
-	seen := s[raw]
-	s[raw] = true
+func (s keySet) add(rawKey []byte) bool {
+	seen := s[string(rawKey)]
+	s[string(rawKey)] = true
 	return !seen
 }
 

@@ -107,7 +107,7 @@ func rpcKeys(params rpc.GetLedgerEntriesRequest) (keys []xdr.LedgerKey, err erro
 		if key.Type == xdr.LedgerEntryTypeTtl {
 			return nil, jrpc2.Errorf(jrpc2.InvalidParams, "ledger ttl entries cannot be queried directly")
 		}
-		seen.add(key)
+		seen.add(encodeKey(key))
 		keys = append(keys, key)
 	}
 	switch {
