@@ -10,8 +10,6 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/fault"
-	"github.com/ledgerstore/ledgerstore/internal/history"
-	"github.com/ledgerstore/ledgerstore/internal/manifest"
 	"github.com/ledgerstore/ledgerstore/internal/meta"
 	"github.com/ledgerstore/ledgerstore/internal/overlay"
 	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
@@ -60,7 +58,7 @@ func (s *Store) closeFromMeta(ctx context.Context, ledger *meta.Ledger, trusting
 		return err
 	}
 	if err = sealed.checkEvicted(ledger.Evicted); err == nil {
-		err = sealed.commit(manifest.Header(ledger.Header))
+		err = sealed.commit(ledger.Header)
 	}
 	if err != nil {
 		_ = sealed.abort() // it fails only if the store has, which the caller is told
@@ -79,7 +77,7 @@ func write(run *overlay.Run, c meta.Change) (err error) {
 }
 
 // checkNext refuses whatever its header alone shows to be wrong.
-func (s *Store) checkNext(entry xdr.LedgerHeaderHistoryEntry) error {
+func (s *Store) checkNext(entry xdrcodec.Header) error {
 	if err := s.checkIdle(); err != nil {
 		return err
 	}
@@ -90,7 +88,7 @@ func (s *Store) checkNext(entry xdr.LedgerHeaderHistoryEntry) error {
 		return fmt.Errorf("gap before ledger %d: the store is at ledger %d and needs ledger %d next; use a source that has it, or import a later checkpoint",
 			ledger, last, last+1)
 	}
-	if err := history.CheckHeader(entry); err != nil {
+	if err := entry.Check(); err != nil {
 		return err
 	}
 	if err := s.head.checkFollows(entry.Header); err != nil {

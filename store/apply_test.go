@@ -14,6 +14,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/sample"
 	"github.com/ledgerstore/ledgerstore/internal/storetest"
 	"github.com/ledgerstore/ledgerstore/internal/vectors"
+	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
@@ -77,7 +78,8 @@ func TestRefusedLedgerLeavesNoTrace(t *testing.T) {
 	node := storetest.Import(t, stream)
 	ledgers := vectors.Ledgers(t, stream.File)
 	rehash := func(l *xdr.LedgerCloseMetaV2) {
-		l.LedgerHeader, _ = history.HashHeader(l.LedgerHeader.Header)
+		hashed, _ := xdrcodec.EncodeHeader(l.LedgerHeader.Header)
+		l.LedgerHeader = hashed.Entry()
 	}
 	for i, c := range []struct {
 		spoil    func(*xdr.LedgerCloseMetaV2)

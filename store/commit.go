@@ -17,19 +17,28 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/fault"
-	"github.com/ledgerstore/ledgerstore/internal/history"
 	"github.com/ledgerstore/ledgerstore/internal/manifest"
+	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 )
 
 // Commit makes the ledger the store's last, durably on return. The header must have the ledger's number, protocol,
 // previous hash and bucket list hash; if it does not, the ledger stays sealed, and a wrong hash gives ErrHashMismatch.
 func (p *Sealed) Commit(header xdr.LedgerHeader) error {
+	return p.commitEncoded(xdrcodec.EncodeHeader(header))
+}
+
+// CommitRaw is Commit for a LedgerHeader's XDR, which it copies. From protocol 30 a header has a close time in
+// milliseconds, which the SDK's types cannot hold.
+func (p *Sealed) CommitRaw(header xdr.LedgerHeaderView) error {
+	return p.commitEncoded(xdrcodec.HashHeader(header))
+}
+
+func (p *Sealed) commitEncoded(header xdrcodec.Header, malformed error) error {
 	return p.whileSealed(func() error {
-		entry, err := history.HashHeader(header)
-		if err != nil {
-			return fmt.Errorf("the header of ledger %d: %w", p.record.Ledger, err)
+		if malformed != nil {
+			return fmt.Errorf("the header of ledger %d: %w", p.record.Ledger, malformed)
 		}
-		return p.commit(manifest.Header(entry))
+		return p.commit(header)
 	})
 }
 
@@ -48,7 +57,7 @@ func (p *Sealed) whileSealed(work func() error) error {
 	})
 }
 
-func (p *Sealed) commit(header manifest.Header) error {
+func (p *Sealed) commit(header xdrcodec.Header) error {
 	if err := p.checkHeader(header.Header); err != nil {
 		return err
 	}

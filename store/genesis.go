@@ -8,13 +8,13 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/history"
 	"github.com/ledgerstore/ledgerstore/internal/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/manifest"
 	"github.com/ledgerstore/ledgerstore/internal/overlay"
 	"github.com/ledgerstore/ledgerstore/internal/rawentry"
 	"github.com/ledgerstore/ledgerstore/internal/settings"
 	"github.com/ledgerstore/ledgerstore/internal/storedir"
+	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 )
 
 // A Network describes the first ledger of a new network.
@@ -32,7 +32,9 @@ type Network struct {
 // reserve and coins. The store is durable on return. A directory that is neither new nor empty gives fs.ErrExist.
 func Genesis(ctx context.Context, dir string, network Network, o *Options) (*Store, error) {
 	before := newHead(&manifest.Manifest{Passphrase: network.Passphrase}, nil)
-	before.Last.Header = xdr.LedgerHeader{TotalCoins: 1e18, BaseFee: 100, BaseReserve: 100_000_000, MaxTxSetSize: 100}
+	// Ledger 0 has no hash, and these fields pass to ledger 1. Constants cannot fail to encode.
+	before.Last, _ = xdrcodec.EncodeHeader(xdr.LedgerHeader{TotalCoins: 1e18, BaseFee: 100, BaseReserve: 100_000_000, MaxTxSetSize: 100})
+	before.Last.Hash = xdr.Hash{}
 	entries, err := network.encode()
 	if err = errors.Join(err, before.checkUpgrade(network.Protocol)); err != nil {
 		return nil, err
@@ -64,9 +66,9 @@ func (s *Store) closeFirstLedger(ctx context.Context, before *head, entries map[
 	if err != nil {
 		return err
 	}
-	header, err := history.HashHeader(sealed.Header())
+	header, err := xdrcodec.EncodeHeader(sealed.Header())
 	if err == nil {
-		err = sealed.commit(manifest.Header(header))
+		err = sealed.commit(header)
 	}
 	if err != nil {
 		return err

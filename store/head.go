@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
-	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/bucketlist"
 	"github.com/ledgerstore/ledgerstore/internal/fault"
@@ -19,12 +18,12 @@ import (
 // A head is a committed ledger. Once readers can see it, it never changes.
 type head struct {
 	*manifest.Manifest                    // as it stands in Pebble
-	headers            []manifest.Header  // of the current checkpoint, up to this ledger
+	headers            []xdrcodec.Header  // of the current checkpoint, up to this ledger
 	lists              bucketlist.Running // the manifest's lists with their merges
 	view               *kv.View
 }
 
-func newHead(m *manifest.Manifest, headers []manifest.Header) *head {
+func newHead(m *manifest.Manifest, headers []xdrcodec.Header) *head {
 	return &head{Manifest: m, headers: headers, lists: bucketlist.Running{Pair: m.Lists}}
 }
 
@@ -68,8 +67,7 @@ func (s *Store) saveHead(batch *pebble.Batch, h *head, newHeaders int) error {
 		err = batch.Set(keyspace.Manifest.Key(nil), raw, nil)
 	}
 	for _, header := range h.headers[len(h.headers)-newHeaders:] {
-		raw, encodeErr := xdrcodec.Append(nil, (*xdr.LedgerHeaderHistoryEntry)(&header))
-		err = errors.Join(err, encodeErr, batch.Set(keyspace.HeaderKey(uint32(header.Header.LedgerSeq)), raw, nil))
+		err = errors.Join(err, batch.Set(keyspace.HeaderKey(header.Ledger()), header.Raw(), nil))
 	}
 	if err != nil {
 		return err
@@ -121,27 +119,27 @@ func (s *Store) loadManifest() (*manifest.Manifest, error) {
 
 // loadHeaders follows the chain back to the start of the checkpoint, or as far as the store has it.
 // With an error, it returns those that it could read.
-func (s *Store) loadHeaders(last manifest.Header) ([]manifest.Header, error) {
-	chain := []manifest.Header{last}
+func (s *Store) loadHeaders(last xdrcodec.Header) ([]xdrcodec.Header, error) {
+	chain := []xdrcodec.Header{last}
 	for last.Header.LedgerSeq%history.CheckpointSize != 0 {
 		raw, err := s.db.Get(keyspace.HeaderKey(uint32(last.Header.LedgerSeq) - 1))
 		if err != nil {
 			return chain, err
 		}
-		var earlier xdr.LedgerHeaderHistoryEntry
-		if raw == nil || xdrcodec.Decode(raw, &earlier) != nil || earlier.Hash != last.Header.PreviousLedgerHash {
+		earlier, err := xdrcodec.ParseHeader(raw)
+		if err != nil || earlier.Hash != last.Header.PreviousLedgerHash {
 			break
 		}
-		last = manifest.Header(earlier)
+		last = earlier
 		chain = slices.Insert(chain, 0, last)
 	}
 	return chain, nil
 }
 
 // headersWith returns the checkpoint's headers once the next ledger has committed.
-func (h *head) headersWith(next manifest.Header) []manifest.Header {
+func (h *head) headersWith(next xdrcodec.Header) []xdrcodec.Header {
 	if next.Header.LedgerSeq%history.CheckpointSize == 0 {
-		return []manifest.Header{next}
+		return []xdrcodec.Header{next}
 	}
 	// Appending in place is safe: readers of this head look no further than its length.
 	return append(h.headers, next)

@@ -16,6 +16,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/manifest"
 	"github.com/ledgerstore/ledgerstore/internal/protocol"
 	"github.com/ledgerstore/ledgerstore/internal/storedir"
+	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 )
 
 // A Checkpoint says which ledger to import, and from where.
@@ -79,16 +80,13 @@ func (c Checkpoint) read(ctx context.Context) (*manifest.Spare, error) {
 	if err != nil {
 		return nil, err
 	}
-	chain, err := readFrom(ctx, c.Archive, history.HeadersPath(state.Ledger), func(r io.Reader) ([]xdr.LedgerHeaderHistoryEntry, error) {
+	chain, err := readFrom(ctx, c.Archive, history.HeadersPath(state.Ledger), func(r io.Reader) ([]xdrcodec.Header, error) {
 		return history.ReadHeaders(r, state.Ledger)
 	})
 	if err != nil {
 		return nil, err
 	}
-	ledger := &manifest.Spare{}
-	for _, header := range chain {
-		ledger.Headers = append(ledger.Headers, manifest.Header(header))
-	}
+	ledger := &manifest.Spare{Headers: chain}
 	m := &ledger.Manifest
 	*m = manifest.Manifest{
 		Format: manifest.Format, Passphrase: cmp.Or(state.Passphrase, c.Passphrase),

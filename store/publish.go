@@ -49,11 +49,7 @@ func (s *Store) Publish(ctx context.Context, to WritableArchive) (ledger uint32,
 		if err := s.publishBuckets(ctx, to, hashesOf(files)); err != nil {
 			return err
 		}
-		var chain []xdr.LedgerHeaderHistoryEntry
-		for _, header := range h.headers {
-			chain = append(chain, xdr.LedgerHeaderHistoryEntry(header))
-		}
-		if err := to.Put(ctx, history.HeadersPath(ledger), func(w io.Writer) error { return history.WriteHeaders(w, chain) }); err != nil {
+		if err := to.Put(ctx, history.HeadersPath(ledger), func(w io.Writer) error { return history.WriteHeaders(w, h.headers) }); err != nil {
 			return err
 		}
 		writeState := func(w io.Writer) error { return history.WriteState(w, state, h.Protocol() >= protocol.HotArchive) }

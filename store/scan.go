@@ -26,16 +26,36 @@ type Filter struct {
 	After *xdr.LedgerKey
 }
 
+var bothLists = []keyspace.Space{keyspace.Live, keyspace.Archived}
+
 // Scan yields the entries of both lists in key order, each with its status and TTL. An error ends the iteration.
+// An entry that the SDK's types cannot hold gives ErrUnsupported: ScanRawItems reads it.
 func (s *Snapshot) Scan(f Filter) iter.Seq2[Item, error] {
-	return scan(s, f, []keyspace.Space{keyspace.Live, keyspace.Archived}, s.item)
+	return scan(s, f, bothLists, func(space keyspace.Space, key, entry []byte) (Item, error) {
+		item, err := s.item(space, key, entry)
+		if err != nil {
+			return Item{}, err
+		}
+		return item.decode(key, "Snapshot.ScanRawItems")
+	})
+}
+
+// ScanRawItems is Scan without decoding. An item's bytes are valid until the next item.
+func (s *Snapshot) ScanRawItems(f Filter) iter.Seq2[RawItem, error] {
+	return func(yield func(RawItem, error) bool) {
+		// A copy, since closing the store frees Pebble's bytes.
+		var buf []byte
+		scan(s, f, bothLists, func(space keyspace.Space, key, entry []byte) (RawItem, error) {
+			buf = append(buf[:0], entry...)
+			return s.item(space, key, buf)
+		})(yield)
+	}
 }
 
 // ScanRaw yields the XDR of the live list's entries in key order. The bytes are valid until the next entry.
 // An error ends the iteration.
 func (s *Snapshot) ScanRaw(f Filter) iter.Seq2[xdr.LedgerEntryView, error] {
 	return func(yield func(xdr.LedgerEntryView, error) bool) {
-		// A copy, since closing the store frees Pebble's bytes.
 		var buf []byte
 		scan(s, f, []keyspace.Space{keyspace.Live}, func(_ keyspace.Space, _, raw []byte) (xdr.LedgerEntryView, error) {
 			buf = append(buf[:0], raw...)

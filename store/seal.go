@@ -184,17 +184,10 @@ func (p *Sealed) Evicted() []xdr.LedgerKey { return p.evicted }
 // Header returns a header that Commit accepts: the one before, with this ledger's number, protocol, previous hash,
 // bucket list hash and skip list, and with no consensus value or result hash. A node fills in the rest.
 func (p *Sealed) Header() xdr.LedgerHeader {
-	header := cloneHeader(p.base.Last).Header
+	header := p.base.Last.Entry().Header
 	header.LedgerSeq, header.LedgerVersion = xdr.Uint32(p.record.Ledger), xdr.Uint32(p.record.Protocol)
 	header.PreviousLedgerHash, header.BucketListHash = p.base.Last.Hash, p.BucketListHash()
 	header.ScpValue, header.TxSetResultHash = xdr.StellarValue{}, xdr.Hash{}
 	history.AdvanceSkipList(&header)
 	return header
-}
-
-// cloneHeader cannot fail: a stored header has been decoded before.
-func cloneHeader(header manifest.Header) (clone xdr.LedgerHeaderHistoryEntry) {
-	raw, _ := xdrcodec.Append(nil, (*xdr.LedgerHeaderHistoryEntry)(&header))
-	_ = xdrcodec.Decode(raw, &clone)
-	return clone
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"fmt"
 	"sync/atomic"
 
@@ -20,38 +21,6 @@ type Snapshot struct {
 	closed atomic.Bool
 }
 
-// A Status says whether an entry can be used.
-type Status uint8
-
-// The statuses of an entry.
-const (
-	// Absent: it never existed, was deleted, or was temporary and has been evicted.
-	Absent Status = iota
-	// Live: it has no TTL, or its TTL reaches the snapshot's ledger.
-	Live
-	// Expired: its TTL has run out but it is not evicted yet. Persistent data and code can be restored.
-	Expired
-	// Archived: it has been evicted to the hot archive, and can be restored.
-	Archived
-)
-
-// String returns the status in lower case.
-func (s Status) String() string {
-	if names := [...]string{"absent", "live", "expired", "archived"}; int(s) < len(names) {
-		return names[s]
-	}
-	return fmt.Sprintf("Status(%d)", uint8(s))
-}
-
-// An Item is an entry with its status.
-type Item struct {
-	// Entry is the zero value if the status is Absent.
-	Entry  xdr.LedgerEntry
-	Status Status
-	// LiveUntil is the last ledger of the entry's TTL, or zero if it has none, as an archived entry does not.
-	LiveUntil uint32
-}
-
 // Snapshot returns the state of the last committed ledger.
 func (s *Store) Snapshot() (*Snapshot, error) {
 	if err := s.db.Enter(); err != nil {
@@ -68,8 +37,14 @@ func (s *Snapshot) Close() {
 	}
 }
 
-// Header returns the ledger's header and its hash.
-func (s *Snapshot) Header() xdr.LedgerHeaderHistoryEntry { return cloneHeader(s.head.Last) }
+// Header returns the ledger's true hash and every field of its header that the SDK's type can hold. From protocol 30
+// that leaves out the close time in milliseconds, so to hash, store or send a header, use HeaderRaw.
+func (s *Snapshot) Header() xdr.LedgerHeaderHistoryEntry { return s.head.Last.Entry() }
+
+// HeaderRaw returns the XDR of the ledger's hash and header, exactly as they were committed. The bytes are the caller's.
+func (s *Snapshot) HeaderRaw() xdr.LedgerHeaderHistoryEntryView {
+	return bytes.Clone(s.head.Last.Raw())
+}
 
 // Sequence returns the ledger's number.
 func (s *Snapshot) Sequence() uint32 { return s.head.Ledger() }
@@ -99,26 +74,32 @@ func (s *Snapshot) leave() {
 }
 
 // Get returns an entry of the live list, expired or not. TTL entries have keys of their own.
+// An entry that the SDK's types cannot hold gives ErrUnsupported: GetRaw reads it.
 func (s *Snapshot) Get(key xdr.LedgerKey) (entry xdr.LedgerEntry, found bool, err error) {
 	ordered, _, err := ledgerkey.Encode(key)
 	if err != nil {
 		return entry, false, err
 	}
-	return xdrcodec.Entry(s.getLive(ordered))
+	entry, found, err = xdrcodec.Entry(s.getLive(ordered))
+	return entry, found, xdrcodec.NameRawTwin(err, "Snapshot.GetRaw")
 }
 
 // GetRaw is Get from a key's XDR to an entry's, without the cost of decoding. The bytes are the caller's, and nil if
 // the entry is absent. As in the SDK's views, other bytes may follow the key. A malformed key is an error.
 func (s *Snapshot) GetRaw(key xdr.LedgerKeyView) (xdr.LedgerEntryView, error) {
-	raw, err := key.Raw()
-	if err != nil {
-		return nil, fmt.Errorf("malformed ledger key: %w", err)
-	}
-	ordered, err := ledgerkey.AppendKey(make([]byte, 0, len(raw)), raw)
+	ordered, err := orderedKey(key)
 	if err != nil {
 		return nil, err
 	}
 	return s.getLive(ordered)
+}
+
+func orderedKey(key xdr.LedgerKeyView) ([]byte, error) {
+	raw, err := key.Raw()
+	if err != nil {
+		return nil, fmt.Errorf("malformed ledger key: %w", err)
+	}
+	return ledgerkey.AppendKey(make([]byte, 0, len(raw)), raw)
 }
 
 func (s *Snapshot) getLive(key []byte) ([]byte, error) {
@@ -130,45 +111,61 @@ func (s *Snapshot) getLive(key []byte) ([]byte, error) {
 }
 
 // Lookup returns an entry from either list, with its status and TTL.
+// An entry that the SDK's types cannot hold gives ErrUnsupported: LookupRaw reads it.
 func (s *Snapshot) Lookup(key xdr.LedgerKey) (Item, error) {
 	ordered, _, err := ledgerkey.Encode(key)
-	if err == nil {
-		err = s.enter()
-	}
 	if err != nil {
 		return Item{}, err
+	}
+	item, err := s.lookup(ordered)
+	if err != nil {
+		return Item{}, err
+	}
+	return item.decode(ordered, "Snapshot.LookupRaw")
+}
+
+// LookupRaw is Lookup from a key's XDR to an entry's. The bytes are the caller's.
+func (s *Snapshot) LookupRaw(key xdr.LedgerKeyView) (RawItem, error) {
+	ordered, err := orderedKey(key)
+	if err != nil {
+		return RawItem{}, err
+	}
+	return s.lookup(ordered)
+}
+
+func (s *Snapshot) lookup(key []byte) (RawItem, error) {
+	if err := s.enter(); err != nil {
+		return RawItem{}, err
 	}
 	defer s.leave()
 	space := keyspace.Live
-	raw, err := s.head.getLive(ordered)
-	if raw == nil && err == nil && ledgerkey.HasTTL(ordered) {
+	entry, err := s.head.getLive(key)
+	if entry == nil && err == nil && ledgerkey.HasTTL(key) {
 		space = keyspace.Archived
-		raw, err = s.head.view.Get(nil, space, ordered)
+		entry, err = s.head.view.Get(nil, space, key)
 	}
-	if raw == nil {
-		return Item{}, err
+	if entry == nil {
+		return RawItem{}, err
 	}
-	return s.item(space, ordered, raw)
+	return s.item(space, key, entry)
 }
 
-func (s *Snapshot) item(space keyspace.Space, key, raw []byte) (Item, error) {
-	item := Item{Status: Live}
-	if err := xdrcodec.Decode(raw, &item.Entry); err != nil {
-		return Item{}, fmt.Errorf("%s: %w", ledgerkey.Describe(key), err)
-	}
+// item adds the status and the TTL to an entry of the given list.
+func (s *Snapshot) item(space keyspace.Space, key, entry []byte) (RawItem, error) {
 	if space == keyspace.Archived {
-		item.Status = Archived
+		return RawItem{Entry: entry, Status: Archived}, nil
 	}
-	if space == keyspace.Archived || !ledgerkey.HasTTL(key) {
+	item := RawItem{Entry: entry, Status: Live}
+	if !ledgerkey.HasTTL(key) {
 		return item, nil
 	}
-	ttlKey, err := ledgerkey.TTLOfEntry(raw)
+	ttlKey, err := ledgerkey.TTLOfEntry(entry)
 	if err != nil {
-		return Item{}, err
+		return RawItem{}, err
 	}
 	ttl, err := s.head.getLive(ttlKey)
 	if err != nil {
-		return Item{}, err
+		return RawItem{}, err
 	}
 	if ttl != nil {
 		if item.LiveUntil = rawentry.LiveUntil(ttl); item.LiveUntil < s.Sequence() {

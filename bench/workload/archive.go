@@ -21,6 +21,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/record"
 	"github.com/ledgerstore/ledgerstore/internal/sample"
 	"github.com/ledgerstore/ledgerstore/internal/settings"
+	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 )
 
 const (
@@ -124,13 +125,13 @@ func (s State) WriteArchive(dir string) (err error) {
 			*[]*bucketlist.Hash{&level.Curr, &level.Snap}[i%2] = bucketlist.Hash(sum)
 		}
 	}
-	header, err := history.HashHeader(xdr.LedgerHeader{
+	header, err := xdrcodec.EncodeHeader(xdr.LedgerHeader{
 		LedgerVersion: version, LedgerSeq: Checkpoint, BucketListHash: state.Lists.Hash(version),
 		TotalCoins: 1e18, BaseFee: 100, BaseReserve: 5_000_000, MaxTxSetSize: 1000,
 	})
 	var headers, stateFile bytes.Buffer
 	return errors.Join(err,
-		history.WriteHeaders(&headers, []xdr.LedgerHeaderHistoryEntry{header}), history.WriteState(&stateFile, state, true),
+		history.WriteHeaders(&headers, []xdrcodec.Header{header}), history.WriteState(&stateFile, state, true),
 		writeFile(dir, history.HeadersPath(Checkpoint), headers.Bytes()),
 		writeFile(dir, history.StatePath(Checkpoint), stateFile.Bytes()), writeFile(dir, history.NewestStatePath, stateFile.Bytes()))
 }

@@ -6,8 +6,8 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/history"
 	"github.com/ledgerstore/ledgerstore/internal/sample"
+	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 	"github.com/ledgerstore/ledgerstore/store"
 	"github.com/ledgerstore/ledgerstore/txn"
 )
@@ -76,7 +76,8 @@ func (p Picker) CloseLedger(ctx context.Context, s *store.Store, seq uint32, tra
 	for _, t := range all {
 		v2.TxProcessing = append(v2.TxProcessing, t.meta)
 	}
-	v2.LedgerHeader, err = history.HashHeader(header)
+	hashed, err := xdrcodec.EncodeHeader(header)
+	v2.LedgerHeader = hashed.Entry()
 	return xdr.LedgerCloseMeta{V: 2, V2: v2}, errors.Join(err, sealed.Commit(header))
 }
 

@@ -1,7 +1,6 @@
 package history
 
 import (
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -15,27 +14,6 @@ import (
 )
 
 const maxHeaderSize = 4 << 10
-
-// HashHeader returns a header with its hash.
-func HashHeader(header xdr.LedgerHeader) (xdr.LedgerHeaderHistoryEntry, error) {
-	raw, err := xdrcodec.Append(nil, &header)
-	if err != nil {
-		return xdr.LedgerHeaderHistoryEntry{}, err
-	}
-	// Decoding checks the bounds that encoding does not, and parts the result from the caller's slices.
-	entry := xdr.LedgerHeaderHistoryEntry{Hash: sha256.Sum256(raw)}
-	return entry, xdrcodec.Decode(raw, &entry.Header)
-}
-
-// CheckHeader gives ErrHashMismatch unless the entry's hash is that of its header.
-func CheckHeader(entry xdr.LedgerHeaderHistoryEntry) error {
-	hashed, err := HashHeader(entry.Header)
-	if err == nil && hashed.Hash != entry.Hash {
-		err = fault.New(fault.ErrHashMismatch, "the header of ledger %d hashes to %x but claims %x; its source is damaged",
-			entry.Header.LedgerSeq, hashed.Hash, entry.Hash)
-	}
-	return err
-}
 
 // AdvanceSkipList turns the previous ledger's skip list into the header's own, as stellar-core does. A hash enters
 // every 50th ledger, and moves on one slot at ledgers that are a whole number of that slot's period past the sum of the
@@ -52,7 +30,7 @@ func AdvanceSkipList(header *xdr.LedgerHeader) {
 }
 
 // ReadHeaders returns a header file's entries up to and including the given ledger, checked as a chain.
-func ReadHeaders(r io.Reader, ledger uint32) (chain []xdr.LedgerHeaderHistoryEntry, err error) {
+func ReadHeaders(r io.Reader, ledger uint32) (chain []xdrcodec.Header, err error) {
 	plain, err := record.Decompress(r)
 	if err != nil {
 		return nil, err
@@ -65,12 +43,12 @@ func ReadHeaders(r io.Reader, ledger uint32) (chain []xdr.LedgerHeaderHistoryEnt
 		if errors.Is(err, io.EOF) {
 			break
 		}
-		var entry xdr.LedgerHeaderHistoryEntry
+		var entry xdrcodec.Header
 		if err == nil {
-			err = xdrcodec.Decode(raw[record.MarkSize:], &entry)
+			entry, err = xdrcodec.ParseHeader(raw[record.MarkSize:])
 		}
 		if err == nil {
-			err = CheckHeader(entry)
+			err = entry.Check()
 		}
 		if err != nil {
 			return nil, err
@@ -86,10 +64,10 @@ func ReadHeaders(r io.Reader, ledger uint32) (chain []xdr.LedgerHeaderHistoryEnt
 }
 
 // WriteHeaders writes a gzipped header file.
-func WriteHeaders(w io.Writer, chain []xdr.LedgerHeaderHistoryEntry) error {
+func WriteHeaders(w io.Writer, chain []xdrcodec.Header) error {
 	zipped := gzip.NewWriter(w)
 	for _, entry := range chain {
-		if err := xdr.MarshalFramed(zipped, entry); err != nil {
+		if _, err := zipped.Write(record.Append(nil, entry.Raw())); err != nil {
 			return err
 		}
 	}

@@ -7,12 +7,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/stellar/go-stellar-sdk/xdr"
-
 	"github.com/ledgerstore/ledgerstore/futurebucket"
 	"github.com/ledgerstore/ledgerstore/internal/bucketlist"
 	"github.com/ledgerstore/ledgerstore/internal/fault"
-	"github.com/ledgerstore/ledgerstore/internal/history"
 	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 )
 
@@ -33,32 +30,11 @@ type Sizes struct {
 	Code uint64 `json:"code"`
 }
 
-// A Header is a ledger's header and hash, as base64 XDR in JSON.
-type Header xdr.LedgerHeaderHistoryEntry
-
-// MarshalJSON implements json.Marshaler.
-func (h Header) MarshalJSON() ([]byte, error) {
-	raw, err := xdrcodec.Append(nil, (*xdr.LedgerHeaderHistoryEntry)(&h))
-	if err != nil {
-		return nil, err
-	}
-	return json.Marshal(raw)
-}
-
-// UnmarshalJSON implements json.Unmarshaler.
-func (h *Header) UnmarshalJSON(text []byte) error {
-	var raw []byte
-	if err := json.Unmarshal(text, &raw); err != nil {
-		return err
-	}
-	return xdrcodec.Decode(raw, (*xdr.LedgerHeaderHistoryEntry)(h))
-}
-
 // A Manifest describes the last committed ledger.
 type Manifest struct {
 	Format     int             `json:"format"`
 	Passphrase string          `json:"networkPassphrase"`
-	Last       Header          `json:"header"`
+	Last       xdrcodec.Header `json:"header"`
 	Lists      bucketlist.Pair `json:"lists"`
 	Sizes      Sizes           `json:"stateSize"`
 }
@@ -83,8 +59,11 @@ func (m *Manifest) check(err error) error {
 	if newer := CheckFormat(m.Format); newer != nil {
 		return newer
 	}
+	if err == nil && m.Last.Raw() == nil {
+		err = errors.New("it has no header")
+	}
 	if err == nil {
-		err = history.CheckHeader(xdr.LedgerHeaderHistoryEntry(m.Last))
+		err = m.Last.Check()
 	}
 	if err == nil && m.Lists.Hash(m.Protocol()) != m.Last.Header.BucketListHash {
 		err = errors.New("its levels do not give its header's bucket list hash")
@@ -114,7 +93,7 @@ func DecodeSealed(raw []byte) (*Sealed, error) {
 type Spare struct {
 	Manifest Manifest `json:"manifest"`
 	// Headers are those of the current checkpoint, oldest first.
-	Headers []Header `json:"headers"`
+	Headers []xdrcodec.Header `json:"headers"`
 }
 
 // Encode returns the spare's stored form: JSON, then its SHA-256, since no Pebble checksum covers this file.

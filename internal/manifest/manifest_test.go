@@ -10,15 +10,15 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/bucketlist"
 	"github.com/ledgerstore/ledgerstore/internal/fault"
-	"github.com/ledgerstore/ledgerstore/internal/history"
 	"github.com/ledgerstore/ledgerstore/internal/manifest"
+	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 )
 
 func newManifest(t testing.TB) (m manifest.Manifest, raw []byte) {
 	m = manifest.Manifest{Format: manifest.Format, Passphrase: "test", Sizes: manifest.Sizes{Data: 1, Code: 2}}
 	m.Lists[bucketlist.Live][1] = bucketlist.Level{Curr: bucketlist.Hash{1}, Next: bucketlist.Inputs(1, xdr.Hash{1}, xdr.Hash{2})}
-	header, err := history.HashHeader(xdr.LedgerHeader{LedgerSeq: 5, LedgerVersion: 25, BucketListHash: m.Lists.Hash(25)})
-	m.Last = manifest.Header(header)
+	header, err := xdrcodec.EncodeHeader(xdr.LedgerHeader{LedgerSeq: 5, LedgerVersion: 25, BucketListHash: m.Lists.Hash(25)})
+	m.Last = header
 	raw, encodeErr := m.Encode()
 	if err := errors.Join(err, encodeErr); err != nil {
 		t.Fatal(err)
@@ -38,7 +38,7 @@ func TestManifestIsCheckedAgainstItsHeaderAndFormat(t *testing.T) {
 
 func TestSpareNoticesAnyChangedByte(t *testing.T) {
 	m, _ := newManifest(t)
-	spare := &manifest.Spare{Manifest: m, Headers: []manifest.Header{m.Last}}
+	spare := &manifest.Spare{Manifest: m, Headers: []xdrcodec.Header{m.Last}}
 	raw, _ := spare.Encode()
 	if got, err := manifest.DecodeSpare(raw); err != nil || !reflect.DeepEqual(got, spare) {
 		t.Fatalf("got %+v, %v", got, err)

@@ -15,7 +15,7 @@ import (
 
 // A Ledger is what closing needs from one LedgerCloseMeta. The zero value is ready for Parse, and can be reused.
 type Ledger struct {
-	Header xdr.LedgerHeaderHistoryEntry
+	Header xdrcodec.Header
 	// Evicted holds the raw keys that the meta lists as evicted.
 	Evicted [][]byte
 
@@ -73,7 +73,8 @@ func (p *parser) ledger() {
 		take[xdr.LedgerCloseMetaExtView](&p.cursor)
 	}
 	if header := take[xdr.LedgerHeaderHistoryEntryView](&p.cursor); p.err == nil {
-		if err := xdrcodec.Decode(header, &p.Header); err != nil {
+		var err error
+		if p.Header, err = xdrcodec.ParseHeader(header); err != nil {
 			p.fail(err)
 		}
 	}

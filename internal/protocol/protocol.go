@@ -18,7 +18,7 @@ const (
 )
 
 // Latest is the newest protocol whose ledgers can be closed.
-const Latest = 28
+const Latest = 30
 
 // BucketMetadata returns the metadata of a bucket made under a protocol, which is the zero value if it has none.
 func BucketMetadata(version uint32, list xdr.BucketListType) xdr.BucketMetadata {

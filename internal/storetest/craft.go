@@ -15,6 +15,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/protocol"
 	"github.com/ledgerstore/ledgerstore/internal/record"
 	"github.com/ledgerstore/ledgerstore/internal/sample"
+	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
@@ -37,13 +38,13 @@ func (c Crafted) Files(t testing.TB) fstest.MapFS {
 		state.Lists[bucketlist.Live][level].Curr = c.addBucket(files, c.Curr[level])
 		state.Lists[bucketlist.Live][level].Snap = c.addBucket(files, c.Snap[level])
 	}
-	header, err := history.HashHeader(xdr.LedgerHeader{
+	header, err := xdrcodec.EncodeHeader(xdr.LedgerHeader{
 		LedgerSeq: xdr.Uint32(c.Ledger), LedgerVersion: xdr.Uint32(c.Protocol), BucketListHash: state.Lists.Hash(c.Protocol),
 	})
 	Check(t, err)
 	var stateFile, headerFile bytes.Buffer
 	Check(t, history.WriteState(&stateFile, state, true))
-	Check(t, history.WriteHeaders(&headerFile, []xdr.LedgerHeaderHistoryEntry{header}))
+	Check(t, history.WriteHeaders(&headerFile, []xdrcodec.Header{header}))
 	files[history.NewestStatePath] = &fstest.MapFile{Data: stateFile.Bytes()}
 	files[history.HeadersPath(c.Ledger)] = &fstest.MapFile{Data: headerFile.Bytes()}
 	return files
