@@ -85,14 +85,40 @@ func (w *walker) asset() {
 	}
 }
 
+var addressType = xdrcodec.TypeOf[xdr.ScAddress]()
+
 func (w *walker) address() {
-	switch xdr.ScAddressType(w.tag(int32(xdr.ScAddressTypeScAddressTypeLiquidityPool))) {
-	case xdr.ScAddressTypeScAddressTypeAccount, xdr.ScAddressTypeScAddressTypeClaimableBalance:
-		w.taggedID()
-	case xdr.ScAddressTypeScAddressTypeMuxedAccount:
-		w.unsigned(8 + hashSize)
-	case xdr.ScAddressTypeScAddressTypeContract, xdr.ScAddressTypeScAddressTypeLiquidityPool:
-		w.unsigned(hashSize)
+	// Most addresses are contracts. The schema has the other arms, including those that are newer than the SDK.
+	const contract = uint32(xdr.ScAddressTypeScAddressTypeContract)
+	if id := w.in[w.pos:]; len(id) >= 4+hashSize && binary.BigEndian.Uint32(id) == contract {
+		w.out = append(w.out, id[3:4+hashSize]...)
+		w.pos += 4 + hashSize
+		return
+	}
+	w.shaped(addressType.Shape())
+}
+
+// shaped encodes a value by its schema. It knows the kinds that addresses are made of.
+func (w *walker) shaped(s *xdrcodec.Shape) {
+	switch s.Kind {
+	case xdrcodec.Uint32:
+		w.unsigned(4)
+	case xdrcodec.Uint64:
+		w.unsigned(8)
+	case xdrcodec.FixedOpaque:
+		w.unsigned(int(s.Size))
+	case xdrcodec.Struct:
+		for _, field := range s.Fields {
+			w.shaped(field.Shape)
+		}
+	case xdrcodec.Union:
+		if arm := s.Arm(w.tag(s.Arms[len(s.Arms)-1].Value)); arm == nil {
+			w.fail("a union's tag is unknown")
+		} else if arm.Body != nil {
+			w.shaped(arm.Body)
+		}
+	default:
+		w.fail("a field has no ordered form")
 	}
 }
 

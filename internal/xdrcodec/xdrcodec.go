@@ -1,14 +1,20 @@
-// Package xdrcodec converts between XDR and the SDK's Go values within fixed bounds and without panics.
+// Package xdrcodec reads and writes XDR within fixed bounds and without panics.
+//
+// The network's XDR can be newer than the SDK's types. A Type therefore skips, validates and picks apart XDR as bytes,
+// by a schema that is taken from those types and extended by the table in newer.go. Decode and Append convert between
+// XDR and the SDK's Go values.
 package xdrcodec
 
 import (
-	"errors"
+	"encoding/binary"
 	"fmt"
+	"reflect"
 	"sync"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 	xdr3 "github.com/stellar/go-xdr/xdr3"
 
+	"github.com/ledgerstore/ledgerstore/internal/fault"
 	"github.com/ledgerstore/ledgerstore/internal/record"
 )
 
@@ -18,18 +24,60 @@ const MaxDepth = xdr3.DecodeDefaultMaxDepth
 // The SDK's decoder keeps to MaxDepth, and believes no length that is more than the input has left.
 var decoders = sync.Pool{New: func() any { return xdr.NewBytesDecoder() }}
 
-// Decode fills v from raw, which must hold exactly one value. v shares no bytes with raw.
+// Decode fills v from raw, which must hold exactly one value. v shares no bytes with raw. The error matches
+// fault.ErrUnsupported if the XDR is valid but v's type cannot hold it, and is otherwise that of Type.Check.
 func Decode(raw []byte, v xdr.DecoderFrom) error {
+	if decodes(raw, v) {
+		return nil
+	}
+	added, err := addedArms(raw, v)
+	if err != nil {
+		return err
+	}
+	if len(added) > 0 {
+		return added[0].unsupported()
+	}
+	// The SDK counts a few more levels than the schema does.
+	return fault.New(fault.ErrUnsupported, "the XDR is nested too deep for the Go SDK")
+}
+
+// DecodeNearest is Decode, except that an arm which the SDK lacks is read as the nearest older arm. A header loses its
+// closeTimeMs, and a muxed contract address its ID. Encoding v again may therefore not give raw.
+func DecodeNearest(raw []byte, v xdr.DecoderFrom) error {
+	added, err := addedArms(raw, v)
+	if err != nil {
+		return err
+	}
+	var older []byte
+	copied := 0
+	for _, arm := range added {
+		if arm.older == nil {
+			return arm.unsupported()
+		}
+		older = binary.BigEndian.AppendUint32(append(older, raw[copied:arm.offset]...), uint32(arm.older.value))
+		copied = arm.offset + 4 + arm.older.dropped
+	}
+	return Decode(append(older, raw[copied:]...), v)
+}
+
+// decodes drops the SDK's error, which names no offset and gains a prefix at every level of nesting.
+func decodes(raw []byte, v xdr.DecoderFrom) bool {
 	decoder := decoders.Get().(*xdr.BytesDecoder)
 	n, err := decoder.DecodeBytes(v, raw)
 	decoders.Put(decoder)
-	if err != nil {
-		return rootCause(err)
-	}
-	if n != len(raw) {
-		return fmt.Errorf("%d bytes follow the XDR value", len(raw)-n)
-	}
-	return nil
+	return err == nil && n == len(raw)
+}
+
+// addedArms checks raw as a value of v's type, and lists the arms in it that the SDK lacks.
+func addedArms(raw []byte, v xdr.DecoderFrom) ([]addedArm, error) {
+	c := checker{raw: raw, note: true}
+	err := c.whole(typeOf(reflect.TypeOf(v).Elem()).Shape())
+	return c.added, err
+}
+
+func (a addedArm) unsupported() error {
+	return fault.New(fault.ErrUnsupported, "the Go SDK's %s cannot hold case %d (%s), which is at byte %d",
+		a.in.name(), a.value, a.name, a.offset)
 }
 
 // Entry decodes the result of a read, in which nil means that the entry is absent.
@@ -41,14 +89,6 @@ func Entry(raw []byte, readErr error) (entry xdr.LedgerEntry, found bool, err er
 		return xdr.LedgerEntry{}, false, err
 	}
 	return entry, true, nil
-}
-
-// rootCause drops the SDK's prefix per nesting level, which makes a message thousands of words long.
-func rootCause(err error) error {
-	for errors.Unwrap(err) != nil {
-		err = errors.Unwrap(err)
-	}
-	return fmt.Errorf("invalid XDR: %w", err)
 }
 
 var encoders = sync.Pool{New: func() any { return xdr.NewEncodingBuffer() }}
@@ -70,17 +110,15 @@ func Append(dst []byte, v xdr.EncoderTo) (_ []byte, err error) {
 	return append(dst, raw...), nil
 }
 
+var entryType = TypeOf[xdr.LedgerEntry]()
+
 // CheckEntry reports whether raw is exactly one LedgerEntry within the schema's bounds, which encoding does not check.
 func CheckEntry(raw []byte) error {
 	if limit := record.MaxEntrySize - 4; len(raw) > limit { // a bucket record adds its type
 		return fmt.Errorf("a ledger entry has %d bytes and the limit is %d", len(raw), limit)
 	}
-	view := xdr.LedgerEntryView(raw)
-	if err := view.ValidateFull(); err != nil {
+	if err := entryType.Check(raw); err != nil {
 		return fmt.Errorf("malformed ledger entry: %w", err)
-	}
-	if exact, err := view.Raw(); err != nil || len(exact) != len(raw) {
-		return errors.New("malformed ledger entry: bytes follow its end")
 	}
 	return nil
 }
