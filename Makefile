@@ -16,9 +16,9 @@ export CGO_ENABLED = 0
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/ledgerstore ./cmd/ledgerstore
 
-# The futurenet archive ships inside the Stellar SDK's Go module.
+# The futurenet archive ships inside the Stellar SDK's Go module. Listing a package, unlike a module, downloads it.
 demo: export LEDGERSTORE_DIR = bin/demo-store
-demo: FUTURENET = $(shell go list -m -f '{{.Dir}}' github.com/stellar/go-stellar-sdk)/historyarchive/testdata/futurenet-2025-12-10-last-100
+demo: FUTURENET = $(shell go list -f '{{.Module.Dir}}' github.com/stellar/go-stellar-sdk/xdr)/historyarchive/testdata/futurenet-2025-12-10-last-100
 demo:
 	@$(MAKE) --no-print-directory build
 	@rm -rf $(LEDGERSTORE_DIR)
@@ -50,7 +50,7 @@ test-integration:
 	go test -tags integration -run '$(INTEGRATION_TESTS)' $(sort $(dir $(INTEGRATION_FILES)))
 
 fuzz:
-	grep -rHo --include='*_test.go' '^func Fuzz[A-Za-z]*' . | while IFS=': ' read -r file _ name; do \
+	grep -rHo --exclude-dir=.tools --include='*_test.go' '^func Fuzz[A-Za-z]*' . | while IFS=': ' read -r file _ name; do \
 		go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 2s "$$(dirname "$$file")" || exit 1; \
 	done
 
