@@ -44,13 +44,16 @@ type State interface {
 }
 
 // NetworkRules returns what stellar-core does under the state's protocol and settings. They change from ledger to
-// ledger, so get them anew after each Begin. It gives store.ErrUnsupported outside protocols 20 to 28, and an error
+// ledger, so get them anew after each Begin. It gives store.ErrUnsupported outside protocols 20 to 30, and an error
 // that names any setting that is missing.
 func NetworkRules(state State) (Rules, error) {
 	version := state.Protocol()
-	if version < protocol.Soroban || version > protocol.Latest {
-		return Rules{}, fault.New(fault.ErrUnsupported, "TTL operations exist in protocols %d to %d, and the ledger is at protocol %d",
-			protocol.Soroban, protocol.Latest, version)
+	if version < protocol.Soroban {
+		return Rules{}, fault.New(fault.ErrUnsupported, "TTL operations exist from protocol %d, and the ledger is at protocol %d", protocol.Soroban, version)
+	}
+	if version > protocol.Latest {
+		return Rules{}, fault.New(fault.ErrUnsupported, "the ledger is at protocol %d, and this ledgerstore knows the rules up to protocol %d; upgrade ledgerstore",
+			version, protocol.Latest)
 	}
 	config, err := readConfig(state)
 	if err != nil {

@@ -6,8 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/stellar/go-stellar-sdk/xdr"
-
+	"github.com/ledgerstore/ledgerstore/internal/meta"
 	"github.com/ledgerstore/ledgerstore/internal/record"
 	"github.com/ledgerstore/ledgerstore/internal/storetest"
 	"github.com/ledgerstore/ledgerstore/internal/vectors"
@@ -28,9 +27,9 @@ func agree(t *testing.T, stream vectors.Stream) (applied int) {
 func checkEnd(t *testing.T, node *storetest.Node, stream vectors.Stream) {
 	t.Helper()
 	metas := vectors.Records(t, stream.File)
-	var last xdr.LedgerCloseMeta
-	check(t, last.UnmarshalBinary(metas[len(metas)-1]))
-	want := last.LedgerHeaderHistoryEntry().Header
+	var last meta.Ledger
+	check(t, last.Parse(metas[len(metas)-1]))
+	want := last.Header.Header
 	if got := node.Header(); uint32(got.LedgerSeq) != stream.Last || got.BucketListHash != want.BucketListHash {
 		t.Fatalf("ended at ledger %d with %x, want ledger %d with %x", got.LedgerSeq, got.BucketListHash, stream.Last, want.BucketListHash)
 	}
@@ -71,6 +70,12 @@ func agreeAll(t *testing.T, streams []vectors.Stream) {
 func TestAgreesWithFuturenet(t *testing.T) { agreeAll(t, []vectors.Stream{vectors.FuturenetStream(t)}) }
 func TestAgreesWithTestnet(t *testing.T)   { agreeAll(t, vectors.TestnetStreams(t)) }
 func TestAgreesWithSynthetic(t *testing.T) { agreeAll(t, vectors.SyntheticStreams(t)) }
+
+func TestAgreesWithPubnetTraffic(t *testing.T) { agreeAll(t, []vectors.Stream{vectors.Graft(t)}) }
+
+func TestAgreesAtProtocols29And30(t *testing.T) {
+	agreeAll(t, []vectors.Stream{vectors.Recent(t, "p30"), vectors.Recent(t, "p29-upgrade")})
+}
 
 func TestAgreesWithStellarCore(t *testing.T) {
 	streams, _ := vectors.CoreStreams(t)

@@ -17,7 +17,11 @@ import (
 
 // Apply closes the next ledger from its meta, durably on return. A ledger that does not follow the store's last, or
 // whose changes do not give its header's hash, gives ErrHashMismatch. After any error but ErrFailed the store is as it
-// was. For a series of ledgers, [Store.Follow] is faster.
+// was. For a series of ledgers, [Store.Follow] is faster, and it takes the protocol 30 ledgers that the SDK's types
+// cannot hold.
+//
+// A protocol that this release does not know is tried, with a warning. If the hash then differs, or the XDR is unknown,
+// the error is ErrUnsupported.
 func (s *Store) Apply(ctx context.Context, closed xdr.LedgerCloseMeta) error {
 	raw, err := xdrcodec.Append(nil, &closed)
 	if err != nil {
@@ -35,12 +39,13 @@ func (s *Store) apply(ctx context.Context, ledger *meta.Ledger) error {
 		if err := s.checkNext(ledger.Header); err != nil {
 			return err
 		}
+		s.noteGuess(ledger.Header.Ledger(), ledger.Header.Protocol())
 		// Believing the meta about what existed saves most reads, and is safe: a false claim changes the hash or nothing.
 		err := s.closeFromMeta(ctx, ledger, true)
 		if errors.Is(err, ErrHashMismatch) || errors.Is(err, ErrCorrupt) {
 			err = s.closeFromMeta(ctx, ledger, false)
 		}
-		return err
+		return failedGuess(ctx, ledger.Header, err)
 	})
 }
 
@@ -94,7 +99,7 @@ func (s *Store) checkNext(entry xdrcodec.Header) error {
 	if err := s.head.checkFollows(entry.Header); err != nil {
 		return err
 	}
-	return s.head.checkUpgrade(uint32(entry.Header.LedgerVersion))
+	return s.checkUpgrade(entry.Protocol())
 }
 
 // checkEvicted compares the scan with the meta's list, if it has one. Order is left out, since no hash depends on it.

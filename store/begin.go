@@ -4,13 +4,11 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/ledgerstore/ledgerstore/internal/fault"
+	"github.com/ledgerstore/ledgerstore/internal/corrections"
 	"github.com/ledgerstore/ledgerstore/internal/overlay"
 	"github.com/ledgerstore/ledgerstore/internal/protocol"
 	"github.com/ledgerstore/ledgerstore/txn"
 )
-
-const publicNetwork = "Public Global Stellar Network ; September 2015"
 
 // Begin opens the next ledger, whose number must be seq. Only one ledger is open or sealed at a time.
 // End it with [Store.Seal] or its own Abort; a crash or Close drops it.
@@ -22,7 +20,7 @@ func (s *Store) Begin(seq uint32) (ledger *txn.Ledger, err error) {
 		if last := s.head.Ledger(); seq != last+1 || seq == 0 {
 			return fmt.Errorf("cannot begin ledger %d: the store is at ledger %d, so the next is %d", seq, last, uint64(last)+1)
 		}
-		if err := s.head.checkUpgrade(s.head.Protocol()); err != nil {
+		if err := s.head.checkKnown(s.head.Protocol()); err != nil {
 			return err
 		}
 		s.open = overlay.Open(s.acquireHead().view, seq, s.head.Protocol())
@@ -43,18 +41,22 @@ func (s *Store) checkIdle() error {
 	}
 }
 
+// checkKnown refuses to let a node close the next ledger under unknown rules, since no header would check the result.
+func (h *head) checkKnown(next uint32) error {
+	if newest := max(h.Protocol(), next); newest > protocol.Latest {
+		return protocol.RefuseNewer(h.Ledger()+1, newest, "a node's own ledger has no hash to check a guess against")
+	}
+	return nil
+}
+
 // checkUpgrade refuses a next ledger of the given protocol if its hash could not be computed.
-func (h *head) checkUpgrade(next uint32) error {
-	ledger, now := h.Ledger()+1, h.Protocol()
-	switch {
-	case max(now, next) > protocol.Latest:
-		return protocol.RefuseNewer(ledger, max(now, next))
+func (s *Store) checkUpgrade(next uint32) error {
+	switch ledger, now := s.head.Ledger()+1, s.head.Protocol(); {
 	case next < now:
 		return fmt.Errorf("ledger %d cannot go back from protocol %d to protocol %d", ledger, now, next)
-	case h.Passphrase == publicNetwork && now == protocol.HotArchive && next > now:
-		return fault.New(ErrUnsupported,
-			"ledger %d upgrades the public network from protocol 23 to 24 and corrects archived entries from a table that only stellar-core has; "+
-				"import a later checkpoint", ledger)
+	case corrections.Due(s.head.Passphrase, now, next) && s.corrections == nil:
+		return fmt.Errorf("ledger %d upgrades the public network from protocol 23 to 24 and corrects archived entries, but %w; CAP-76 publishes it at %s",
+			ledger, corrections.ErrMissing, corrections.Published)
 	default:
 		return nil
 	}

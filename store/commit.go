@@ -63,7 +63,7 @@ func (p *Sealed) commit(header xdrcodec.Header) error {
 	}
 	s := p.store
 	next := &head{
-		Manifest: &manifest.Manifest{Format: manifest.Format, Passphrase: p.base.Passphrase, Last: header, Lists: p.lists.Pair, Sizes: p.sizes},
+		Manifest: &manifest.Manifest{Passphrase: p.base.Passphrase, Last: header, Lists: p.lists.Pair, Sizes: p.sizes},
 		headers:  p.base.headersWith(header),
 		lists:    p.lists,
 	}

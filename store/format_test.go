@@ -1,12 +1,19 @@
 package store_test
 
 import (
+	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/ledgerstore/ledgerstore/internal/faultfs"
+	"github.com/ledgerstore/ledgerstore/internal/fsutil"
 	"github.com/ledgerstore/ledgerstore/internal/sample"
 	"github.com/ledgerstore/ledgerstore/internal/storetest"
 	"github.com/ledgerstore/ledgerstore/store"
@@ -45,12 +52,19 @@ func TestFormat1OpensVerifiesAndContinues(t *testing.T) {
 		}
 		check(t, s.Close())
 	}
+	before := treeOf(t, vfs.Default, dir)
 	s, err := store.Open(dir, &store.Options{ReadOnly: true})
 	check(t, err)
 	verify(s, store.VerifyStats{Ledger: 42, LiveEntries: 30, ArchivedEntries: 26})
+	if !maps.Equal(treeOf(t, vfs.Default, dir), before) {
+		t.Error("opening to read changed the store")
+	}
 
 	s, err = store.Open(dir, nil)
 	check(t, err)
+	if stamp := contentOf(t, vfs.Default, dir+"/FORMAT"); string(stamp) != "ledgerstore format 2\n" {
+		t.Errorf("opening to write left the stamp %q", stamp)
+	}
 	sealed := s.Pending()
 	for i, want := range strings.Fields(string(recorded)) {
 		if i > 0 {
@@ -62,4 +76,35 @@ func TestFormat1OpensVerifiesAndContinues(t *testing.T) {
 		check(t, sealed.Commit(sealed.Header()))
 	}
 	verify(s, store.VerifyStats{Ledger: 140, LiveEntries: 28, ArchivedEntries: 101})
+}
+
+func TestMigrationSurvivesAPowerCutAtEveryWrite(t *testing.T) {
+	fixture := vfs.NewCrashableMem()
+	check(t, errors.Join(fsutil.MakeDir(fixture, pebbleDir), fsutil.MakeDir(fixture, bucketsDir)))
+	for path, content := range treeOf(t, vfs.Default, "testdata/format1/store") {
+		setContent(t, fixture, strings.TrimPrefix(path, "testdata/format1"), []byte(content))
+	}
+	var mu sync.Mutex
+	var cuts []*vfs.MemFS
+	var disk *faultfs.FS
+	disk = faultfs.New(fixture, func(op faultfs.Op) error {
+		if op.Kind != faultfs.Read {
+			mu.Lock()
+			defer mu.Unlock()
+			cuts = append(cuts, disk.Cut(50*(len(cuts)%2), uint64(len(cuts))))
+		}
+		return nil
+	})
+	check(t, withStore(disk, storetest.Dir, func(*store.Store) error { return nil }))
+	for i, cut := range cuts {
+		check(t, withStore(cut, storetest.Dir, func(s *store.Store) error {
+			if s.Sequence() != 42 || s.Pending() == nil {
+				t.Errorf("cut %d: the store is at ledger %d, or has lost its sealed one", i, s.Sequence())
+			}
+			return verified(s)
+		}))
+		if format := manifestOf(t, cut).Format; format != 2 {
+			t.Errorf("cut %d: the manifest has format %d", i, format)
+		}
+	}
 }

@@ -20,8 +20,7 @@ import (
 // A Network describes the first ledger of a new network.
 type Network struct {
 	Passphrase string
-	// Protocol is that of ledger 1. Give 12 or later: below that, as with the zero value, a network that has not upgraded
-	// by ledger 8 soon needs a merge with shadows, and stops with ErrUnsupported.
+	// Protocol is that of ledger 1.
 	Protocol uint32
 	// Entries are the first state, and are stamped as last modified in ledger 1. From protocol 20, each archival, size
 	// and fee setting that is not among them gets a working default.
@@ -31,12 +30,12 @@ type Network struct {
 // Genesis creates a store in dir at ledger 1 of a new network, and opens it. The header has stellar-core's first fee,
 // reserve and coins. The store is durable on return. A directory that is neither new nor empty gives fs.ErrExist.
 func Genesis(ctx context.Context, dir string, network Network, o *Options) (*Store, error) {
-	before := newHead(&manifest.Manifest{Passphrase: network.Passphrase}, nil)
+	before := newHead(&manifest.Manifest{Format: manifest.Format, Passphrase: network.Passphrase}, nil)
 	// Ledger 0 has no hash, and these fields pass to ledger 1. Constants cannot fail to encode.
 	before.Last, _ = xdrcodec.EncodeHeader(xdr.LedgerHeader{TotalCoins: 1e18, BaseFee: 100, BaseReserve: 100_000_000, MaxTxSetSize: 100})
 	before.Last.Hash = xdr.Hash{}
 	entries, err := network.encode()
-	if err = errors.Join(err, before.checkUpgrade(network.Protocol)); err != nil {
+	if err = errors.Join(err, before.checkKnown(network.Protocol)); err != nil {
 		return nil, err
 	}
 	s, err := lock(dir, o, storedir.Genesis)

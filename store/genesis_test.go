@@ -64,7 +64,7 @@ func TestBadGenesisCreatesNothing(t *testing.T) {
 	account := sample.Account(1, 1)
 	for want, n := range map[string]store.Network{
 		"passphrase":    {Protocol: 25},
-		"protocol 29":   {Passphrase: "p", Protocol: 29},
+		"protocol 31":   {Passphrase: "p", Protocol: 31},
 		"given twice":   {Passphrase: "p", Entries: []xdr.LedgerEntry{account, account}},
 		"entry 1":       {Passphrase: "p", Entries: []xdr.LedgerEntry{account, {}}},
 		"sample period": {Passphrase: "p", Entries: []xdr.LedgerEntry{sample.Archival(func(a *xdr.StateArchivalSettings) { *a = xdr.StateArchivalSettings{} })}},
@@ -106,12 +106,12 @@ func TestWhatCannotBeFollowedIsRefusedByName(t *testing.T) {
 			t.Errorf("got %v, want ErrUnsupported with %q", err, want)
 		}
 	}
-	refused(upgradeTo(t, storetest.Genesis(t, 28), 29), "protocol 29")
+	refused(upgradeTo(t, storetest.Genesis(t, 28), 31), "protocol 31")
 	refused(upgradeTo(t, storetest.Crafted{Ledger: 63, Protocol: 23, Passphrase: network.PublicNetworkPassphrase}.Import(t), 24), "23 to 24")
 
-	future := storetest.Crafted{Ledger: 63, Protocol: 29, Curr: levels{0: {sample.Account(1, 1)}}}.Import(t)
+	future := storetest.Crafted{Ledger: 63, Protocol: 31, Curr: levels{0: {sample.Account(1, 1)}}}.Import(t)
 	_, err := future.Begin(64)
-	refused(err, "protocol 29")
+	refused(err, "protocol 31")
 	old := storetest.Crafted{Ledger: 63, Protocol: 9, Snap: levels{1: {sample.Account(1, 1)}}}.Import(t)
 	refused(upgradeTo(t, old, 9), "shadows")
 	for _, node := range []*storetest.Node{future, old} {

@@ -12,6 +12,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/keyspace"
 	"github.com/ledgerstore/ledgerstore/internal/kv"
 	"github.com/ledgerstore/ledgerstore/internal/manifest"
+	"github.com/ledgerstore/ledgerstore/internal/protocol"
 	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 )
 
@@ -62,6 +63,10 @@ func (s *Store) publish(h *head) {
 
 // saveHead adds the manifest and the newest headers to a batch, and commits it durably.
 func (s *Store) saveHead(batch *pebble.Batch, h *head, newHeaders int) error {
+	if err := s.dir.Stamp(); err != nil {
+		return s.latch.Trip(err)
+	}
+	h.Format, h.Guessed = manifest.Format, h.Guessed || h.Protocol() > protocol.Latest
 	raw, err := h.Encode()
 	if err == nil {
 		err = batch.Set(keyspace.Manifest.Key(nil), raw, nil)
@@ -80,6 +85,18 @@ func (s *Store) saveHead(batch *pebble.Batch, h *head, newHeaders int) error {
 		s.hasSpare = false
 	}
 	return s.db.Commit(batch, pebble.Sync)
+}
+
+// amend durably replaces the last ledger's manifest, before any merge has started.
+func (s *Store) amend(m manifest.Manifest) error {
+	h := newHead(&m, s.head.headers)
+	batch := s.db.Pebble.NewBatch()
+	defer batch.Close()
+	if err := s.saveHead(batch, h, 0); err != nil {
+		return err
+	}
+	s.publish(h)
+	return nil
 }
 
 // loadHead reads the last committed ledger, and checks it against the spare manifest if there is one.

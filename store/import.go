@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,7 +25,8 @@ type Checkpoint struct {
 	Ledger uint32
 	// TrustedHash, unless zero, is the hash that the ledger's header must have. Without it the archive is trusted.
 	TrustedHash xdr.Hash
-	// Passphrase, unless empty, is the network that the archive must be of. Old archives do not name theirs.
+	// Passphrase, unless empty, is the network that the archive must be of. Old archives do not name theirs,
+	// and then it is taken on trust, with a warning.
 	Passphrase string
 }
 
@@ -44,7 +44,17 @@ func Import(ctx context.Context, dir string, from Checkpoint, o *Options) (*Stor
 	if err != nil {
 		return nil, err
 	}
-	return s.opened(s.importLedger(ctx, from.Archive, ledger))
+	m := &ledger.Manifest
+	if m.Passphrase == "" && from.Passphrase != "" {
+		m.Passphrase = from.Passphrase
+		s.options.Logger.Warn("the archive does not name its network, so the passphrase is taken on trust and not checked", "passphrase", from.Passphrase)
+	}
+	s.noteGuess(m.Ledger(), m.Protocol())
+	err = s.importLedger(ctx, from.Archive, ledger)
+	if m.Protocol() > protocol.Latest && errors.Is(err, xdrcodec.ErrUnknownArm) {
+		err = protocol.RefuseNewer(m.Ledger(), m.Protocol(), "its entries have XDR that is not known")
+	}
+	return s.opened(err)
 }
 
 func (s *Store) importLedger(ctx context.Context, archive Archive, ledger *manifest.Spare) error {
@@ -80,17 +90,16 @@ func (c Checkpoint) read(ctx context.Context) (*manifest.Spare, error) {
 	if err != nil {
 		return nil, err
 	}
-	chain, err := readFrom(ctx, c.Archive, history.HeadersPath(state.Ledger), func(r io.Reader) ([]xdrcodec.Header, error) {
-		return history.ReadHeaders(r, state.Ledger)
+	chain, err := history.FindHeaders(state.Ledger, func(name string, ledger uint32) ([]xdrcodec.Header, error) {
+		return readFrom(ctx, c.Archive, name, func(r io.Reader) ([]xdrcodec.Header, error) { return history.ReadHeaders(r, ledger) })
 	})
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("ledger %d: %w", state.Ledger, err)
 	}
 	ledger := &manifest.Spare{Headers: chain}
 	m := &ledger.Manifest
 	*m = manifest.Manifest{
-		Format: manifest.Format, Passphrase: cmp.Or(state.Passphrase, c.Passphrase),
-		Last: ledger.Headers[len(chain)-1], Lists: state.Lists,
+		Passphrase: state.Passphrase, Last: chain[len(chain)-1], Lists: state.Lists,
 	}
 	if m.Protocol() < protocol.HotArchive {
 		m.Lists[bucketlist.Hot] = bucketlist.List{} // no hash would vouch for it
@@ -103,6 +112,9 @@ func (c Checkpoint) read(ctx context.Context) (*manifest.Spare, error) {
 		return nil, fault.New(ErrHashMismatch, "the archive's ledger %d has hash %x, not the trusted %x; %s", m.Ledger(), m.Last.Hash, c.TrustedHash, advice)
 	}
 	if listed := m.Lists.Hash(m.Protocol()); listed != m.Last.Header.BucketListHash {
+		if m.Protocol() > protocol.Latest {
+			return nil, failedGuess(ctx, m.Last, ErrHashMismatch)
+		}
 		return nil, fault.New(ErrHashMismatch, "the archive's state file for ledger %d gives bucket list hash %x, but its header has %x; use another archive",
 			m.Ledger(), listed, m.Last.Header.BucketListHash)
 	}

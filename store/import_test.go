@@ -2,7 +2,9 @@ package store_test
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
+	"log/slog"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -49,5 +51,34 @@ func TestImportRefusesAnArchiveThatIsNotWhatItClaims(t *testing.T) {
 		s, err := store.Import(t.Context(), "/store", store.Checkpoint{Archive: store.ArchiveFS(crafted(1))}, options)
 		check(t, err)
 		check(t, s.Close())
+	}
+}
+
+func TestImportAcceptsACheckpointEveryEightLedgers(t *testing.T) {
+	for _, ledger := range []uint32{7, 31, 63} {
+		files := storetest.Crafted{Ledger: ledger, Protocol: 25, Curr: map[int][]xdr.LedgerEntry{5: {dataA}}}.Files(t)
+		// The file where a 64-ledger archive would have this header holds a later checkpoint's.
+		own, later := files[history.HeadersPath(ledger)], storetest.Crafted{Ledger: 63, Protocol: 25}.Files(t)
+		files[history.HeadersPath(ledger)] = later[history.HeadersPath(63)]
+		files[fmt.Sprintf("ledger/00/00/00/ledger-%08x.xdr.gz", ledger)] = own
+		s, err := store.Import(t.Context(), storetest.Dir, store.Checkpoint{Archive: store.ArchiveFS(files)}, storetest.Options(vfs.NewMem()))
+		if check(t, err); s.Sequence() != ledger {
+			t.Errorf("imported ledger %d, want %d", s.Sequence(), ledger)
+		}
+		check(t, s.Close())
+	}
+}
+
+func TestImportWarnsThatAnUnnamedNetworkIsNotChecked(t *testing.T) {
+	for named, warns := range map[string]bool{"": true, "some network": false} {
+		var log strings.Builder
+		options := storetest.Options(vfs.NewMem())
+		options.Logger = slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelWarn}))
+		archive := store.ArchiveFS(storetest.Crafted{Ledger: 63, Protocol: 25, Passphrase: named}.Files(t))
+		s, err := store.Import(t.Context(), storetest.Dir, store.Checkpoint{Archive: archive, Passphrase: "some network"}, options)
+		check(t, err)
+		if check(t, s.Close()); strings.Contains(log.String(), "does not name its network") != warns {
+			t.Errorf("an archive of the network %q logs %q", named, &log)
+		}
 	}
 }

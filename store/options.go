@@ -2,6 +2,7 @@ package store
 
 import (
 	"fmt"
+	"log/slog"
 	"path/filepath"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -21,6 +22,11 @@ type Options struct {
 	ReadOnly bool
 	// Progress hears of long work, one call at a time. It must return quickly and not call the store.
 	Progress func(Progress)
+	// Logger hears of what deserves attention but is no error, such as an unknown protocol. Nil discards it.
+	Logger *slog.Logger
+	// Corrections is the content of CAP-76's table, corrupted_hot_archive_entries.csv. Only the ledger that upgraded the
+	// public network from protocol 23 to 24 needs it. Any other content gives ErrHashMismatch when the store opens.
+	Corrections []byte
 }
 
 // resolve fills in the defaults, and gives dir the one spelling under which this process locks it.
@@ -34,6 +40,9 @@ func (o *Options) resolve(dir string) (Options, string, error) {
 	}
 	if r.Memory < minMemory {
 		return r, "", fmt.Errorf("a memory budget of %d bytes is too small; give at least 16 MiB", r.Memory)
+	}
+	if r.Logger == nil {
+		r.Logger = slog.New(slog.DiscardHandler)
 	}
 	if r.FS == nil {
 		r.FS = vfs.Default

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,7 +37,7 @@ type Sealed struct {
 
 // Seal ends an open ledger and computes its bucket list hash. It first evicts expired entries and samples the state
 // size, as the network does. newProtocol is the protocol in the ledger's header, which is ledger.Protocol() unless the
-// ledger upgrades it.
+// ledger upgrades it. A protocol that this release does not know gives ErrUnsupported.
 //
 // The sealed ledger is durable on return: after a crash [Store.Pending] has it. After an error the ledger may be open or
 // dropped, so call its Abort, which is safe in either case.
@@ -45,7 +46,7 @@ func (s *Store) Seal(ctx context.Context, ledger *txn.Ledger, newProtocol uint32
 		if ledger == nil || (*overlay.Ledger)(ledger) != s.open {
 			return errors.New("cannot seal a ledger that is not this store's open one")
 		}
-		if err := s.head.checkUpgrade(newProtocol); err != nil {
+		if err := cmp.Or(s.head.checkKnown(newProtocol), s.checkUpgrade(newProtocol)); err != nil {
 			return err
 		}
 		run, err := s.open.Finish()
@@ -85,7 +86,10 @@ func (s *Store) seal(ctx context.Context, run *overlay.Run, newProtocol uint32, 
 }
 
 func (p *Sealed) end() ledgerend.Ledger {
-	return ledgerend.Ledger{Run: p.run, Protocol: p.record.Protocol, Before: p.base.Manifest, View: p.base.view, Dir: p.store.buckets}
+	return ledgerend.Ledger{
+		Run: p.run, Protocol: p.record.Protocol, Before: p.base.Manifest, View: p.base.view,
+		Dir: p.store.buckets, Corrections: p.store.corrections,
+	}
 }
 
 // spill moves the lists on by one ledger, and returns the merges that level 0 then needs.

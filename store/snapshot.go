@@ -2,7 +2,6 @@ package store
 
 import (
 	"bytes"
-	"fmt"
 	"sync/atomic"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
@@ -87,19 +86,11 @@ func (s *Snapshot) Get(key xdr.LedgerKey) (entry xdr.LedgerEntry, found bool, er
 // GetRaw is Get from a key's XDR to an entry's, without the cost of decoding. The bytes are the caller's, and nil if
 // the entry is absent. As in the SDK's views, other bytes may follow the key. A malformed key is an error.
 func (s *Snapshot) GetRaw(key xdr.LedgerKeyView) (xdr.LedgerEntryView, error) {
-	ordered, err := orderedKey(key)
+	ordered, err := ledgerkey.OfView(key)
 	if err != nil {
 		return nil, err
 	}
 	return s.getLive(ordered)
-}
-
-func orderedKey(key xdr.LedgerKeyView) ([]byte, error) {
-	raw, err := key.Raw()
-	if err != nil {
-		return nil, fmt.Errorf("malformed ledger key: %w", err)
-	}
-	return ledgerkey.AppendKey(make([]byte, 0, len(raw)), raw)
 }
 
 func (s *Snapshot) getLive(key []byte) ([]byte, error) {
@@ -126,7 +117,7 @@ func (s *Snapshot) Lookup(key xdr.LedgerKey) (Item, error) {
 
 // LookupRaw is Lookup from a key's XDR to an entry's. The bytes are the caller's.
 func (s *Snapshot) LookupRaw(key xdr.LedgerKeyView) (RawItem, error) {
-	ordered, err := orderedKey(key)
+	ordered, err := ledgerkey.OfView(key)
 	if err != nil {
 		return RawItem{}, err
 	}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -8,9 +9,11 @@ import (
 	"sync/atomic"
 
 	"github.com/ledgerstore/ledgerstore/buckets"
+	"github.com/ledgerstore/ledgerstore/internal/corrections"
 	"github.com/ledgerstore/ledgerstore/internal/fault"
 	"github.com/ledgerstore/ledgerstore/internal/kv"
 	"github.com/ledgerstore/ledgerstore/internal/latchfs"
+	"github.com/ledgerstore/ledgerstore/internal/manifest"
 	"github.com/ledgerstore/ledgerstore/internal/overlay"
 	"github.com/ledgerstore/ledgerstore/internal/pace"
 	"github.com/ledgerstore/ledgerstore/internal/storedir"
@@ -27,6 +30,8 @@ type Store struct {
 	pacer    *pace.Pacer
 	closed   atomic.Bool
 
+	corrections []corrections.Correction
+
 	// lifetime ends at Close, and with it every merge and long call.
 	lifetime context.Context
 	stop     context.CancelCauseFunc
@@ -36,6 +41,7 @@ type Store struct {
 	open     *overlay.Ledger
 	sealed   *Sealed
 	hasSpare bool
+	warnedOf uint32 // the newest unknown protocol that the log has heard of
 
 	// mu guards what readers need. Changing head takes writer too.
 	mu   sync.Mutex
@@ -45,7 +51,7 @@ type Store struct {
 
 // Open opens the store in dir at its last committed ledger. It reads no entries: it checks that each bucket file is in
 // place, restarts the merges that had not finished and resumes a sealed ledger, which [Store.Pending] then returns.
-// It creates nothing where there is no store.
+// A store of an older format is migrated, unless it is opened read-only. Open creates nothing where there is no store.
 func Open(dir string, o *Options) (*Store, error) {
 	s, err := lock(dir, o, storedir.None)
 	if err != nil {
@@ -61,6 +67,11 @@ func lock(path string, o *Options, job storedir.Job) (*Store, error) {
 		return nil, err
 	}
 	s := &Store{options: options, reporter: reporter{report: options.Progress}, pacer: pace.New(), pins: map[*head]int{}}
+	if options.Corrections != nil {
+		if s.corrections, err = corrections.Read(bytes.NewReader(options.Corrections)); err != nil {
+			return nil, err
+		}
+	}
 	// This latch only gives the directory's errors their class. Repair outlives the one that Pebble gets.
 	fs := latchfs.New().Reporting(options.FS)
 	switch {
@@ -131,8 +142,17 @@ func (s *Store) unfinished() error {
 	return fmt.Errorf("the %s into %s did not finish; run it again to continue", s.dir.Unfinished, s.dir.Path)
 }
 
-// resume clears away what a crash left, then restarts the merges and the sealed ledger.
+// resume brings what an older release wrote up to date and clears away what a crash left. Then it restarts the merges
+// and the sealed ledger.
 func (s *Store) resume() (err error) {
+	if s.head.outgrewGuess() {
+		err = s.redoGuesses()
+	} else if s.head.Format < manifest.Format {
+		err = s.amend(*s.head.Manifest)
+	}
+	if err != nil {
+		return err
+	}
 	if s.sealed, err = s.loadSealed(); err != nil {
 		return err
 	}

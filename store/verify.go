@@ -55,7 +55,7 @@ func (s *Store) verifyPebble(ctx context.Context, h *head, stats *VerifyStats) (
 	if stats.ArchivedEntries, err = s.compare(ctx, h, bucketlist.Hot, progress, &sizes); err != nil {
 		return err
 	}
-	if sizes.Code, err = ledgerend.CodeSize(h.view, h.getLive); err == nil && sizes != h.Sizes {
+	if sizes.Code, err = ledgerend.CodeSize(h.view, h.getLive); err == nil && sizes != h.Sizes && !h.outgrewGuess() {
 		err = fault.New(ErrCorrupt, "the manifest's state size is %+v but the entries add up to %+v; run `ledgerstore repair`", h.Sizes, sizes)
 	}
 	return err

@@ -2,7 +2,9 @@ package txn
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
+	"fmt"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
@@ -14,16 +16,9 @@ import (
 )
 
 // changesOf derives a transaction's change records from its batch, so whatever is rolled back leaves none.
-func changesOf(tx *overlay.Tx) (xdr.LedgerEntryChanges, error) {
+func changesOf(tx *overlay.Tx) (changeLog, error) {
 	touches, err := tx.Touches()
-	if len(touches) == 0 {
-		return nil, err
-	}
-	log := changeLog{
-		ledger:  tx.Sequence(),
-		changes: make(xdr.LedgerEntryChanges, 0, 2*len(touches)),
-		entries: make([]xdr.LedgerEntry, 0, 2*len(touches)),
-	}
+	log := changeLog{ledger: tx.Sequence(), changes: make([]change, 0, 2*len(touches))}
 	for _, touch := range touches {
 		if touch.Restored != nil && tx.Protocol() >= protocol.HotArchive {
 			log.restoration(log.withBump(touch))
@@ -31,14 +26,19 @@ func changesOf(tx *overlay.Tx) (xdr.LedgerEntryChanges, error) {
 			log.change(log.withBump(touch))
 		}
 	}
-	return log.changes, log.err
+	return log, errors.Join(err, log.err)
 }
 
 type changeLog struct {
 	ledger  uint32
-	changes xdr.LedgerEntryChanges
-	entries []xdr.LedgerEntry // one allocation for what the changes point to
+	changes []change
 	err     error
+}
+
+// A change is a LedgerEntryChange whose entry or key is still XDR.
+type change struct {
+	kind xdr.LedgerEntryChangeType
+	body []byte
 }
 
 // withBump shows a reported bump as a write, although later transactions do not see it yet.
@@ -81,28 +81,47 @@ func (c *changeLog) outcome(before, after []byte) {
 		c.add(xdr.LedgerEntryChangeTypeLedgerEntryUpdated, after)
 		return
 	}
-	removed := xdr.LedgerEntryChange{Type: xdr.LedgerEntryChangeTypeLedgerEntryRemoved, Removed: new(xdr.LedgerKey)}
 	rawKey, err := ledgerkey.AppendRawKey(nil, before)
-	c.err = errors.Join(c.err, err, xdrcodec.Decode(rawKey, removed.Removed))
-	c.changes = append(c.changes, removed)
+	c.err = errors.Join(c.err, err)
+	c.add(xdr.LedgerEntryChangeTypeLedgerEntryRemoved, rawKey)
 }
 
-func (c *changeLog) add(kind xdr.LedgerEntryChangeType, raw []byte) {
-	c.entries = append(c.entries, xdr.LedgerEntry{})
-	entry := &c.entries[len(c.entries)-1]
-	if err := xdrcodec.Decode(raw, entry); err != nil {
-		c.err = err
+func (c *changeLog) add(kind xdr.LedgerEntryChangeType, body []byte) {
+	c.changes = append(c.changes, change{kind, body})
+}
+
+func (c *changeLog) encode() xdr.LedgerEntryChangesView {
+	raw := binary.BigEndian.AppendUint32(nil, uint32(len(c.changes)))
+	for _, change := range c.changes {
+		raw = append(binary.BigEndian.AppendUint32(raw, uint32(change.kind)), change.body...)
 	}
-	change := xdr.LedgerEntryChange{Type: kind}
-	switch kind {
-	case xdr.LedgerEntryChangeTypeLedgerEntryState:
-		change.State = entry
-	case xdr.LedgerEntryChangeTypeLedgerEntryCreated:
-		change.Created = entry
-	case xdr.LedgerEntryChangeTypeLedgerEntryRestored:
-		change.Restored = entry
-	default:
-		change.Updated = entry
+	return raw
+}
+
+func (c *changeLog) decode() (xdr.LedgerEntryChanges, error) {
+	if len(c.changes) == 0 {
+		return nil, nil
 	}
-	c.changes = append(c.changes, change)
+	decoded := make(xdr.LedgerEntryChanges, len(c.changes))
+	entries := make([]xdr.LedgerEntry, len(c.changes)) // one allocation for what the changes point to
+	for i, change := range c.changes {
+		var body xdr.DecoderFrom = &entries[i]
+		switch decoded[i].Type = change.kind; change.kind {
+		case xdr.LedgerEntryChangeTypeLedgerEntryState:
+			decoded[i].State = &entries[i]
+		case xdr.LedgerEntryChangeTypeLedgerEntryCreated:
+			decoded[i].Created = &entries[i]
+		case xdr.LedgerEntryChangeTypeLedgerEntryRestored:
+			decoded[i].Restored = &entries[i]
+		case xdr.LedgerEntryChangeTypeLedgerEntryUpdated:
+			decoded[i].Updated = &entries[i]
+		default:
+			decoded[i].Removed = new(xdr.LedgerKey)
+			body = decoded[i].Removed
+		}
+		if err := xdrcodec.Decode(change.body, body); err != nil {
+			return nil, fmt.Errorf("ledger %d: a transaction's changes: %w", c.ledger, xdrcodec.NameRawTwin(err, "Tx.ChangesRaw"))
+		}
+	}
+	return decoded, nil
 }

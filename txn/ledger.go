@@ -6,6 +6,9 @@
 //
 // Entries that are passed in are copied, and those returned belong to the caller. A value is used by one goroutine at
 // a time. Any call can give store.ErrFailed or store.ErrCorrupt, and gives store.ErrClosed after its receiver has ended.
+//
+// A call that meets an entry which the SDK's types cannot hold, such as one with a muxed contract address, gives
+// store.ErrUnsupported. The methods whose names end in Raw work on such entries as XDR.
 package txn
 
 import (
@@ -33,7 +36,8 @@ func (l *Ledger) Get(key xdr.LedgerKey) (entry xdr.LedgerEntry, found bool, err 
 	if err != nil {
 		return entry, false, err
 	}
-	return xdrcodec.Entry(l.raw().Get(ordered))
+	entry, found, err = xdrcodec.Entry(l.raw().Get(ordered))
+	return entry, found, xdrcodec.NameRawTwin(err, "Tx.GetRaw")
 }
 
 // Update runs work in a transaction and returns its changes. If work returns an error or panics, nothing is changed.

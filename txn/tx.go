@@ -21,12 +21,14 @@ func (t *Tx) Sequence() uint32 { return t.raw().Sequence() }
 
 // Get returns an entry of live state. An expired entry is there until it is evicted; package ttlstore tells them apart.
 func (t *Tx) Get(key xdr.LedgerKey) (entry xdr.LedgerEntry, found bool, err error) {
-	return xdrcodec.Entry(withKey(key, t.raw().Get))
+	entry, found, err = xdrcodec.Entry(withKey(key, t.raw().Get))
+	return entry, found, xdrcodec.NameRawTwin(err, "Tx.GetRaw")
 }
 
 // GetArchived returns an entry of the hot archive. One that this ledger has restored is no longer there.
 func (t *Tx) GetArchived(key xdr.LedgerKey) (entry xdr.LedgerEntry, found bool, err error) {
-	return xdrcodec.Entry(withKey(key, t.raw().GetArchived))
+	entry, found, err = xdrcodec.Entry(withKey(key, t.raw().GetArchived))
+	return entry, found, xdrcodec.NameRawTwin(err, "Tx.GetArchivedRaw")
 }
 
 // LastModified returns the ledger that last wrote an entry of live state.
@@ -106,12 +108,17 @@ func run(tx *overlay.Tx, work func(*Tx) error) (xdr.LedgerEntryChanges, error) {
 	return commit(tx)
 }
 
-func commit(tx *overlay.Tx) (xdr.LedgerEntryChanges, error) {
-	changes, err := changesOf(tx)
-	if err == nil {
-		err = tx.Commit()
+func commit(tx *overlay.Tx) (changes xdr.LedgerEntryChanges, err error) {
+	if !tx.ChangesTaken() {
+		log, err := changesOf(tx)
+		if err == nil {
+			changes, err = log.decode()
+		}
+		if err != nil {
+			return nil, err
+		}
 	}
-	if err != nil {
+	if err := tx.Commit(); err != nil {
 		return nil, err
 	}
 	return changes, nil

@@ -44,7 +44,7 @@ func (a *app) versionCommand() *cobra.Command {
 		RunE: func(*cobra.Command, []string) error {
 			return a.print(versionResult{
 				Version: buildVersion(), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH,
-				Format: manifest.Format, MinProtocol: protocol.NoShadows, MaxProtocol: protocol.Latest,
+				Format: manifest.Format, MaxProtocol: protocol.Latest,
 			})
 		},
 	}

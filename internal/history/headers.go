@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/stellar/go-stellar-sdk/xdr"
@@ -27,6 +28,32 @@ func AdvanceSkipList(header *xdr.LedgerHeader) {
 		header.SkipList[slot], carried = carried, header.SkipList[slot]
 		rest -= period
 	}
+}
+
+var errNoHeader = errors.New("it has no header")
+
+// FindHeaders returns a ledger's header, after those before it in its 64-ledger checkpoint that the archive has. An
+// archive does not say how long its own checkpoints are, so both lengths are tried. read is ReadHeaders on a named file.
+func FindHeaders(ledger uint32, read func(name string, ledger uint32) ([]xdrcodec.Header, error)) ([]xdrcodec.Header, error) {
+	chain, err := read(HeadersPath(ledger), ledger)
+	if local := headersPath(ledger | (localCheckpointSize - 1)); err != nil && local != HeadersPath(ledger) {
+		var localErr error
+		if chain, localErr = read(local, ledger); localErr == nil || errors.Is(err, errNoHeader) && !errors.Is(localErr, fs.ErrNotExist) {
+			err = localErr
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	// Only publishing uses the earlier headers, so an import does without those that it cannot get.
+	for first := chain[0].Ledger(); first%localCheckpointSize == 0 && first%CheckpointSize != 0; first = chain[0].Ledger() {
+		earlier, err := read(headersPath(first-1), first-1)
+		if err != nil || earlier[len(earlier)-1].Hash != chain[0].Header.PreviousLedgerHash {
+			break
+		}
+		chain = append(earlier, chain...)
+	}
+	return chain, nil
 }
 
 // ReadHeaders returns a header file's entries up to and including the given ledger, checked as a chain.
@@ -60,7 +87,7 @@ func ReadHeaders(r io.Reader, ledger uint32) (chain []xdrcodec.Header, err error
 			return chain, nil
 		}
 	}
-	return nil, fmt.Errorf("it has no header for ledger %d", ledger)
+	return nil, fmt.Errorf("%w for ledger %d", errNoHeader, ledger)
 }
 
 // WriteHeaders writes a gzipped header file.

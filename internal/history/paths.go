@@ -10,6 +10,9 @@ import (
 // CheckpointSize is the number of ledgers in a checkpoint.
 const CheckpointSize = 64
 
+// localCheckpointSize is that of an accelerated local network, whose archives can be imported too.
+const localCheckpointSize = 8
+
 // NewestStatePath is the state file of an archive's newest checkpoint.
 const NewestStatePath = ".well-known/stellar-history.json"
 
@@ -20,8 +23,10 @@ func Checkpoint(ledger uint32) uint32 { return ledger | (CheckpointSize - 1) }
 func StatePath(ledger uint32) string { return path("history", fmt.Sprintf("%08x", ledger), ".json") }
 
 // HeadersPath returns the path of the file that holds a ledger's header.
-func HeadersPath(ledger uint32) string {
-	return path("ledger", fmt.Sprintf("%08x", Checkpoint(ledger)), ".xdr.gz")
+func HeadersPath(ledger uint32) string { return headersPath(Checkpoint(ledger)) }
+
+func headersPath(checkpoint uint32) string {
+	return path("ledger", fmt.Sprintf("%08x", checkpoint), ".xdr.gz")
 }
 
 // BucketPath returns the path of a bucket.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/buckets"
 	"github.com/ledgerstore/ledgerstore/internal/bucketlist"
+	"github.com/ledgerstore/ledgerstore/internal/corrections"
 	"github.com/ledgerstore/ledgerstore/internal/eviction"
 	"github.com/ledgerstore/ledgerstore/internal/kv"
 	"github.com/ledgerstore/ledgerstore/internal/ledgerkey"
@@ -28,6 +29,8 @@ type Ledger struct {
 	Before *manifest.Manifest
 	View   *kv.View
 	Dir    *buckets.Dir
+	// Corrections are used by one ledger of the public network.
+	Corrections []corrections.Correction
 }
 
 // Finish adds the last changes to the run, and returns the evicted keys.
@@ -66,6 +69,7 @@ func (l Ledger) evict(archival xdr.StateArchivalSettings) ([][]byte, error) {
 			err = errors.Join(err, l.Run.Archive(e.Key, e.Archived))
 		}
 	}
+	err = errors.Join(err, l.correct(entries))
 	// The iterator is written even if it has not moved.
 	iterator.EvictionIterator = &next
 	return eviction.MetaKeys(entries), errors.Join(err, l.writeSetting(iterator))

@@ -60,6 +60,18 @@ func (l Ledger) Sizes() (manifest.Sizes, error) {
 	return sizes, err
 }
 
+// Measure computes a view's state size from all of its contract data and code.
+func Measure(view *kv.View) (sizes manifest.Sizes, err error) {
+	err = view.Each(keyspace.Live.Key(ledgerkey.TypePrefix(xdr.LedgerEntryTypeContractData)), func(_, entry []byte) error {
+		sizes.Data += uint64(len(entry))
+		return nil
+	})
+	if err == nil {
+		sizes.Code, err = CodeSize(view, func(key []byte) ([]byte, error) { return view.Get(nil, keyspace.Live, key) })
+	}
+	return sizes, err
+}
+
 // CodeSize sums what all contract code in a view counts for, by the cost parameters that read gives.
 func CodeSize(view *kv.View, read settings.Reader) (total uint64, err error) {
 	costs := sync.OnceValues(read.MemoryCosts)

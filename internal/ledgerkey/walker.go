@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+
+	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 )
 
 // A walker reads XDR from in and appends the ordered form to out. After a failure every read gives zeros.
@@ -46,7 +48,9 @@ func (w *walker) tag(last int32) int32 {
 		w.pos += 4
 		return int32(rest[3])
 	}
-	w.fail("a union's tag is unknown or cut")
+	if w.uint32(); w.err == nil {
+		w.err, w.pos = fmt.Errorf("malformed ledger key at byte %d: %w", w.pos-4, xdrcodec.ErrUnknownArm), len(w.in)
+	}
 	return 0
 }
 

@@ -14,7 +14,7 @@ import (
 )
 
 // Format is the version of the store's format that this code writes, and the newest that it reads.
-const Format = 1
+const Format = 2
 
 // CheckFormat refuses a format that is newer than Format.
 func CheckFormat(format int) error {
@@ -37,6 +37,8 @@ type Manifest struct {
 	Last       xdrcodec.Header `json:"header"`
 	Lists      bucketlist.Pair `json:"lists"`
 	Sizes      Sizes           `json:"stateSize"`
+	// Guessed means that Sizes and the pending merges come from a release that did not know the ledger's protocol.
+	Guessed bool `json:"guessed,omitempty"`
 }
 
 // Ledger returns the number of the last committed ledger.

@@ -3,21 +3,16 @@ package meta
 import (
 	"encoding/binary"
 	"fmt"
+	"io"
 
-	"github.com/stellar/go-stellar-sdk/xdr"
+	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 )
 
-// A cursor passes once over raw XDR, using the SDK's views to measure what it skips. The views' own accessors would
-// measure each nested field again at every level. After a failure every read gives zeros.
+// A cursor passes once over raw XDR, using the schema to measure what it skips. After a failure every read gives zeros.
 type cursor struct {
 	raw []byte
 	pos int
 	err error
-}
-
-type view interface {
-	xdr.View
-	Raw() ([]byte, error)
 }
 
 func (c *cursor) fail(err error) {
@@ -27,32 +22,38 @@ func (c *cursor) fail(err error) {
 	c.pos = len(c.raw)
 }
 
-// take returns the bytes of the next value, of the type that V views.
-func take[V view](c *cursor) []byte {
-	value, err := V(c.raw[c.pos:]).Raw()
+// take returns the bytes of the next value.
+func (c *cursor) take(t *xdrcodec.Type) []byte {
+	n, err := t.Length(c.raw[c.pos:])
 	if err != nil {
 		c.fail(err)
+		return nil
 	}
-	c.pos += len(value)
-	return value
+	c.pos += n
+	return c.raw[c.pos-n : c.pos]
 }
 
 func (c *cursor) uint32() uint32 {
-	if word := take[xdr.Uint32View](c); word != nil {
-		return binary.BigEndian.Uint32(word)
+	if len(c.raw)-c.pos < 4 {
+		c.fail(io.ErrUnexpectedEOF)
+		return 0
 	}
-	return 0
+	c.pos += 4
+	return binary.BigEndian.Uint32(c.raw[c.pos-4:])
 }
 
 // version reads a union's tag, which runs from first to last.
 func (c *cursor) version(of string, first, last uint32) uint32 {
 	tag := c.uint32()
 	if tag < first || tag > last {
-		c.fail(fmt.Errorf("%s has the unknown version %d", of, tag))
+		c.fail(fmt.Errorf("%s has version %d: %w", of, tag, xdrcodec.ErrUnknownArm))
 		return first
 	}
 	return tag
 }
+
+// present reads whether an optional value follows.
+func (c *cursor) present() bool { return c.version("an optional", 0, 1) == 1 }
 
 // each reads an array's length, then yields the index of each element for the caller to read.
 func (c *cursor) each(yield func(int) bool) {
@@ -61,9 +62,9 @@ func (c *cursor) each(yield func(int) bool) {
 }
 
 // skipAll skips an array and returns its length.
-func skipAll[V view](c *cursor) (n int) {
+func (c *cursor) skipAll(t *xdrcodec.Type) (n int) {
 	for range c.each {
-		take[V](c)
+		c.take(t)
 		n++
 	}
 	return n

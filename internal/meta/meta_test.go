@@ -91,9 +91,9 @@ func FuzzParse(f *testing.F) {
 }
 
 func TestUnknownXDROfANewerProtocolIsRefusedByName(t *testing.T) {
-	ledger := xdr.LedgerCloseMetaV0{LedgerHeader: xdr.LedgerHeaderHistoryEntry{Header: xdr.LedgerHeader{LedgerSeq: 7, LedgerVersion: 29}}}
+	ledger := xdr.LedgerCloseMetaV0{LedgerHeader: xdr.LedgerHeaderHistoryEntry{Header: xdr.LedgerHeader{LedgerSeq: 7, LedgerVersion: 31}}}
 	raw := append(sample.XDR(xdr.LedgerCloseMeta{V0: &ledger}), "more"...)
-	if err := new(meta.Ledger).Parse(raw); !errors.Is(err, fault.ErrUnsupported) || !strings.Contains(err.Error(), "protocol 29") {
+	if err := new(meta.Ledger).Parse(raw); !errors.Is(err, fault.ErrUnsupported) || !strings.Contains(err.Error(), "protocol 31") {
 		t.Errorf("got %v", err)
 	}
 }

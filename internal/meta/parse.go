@@ -8,6 +8,7 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/fault"
 	"github.com/ledgerstore/ledgerstore/internal/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/protocol"
 	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
@@ -45,42 +46,75 @@ type change struct {
 type parser struct {
 	cursor
 	*Ledger
+
+	headerErr    error
+	laterVersion string // of a meta that is laid out in a way that is not known
 }
 
 // Parse replaces the ledger's content with that of raw, which it does not keep.
 func (l *Ledger) Parse(raw []byte) error {
 	*l = Ledger{changes: l.changes[:0], order: l.order[:0], arena: l.arena[:0]}
-	p := parser{cursor{raw: raw}, l}
+	p := parser{cursor: cursor{raw: raw}, Ledger: l}
 	if p.ledger(); p.err == nil && p.pos != len(raw) {
 		p.fail(errors.New("bytes follow its end"))
 	}
+	if p.err != nil {
+		return p.explain()
+	}
+	l.sort()
+	return nil
+}
+
+// explain tells a ledger from the future apart from a malformed one.
+func (p *parser) explain() error {
+	ledger, version := p.Header.Ledger(), p.Header.Protocol()
 	switch {
-	case p.err == nil:
-		l.sort()
-		return nil
-	case l.Header.Header.LedgerSeq == 0:
-		return fmt.Errorf("not a LedgerCloseMeta: %w", p.err)
-	case l.Header.Header.LedgerVersion > protocol.Latest:
-		return protocol.RefuseNewer(uint32(l.Header.Header.LedgerSeq), uint32(l.Header.Header.LedgerVersion))
+	case version > protocol.Latest && ledger != 0:
+		return protocol.RefuseNewer(ledger, version, "its meta has XDR that is not known")
+	case ledger != 0 && p.laterVersion == "":
+		return fmt.Errorf("the meta of ledger %d is malformed %w", ledger, p.err)
+	case p.laterVersion != "":
+		return fault.New(fault.ErrUnsupported, "its meta has %s, which is from after protocol %d, the newest that this ledgerstore knows; upgrade ledgerstore",
+			p.laterVersion, protocol.Latest)
+	case errors.Is(p.headerErr, fault.ErrUnsupported):
+		return p.headerErr
 	default:
-		return fmt.Errorf("the meta of ledger %d is malformed %w", l.Header.Header.LedgerSeq, p.err)
+		return fmt.Errorf("not a LedgerCloseMeta: %w", p.err)
 	}
 }
 
-func (p *parser) ledger() {
-	version := p.version("LedgerCloseMeta", 0, 2)
+// readHeader reads up to the end of the header, and returns the meta's version.
+func (p *parser) readHeader() uint32 {
+	// A file of something else is unlikely to start with a number just past the last version.
+	const lastVersion, plausible = 2, 16
+	version := p.version("LedgerCloseMeta", 0, plausible)
 	if version >= 1 {
-		take[xdr.LedgerCloseMetaExtView](&p.cursor)
-	}
-	if header := take[xdr.LedgerHeaderHistoryEntryView](&p.cursor); p.err == nil {
-		var err error
-		if p.Header, err = xdrcodec.ParseHeader(header); err != nil {
-			p.fail(err)
+		peek := p.cursor
+		if ext := peek.uint32(); ext > 1 && ext <= plausible {
+			p.laterVersion = fmt.Sprintf("extension %d", ext)
 		}
+		p.take(ledgerCloseMetaExtType)
 	}
+	rest := p.raw[p.pos:]
+	if entry := p.take(ledgerHeaderHistoryEntryType); entry != nil {
+		rest = entry
+	}
+	// Even a header that cannot be measured may name its protocol.
+	if p.Header, p.headerErr = xdrcodec.ParseHeader(rest); p.headerErr != nil {
+		p.fail(p.headerErr)
+	}
+	if version > lastVersion {
+		p.laterVersion = fmt.Sprintf("version %d", version)
+		p.fail(xdrcodec.ErrUnknownArm)
+	}
+	return version
+}
+
+func (p *parser) ledger() {
+	version := p.readHeader()
 	var parallel int
 	if version == 0 {
-		take[xdr.TransactionSetView](&p.cursor)
+		p.take(transactionSetType)
 	} else {
 		parallel = p.countParallel()
 	}
@@ -90,35 +124,37 @@ func (p *parser) ledger() {
 		p.transaction(version, i >= firstParallel)
 	}
 	for range p.each {
-		take[xdr.LedgerUpgradeView](&p.cursor)
+		p.take(ledgerUpgradeType)
 		p.readChanges(phaseUpgrades)
 	}
-	skipAll[xdr.ScpHistoryEntryView](&p.cursor)
+	p.skipAll(scpHistoryEntryType)
 	if version == 0 {
 		return
 	}
-	take[xdr.Uint64View](&p.cursor)
+	p.take(uint64Type)
 	for range p.each {
-		p.Evicted = append(p.Evicted, bytes.Clone(take[xdr.LedgerKeyView](&p.cursor)))
+		p.Evicted = append(p.Evicted, bytes.Clone(p.take(ledgerKeyType)))
 	}
 	if version == 1 {
-		skipAll[xdr.LedgerEntryView](&p.cursor)
+		p.skipAll(ledgerEntryType)
 	}
 }
 
 // countParallel skips a GeneralizedTransactionSet, and returns how many of its transactions run in stages.
 func (p *parser) countParallel() (n int) {
 	p.version("GeneralizedTransactionSet", 1, 1)
-	take[xdr.HashView](&p.cursor)
+	p.take(hashType)
 	for range p.each {
 		if p.version("TransactionPhase", 0, 1) == 0 {
-			skipAll[xdr.TxSetComponentView](&p.cursor)
+			p.skipAll(txSetComponentType)
 			continue
 		}
-		take[xdr.ParallelTxsComponentBaseFeeOptView](&p.cursor)
+		if p.present() {
+			p.take(int64Type) // the base fee
+		}
 		for range p.each { // stages
 			for range p.each { // clusters
-				n += skipAll[xdr.TransactionEnvelopeView](&p.cursor)
+				n += p.skipAll(transactionEnvelopeType)
 			}
 		}
 	}
@@ -127,9 +163,9 @@ func (p *parser) countParallel() (n int) {
 
 func (p *parser) transaction(ledgerVersion uint32, parallel bool) {
 	if ledgerVersion >= 2 {
-		take[xdr.ExtensionPointView](&p.cursor)
+		p.take(extensionPointType)
 	}
-	take[xdr.TransactionResultPairView](&p.cursor)
+	p.take(transactionResultPairType)
 	p.readChanges(phaseFees)
 	if parallel {
 		p.transactionMeta(phaseParallel)
@@ -144,7 +180,7 @@ func (p *parser) transaction(ledgerVersion uint32, parallel bool) {
 func (p *parser) transactionMeta(operations phase) {
 	version := p.version("TransactionMeta", 0, 4)
 	if version >= 3 {
-		take[xdr.ExtensionPointView](&p.cursor)
+		p.take(extensionPointType)
 	}
 	if version >= 1 {
 		p.readChanges(phaseSequential)
@@ -154,20 +190,24 @@ func (p *parser) transactionMeta(operations phase) {
 			p.readChanges(operations)
 			continue
 		}
-		take[xdr.ExtensionPointView](&p.cursor)
+		p.take(extensionPointType)
 		p.readChanges(operations)
-		skipAll[xdr.ContractEventView](&p.cursor)
+		p.skipAll(contractEventType)
 	}
 	if version >= 2 {
 		p.readChanges(operations)
 	}
 	switch version {
 	case 3:
-		take[xdr.TransactionMetaV3SorobanMetaOptView](&p.cursor)
+		if p.present() {
+			p.take(sorobanTransactionMetaType)
+		}
 	case 4:
-		take[xdr.TransactionMetaV4SorobanMetaOptView](&p.cursor)
-		skipAll[xdr.TransactionEventView](&p.cursor)
-		skipAll[xdr.DiagnosticEventView](&p.cursor)
+		if p.present() {
+			p.take(sorobanTransactionMetaV2Type)
+		}
+		p.skipAll(transactionEventType)
+		p.skipAll(diagnosticEventType)
 	}
 }
 
@@ -178,10 +218,10 @@ func (p *parser) readChanges(when phase) {
 		var body []byte
 		var err error
 		if c.kind == xdr.LedgerEntryChangeTypeLedgerEntryRemoved {
-			body = take[xdr.LedgerKeyView](&p.cursor)
+			body = p.take(ledgerKeyType)
 			p.arena, err = ledgerkey.AppendKey(p.arena, body)
 		} else {
-			body = take[xdr.LedgerEntryView](&p.cursor)
+			body = p.take(ledgerEntryType)
 			p.arena, err = ledgerkey.AppendEntryKey(p.arena, body)
 		}
 		if err != nil {

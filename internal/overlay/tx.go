@@ -25,6 +25,7 @@ type Tx struct {
 	before    map[string]slot // reads from the scope, which cannot change while the transaction is open
 	ended     bool
 	managed   bool
+	takenAt   int // the batch's length at TakeChanges
 }
 
 // Sequence returns the number of the open ledger.
@@ -48,6 +49,14 @@ func (t *Tx) Manage() { t.managed = true }
 
 // Managed reports whether Manage was called.
 func (t *Tx) Managed() bool { return t.managed }
+
+// TakeChanges notes that the caller has the changes so far.
+func (t *Tx) TakeChanges() { t.takenAt = t.layer.batch.Len() }
+
+// ChangesTaken reports whether nothing has been written since TakeChanges.
+func (t *Tx) ChangesTaken() bool {
+	return t.takenAt != 0 && !t.ended && t.takenAt == t.layer.batch.Len()
+}
 
 func (t *Tx) enter() error {
 	switch {

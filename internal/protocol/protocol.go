@@ -17,7 +17,7 @@ const (
 	RoundCodeRentUp = 26
 )
 
-// Latest is the newest protocol whose ledgers can be closed.
+// Latest is the newest protocol whose rules are known.
 const Latest = 30
 
 // BucketMetadata returns the metadata of a bucket made under a protocol, which is the zero value if it has none.
@@ -32,8 +32,8 @@ func BucketMetadata(version uint32, list xdr.BucketListType) xdr.BucketMetadata 
 	}
 }
 
-// RefuseNewer returns the error for a ledger whose protocol is past Latest.
-func RefuseNewer(ledger, version uint32) error {
-	return fault.New(fault.ErrUnsupported, "ledger %d is at protocol %d, and this ledgerstore closes ledgers up to protocol %d; upgrade ledgerstore",
-		ledger, version, Latest)
+// RefuseNewer returns the error for a ledger whose protocol is past Latest, given why that matters.
+func RefuseNewer(ledger, version uint32, why string) error {
+	return fault.New(fault.ErrUnsupported, "ledger %d is at protocol %d, this ledgerstore knows protocols up to %d, and %s; upgrade ledgerstore",
+		ledger, version, Latest, why)
 }

@@ -44,8 +44,9 @@ type Dir struct {
 	Path       string
 	Unfinished Job
 
-	fs   vfs.FS
-	lock io.Closer
+	format int
+	fs     vfs.FS
+	lock   io.Closer
 }
 
 // Open locks an existing store's directory. Where there is none it creates nothing and gives fs.ErrNotExist.
@@ -54,7 +55,8 @@ func Open(fsys vfs.FS, path string) (*Dir, error) {
 	if err := d.checkFormat(); err != nil {
 		return nil, err
 	}
-	return d, d.lockAnd(d.readUnfinished)
+	// The format is read again, since the process that had the lock may have migrated the store.
+	return d, d.lockAnd(func() error { return errors.Join(d.checkFormat(), d.readUnfinished()) })
 }
 
 // Create locks a directory for a job: a new or empty one, or one that a store is in already, as Unfinished then tells.
@@ -78,8 +80,20 @@ func Create(fsys vfs.FS, path string, job Job) (*Dir, error) {
 		if err := d.Begin(job); err != nil {
 			return err
 		}
-		return fsutil.WriteFile(fsys, d.join(formatFile), fmt.Appendf(nil, formatLine, manifest.Format))
+		return d.Stamp()
 	})
+}
+
+// Stamp durably marks the directory as being of the newest format, so that older releases refuse it.
+func (d *Dir) Stamp() error {
+	if d.format == manifest.Format {
+		return nil
+	}
+	if err := fsutil.WriteFile(d.fs, d.join(formatFile), fmt.Appendf(nil, formatLine, manifest.Format)); err != nil {
+		return err
+	}
+	d.format = manifest.Format
+	return nil
 }
 
 // Close releases the lock.
@@ -151,12 +165,11 @@ func (d *Dir) checkFormat() error {
 	if err != nil {
 		return fmt.Errorf("opening the store in %s: %w", d.Path, err)
 	}
-	var format int
-	if _, err := fmt.Sscanf(string(text), formatLine, &format); err != nil || format < 1 {
+	if _, err := fmt.Sscanf(string(text), formatLine, &d.format); err != nil || d.format < 1 {
 		return fault.New(fault.ErrCorrupt, "%s is damaged: it should be one line such as %q",
 			d.join(formatFile), strings.TrimSpace(fmt.Sprintf(formatLine, manifest.Format)))
 	}
-	return manifest.CheckFormat(format)
+	return manifest.CheckFormat(d.format)
 }
 
 // checkEmpty allows what an interrupted Create or a fresh filesystem leaves.

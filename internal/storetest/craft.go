@@ -25,6 +25,8 @@ type Crafted struct {
 	Passphrase       string
 	// Curr and Snap give each level's entries, in any order.
 	Curr, Snap map[int][]xdr.LedgerEntry
+	// Archived are the entries of the hot archive.
+	Archived []xdr.LedgerEntry
 	// Type is that of every record. The zero value is LIVE.
 	Type xdr.BucketEntryType
 }
@@ -35,9 +37,10 @@ func (c Crafted) Files(t testing.TB) fstest.MapFS {
 	files := fstest.MapFS{}
 	state := history.State{Ledger: c.Ledger, Passphrase: c.Passphrase}
 	for level := range bucketlist.Levels {
-		state.Lists[bucketlist.Live][level].Curr = c.addBucket(files, c.Curr[level])
-		state.Lists[bucketlist.Live][level].Snap = c.addBucket(files, c.Snap[level])
+		state.Lists[bucketlist.Live][level].Curr = c.addBucket(files, bucketlist.Live, c.Curr[level])
+		state.Lists[bucketlist.Live][level].Snap = c.addBucket(files, bucketlist.Live, c.Snap[level])
 	}
+	state.Lists[bucketlist.Hot][5].Curr = c.addBucket(files, bucketlist.Hot, c.Archived)
 	header, err := xdrcodec.EncodeHeader(xdr.LedgerHeader{
 		LedgerSeq: xdr.Uint32(c.Ledger), LedgerVersion: xdr.Uint32(c.Protocol), BucketListHash: state.Lists.Hash(c.Protocol),
 	})
@@ -50,13 +53,13 @@ func (c Crafted) Files(t testing.TB) fstest.MapFS {
 	return files
 }
 
-func (c Crafted) addBucket(files fstest.MapFS, entries []xdr.LedgerEntry) bucketlist.Hash {
+func (c Crafted) addBucket(files fstest.MapFS, kind bucketlist.Kind, entries []xdr.LedgerEntry) bucketlist.Hash {
 	if entries == nil {
 		return bucketlist.Hash{}
 	}
 	var raw []byte
 	if c.Protocol >= protocol.InitEntries {
-		metadata := protocol.BucketMetadata(c.Protocol, bucketlist.Live)
+		metadata := protocol.BucketMetadata(c.Protocol, kind)
 		raw = record.Append(raw, sample.XDR(xdr.BucketEntry{Type: xdr.BucketEntryTypeMetaentry, MetaEntry: &metadata}))
 	}
 	for _, entry := range slices.SortedFunc(slices.Values(entries), func(a, b xdr.LedgerEntry) int {

@@ -45,8 +45,16 @@ func SyntheticStreams(t testing.TB) (streams []Stream) {
 }
 
 // Synthetic returns one of SyntheticStreams, such as "p23".
-func Synthetic(t testing.TB, name string) Stream {
-	dir := Path(t, "synthetic", name)
+func Synthetic(t testing.TB, name string) Stream { return streamIn(t, "synthetic", name) }
+
+// Recent returns a stream of the same model with the XDR of protocol 30: "p30" or "p29-upgrade".
+func Recent(t testing.TB, name string) Stream { return streamIn(t, "recent", name) }
+
+// Graft returns 20 real ledgers of the public network, on a made-up state and with the model's hashes.
+func Graft(t testing.TB) Stream { return streamIn(t, "pubnet", "graft") }
+
+func streamIn(t testing.TB, folder, name string) Stream {
+	dir := Path(t, folder, name)
 	expect := JSON[struct {
 		StartLedger, LastLedger uint32
 		StateSha256             string

@@ -3,16 +3,22 @@ package xdrcodec
 import (
 	"bytes"
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"slices"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/fault"
+	"github.com/ledgerstore/ledgerstore/internal/protocol"
 )
 
 // A history entry is the ledger's hash, the header, and an empty extension.
 const headerStart, headerExtSize = len(xdr.Hash{}), 4
+
+// implausibleProtocol tells bytes that are no header from a header of the future.
+const implausibleProtocol = 1000
 
 // A Header is a ledger's header and hash, kept as the bytes that they came in, because the SDK's types cannot hold
 // every header. The decoded fields are for reading: encoding them again could give another hash.
@@ -25,7 +31,14 @@ type Header struct {
 // ParseHeader copies and decodes a LedgerHeaderHistoryEntry. It does not check the hash: see [Header.Check].
 func ParseHeader(entry []byte) (Header, error) {
 	var decoded xdr.LedgerHeaderHistoryEntry
-	if err := Decode(entry, &decoded); err != nil {
+	if err := DecodeNearest(entry, &decoded); err != nil {
+		// The protocol is the first field, so it can be read whatever follows.
+		if errors.Is(err, ErrUnknownArm) && len(entry) >= headerStart+4 {
+			if version := binary.BigEndian.Uint32(entry[headerStart:]); version > protocol.Latest && version < implausibleProtocol {
+				err = fault.New(fault.ErrUnsupported, "its header is at protocol %d and has XDR that is not known, since this ledgerstore knows protocols up to %d; upgrade ledgerstore",
+					version, protocol.Latest)
+			}
+		}
 		return Header{}, err
 	}
 	return Header{Hash: decoded.Hash, Header: decoded.Header, raw: bytes.Clone(entry)}, nil
@@ -65,7 +78,15 @@ func (h Header) Ledger() uint32 { return uint32(h.Header.LedgerSeq) }
 func (h Header) Protocol() uint32 { return uint32(h.Header.LedgerVersion) }
 
 // CloseTimeMs returns the close time in milliseconds since 1970. Before protocol 30 it is a whole number of seconds.
-func (h Header) CloseTimeMs() uint64 { return uint64(h.Header.ScpValue.CloseTime) * 1000 }
+func (h Header) CloseTimeMs() uint64 {
+	_, arm := headerType.At(h.Bare()).Field("ScpValue", "Ext").Arm()
+	if ms, err := arm.Field("CloseTimeMs").Uint(); err == nil {
+		return ms
+	}
+	return uint64(h.Header.ScpValue.CloseTime) * 1000
+}
+
+var headerType = TypeOf[xdr.LedgerHeader]()
 
 // Check gives ErrHashMismatch unless the hash is that of the header's bytes.
 func (h Header) Check() error {

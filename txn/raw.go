@@ -1,0 +1,52 @@
+package txn
+
+import (
+	"bytes"
+
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+)
+
+// GetRaw is Get from a key's XDR to an entry's. The bytes are the caller's, and nil if the entry is absent.
+func (t *Tx) GetRaw(key xdr.LedgerKeyView) (xdr.LedgerEntryView, error) {
+	return withRawKey(key, t.raw().Get)
+}
+
+// GetArchivedRaw is GetRaw for the hot archive.
+func (t *Tx) GetArchivedRaw(key xdr.LedgerKeyView) (xdr.LedgerEntryView, error) {
+	return withRawKey(key, t.raw().GetArchived)
+}
+
+func withRawKey(key xdr.LedgerKeyView, read func([]byte) ([]byte, error)) ([]byte, error) {
+	ordered, err := ledgerkey.OfView(key)
+	if err != nil {
+		return nil, err
+	}
+	entry, err := read(ordered)
+	return bytes.Clone(entry), err
+}
+
+// PutRaw is Put for exactly one entry's XDR, which it copies.
+func (t *Tx) PutRaw(entry xdr.LedgerEntryView) error {
+	if err := xdrcodec.CheckEntry(entry); err != nil {
+		return err
+	}
+	key, err := ledgerkey.AppendEntryKey(nil, entry)
+	if err != nil {
+		return err
+	}
+	return t.raw().Put(key, bytes.Clone(entry))
+}
+
+// ChangesRaw returns the XDR of the changes of this transaction or savepoint. Call it last: unless more is written, the
+// call that ends the transaction then returns no changes of its own, and so has nothing to decode.
+func (t *Tx) ChangesRaw() (xdr.LedgerEntryChangesView, error) {
+	log, err := changesOf(t.raw())
+	if err != nil {
+		return nil, err
+	}
+	t.raw().TakeChanges()
+	return log.encode(), nil
+}
