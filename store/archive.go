@@ -12,6 +12,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/buckets"
 	"github.com/ledgerstore/ledgerstore/internal/fault"
 	"github.com/ledgerstore/ledgerstore/internal/history"
+	"github.com/ledgerstore/ledgerstore/internal/record"
 )
 
 // An Archive is a Stellar history archive. It must be safe for concurrent use.
@@ -32,11 +33,15 @@ func (a fsArchive) Open(_ context.Context, name string) (io.ReadCloser, error) {
 
 // readFrom parses one of an archive's files.
 func readFrom[T any](ctx context.Context, archive Archive, name string, parse func(io.Reader) (T, error)) (value T, err error) {
-	file, err := archive.Open(ctx, name)
-	if err == nil {
+	err = record.Restarting(func() error {
+		file, err := archive.Open(ctx, name)
+		if err != nil {
+			return err
+		}
 		defer file.Close()
 		value, err = parse(file)
-	}
+		return err
+	})
 	if err != nil {
 		err = fmt.Errorf("reading %s from the archive: %w", name, err)
 	}
@@ -60,17 +65,27 @@ func archivedBucket(ctx context.Context, archive Archive, hash xdr.Hash, progres
 func (b streamedBucket) Hash() xdr.Hash { return b.hash }
 
 func (b streamedBucket) Open() (buckets.Iterator, error) {
-	file, err := b.open()
+	file, err := b.openMetered()
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", b.name, err)
 	}
-	b.progress.add(0, sizeOfFile(file))
-	records, err := buckets.NewReader(b.name, meteredReader{file, b.progress})
+	content := record.Content(file, b.openMetered)
+	records, err := buckets.NewReader(b.name, content)
 	if err != nil {
-		_ = file.Close()
+		_ = content.Close()
 		return nil, err
 	}
-	return streamedRecords{records, file}, nil
+	return streamedRecords{records, content}, nil
+}
+
+func (b streamedBucket) openMetered() (io.ReadCloser, error) {
+	file, err := b.open()
+	if err != nil {
+		return nil, err
+	}
+	size := sizeOfFile(file)
+	b.progress.add(0, size)
+	return &meteredFile{file, b.progress, size}, nil
 }
 
 type streamedRecords struct {
@@ -92,14 +107,20 @@ func sizeOfFile(file io.Reader) int64 {
 	return 0
 }
 
-type meteredReader struct {
-	io.Reader
+type meteredFile struct {
+	io.ReadCloser
 	progress *meter
+	unread   int64
 }
 
-func (r meteredReader) Read(p []byte) (int, error) {
-	n, err := r.Reader.Read(p)
-	r.progress.advance(int64(n))
+func (f *meteredFile) Read(p []byte) (int, error) {
+	n, err := f.ReadCloser.Read(p)
+	f.unread -= int64(n)
+	f.progress.advance(int64(n))
+	if errors.Is(err, record.ErrReplaced) && f.unread > 0 {
+		f.progress.add(0, -f.unread) // the rest of this version will never come
+		f.unread = 0
+	}
 	return n, err
 }
 

@@ -8,6 +8,8 @@ import (
 	"os"
 	"strconv"
 	"strings"
+
+	"github.com/ledgerstore/ledgerstore/internal/history"
 )
 
 // instanceCredentialsVar is the opt-in for asking a metadata address for credentials.
@@ -32,6 +34,15 @@ func anonymously(err error, variables string) error {
 		return err
 	}
 	return fmt.Errorf("%w (none were sent: set %s, or %s=1 to use this machine's)", err, variables, instanceCredentialsVar)
+}
+
+// cacheControl returns a file's Cache-Control, or nothing for the bucket's default. An archive's root state
+// file is the one that changes, and a cached copy would hide each new checkpoint.
+func cacheControl(name string) string {
+	if name == history.NewestStatePath {
+		return "no-cache"
+	}
+	return ""
 }
 
 var errAbandoned = errors.New("the upload was abandoned")

@@ -2,11 +2,14 @@ package remote_test
 
 import (
 	"fmt"
+	"io"
+	"io/fs"
 	"net/http"
 	"os"
 	"strings"
 	"testing"
 
+	"github.com/ledgerstore/ledgerstore/internal/history"
 	"github.com/ledgerstore/ledgerstore/internal/remote"
 	"github.com/ledgerstore/ledgerstore/internal/testenv"
 )
@@ -62,4 +65,61 @@ func TestS3LearnsTheRegion(t *testing.T) {
 	wantContent(t, tree, "f", content)
 	wantContent(t, tree, "g", content)
 	s.wantRequests(t, 3)
+}
+
+func TestS3PublicBucketWithStaleCredentials(t *testing.T) {
+	for code, refusal := range map[string]int{"ExpiredToken": 400, "InvalidAccessKeyId": 403} {
+		s := play(func(w http.ResponseWriter, r *http.Request) {
+			switch {
+			case r.Header.Get("Authorization") != "":
+				w.WriteHeader(refusal)
+				fmt.Fprintf(w, "<Error><Code>%s</Code></Error>", code)
+			case strings.HasSuffix(r.URL.Path, "/private"):
+				w.WriteHeader(http.StatusForbidden)
+			case strings.HasSuffix(r.URL.Path, "/absent"):
+				w.WriteHeader(http.StatusNotFound)
+			default:
+				whole(w, r)
+			}
+		})
+		tree := open(t, locate(t, "s3", s), quick)
+		_, err := tree.Open(t.Context(), "private")
+		wantError(t, err, remote.ErrForbidden, code)
+		_, err = tree.Open(t.Context(), "absent")
+		wantError(t, err, fs.ErrNotExist)
+		wantContent(t, tree, "f", content)
+		s.wantRequests(t, 5) // the last read knows better than to sign
+		wantError(t, tree.Put(t.Context(), "f", writing(nil, nil)), nil, code)
+	}
+}
+
+func TestRootStateFileIsNotCached(t *testing.T) {
+	for _, kind := range []string{"s3", "gs"} {
+		for name, want := range map[string]bool{history.NewestStatePath: true, history.StatePath(63): false} {
+			s := play(func(_ http.ResponseWriter, r *http.Request) {
+				body, _ := io.ReadAll(r.Body)
+				if got := r.Header.Get("Cache-Control") == "no-cache" || strings.Contains(string(body), `"cacheControl":"no-cache"`); got != want {
+					t.Errorf("%s in %s: no-cache is %v", name, kind, got)
+				}
+			})
+			if err := open(t, locate(t, kind, s), quick).Put(t.Context(), name, writing([]byte("{}"), nil)); err != nil {
+				t.Error(err)
+			}
+			s.wantRequests(t, 1)
+		}
+	}
+}
+
+func TestS3MultipartUploadHasNoChecksums(t *testing.T) {
+	s := play(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		if text := strings.ToLower(fmt.Sprint(r.Header)); strings.Contains(text, "checksum") {
+			t.Errorf("%s %s has the header %s", r.Method, r.URL, text)
+		}
+		fmt.Fprint(w, "<Result><UploadId>1</UploadId></Result>")
+	})
+	if err := open(t, locate(t, "s3", s), quick).Put(t.Context(), "f", writing(make([]byte, 17<<20), nil)); err != nil {
+		t.Fatal(err)
+	}
+	s.wantRequests(t, 4) // the start, two parts and the end
 }

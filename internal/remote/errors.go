@@ -28,6 +28,11 @@ type transientError struct {
 
 func (e transientError) Unwrap() error { return e.error }
 
+func (e transientError) asksForPause() bool {
+	answer, _ := errors.AsType[statusError](e.error)
+	return e.retryAfter > 0 || answer.status == http.StatusTooManyRequests
+}
+
 // statusError is an HTTP answer other than success.
 type statusError struct {
 	status int

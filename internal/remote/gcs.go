@@ -6,7 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
+	"mime/multipart"
 	"net/http"
+	"net/textproto"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -32,12 +35,12 @@ type gcsBucket struct {
 	tokens   oauth2.TokenSource // nil for anonymous access
 }
 
-func openGCS(ctx context.Context, root *url.URL, t *transport) (b *gcsBucket, err error) {
-	b = &gcsBucket{root: root, client: t.client(), endpoint: &url.URL{Scheme: "https", Host: "storage.googleapis.com"}}
+func openGCS(ctx context.Context, root *url.URL, t *transport, logger *slog.Logger) (backend, error) {
+	b := &gcsBucket{root: root, client: t.client(), endpoint: &url.URL{Scheme: "https", Host: "storage.googleapis.com"}}
 	emulator := os.Getenv("STORAGE_EMULATOR_HOST")
 	if emulator == "" {
-		b.tokens, err = googleTokens(ctx, b.client)
-		return b, err
+		tokens, err := googleTokens(ctx, b.client)
+		return b.withTokens(tokens, logger), err
 	}
 	// As in Google's clients, an emulator is sent no credentials.
 	if !urlPrefix.MatchString(emulator) {
@@ -49,6 +52,16 @@ func openGCS(ctx context.Context, root *url.URL, t *transport) (b *gcsBucket, er
 	}
 	b.endpoint = &url.URL{Scheme: u.Scheme, Host: u.Host}
 	return b, nil
+}
+
+// withTokens returns an anonymous bucket's twin that uses tokens, unless there are none.
+func (b *gcsBucket) withTokens(tokens oauth2.TokenSource, logger *slog.Logger) backend {
+	if tokens == nil {
+		return b
+	}
+	signed := *b
+	signed.tokens = tokens
+	return &maybePublic{signed: &signed, unsigned: b, logger: logger}
 }
 
 // googleTokens finds the application default credentials, or returns nil.
@@ -135,9 +148,9 @@ func (b *gcsBucket) request(ctx context.Context, method, path string, query url.
 	return req, b.authorize(req)
 }
 
-// call makes a request whose answer is short.
-func (b *gcsBucket) call(ctx context.Context, method, path string, query url.Values, body io.Reader) ([]byte, error) {
-	req, err := b.request(ctx, method, path, query, body)
+// call makes a request that has no body and a short answer.
+func (b *gcsBucket) call(ctx context.Context, method, path string, query url.Values) ([]byte, error) {
+	req, err := b.request(ctx, method, path, query, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -170,14 +183,14 @@ func (b *gcsBucket) get(ctx context.Context, name string, offset int64) (downloa
 }
 
 func (b *gcsBucket) stat(ctx context.Context, name string) error {
-	_, err := b.call(ctx, http.MethodHead, b.objectPath(name), nil, nil)
+	_, err := b.call(ctx, http.MethodHead, b.objectPath(name), nil)
 	return err
 }
 
 func (b *gcsBucket) list(ctx context.Context, dir string, limit int) ([]string, error) {
 	prefix := objectPrefix(b.root, dir)
 	query := url.Values{"prefix": {prefix}, "delimiter": {"/"}, "maxResults": {strconv.Itoa(limit)}}
-	answer, err := b.call(ctx, http.MethodGet, "storage/v1/b/"+b.root.Host+"/o", query, nil)
+	answer, err := b.call(ctx, http.MethodGet, "storage/v1/b/"+b.root.Host+"/o", query)
 	if err != nil {
 		return nil, err
 	}
@@ -195,10 +208,44 @@ func (b *gcsBucket) list(ctx context.Context, dir string, limit int) ([]string, 
 	return firstSorted(namesUnder(prefix, keys), limit), nil
 }
 
+// put sends the object's metadata and then its content, as the two parts of one request.
 func (b *gcsBucket) put(ctx context.Context, name string, write func(io.Writer) error) error {
-	query := url.Values{"uploadType": {"media"}, "name": {objectKey(b.root, name)}}
-	return upload(write, func(body io.Reader) error {
-		_, err := b.call(ctx, http.MethodPost, "upload/storage/v1/b/"+b.root.Host+"/o", query, body)
-		return err
+	metadata := gcsMetadata{Name: objectKey(b.root, name), CacheControl: cacheControl(name)}
+	boundary := multipart.NewWriter(nil).Boundary()
+	writeParts := func(w io.Writer) error { return metadata.writeWith(w, boundary, write) }
+	return upload(writeParts, func(body io.Reader) error {
+		req, err := b.request(ctx, http.MethodPost, "upload/storage/v1/b/"+b.root.Host+"/o", url.Values{"uploadType": {"multipart"}}, body)
+		if err != nil {
+			return err
+		}
+		req.Header.Set("Content-Type", "multipart/related; boundary="+boundary)
+		_, err = exchange(b.client, req, gcsAnswerLimit)
+		return b.explain(err)
 	})
+}
+
+type gcsMetadata struct {
+	Name         string `json:"name"`
+	CacheControl string `json:"cacheControl,omitempty"`
+}
+
+func (m gcsMetadata) writeWith(w io.Writer, boundary string, writeContent func(io.Writer) error) error {
+	parts := multipart.NewWriter(w)
+	writePart := func(contentType string, write func(io.Writer) error) error {
+		part, err := parts.CreatePart(textproto.MIMEHeader{"Content-Type": {contentType}})
+		if err != nil {
+			return err
+		}
+		return write(part)
+	}
+	if err := parts.SetBoundary(boundary); err != nil {
+		return err
+	}
+	if err := writePart("application/json", func(w io.Writer) error { return json.NewEncoder(w).Encode(m) }); err != nil {
+		return err
+	}
+	if err := writePart("application/octet-stream", writeContent); err != nil {
+		return err
+	}
+	return parts.Close()
 }

@@ -10,6 +10,9 @@ import (
 	"strings"
 )
 
+// hidden stands for a secret in a message.
+const hidden = "xxxxx"
+
 var urlPrefix = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*://`)
 
 // IsURL reports whether a location starts with a scheme, and so is not a path.
@@ -56,7 +59,6 @@ func describe(root *url.URL, name string) string {
 	if root.Scheme == "" {
 		return filepath.Join(root.Path, filepath.FromSlash(name))
 	}
-	const hidden = "xxxxx"
 	u := join(root, name)
 	if u.User != nil {
 		u.User = url.User(hidden)

@@ -2,6 +2,7 @@ package remote_test
 
 import (
 	"bytes"
+	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
@@ -156,7 +157,11 @@ func TestReadsThatFail(t *testing.T) {
 				s := play(c.steps...)
 				_, err := read(t.Context(), open(t, locate(t, kind, s), quick), "f")
 				wantError(t, err, c.kind, c.phrase)
-				s.wantRequests(t, c.requests)
+				want := c.requests
+				if kind == "s3" && name == "forbidden" {
+					want++ // once more without the credentials
+				}
+				s.wantRequests(t, want)
 			})
 		})
 	}
@@ -232,7 +237,7 @@ func TestPutStartsAgain(t *testing.T) {
 		t.Run(kind, func(t *testing.T) {
 			data := noise(3 << 20)
 			s := play(drop, status(503), func(_ http.ResponseWriter, r *http.Request) {
-				if got, err := io.ReadAll(r.Body); err != nil || !bytes.Equal(got, data) {
+				if got, err := io.ReadAll(r.Body); err != nil || !bytes.Contains(got, data) || len(got) > len(data)+1000 {
 					t.Errorf("received %d bytes, %v", len(got), err)
 				}
 			})
@@ -276,4 +281,61 @@ func TestSize(t *testing.T) {
 		wantSize(t, tree, "f", len(content))
 		wantSize(t, tree, "f", 0)
 	})
+}
+
+func TestHeaderGoesToItsHostAlone(t *testing.T) {
+	elsewhere := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if text := fmt.Sprint(r.Header); strings.Contains(text, "secret") {
+			t.Errorf("another server got %s", text)
+		}
+		whole(w, r)
+	}))
+	url := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("X-Api-Key") != "secret1" || r.Header.Get("Authorization") != "Bearer secret2" {
+			t.Errorf("the server got %v", r.Header)
+		}
+		http.Redirect(w, r, elsewhere, http.StatusTemporaryRedirect)
+	}))
+	o := quick
+	var err error
+	if o.Header, err = remote.ParseHeader("x-api-key:secret1\r\n\r\n Authorization: Bearer secret2 "); err != nil {
+		t.Fatal(err)
+	}
+	tree := open(t, url+"/secret3", o)
+	wantContent(t, tree, "f", content)
+	if _, err := tree.Post(t.Context(), []byte("{}"), 1<<20); err != nil {
+		t.Error(err)
+	}
+	if text := tree.Redact("neither secret1 nor secret2 is valid"); strings.Contains(text, "secret") {
+		t.Error(text)
+	}
+	for _, text := range []string{"secret", "Key secret: x", "secret:", "Key: secret\x00"} {
+		if _, err := remote.ParseHeader(text); err == nil || strings.Contains(err.Error(), "secret") {
+			t.Errorf("%q: got %v", text, err)
+		}
+	}
+}
+
+func TestCompressedAnswer(t *testing.T) {
+	tree := open(t, serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if accepted := r.Header.Get("Accept-Encoding"); accepted != "gzip" {
+			t.Errorf("the client accepts %q", accepted)
+		}
+		w.Header().Set("Content-Encoding", "gzip")
+		zipped := gzip.NewWriter(w)
+		_, _ = zipped.Write(make([]byte, 1<<20))
+		_ = zipped.Close()
+	})), quick)
+	if answer, err := tree.Post(t.Context(), nil, 1<<20); err != nil || len(answer) != 1<<20 {
+		t.Errorf("got %d bytes, %v", len(answer), err)
+	}
+	_, err := tree.Post(t.Context(), nil, 1<<19)
+	wantError(t, err, remote.ErrTooLarge)
+}
+
+func TestTryPostRepeatsOnlyAfterAPause(t *testing.T) {
+	s := play(status(429), status(504), whole)
+	_, err := open(t, serve(t, s), quick).TryPost(t.Context(), nil, 1<<20)
+	wantError(t, err, remote.ErrServer, "504")
+	s.wantRequests(t, 2)
 }

@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"net/http"
 	"strings"
+
+	"github.com/ledgerstore/ledgerstore/internal/record"
 )
 
 // download is one attempt's part of a file.
@@ -64,19 +66,17 @@ func (r *reader) connect() error {
 	})
 }
 
-var errChanged = errors.New("the file changed while it was being read; try again")
-
 // catchUp skips the bytes of d that the caller has had already.
 func (r *reader) catchUp(d download) error {
 	if r.offset > 0 && d.version != r.current.version {
-		return errChanged
+		return record.ErrReplaced
 	}
 	if d.start < 0 || d.start > r.offset {
 		return fmt.Errorf("the server sent offset %d when asked for %d", d.start, r.offset)
 	}
 	_, err := io.CopyN(io.Discard, d.body, r.offset-d.start)
 	if errors.Is(err, io.EOF) {
-		return errChanged
+		return record.ErrReplaced
 	}
 	return err
 }

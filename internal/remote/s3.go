@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
 	"net/url"
 	"sync/atomic"
@@ -35,7 +36,7 @@ type s3Bucket struct {
 	anonymous bool
 }
 
-func openS3(ctx context.Context, root *url.URL, t *transport) (*s3Bucket, error) {
+func openS3(ctx context.Context, root *url.URL, t *transport, logger *slog.Logger) (backend, error) {
 	useInstance, err := instanceCredentialsAllowed()
 	if err != nil {
 		return nil, err
@@ -60,8 +61,16 @@ func openS3(ctx context.Context, root *url.URL, t *transport) (*s3Bucket, error)
 	// The SDK settles on one of these two when it finds no other credentials.
 	fromInstance := aws.IsCredentialsProvider(cfg.Credentials, (*ec2rolecreds.Provider)(nil)) ||
 		aws.IsCredentialsProvider(cfg.Credentials, (*endpointcreds.Provider)(nil))
-	b := &s3Bucket{root: root, anonymous: fromInstance && !useInstance}
-	if b.anonymous {
+	unsigned := newS3Bucket(root, cfg, t, true)
+	if fromInstance && !useInstance {
+		return unsigned, nil
+	}
+	return &maybePublic{signed: newS3Bucket(root, cfg, t, false), unsigned: unsigned, logger: logger}, nil
+}
+
+func newS3Bucket(root *url.URL, cfg aws.Config, t *transport, anonymous bool) *s3Bucket {
+	b := &s3Bucket{root: root, anonymous: anonymous}
+	if anonymous {
 		cfg.Credentials = aws.AnonymousCredentials{}
 	}
 	b.region.Store(&cfg.Region)
@@ -73,7 +82,7 @@ func openS3(ctx context.Context, root *url.URL, t *transport) (*s3Bucket, error)
 		o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
 	})
-	return b, nil
+	return b
 }
 
 // keepRedirect leaves a redirect to call, since a signature holds for one host and region only.
@@ -170,18 +179,35 @@ func (b *s3Bucket) list(ctx context.Context, dir string, limit int) ([]string, e
 
 func (b *s3Bucket) put(ctx context.Context, name string, write func(io.Writer) error) error {
 	return b.call(func(inRegion func(*s3.Options)) error {
-		uploader := manager.NewUploader(b.client, manager.WithUploaderRequestOptions(inRegion), func(u *manager.Uploader) {
+		uploader := manager.NewUploader(withoutChecksums{b.client}, manager.WithUploaderRequestOptions(inRegion), func(u *manager.Uploader) {
 			u.PartSize, u.Concurrency = s3PartSize, 3
 			u.LeavePartsOnError = true // its own clean-up fails once ctx has ended
 		})
 		return upload(write, func(body io.Reader) error {
-			_, err := uploader.Upload(ctx, &s3.PutObjectInput{Bucket: &b.root.Host, Key: b.key(name), Body: body})
+			in := &s3.PutObjectInput{Bucket: &b.root.Host, Key: b.key(name), Body: body}
+			if control := cacheControl(name); control != "" {
+				in.CacheControl = &control
+			}
+			_, err := uploader.Upload(ctx, in)
 			if failure, ok := errors.AsType[manager.MultiUploadFailure](err); ok {
 				b.abort(ctx, name, failure.UploadID(), inRegion)
 			}
 			return err
 		})
 	})
+}
+
+// withoutChecksums removes the checksum that the uploader adds to a multipart upload whatever the client's setting.
+type withoutChecksums struct{ *s3.Client }
+
+func (c withoutChecksums) CreateMultipartUpload(ctx context.Context, in *s3.CreateMultipartUploadInput, o ...func(*s3.Options)) (*s3.CreateMultipartUploadOutput, error) {
+	in.ChecksumAlgorithm = ""
+	return c.Client.CreateMultipartUpload(ctx, in, o...)
+}
+
+func (c withoutChecksums) UploadPart(ctx context.Context, in *s3.UploadPartInput, o ...func(*s3.Options)) (*s3.UploadPartOutput, error) {
+	in.ChecksumAlgorithm = ""
+	return c.Client.UploadPart(ctx, in, o...)
 }
 
 // abort tries, briefly, to delete the parts of a failed upload. They are invisible but take space.

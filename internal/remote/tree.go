@@ -12,6 +12,7 @@ import (
 	"io"
 	"io/fs"
 	"log/slog"
+	"net/http"
 	"net/url"
 	"time"
 )
@@ -22,6 +23,8 @@ const Self = "."
 // Options configure a Tree. The zero value is ready to use.
 type Options struct {
 	Logger *slog.Logger // receives a warning for each retry; nil discards them
+	// Header, such as an API key, goes to the host of an http(s) location and to no other. It is never shown.
+	Header http.Header
 	Timings
 }
 
@@ -58,6 +61,7 @@ type backend interface {
 // ErrForbidden, ErrUnavailable or the context's error where one of those is the cause.
 type Tree struct {
 	location  *url.URL
+	header    http.Header
 	backend   backend
 	transport *transport
 	timings   Timings
@@ -71,17 +75,17 @@ func Open(ctx context.Context, location string, o Options) (*Tree, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &Tree{location: u, timings: o.WithDefaults(), logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler))}
+	t := &Tree{location: u, header: o.Header.Clone(), timings: o.WithDefaults(), logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler))}
 	t.transport = newTransport(t.timings.Stall)
 	switch u.Scheme {
 	case "":
 		t.backend, err = openLocal(u.Path)
 	case "http", "https":
-		t.backend = &web{root: u, client: t.transport.client()}
+		t.backend = &web{root: u, client: &http.Client{Transport: originHeader{u, t.header, t.transport}}}
 	case "s3":
-		t.backend, err = openS3(ctx, u, t.transport)
+		t.backend, err = openS3(ctx, u, t.transport, t.logger)
 	case "gs":
-		t.backend, err = openGCS(ctx, u, t.transport)
+		t.backend, err = openGCS(ctx, u, t.transport, t.logger)
 	default:
 		err = errors.New("unknown kind of URL: use a path or a file, http, https, s3 or gs URL")
 	}
@@ -92,8 +96,9 @@ func Open(ctx context.Context, location string, o Options) (*Tree, error) {
 }
 
 // Open returns the file's bytes as they are stored, never decompressed. A dropped or
-// stalled download resumes by itself. ctx covers the reads too. The caller closes the result,
-// whose method Size() int64 gives the file's length, or zero for a pipe or a server that does not say.
+// stalled download resumes by itself, or gives record.ErrReplaced if the file has changed meanwhile.
+// ctx covers the reads too. The caller closes the result, whose method Size() int64 gives
+// the file's length, or zero for a pipe or a server that does not say.
 func (t *Tree) Open(ctx context.Context, name string) (io.ReadCloser, error) {
 	r := &reader{ctx: ctx, tree: t, name: name, retrier: t.retrier("read", name)}
 	if err := r.connect(); err != nil {

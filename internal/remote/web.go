@@ -1,7 +1,6 @@
 package remote
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -40,25 +39,6 @@ func (*web) list(context.Context, string, int) ([]string, error) {
 
 func (*web) put(context.Context, string, func(io.Writer) error) error {
 	return fmt.Errorf("%w: an http(s) location is read-only; write to a path or to an s3 or gs URL", errors.ErrUnsupported)
-}
-
-// Post sends a JSON request, which must be safe to repeat, to the location itself. It returns
-// the answer, or ErrTooLarge for one over limit bytes. Only http(s) supports it.
-func (t *Tree) Post(ctx context.Context, request []byte, limit int64) (answer []byte, err error) {
-	err = t.retrier("call", Self).do(ctx, func() error {
-		w, ok := t.backend.(*web)
-		if !ok {
-			return fmt.Errorf("%w: not an http(s) URL", errors.ErrUnsupported)
-		}
-		req, err := newRequest(ctx, http.MethodPost, w.root, bytes.NewReader(request))
-		if err != nil {
-			return err
-		}
-		req.Header.Set("Content-Type", "application/json")
-		answer, err = exchange(w.client, req, limit)
-		return err
-	})
-	return answer, err
 }
 
 func newRequest(ctx context.Context, method string, u *url.URL, body io.Reader) (*http.Request, error) {
