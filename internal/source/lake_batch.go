@@ -3,6 +3,7 @@ package source
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -10,6 +11,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/fault"
 	"github.com/ledgerstore/ledgerstore/internal/record"
 	"github.com/ledgerstore/ledgerstore/internal/remote"
 )
@@ -97,6 +99,7 @@ func (r *batchReader) reset() {
 
 // read returns the ledgers from next to the end of its batch, valid until the
 // next call. That call must ask for the following batch, unless this one fails.
+// With fault.ErrUnsupported it returns the ledgers before the one that is too new.
 func (r *batchReader) read(ctx context.Context, next uint32) (metas []xdr.LedgerCloseMetaView, err error) {
 	batch := r.batchOf(next)
 	for len(r.queue) < max(min(2*r.streak-1, maxAhead), 1) {
@@ -111,8 +114,10 @@ func (r *batchReader) read(ctx context.Context, next uint32) (metas []xdr.Ledger
 		err = fmt.Errorf("%s in %s: %w", d.name, r.tree, err)
 	}
 	if err == nil {
-		if metas, err = r.unpack(compressed, next); err != nil {
-			err = fmt.Errorf("%s in %s: %w: %w; export it again or follow another source", d.name, r.tree, errDamaged, err)
+		if metas, err = r.unpack(compressed, next); errors.Is(err, fault.ErrUnsupported) {
+			err = fmt.Errorf("%s in %s: %w", d.name, r.tree, err)
+		} else if err != nil {
+			metas, err = nil, fmt.Errorf("%s in %s: %w: %w; export it again or follow another source", d.name, r.tree, errDamaged, err)
 		}
 	}
 	if err != nil {
@@ -126,30 +131,45 @@ func (r *batchReader) unpack(compressed []byte, next uint32) (metas []xdr.Ledger
 	if r.buffer, err = r.decoder.DecodeAll(compressed, r.buffer[:0]); err != nil {
 		return nil, fmt.Errorf("decompress it to at most %d MiB: %w", maxBatchSize>>20, err)
 	}
-	fields, err := xdr.LedgerCloseMetaBatchView(r.buffer).Fields()
+	start, end, count, err := batchRange(r.buffer)
 	if err != nil {
-		return nil, err
-	}
-	if extra := len(r.buffer) - len(fields.View); extra > 0 {
-		return nil, fmt.Errorf("%d bytes follow its last ledger", extra)
-	}
-	start, startErr := fields.StartSequence.Value()
-	end, endErr := fields.EndSequence.Value()
-	metas, err = fields.LedgerCloseMetas.All()
-	if err := errors.Join(startErr, endErr, err); err != nil {
 		return nil, err
 	}
 	first, last := r.span(r.batchOf(next))
 	if start < first || start > max(first, firstLedger) || end != last {
 		return nil, fmt.Errorf("it holds ledgers %d to %d, but its name says %d to %d", start, end, first, last)
 	}
-	if uint64(len(metas)) != uint64(end-start)+1 {
-		return nil, fmt.Errorf("it holds %d ledgers for the range %d to %d", len(metas), start, end)
+	if uint64(count) != uint64(end-start)+1 {
+		return nil, fmt.Errorf("it holds %d ledgers for the range %d to %d", count, start, end)
 	}
-	for i, meta := range metas {
-		if err := checkSequence(meta, start+uint32(i)); err != nil {
+	rest := r.buffer[batchRangeSize:]
+	for i := range count {
+		ledger := start + i
+		size, err := metaType.Length(rest)
+		if err != nil {
+			return metas, explainMeta(rest, ledger, err)
+		}
+		if err := checkSequence(rest, ledger); err != nil {
 			return nil, err
 		}
+		if ledger >= next {
+			metas = append(metas, rest[:size:size])
+		}
+		rest = rest[size:]
 	}
-	return metas[next-start:], nil
+	if len(rest) > 0 {
+		return nil, fmt.Errorf("%d bytes follow its last ledger", len(rest))
+	}
+	return metas, nil
+}
+
+const batchRangeSize = 3 * wordSize
+
+// batchRange reads the fields of a LedgerCloseMetaBatch that come before its ledgers.
+func batchRange(batch []byte) (first, last, count uint32, err error) {
+	if len(batch) < batchRangeSize {
+		return 0, 0, 0, io.ErrUnexpectedEOF
+	}
+	word := func(i int) uint32 { return binary.BigEndian.Uint32(batch[i*wordSize:]) }
+	return word(0), word(1), word(2), nil
 }

@@ -17,7 +17,7 @@ const listLimit = 100
 // It returns nil if needed is just the next ledger to come.
 func (l *lake) findHole(ctx context.Context, needed uint32) (*GoneError, error) {
 	// Lapsed credentials and unmounted disks make everything look absent.
-	if _, err := readLayout(ctx, l.tree); err != nil {
+	if _, err := readLayout(ctx, l.tree); err != nil && !l.bare {
 		return nil, err
 	}
 	missing := l.batchOf(needed)
@@ -85,6 +85,11 @@ func (l *lake) logWait(ctx context.Context, needed uint32) error {
 		found, err := l.has(ctx, l.batchOf(needed)-1)
 		if err != nil {
 			return err
+		}
+		if !found && l.bare {
+			l.options.Logger.Warn("the lake has neither the next batch nor the one before; waiting for it. Check its location, its two sizes and the credentials",
+				"batch", l.stem(l.batchOf(needed)))
+			return nil
 		}
 		if !found {
 			l.options.Logger.Warn(behindWarning, "needed", needed)

@@ -18,13 +18,24 @@ const (
 // extensions are those of SEP-54 and of older exporters.
 var extensions = [...]string{".xdr.zst", ".xdr.zstd"}
 
+// LakeSizes are the two numbers from which the names of a lake's files follow. The zero value means that they are not given.
+type LakeSizes struct {
+	LedgersPerBatch     uint32 `json:"ledgersPerBatch"`
+	BatchesPerPartition uint32 `json:"batchesPerPartition"`
+}
+
+func (s LakeSizes) given() bool { return s.LedgersPerBatch > 0 }
+
+func (s LakeSizes) describe() string {
+	return fmt.Sprintf("batches of %d and partitions of %d", s.LedgersPerBatch, max(s.BatchesPerPartition, 1))
+}
+
 // layout is a lake's configuration, and the names that follow from it.
 // Batch n holds the ledgers from n*LedgersPerBatch on.
 type layout struct {
-	NetworkPassphrase   string `json:"networkPassphrase"`
-	Compression         string `json:"compression"`
-	LedgersPerBatch     uint32 `json:"ledgersPerBatch"`
-	BatchesPerPartition uint32 `json:"batchesPerPartition"`
+	NetworkPassphrase string `json:"networkPassphrase"`
+	Compression       string `json:"compression"`
+	LakeSizes
 }
 
 func parseLayout(data []byte) (l layout, err error) {

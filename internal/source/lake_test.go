@@ -1,6 +1,7 @@
 package source
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -41,7 +42,7 @@ func TestNamesMatchTheSDK(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, perBatch := range []uint32{1, 2, 7, 64, 1000} {
 		for _, perPartition := range []uint32{0, 1, 2, 10, 64000} {
-			ours := layout{LedgersPerBatch: perBatch, BatchesPerPartition: perPartition}
+			ours := layout{LakeSizes: LakeSizes{perBatch, perPartition}}
 			theirs := datastore.DataStoreSchema{LedgersPerFile: perBatch, FilesPerPartition: perPartition}
 			for _, ledger := range []uint32{2, 63, 64, 63999, 64000, random.Uint32(), math.MaxUint32} {
 				if got, want := ours.stem(ours.batchOf(ledger))+extensions[0], theirs.GetObjectKeyFromSequenceNumber(ledger); got != want {
@@ -195,4 +196,33 @@ func TestBatchLargerThanItsHead(t *testing.T) {
 	lake := newLake(t, 1, 1)
 	lake.Write(t, [][]byte{raw})
 	follow(t, serveDir(t, lake.Location), 2, quick()).want([][]byte{raw})
+}
+
+func TestLakeWithoutConfig(t *testing.T) {
+	lake, metas := newLake(t, 2, 4), testenv.EmptyMetas(t, 2, 21)
+	lake.Write(t, metas[:10])
+	o := quick()
+	o.Lake = LakeSizes{2, 8}
+	_, err := Open(t.Context(), lake.Location, o)
+	wantError(t, err, "partitions of 4, but batches of 2 and partitions of 8 were given")
+
+	if err := os.Remove(filepath.Join(lake.Location, configName)); err != nil {
+		t.Fatal(err)
+	}
+	_, err = Open(t.Context(), lake.Location, o)
+	wantError(t, err, "do not fit batches of 2 and partitions of 8")
+	o.Lake = LakeSizes{2, 4}
+	for _, location := range []string{lake.Location, serveDir(t, lake.Location), serveUnlistable(t, lake.Location, new(atomic.Int32))} {
+		if _, err := Open(t.Context(), location, quick()); !errors.Is(err, ErrNoLakeConfig) {
+			t.Errorf("without sizes: %v", err)
+		}
+		f := follow(t, location, 2, o)
+		f.want(metas[:10])
+		f.wantAfter(f.logged("waiting for the lake's next batch", 1), func() {
+			lake.Put(t, lake.Name(12), testenv.Zstd(t, testenv.Batch(12, 13, metas[10:12])))
+		}, metas[10:12])
+		if err := os.Remove(filepath.Join(lake.Location, lake.Name(12))); err != nil {
+			t.Fatal(err)
+		}
+	}
 }

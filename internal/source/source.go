@@ -9,6 +9,7 @@ import (
 	"io"
 	"iter"
 	"log/slog"
+	"net/http"
 	"os"
 	"time"
 
@@ -33,12 +34,14 @@ type Source interface {
 // Options configure a Source. A zero duration takes its default.
 type Options struct {
 	Stdin      io.Reader    // what "-" reads
-	Passphrase string       // the store's; if set, a lake or RPC server of another network is refused
+	Passphrase string       // the store's; if set, a source that is known to be of another network is refused
 	Logger     *slog.Logger // nil discards the log
+	Header     http.Header  // such as an API key, for the host of an http(s) source alone
+	Lake       LakeSizes    // for a lake that has no .config.json
 
 	remote.Timings
-	Poll     time.Duration // pause between looks for the next ledger: 1 s
-	Patience time.Duration // how long a lake may lack a batch that it should have, and the pause between warnings that a server is behind: 10 s
+	Poll     time.Duration // longest pause between looks for the next ledger: 1 s
+	Patience time.Duration // how long a lake may lack a batch that it should have, and how long a server's range of ledgers is trusted: 10 s
 }
 
 // Open finds out what from is: "-", a stream file, a data lake or an RPC server.
@@ -50,9 +53,9 @@ func Open(ctx context.Context, from string, o Options) (Source, error) {
 	o.Patience = cmp.Or(o.Patience, 10*time.Second)
 
 	if from == "-" {
-		return stdinStream(o.Stdin)
+		return stdinStream(o)
 	}
-	tree, err := remote.Open(ctx, from, remote.Options{Logger: o.Logger, Timings: o.Timings})
+	tree, err := remote.Open(ctx, from, remote.Options{Logger: o.Logger, Header: o.Header, Timings: o.Timings})
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +108,7 @@ func detectLocal(ctx context.Context, path string, tree *remote.Tree, o Options)
 	if info.IsDir() {
 		return openLake(ctx, tree, o)
 	}
-	return fileStream(tree), nil
+	return fileStream(tree, o), nil
 }
 
 func isHistoryArchive(ctx context.Context, tree *remote.Tree) bool {
@@ -116,24 +119,4 @@ func isHistoryArchive(ctx context.Context, tree *remote.Tree) bool {
 	defer file.Close()
 	_, err = history.ReadState(file) // some servers answer every path with a page
 	return err == nil
-}
-
-func (o Options) checkNetwork(tree *remote.Tree, passphrase string) error {
-	if o.Passphrase == "" || passphrase == "" || passphrase == o.Passphrase {
-		return nil
-	}
-	return fmt.Errorf("%s serves the network %q, but the store holds %q: follow a source of the store's network",
-		tree, passphrase, o.Passphrase)
-}
-
-// checkSequence confirms that meta is ledger want's, without decoding it.
-func checkSequence(meta xdr.LedgerCloseMetaView, want uint32) error {
-	got, err := meta.LedgerSequence()
-	switch {
-	case err != nil:
-		return fmt.Errorf("the meta of ledger %d is malformed: %w", want, err)
-	case got != want:
-		return fmt.Errorf("found ledger %d in the place of ledger %d", got, want)
-	}
-	return nil
 }

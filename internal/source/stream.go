@@ -1,6 +1,7 @@
 package source
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -22,39 +23,46 @@ const (
 
 // stream is a series of record-marked metas.
 type stream struct {
-	name  string
-	open  func(context.Context) (io.ReadCloser, error)
-	close func() error
+	name    string
+	open    func(context.Context) (io.ReadCloser, error)
+	close   func() error
+	options Options
 }
 
-func stdinStream(stdin io.Reader) (Source, error) {
-	if stdin == nil {
+func stdinStream(o Options) (Source, error) {
+	if o.Stdin == nil {
 		return nil, errors.New("there is no standard input to read ledgers from")
 	}
 	return &stream{
-		name:  "standard input",
-		open:  func(context.Context) (io.ReadCloser, error) { return io.NopCloser(stdin), nil },
-		close: func() error { return nil },
+		name:    "standard input",
+		open:    func(context.Context) (io.ReadCloser, error) { return io.NopCloser(o.Stdin), nil },
+		close:   func() error { return nil },
+		options: o,
 	}, nil
 }
 
-func fileStream(tree *remote.Tree) *stream {
+func fileStream(tree *remote.Tree, o Options) *stream {
 	return &stream{
-		name:  tree.String(),
-		open:  func(ctx context.Context) (io.ReadCloser, error) { return tree.Open(ctx, remote.Self) },
-		close: tree.Close,
+		name:    tree.String(),
+		open:    func(ctx context.Context) (io.ReadCloser, error) { return tree.Open(ctx, remote.Self) },
+		close:   tree.Close,
+		options: o,
 	}
 }
 
-// openStream accepts a URL whose content starts with a record mark.
-func openStream(ctx context.Context, tree *remote.Tree, _ Options) (Source, error) {
-	s := fileStream(tree)
+// openStream accepts a URL whose content starts as a stream or a single ledger does.
+func openStream(ctx context.Context, tree *remote.Tree, o Options) (Source, error) {
+	s := fileStream(tree, o)
 	err := s.read(ctx, func(content io.Reader) error {
-		var first [1]byte
-		if _, err := io.ReadFull(content, first[:]); err != nil || first[0] >= 0x80 {
+		buffered := bufio.NewReader(content)
+		if _, err := buffered.Peek(1); err != nil {
 			return err
 		}
-		return errors.New("it does not start with a record mark")
+		form, err := formOf(buffered)
+		if err == nil && form == unknownForm {
+			err = errors.New("it does not start with a record mark")
+		}
+		return err
 	})
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, otherKind{fmt.Errorf("not a stream file: %w", err)}
@@ -77,22 +85,52 @@ func (s *stream) read(ctx context.Context, use func(io.Reader) error) error {
 	return use(content)
 }
 
-func (s *stream) Ledgers(ctx context.Context, _ uint32) iter.Seq2[xdr.LedgerCloseMetaView, error] {
+func (s *stream) Ledgers(ctx context.Context, from uint32) iter.Seq2[xdr.LedgerCloseMetaView, error] {
 	return ledgers(ctx, func(ctx context.Context, emit func(xdr.LedgerCloseMetaView) error) error {
-		scanner := record.NewScanner(s.readAhead(ctx), record.MaxMetaSize)
-		for {
-			marked, err := scanner.Next()
-			if errors.Is(err, io.EOF) {
-				return nil
-			}
-			if err != nil {
-				return fmt.Errorf("%s: %w", s.name, err)
-			}
-			if err := emit(marked[record.MarkSize:]); err != nil {
+		// A file that is replaced is read from its start again. The store skips the ledgers that it has.
+		return record.Restarting(func() error { return s.scan(ctx, from, emit) })
+	})
+}
+
+func (s *stream) scan(ctx context.Context, from uint32, emit func(xdr.LedgerCloseMetaView) error) error {
+	records, err := asRecords(s.readAhead(ctx))
+	if err != nil {
+		return fmt.Errorf("%s: %w", s.name, err)
+	}
+	scanner := record.NewScanner(records, record.MaxMetaSize)
+	for first := true; ; first = false {
+		next, err := scanner.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", s.name, err)
+		}
+		meta := next[record.MarkSize:]
+		if first {
+			if err := s.checkNetwork(meta, from); err != nil {
 				return err
 			}
 		}
-	})
+		if err := emit(meta); err != nil {
+			return err
+		}
+	}
+}
+
+// checkNetwork looks at a stream's first ledger. Where the two meet the store compares hashes, which is
+// better evidence. Otherwise another network's stream would pass for a gap, or for one that has nothing new.
+func (s *stream) checkNetwork(meta []byte, from uint32) error {
+	header, err := headerOf(meta)
+	if err != nil || header.Ledger() == from {
+		return nil // the store reports a header that cannot be read
+	}
+	err = s.options.checkNetwork(s.name, networkOf(header))
+	if err != nil && header.Ledger() < from {
+		s.options.Logger.Warn("the stream is of another network", "error", err)
+		return nil
+	}
+	return err
 }
 
 func (s *stream) Close() error { return s.close() }

@@ -3,12 +3,17 @@ package source
 import (
 	"bytes"
 	"compress/gzip"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/ledgerstore/ledgerstore/internal/record"
@@ -96,4 +101,48 @@ func TestIdleStdin(t *testing.T) {
 		f.want(metas)
 		f.wantInterruptible()
 	}
+}
+
+func TestSingleLedgerWithoutAMark(t *testing.T) {
+	metas := testenv.EmptyMetas(t, 2, 3)
+	text := base64.StdEncoding.EncodeToString(metas[0])
+	for _, content := range []string{string(metas[0]), string(gzipped(t, metas[0])), text + "\n", `"` + text + `"`, "\ufeff" + text[:76] + "\r\n" + text[76:] + "\r\n"} {
+		url := serve(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, content) }))
+		for _, f := range []*follower{fromStdin(t, strings.NewReader(content)), follow(t, url, 2, quick())} {
+			f.want(metas[:1])
+			f.wantEnd()
+		}
+	}
+	for content, phrase := range map[string]string{
+		string(slices.Concat(metas...)): "bytes follow the first",
+		text[:100]:                      "not a single ledger, bare or in base64",
+		text + "\n" + text:              "not a single ledger, bare or in base64",
+		"\xff\xfeA\x00A\x00":            "UTF-16",
+		`{"result": {}}`:                "it is JSON",
+		string(testenv.Zstd(t, testenv.Batch(2, 3, metas))): "batch of a data lake",
+	} {
+		fromStdin(t, strings.NewReader(content)).wantError("standard input", phrase)
+	}
+}
+
+func TestReplacedStreamIsReadAgain(t *testing.T) {
+	metas := testenv.EmptyMetas(t, 2, 5)
+	var replaced atomic.Bool
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /stream", func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Range") != "" {
+			replaced.Store(true)
+		}
+		if replaced.Load() {
+			w.Header().Set("ETag", `"new"`)
+			_, _ = w.Write(marked(metas))
+			return
+		}
+		_, _ = w.Write(marked(metas[:2]))
+		w.(http.Flusher).Flush()
+		panic(http.ErrAbortHandler)
+	})
+	f := follow(t, serve(t, mux)+"/stream", 2, quick())
+	f.want(slices.Concat(metas[:2], metas))
+	f.wantEnd()
 }

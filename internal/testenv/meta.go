@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 )
 
 // EmptyMetas returns the raw meta of ledgers first to last. They hold their numbers and
@@ -20,5 +22,6 @@ func EmptyMetas(t testing.TB, first, last uint32) (metas [][]byte) {
 
 func sequence(t testing.TB, meta []byte) uint32 {
 	t.Helper()
-	return must(xdr.LedgerCloseMetaView(meta).LedgerSequence())(t)
+	_, body := xdrcodec.TypeOf[xdr.LedgerCloseMeta]().At(meta).Arm()
+	return uint32(must(body.Field("LedgerHeader", "Header", "LedgerSeq").Uint())(t))
 }

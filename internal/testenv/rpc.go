@@ -21,6 +21,7 @@ type RPC struct {
 	URL      string
 	Down     atomic.Bool   // answer 503 to everything
 	MaxLimit atomic.Uint32 // the largest page allowed: 200 at the start
+	Calls    atomic.Int64  // requests so far
 	Refusals atomic.Int64  // getLedgers requests refused so far
 	Overruns atomic.Int64  // those of them that asked for a ledger past the tip
 
@@ -42,7 +43,7 @@ func StartRPC(t testing.TB, passphrase string, metas [][]byte) *RPC {
 		}),
 	}, nil)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if s.Down.Load() {
+		if s.Calls.Add(1); s.Down.Load() {
 			w.WriteHeader(http.StatusServiceUnavailable)
 			return
 		}
