@@ -8,6 +8,7 @@ import (
 	"io"
 	"log/slog"
 	"math"
+	"net/http"
 	"os"
 	"runtime/debug"
 
@@ -128,6 +129,6 @@ func use(work func(*store.Store) error) func(*store.Store, error) error {
 	}
 }
 
-func (a *app) openTree(ctx context.Context, location string) (*remote.Tree, error) {
-	return remote.Open(ctx, location, remote.Options{Logger: a.log})
+func (a *app) openTree(ctx context.Context, location string, header http.Header) (*remote.Tree, error) {
+	return remote.Open(ctx, location, remote.Options{Logger: a.log, Header: header})
 }

@@ -3,6 +3,8 @@ package main
 import (
 	"encoding/hex"
 	"errors"
+	"net/http"
+	"os"
 	"strconv"
 	"strings"
 
@@ -88,5 +90,55 @@ func (h *hashFlag) Set(text string) error {
 		return errors.New("give a ledger's hash as 64 hex digits")
 	}
 	*h = hashFlag(raw)
+	return nil
+}
+
+// A headerFlag is --header. Its values are secrets, so it is parsed late: pflag's errors would quote them.
+type headerFlag struct {
+	lines    []string
+	variable string // gives the lines if the flag does not
+}
+
+// addHeaderFlag adds --header for the location in another flag. Sources and archives
+// have a variable each, so that the key for one provider does not go to another.
+func addHeaderFlag(cmd *cobra.Command, locationFlag string) *headerFlag {
+	h := &headerFlag{variable: "LEDGERSTORE_" + strings.ToUpper(locationFlag) + "_HEADER"}
+	cmd.Flags().StringArrayVar(&h.lines, "header", nil,
+		"an HTTP `header` for the host of --"+locationFlag+", such as 'X-Api-Key: KEY'; repeatable; $"+h.variable+" sets the default")
+	_ = cmd.Flags().SetAnnotation("header", repeatable, nil)
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		switch {
+		case len(h.lines) > 0 && len(args) > 0:
+			return errors.New("there is a stray argument; put each header in quotes, as in --header 'X-Api-Key: KEY'")
+		case len(h.lines) > 0 && !cmd.Flags().Changed(locationFlag):
+			return errors.New("--header needs --" + locationFlag)
+		}
+		return cobra.NoArgs(cmd, args)
+	}
+	return h
+}
+
+func (h *headerFlag) parse() (http.Header, error) {
+	origin, text := "--header", strings.Join(h.lines, "\n")
+	if len(h.lines) == 0 {
+		origin, text = "$"+h.variable, os.Getenv(h.variable)
+	}
+	header, err := remote.ParseHeader(text)
+	if err != nil {
+		return nil, usagef("%s: %w", origin, err)
+	}
+	return header, nil
+}
+
+// A countFlag is a number of at least 1. Zero means that the flag is not given.
+type countFlag uint32
+
+func (c *countFlag) Type() string   { return "count" }
+func (c *countFlag) String() string { return (*ledgerFlag)(c).String() }
+
+func (c *countFlag) Set(text string) error {
+	if (*ledgerFlag)(c).Set(text) != nil {
+		return errors.New("give a number from 1 to 4294967295, in plain digits")
+	}
 	return nil
 }

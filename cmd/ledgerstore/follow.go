@@ -3,8 +3,10 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -27,10 +29,14 @@ func (r followResult) text(w io.Writer) {
 type followFlags struct {
 	from, listen string
 	until        ledgerFlag
+	header       http.Header
+
+	ledgersPerBatch, batchesPerPartition countFlag
 }
 
 func (a *app) followCommand() *cobra.Command {
 	var flags followFlags
+	var headers *headerFlag
 	cmd := &cobra.Command{
 		Use:   "follow",
 		Short: "Apply ledgers, checking each against its header",
@@ -45,10 +51,12 @@ until a signal.`,
 		Example: `  ledgerstore follow --from ledgers.xdr.gz
   ledgerstore follow --from s3://bucket/lake --until 247487
   ledgerstore follow --from https://rpc.example.org --listen 8000`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if flags.from == "" {
 				return usagef("give the ledgers' source with --from")
+			}
+			if flags.header, err = headers.parse(); err != nil {
+				return err
 			}
 			return a.writing(func(s *store.Store) error {
 				if flags.listen != "" {
@@ -60,6 +68,10 @@ until a signal.`,
 	}
 	cmd.Flags().StringVar(&flags.from, "from", "", "the `source`: a file, -, or the path or URL of a data lake or an RPC server")
 	cmd.Flags().Var(&flags.until, "until", "stop at this ledger")
+	cmd.Flags().Var(&flags.ledgersPerBatch, "ledgers-per-batch", "for a lake without .config.json: the `number` of ledgers in each file")
+	cmd.Flags().Var(&flags.batchesPerPartition, "batches-per-partition", "for such a lake: the `number` of files in each folder, or 1 if it has no folders")
+	cmd.MarkFlagsRequiredTogether("ledgers-per-batch", "batches-per-partition")
+	headers = addHeaderFlag(cmd, "from")
 	addListenFlag(cmd, &flags.listen)
 	return cmd
 }
@@ -74,6 +86,17 @@ func (a *app) followAndServe(ctx context.Context, s *store.Store, flags followFl
 	})
 }
 
+func (a *app) openSource(ctx context.Context, flags followFlags, passphrase string) (source.Source, error) {
+	ledgers, err := source.Open(ctx, flags.from, source.Options{
+		Stdin: a.stdin, Passphrase: passphrase, Logger: a.log, Header: flags.header,
+		Lake: source.LakeSizes{LedgersPerBatch: uint32(flags.ledgersPerBatch), BatchesPerPartition: uint32(flags.batchesPerPartition)},
+	})
+	if errors.Is(err, source.ErrNoLakeConfig) {
+		err = fmt.Errorf("%w\nIf it is a lake without .config.json, give --ledgers-per-batch and --batches-per-partition", err)
+	}
+	return ledgers, err
+}
+
 func (a *app) follow(ctx context.Context, s *store.Store, flags followFlags, committed func(took time.Duration)) error {
 	snapshot, err := s.Snapshot()
 	if err != nil {
@@ -86,7 +109,7 @@ func (a *app) follow(ctx context.Context, s *store.Store, flags followFlags, com
 	if until != 0 && until < start {
 		return fmt.Errorf("cannot stop at ledger %d: the store is at ledger %d already; import an earlier checkpoint into a new directory", until, start)
 	}
-	ledgers, err := source.Open(ctx, flags.from, source.Options{Stdin: a.stdin, Passphrase: passphrase, Logger: a.log})
+	ledgers, err := a.openSource(ctx, flags, passphrase)
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
@@ -25,6 +24,7 @@ func (a *app) importCommand() *cobra.Command {
 	var location, networkName string
 	var ledger ledgerFlag
 	var trusted hashFlag
+	var headers *headerFlag
 	cmd := &cobra.Command{
 		Use:   "import",
 		Short: "Create a store from a history archive's checkpoint",
@@ -33,16 +33,22 @@ func (a *app) importCommand() *cobra.Command {
 An interrupted import continues when it is run again. A store or a folder of other files is never overwritten.`,
 		Example: `  ledgerstore import --network testnet
   ledgerstore import --archive s3://bucket/archive --ledger 247359 --dir ./futurenet`,
-		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			known, isKnown := publicNetworks[networkName]
 			if networkName != "" && !isKnown {
 				return usagef("--network is %q; use pubnet, testnet or futurenet", networkName)
 			}
-			if location = cmp.Or(location, known.archive); location == "" {
+			header, err := headers.parse()
+			if err != nil {
+				return err
+			}
+			if location == "" {
+				location, header = known.archive, nil // a key is not meant for a host that the user did not name
+			}
+			if location == "" {
 				return usagef("give --archive or --network")
 			}
-			archive, err := a.openTree(cmd.Context(), location)
+			archive, err := a.openTree(cmd.Context(), location, header)
 			if err != nil {
 				return err
 			}
@@ -55,6 +61,7 @@ An interrupted import continues when it is run again. A store or a folder of oth
 	cmd.Flags().StringVar(&networkName, "network", "", "pubnet, testnet or futurenet: the `network` that the archive must be of, and the default --archive")
 	cmd.Flags().Var(&ledger, "ledger", "the checkpoint to import (default: the archive's newest)")
 	cmd.Flags().Var(&trusted, "trusted-hash", "the hash that the ledger must have, from a source that you trust")
+	headers = addHeaderFlag(cmd, "archive")
 	_ = cmd.RegisterFlagCompletionFunc("network", cobra.FixedCompletions(slices.Sorted(maps.Keys(publicNetworks)), cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }

@@ -1,6 +1,9 @@
 package main
 
 import (
+	"bytes"
+	"compress/gzip"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -111,4 +114,63 @@ func TestImportNamesWhatAServerGetsWrong(t *testing.T) {
 	}
 	o.run("import", "--archive", dir)
 	o.wantAt(dir, 247487)
+}
+
+// Each file is replaced halfway through its first download, a bucket by the same content in other bytes.
+func TestImportRestartsAFileThatChanges(t *testing.T) {
+	t.Parallel()
+	dir := vectors.Futurenet(t)
+	archive := serveArchive(t, dir, func(w http.ResponseWriter, r *http.Request, attempt int) bool {
+		if attempt > 1 {
+			return false
+		}
+		content, err := os.ReadFile(filepath.Join(dir, r.URL.Path))
+		if err != nil {
+			return false
+		}
+		if isBucket(r) {
+			plain, _ := gzip.NewReader(bytes.NewReader(content))
+			var stored bytes.Buffer
+			zipped, _ := gzip.NewWriterLevel(&stored, gzip.NoCompression)
+			_, _ = io.Copy(zipped, plain)
+			_ = zipped.Close()
+			content = stored.Bytes()
+		}
+		w.Header().Set("ETag", `"old"`)
+		w.Header().Set("Content-Length", strconv.Itoa(len(content)))
+		_, _ = w.Write(content[:len(content)/2])
+		return true
+	})
+	o := newOperator(t)
+	o.start("import", "--archive", archive.URL).wantExit(0, "retrying")
+	o.wantAt(dir, 247487)
+}
+
+func TestAPIKeyIsSentButNotShown(t *testing.T) {
+	t.Parallel()
+	archive := serveArchive(t, vectors.Futurenet(t), func(w http.ResponseWriter, r *http.Request, _ int) bool {
+		refused := r.Header.Get("X-Api-Key") != "secret"
+		if refused {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+		return refused
+	})
+	o := newOperator(t, "LEDGERSTORE_ARCHIVE_HEADER=X-Api-Key: secret")
+	for _, c := range []struct {
+		status int
+		phrase string
+		args   []string
+	}{
+		{0, "", []string{"import", "--help"}},
+		{exitUsage, "a colon", []string{"import", "--archive", archive.URL, "--header", "secret"}},
+		{exitUsage, "in quotes", []string{"import", "--archive", archive.URL, "--header", "X-Api-Key:", "secret"}},
+		{exitFailed, "401", []string{"import", "--archive", archive.URL, "--header", "X-Api-Key: secret2"}},
+		{0, "", []string{"import", "--archive", archive.URL}},
+		{exitFailed, "401", []string{"follow", "--from", archive.URL}}, // a source has a variable of its own
+		{exitFailed, "is a history archive", []string{"follow", "--from", archive.URL, "--header", "A: b", "--header", "X-Api-Key: secret"}},
+	} {
+		if p := o.start(c.args...).wantExit(c.status, c.phrase); strings.Contains(p.stdout.String()+p.stderr.String(), "secret") {
+			p.fatalf("the key is shown")
+		}
+	}
 }

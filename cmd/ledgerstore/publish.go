@@ -24,7 +24,7 @@ The store must be at a checkpoint ledger. Buckets that the archive has are skipp
 				return usagef("give the archive's path or URL with --to")
 			}
 			return a.reading(func(s *store.Store) error {
-				archive, err := a.openTree(cmd.Context(), to)
+				archive, err := a.openTree(cmd.Context(), to, nil)
 				if err != nil {
 					return err
 				}

@@ -31,6 +31,7 @@ func (r repairResult) text(w io.Writer) {
 
 func (a *app) repairCommand() *cobra.Command {
 	var location string
+	var headers *headerFlag
 	cmd := &cobra.Command{
 		Use:   "repair",
 		Short: "Mend a damaged store",
@@ -38,11 +39,14 @@ func (a *app) repairCommand() *cobra.Command {
 and fetch a damaged bucket from an archive. If something cannot be mended, nothing is deleted.`,
 		Example: `  ledgerstore repair
   ledgerstore repair --archive https://history.example.org`,
-		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			var archive store.Archive
 			if location != "" {
-				tree, err := a.openTree(cmd.Context(), location)
+				header, err := headers.parse()
+				if err != nil {
+					return err
+				}
+				tree, err := a.openTree(cmd.Context(), location, header)
 				if err != nil {
 					return err
 				}
@@ -61,5 +65,6 @@ and fetch a damaged bucket from an archive. If something cannot be mended, nothi
 		},
 	}
 	cmd.Flags().StringVar(&location, "archive", "", "the `path` or URL of a history archive to fetch damaged buckets from")
+	headers = addHeaderFlag(cmd, "archive")
 	return cmd
 }

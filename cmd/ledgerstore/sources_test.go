@@ -2,11 +2,14 @@ package main
 
 import (
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/stellar/go-stellar-sdk/network"
 
+	"github.com/ledgerstore/ledgerstore/internal/storetest"
 	"github.com/ledgerstore/ledgerstore/internal/testenv"
 	"github.com/ledgerstore/ledgerstore/internal/vectors"
 )
@@ -68,4 +71,31 @@ func TestFollowRPC(t *testing.T) {
 	foreign := testenv.StartRPC(t, network.FutureNetworkPassphrase, metas(79, 80))
 	o.start("follow", "--from", foreign.URL).wantExit(exitFailed, network.FutureNetworkPassphrase, network.TestNetworkPassphrase)
 	o.wantAt(stream.Archive, 78)
+}
+
+func TestEverySourceFollowsProtocol30(t *testing.T) {
+	t.Parallel()
+	dir := vectors.Path(t, "recent", "p30")
+	want := vectors.JSON[struct {
+		StartLedger, LastLedger uint32
+		StateSha256             string
+	}](t, filepath.Join(dir, "expect.json"))
+	file := filepath.Join(dir, "ledgers.xdr.gz")
+	metas := vectors.Records(t, file)
+	start := importing(t, vectors.Stream{Archive: filepath.Join(dir, "archive"), Start: want.StartLedger})
+	lake := testenv.Lake{Location: t.TempDir(), LedgersPerBatch: 4, BatchesPerPartition: 16}
+	lake.Write(t, metas)
+	storetest.Check(t, os.Remove(filepath.Join(lake.Location, ".config.json")))
+	start.start("follow", "--from", lake.Location).wantExit(exitFailed, "give --ledgers-per-batch")
+
+	for _, from := range [][]string{
+		{file},
+		{lake.Location, "--ledgers-per-batch", "4", "--batches-per-partition", "16"},
+		{testenv.StartRPC(t, start.info().NetworkPassphrase, metas).URL},
+	} {
+		o := newOperator(t)
+		o.restore(start)
+		o.run(append([]string{"follow", "--until", decimal(want.LastLedger), "--from"}, from...)...)
+		o.start("export", "--json", "--out", filepath.Join(t.TempDir(), "state.xdr")).wantExit(0).wantOutput(want.StateSha256)
+	}
 }
