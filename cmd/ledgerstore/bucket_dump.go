@@ -10,11 +10,9 @@ import (
 	"io"
 
 	"github.com/spf13/cobra"
-	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/buckets"
 	"github.com/ledgerstore/ledgerstore/internal/fault"
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 	"github.com/ledgerstore/ledgerstore/internal/xdrjson"
 	"github.com/ledgerstore/ledgerstore/store"
 )
@@ -81,17 +79,11 @@ func (a *app) dump(ctx context.Context, out io.Writer, path string, records *buc
 func render(kind string, rec buckets.Record) (dumped dumpedRecord, err error) {
 	dumped.Record = kind
 	if rec.IsTombstone() {
-		var key xdr.LedgerKey
-		if err = xdrcodec.Decode(rec.Body(), &key); err == nil {
-			dumped.Key = rec.Body()
-			dumped.KeyJSON, err = xdrjson.Key(key)
-		}
-		return dumped, err
-	}
-	var entry xdr.LedgerEntry
-	if err = xdrcodec.Decode(rec.Body(), &entry); err == nil {
+		dumped.Key = rec.Body()
+		dumped.KeyJSON, err = xdrjson.AppendKey(nil, dumped.Key)
+	} else {
 		dumped.Entry = rec.Body()
-		dumped.EntryJSON, err = xdrjson.Entry(entry)
+		dumped.EntryJSON, err = xdrjson.AppendEntry(nil, dumped.Entry)
 	}
 	return dumped, err
 }

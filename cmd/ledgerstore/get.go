@@ -51,7 +51,7 @@ Without keys, or with -, they are read from standard input, one a line.`,
 	return cmd
 }
 
-func (a *app) keysOf(args []string) (keys []xdr.LedgerKey, err error) {
+func (a *app) keysOf(args []string) (keys []xdr.LedgerKeyView, err error) {
 	if len(args) == 0 {
 		if isTerminal(a.stdin) {
 			return nil, usagef("give keys as arguments, or one a line on standard input")

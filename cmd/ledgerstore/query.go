@@ -57,7 +57,7 @@ type listFlags struct {
 func (f *listFlags) register(cmd *cobra.Command) {
 	addServerFlag(cmd, &f.client)
 	cmd.Flags().Var(newFlag("number", parseCount(1), func(n uint32) { f.limit = int(n) }), "limit", "stop after this many rows (default: all)")
-	cmd.Flags().Var(pointerFlag("key", query.ParseKey, &f.After), "cursor", "start after this key, such as the last row's of the page before")
+	cmd.Flags().Var(pointerFlag("key", query.ParseCursor, &f.After), "cursor", "start after this key, such as the last row's of the page before")
 }
 
 func (a *app) list(ctx context.Context, flags listFlags, out *rowPrinter) error {

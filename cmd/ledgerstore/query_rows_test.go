@@ -9,6 +9,7 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/query"
+	"github.com/ledgerstore/ledgerstore/internal/query/querytest"
 	"github.com/ledgerstore/ledgerstore/internal/sample"
 	"github.com/ledgerstore/ledgerstore/internal/storetest"
 )
@@ -25,7 +26,7 @@ func TestRowsPassNoControlCodes(t *testing.T) {
 	snapshot, err := storetest.Genesis(t, 25, entries...).Snapshot()
 	storetest.Check(t, err)
 	defer snapshot.Close()
-	page, err := query.Local{Snapshot: snapshot}.Get(t.Context(), sample.Keys(entries...))
+	page, err := query.Local{Snapshot: snapshot}.Get(t.Context(), querytest.RawKeys(entries...))
 	storetest.Check(t, err)
 	for asJSON, lines := range map[bool]int{false: len(entries) + 1, true: len(entries)} {
 		var out strings.Builder

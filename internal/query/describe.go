@@ -1,17 +1,18 @@
 package query
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/stellar/go-stellar-sdk/amount"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+	"github.com/ledgerstore/ledgerstore/internal/xdrjson"
 )
 
 // briefLength leaves room for an address inside a vector, the usual key of a balance.
@@ -21,163 +22,133 @@ const briefLength = 80
 type Description struct{ Type, Name, Value string }
 
 // Describe puts a row briefly. It leaves out the address of the contract that a listing is of, if there is one.
-func Describe(row Row, listed *xdr.ContractId) (d Description, err error) {
-	var key xdr.LedgerKey
-	if err := xdrcodec.Decode(row.Key, &key); err != nil {
-		return d, err
+func Describe(row Row, listed *xdr.ContractId) (Description, error) {
+	ordered, err := ledgerkey.AppendKey(nil, row.Key)
+	if err != nil {
+		return Description{}, err
 	}
-	d.Type, d.Name = ledgerkey.TypeName(key.Type), cmp.Or(describeKey(key, listed), lastString(row.KeyJSON))
-	if row.Entry == nil {
-		return d, nil
+	var d describer
+	_, key := d.arm(keyType.At(row.Key))
+	description := Description{Type: ledgerkey.TypeName(ledgerkey.Type(ordered))}
+	if ledgerkey.Type(ordered) == xdr.LedgerEntryTypeContractData {
+		description.Name = d.storageKey(ordered, key, listed)
+	} else {
+		description.Name = d.key(ledgerkey.Type(ordered), key)
 	}
-	var entry xdr.LedgerEntry
-	if err := xdrcodec.Decode(row.Entry, &entry); err != nil {
-		return d, err
+	if row.Entry != nil {
+		description.Value = d.data(entryType.At(row.Entry).Field("Data"))
 	}
-	if d.Value = describeData(entry.Data); key.ConfigSetting != nil {
-		_, value, _ := strings.Cut(string(row.EntryJSON), strconv.Quote(d.Name)+":")
-		value, _, _ = strings.Cut(value, `}},"ext":`)
-		d.Value = shorten(value, briefLength)
-	}
-	return d, nil
+	return description, d.err
 }
 
-// lastString gives the SEP-51 form of a key that has one field: an address, a hash or a setting's name.
-func lastString(keyJSON []byte) string {
-	text := strings.TrimRight(string(keyJSON), `"}`)
-	return text[strings.LastIndexByte(text, '"')+1:]
+// A describer puts values into words and keeps the first error, so that the wording need not check for any.
+type describer struct{ err error }
+
+func (d *describer) storageKey(ordered []byte, key xdrcodec.Value, listed *xdr.ContractId) string {
+	name := d.brief(key.Field("Key"))
+	if ledgerkey.IsTemporary(ordered) {
+		name += " (temporary)"
+	}
+	if listed != nil && bytes.HasPrefix(ordered, ledgerkey.ContractPrefix(*listed)) {
+		return name
+	}
+	return d.text(key.Field("Contract")) + " " + name
 }
 
-// describeKey names a key that has several fields.
-func describeKey(key xdr.LedgerKey, listed *xdr.ContractId) string {
-	switch {
-	case key.TrustLine != nil:
-		asset := key.TrustLine.Asset
-		if asset.LiquidityPoolId != nil {
-			return fmt.Sprintf("%s pool %x", key.TrustLine.AccountId.Address(), *asset.LiquidityPoolId)
-		}
-		return key.TrustLine.AccountId.Address() + " " + asset.ToAsset().StringCanonical()
-	case key.Offer != nil:
-		return fmt.Sprintf("%s %d", key.Offer.SellerId.Address(), key.Offer.OfferId)
-	case key.Data != nil:
-		return fmt.Sprintf("%s %q", key.Data.AccountId.Address(), key.Data.DataName)
-	case key.ContractData != nil:
-		data := key.ContractData
-		name := brief(data.Key)
-		if data.Durability == xdr.ContractDataDurabilityTemporary {
-			name += " (temporary)"
-		}
-		if owner := data.Contract.ContractId; owner != nil && listed != nil && *owner == *listed {
-			return name
-		}
-		return brief(xdr.ScVal{Type: xdr.ScValTypeScvAddress, Address: &data.Contract}) + " " + name
+func (d *describer) key(t xdr.LedgerEntryType, key xdrcodec.Value) string {
+	if d.err != nil {
+		return ""
+	}
+	// Every key starts with an address, a hash or a setting's name.
+	first := d.text(key.Field(key.Shape().Fields[0].Name))
+	switch t {
+	case xdr.LedgerEntryTypeTrustline:
+		return first + " " + d.asset(key.Field("Asset"))
+	case xdr.LedgerEntryTypeOffer:
+		return first + " " + d.text(key.Field("OfferId"))
+	case xdr.LedgerEntryTypeData:
+		return fmt.Sprintf("%s %q", first, d.bytes(key.Field("DataName")))
+	default:
+		return first
+	}
+}
+
+func (d *describer) data(data xdrcodec.Value) string {
+	switch t, v := d.arm(data); xdr.LedgerEntryType(t) {
+	case xdr.LedgerEntryTypeAccount:
+		return fmt.Sprintf("%s XLM, sequence %s", d.amount(v.Field("Balance")), d.text(v.Field("SeqNum")))
+	case xdr.LedgerEntryTypeTrustline:
+		return d.amount(v.Field("Balance"))
+	case xdr.LedgerEntryTypeOffer:
+		return fmt.Sprintf("%s %s for %s at %s/%s", d.amount(v.Field("Amount")), d.code(v.Field("Selling")), d.code(v.Field("Buying")),
+			d.text(v.Field("Price", "N")), d.text(v.Field("Price", "D")))
+	case xdr.LedgerEntryTypeData:
+		return shorten(strconv.Quote(string(d.bytes(v.Field("DataValue")))), briefLength)
+	case xdr.LedgerEntryTypeClaimableBalance:
+		return d.amount(v.Field("Amount")) + " " + d.code(v.Field("Asset"))
+	case xdr.LedgerEntryTypeLiquidityPool:
+		pool := v.Field("Body", "ConstantProduct")
+		return fmt.Sprintf("%s %s, %s %s", d.amount(pool.Field("ReserveA")), d.code(pool.Field("Params", "AssetA")),
+			d.amount(pool.Field("ReserveB")), d.code(pool.Field("Params", "AssetB")))
+	case xdr.LedgerEntryTypeContractData:
+		return d.brief(v.Field("Val"))
+	case xdr.LedgerEntryTypeContractCode:
+		return fmt.Sprintf("%d bytes of Wasm", len(d.bytes(v.Field("Code"))))
+	case xdr.LedgerEntryTypeConfigSetting:
+		_, setting := d.arm(v)
+		return shorten(d.text(setting), briefLength)
+	case xdr.LedgerEntryTypeTtl:
+		return "live until " + d.text(v.Field("LiveUntilLedgerSeq"))
 	default:
 		return ""
 	}
 }
 
-func describeData(data xdr.LedgerEntryData) string {
-	switch {
-	case data.Account != nil:
-		return fmt.Sprintf("%s XLM, sequence %d", amount.String(data.Account.Balance), data.Account.SeqNum)
-	case data.TrustLine != nil:
-		return amount.String(data.TrustLine.Balance)
-	case data.Offer != nil:
-		offer := data.Offer
-		return fmt.Sprintf("%s %s for %s at %d/%d", amount.String(offer.Amount), code(offer.Selling), code(offer.Buying), offer.Price.N, offer.Price.D)
-	case data.Data != nil:
-		return shorten(strconv.Quote(string(data.Data.DataValue)), briefLength)
-	case data.ClaimableBalance != nil:
-		return amount.String(data.ClaimableBalance.Amount) + " " + code(data.ClaimableBalance.Asset)
-	case data.LiquidityPool != nil:
-		pool := data.LiquidityPool.Body.ConstantProduct
-		return fmt.Sprintf("%s %s, %s %s", amount.String(pool.ReserveA), code(pool.Params.AssetA), amount.String(pool.ReserveB), code(pool.Params.AssetB))
-	case data.ContractData != nil:
-		return brief(data.ContractData.Val)
-	case data.ContractCode != nil:
-		return fmt.Sprintf("%d bytes of Wasm", len(data.ContractCode.Code))
-	case data.Ttl != nil:
-		return fmt.Sprintf("live until %d", data.Ttl.LiveUntilLedgerSeq)
+// asset names what a trust line holds.
+func (d *describer) asset(asset xdrcodec.Value) string {
+	switch t, v := d.arm(asset); xdr.AssetType(t) {
+	case xdr.AssetTypeAssetTypeCreditAlphanum4, xdr.AssetTypeAssetTypeCreditAlphanum12:
+		return d.code(asset) + ":" + d.text(v.Field("Issuer"))
+	case xdr.AssetTypeAssetTypePoolShare:
+		return fmt.Sprintf("pool %x", d.bytes(v))
 	default:
-		return ""
+		return d.text(asset)
 	}
 }
 
-func code(asset xdr.Asset) string { return cmp.Or(strings.TrimRight(asset.GetCode(), "\x00"), "XLM") }
-
-func brief(value xdr.ScVal) string {
-	var w briefWriter
-	w.value(value)
-	return shorten(w.String(), briefLength)
+func (d *describer) code(asset xdrcodec.Value) string {
+	t, v := d.arm(asset)
+	if xdr.AssetType(t) == xdr.AssetTypeAssetTypeNative {
+		return "XLM"
+	}
+	return strings.TrimRight(string(d.bytes(v.Field("AssetCode"))), "\x00")
 }
 
-// A briefWriter writes contract values until it has more than can be shown.
-type briefWriter struct{ strings.Builder }
-
-func (w *briefWriter) value(v xdr.ScVal) {
-	switch {
-	case w.Len() > briefLength*utf8.UTFMax:
-	case v.Vec != nil && *v.Vec != nil:
-		w.list("[", len(**v.Vec), "]", func(i int) { w.value((**v.Vec)[i]) })
-	case v.Map != nil && *v.Map != nil:
-		w.pairs(**v.Map)
-	case v.Instance != nil:
-		w.instance(*v.Instance)
-	case v.Str != nil:
-		w.WriteString(strconv.Quote(string(*v.Str)))
-	case v.Bytes != nil:
-		fmt.Fprintf(w, "0x%x", []byte(*v.Bytes))
-	case v.Timepoint != nil:
-		fmt.Fprint(w, uint64(*v.Timepoint))
-	case v.NonceKey != nil:
-		fmt.Fprint(w, "nonce ", int64(v.NonceKey.Nonce))
-	case v.Type == xdr.ScValTypeScvLedgerKeyContractInstance:
-		w.WriteString("(instance)")
-	default:
-		w.WriteString(v.String())
-	}
+func (d *describer) amount(v xdrcodec.Value) string {
+	stroops, err := v.Int()
+	d.err = cmp.Or(d.err, err)
+	return amount.StringFromInt64(stroops)
 }
 
-func (w *briefWriter) instance(instance xdr.ScContractInstance) {
-	switch executable := instance.Executable; {
-	case executable.WasmHash != nil:
-		fmt.Fprintf(w, "wasm %x...", executable.WasmHash[:4])
-	case executable.ExternalRef != nil:
-		fmt.Fprintf(w, "reference %q", executable.ExternalRef.Tag)
-	default:
-		w.WriteString("asset")
-	}
-	if instance.Storage != nil {
-		w.WriteByte(' ')
-		w.pairs(*instance.Storage)
-	}
-}
-
-func (w *briefWriter) pairs(pairs xdr.ScMap) {
-	w.list("{", len(pairs), "}", func(i int) {
-		w.value(pairs[i].Key)
-		w.WriteString(": ")
-		w.value(pairs[i].Val)
-	})
-}
-
-func (w *briefWriter) list(open string, length int, end string, element func(int)) {
-	w.WriteString(open)
-	for i := range length {
-		if i > 0 {
-			w.WriteString(", ")
-		}
-		element(i)
-	}
-	w.WriteString(end)
-}
-
-func shorten(text string, length int) string {
-	shown := 0
-	for offset := range text {
-		if shown++; shown > length {
-			return text[:offset] + "..."
-		}
-	}
+func (d *describer) text(v xdrcodec.Value) string {
+	text, err := xdrjson.Text(v)
+	d.err = cmp.Or(d.err, err)
 	return text
+}
+
+func (d *describer) bytes(v xdrcodec.Value) []byte {
+	contents, err := v.Bytes()
+	d.err = cmp.Or(d.err, err)
+	return contents
+}
+
+// arm returns a union's discriminant and body. The discriminant is -1 after a failure.
+func (d *describer) arm(union xdrcodec.Value) (int32, xdrcodec.Value) {
+	arm, body := union.Arm()
+	if arm == nil {
+		_, err := body.Raw()
+		d.err = cmp.Or(d.err, err)
+		return -1, body
+	}
+	return arm.Value, body
 }

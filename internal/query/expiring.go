@@ -3,6 +3,7 @@ package query
 import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 	"github.com/ledgerstore/ledgerstore/ops"
 	"github.com/ledgerstore/ledgerstore/store"
 )
@@ -37,18 +38,18 @@ func expiring(snapshot *store.Snapshot, listing Listing) (s selection, err error
 			return s, invalid("cannot extend to %d ledgers: this network allows at most %d", expiry.ExtendTo, rules.MaxExtendTo())
 		}
 	}
-	s.wants = func(item store.Item) bool {
+	s.wants = func(item store.RawItem) bool {
 		if item.Status == store.Live {
 			return item.LiveUntil != 0 && item.LiveUntil-ledger <= expiry.Within
 		}
 		return listing.Contract != nil && !IsTemporary(item.Entry)
 	}
-	s.advise = func(row *Row, item store.Item) error {
+	s.advise = func(row *Row, item store.RawItem) error {
 		if row.Action = actionFor(item, ledger); row.Action != Extend || expiry.ExtendTo == 0 {
 			return nil
 		}
 		target := ledger + 1 + expiry.ExtendTo
-		rent, err := ops.Rent(rules, ops.Extension{Entry: item.Entry, Ledgers: target - min(target, item.LiveUntil)})
+		rent, err := rentOf(rules, item.Entry, target-min(target, item.LiveUntil))
 		row.Rent = &rent
 		return err
 	}
@@ -57,11 +58,11 @@ func expiring(snapshot *store.Snapshot, listing Listing) (s selection, err error
 		return s, err
 	}
 	withTTL := []xdr.LedgerEntryType{xdr.LedgerEntryTypeContractData, xdr.LedgerEntryTypeContractCode}
-	s.items = snapshot.Scan(store.Filter{Types: withTTL, After: listing.After})
+	s.items = snapshot.ScanRawItems(store.Filter{Types: withTTL, After: listing.After})
 	return s, nil
 }
 
-func actionFor(item store.Item, ledger uint32) Action {
+func actionFor(item store.RawItem, ledger uint32) Action {
 	switch {
 	case item.LiveUntil > ledger:
 		return Extend
@@ -73,7 +74,30 @@ func actionFor(item store.Item, ledger uint32) Action {
 }
 
 // IsTemporary reports whether an entry is gone for good once its TTL runs out.
-func IsTemporary(entry xdr.LedgerEntry) bool {
-	data := entry.Data.ContractData
-	return data != nil && data.Durability == xdr.ContractDataDurabilityTemporary
+func IsTemporary(entry xdr.LedgerEntryView) bool {
+	durability, _ := entryType.At(entry).Field("Data", "ContractData", "Durability").Arm()
+	return durability != nil && durability.Value == int32(xdr.ContractDataDurabilityTemporary)
+}
+
+// rentOf prices the extension of one entry. The rent of contract data depends only on its durability and size, so an
+// entry that the SDK cannot hold is priced as one of the same size that it can.
+func rentOf(rules ops.Rules, raw xdr.LedgerEntryView, ledgers uint32) (int64, error) {
+	var entry xdr.LedgerEntry
+	if err := xdrcodec.DecodeNearest(raw, &entry); err != nil {
+		return 0, err
+	}
+	if data := entry.Data.ContractData; data != nil {
+		var filler xdr.ScBytes
+		data.Val = xdr.ScVal{Type: xdr.ScValTypeScvBytes, Bytes: &filler}
+		bare, err := xdrcodec.Append(nil, &entry)
+		if err != nil {
+			return 0, err
+		}
+		if len(bare) <= len(raw) {
+			filler = make([]byte, len(raw)-len(bare))
+		} else {
+			data.Val = xdr.ScVal{Type: xdr.ScValTypeScvVoid}
+		}
+	}
+	return ops.Rent(rules, ops.Extension{Entry: entry, Ledgers: ledgers})
 }

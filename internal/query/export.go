@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/binary"
-	"encoding/json"
 	"io"
 	"iter"
 
@@ -41,18 +40,23 @@ func ExportXDR(ctx context.Context, out io.Writer, snapshot *store.Snapshot, fil
 // ExportJSON is the Exporter of a scan's rows, one a line. Unlike the others it includes the hot archive.
 func ExportJSON(ctx context.Context, out io.Writer, snapshot *store.Snapshot, filter store.Filter) (n int64, err error) {
 	buffered := bufio.NewWriterSize(out, exportBuffer)
-	encoder := json.NewEncoder(buffered)
-	encoder.SetEscapeHTML(false)
-	for page, err := range Pages(ctx, Local{snapshot}, Listing{Filter: filter}, MaxRows) {
+	var row Row
+	var key, line []byte
+	for item, err := range snapshot.ScanRawItems(filter) {
+		if err = cmp.Or(err, context.Cause(ctx)); err == nil {
+			key, err = ledgerkey.AppendRawKey(key[:0], item.Entry)
+		}
+		if err == nil {
+			err = row.fill(snapshot.Sequence(), key, item)
+		}
+		if err == nil {
+			line = row.appendLine(line[:0])
+			_, err = buffered.Write(line)
+		}
 		if err != nil {
 			return n, err
 		}
-		for _, row := range page.Rows {
-			if err := encoder.Encode(row); err != nil {
-				return n, err
-			}
-			n++
-		}
+		n++
 	}
 	return n, buffered.Flush()
 }

@@ -1,6 +1,9 @@
 package query
 
-import "github.com/ledgerstore/ledgerstore/store"
+import (
+	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+	"github.com/ledgerstore/ledgerstore/store"
+)
 
 // Info describes a ledger and its store. Its JSON fields are a promise to users.
 type Info struct {
@@ -9,6 +12,7 @@ type Info struct {
 	LedgerHash        string `json:"ledgerHash"`
 	BucketListHash    string `json:"bucketListHash"`
 	CloseTime         int64  `json:"closeTime"`
+	CloseTimeMs       int64  `json:"closeTimeMs"`
 	NetworkPassphrase string `json:"networkPassphrase"`
 	BucketBytes       int64  `json:"bucketBytes"`
 	PebbleBytes       int64  `json:"pebbleBytes"`
@@ -16,11 +20,15 @@ type Info struct {
 
 // ReadInfo describes one of a store's snapshots. The sizes are those of the store as it is now.
 func ReadInfo(s *store.Store, snapshot *store.Snapshot) (Info, error) {
+	last, err := xdrcodec.ParseHeader(snapshot.HeaderRaw())
+	if err != nil {
+		return Info{}, err
+	}
 	stats, err := s.Stats()
-	last := snapshot.Header()
 	return Info{
 		Ledger: snapshot.Sequence(), Protocol: snapshot.Protocol(), NetworkPassphrase: snapshot.Passphrase(),
-		LedgerHash: last.Hash.HexString(), BucketListHash: last.Header.BucketListHash.HexString(), CloseTime: int64(last.Header.ScpValue.CloseTime),
+		LedgerHash: last.Hash.HexString(), BucketListHash: last.Header.BucketListHash.HexString(),
+		CloseTime: int64(last.Header.ScpValue.CloseTime), CloseTimeMs: int64(last.CloseTimeMs()),
 		BucketBytes: stats.BucketBytes, PebbleBytes: stats.PebbleBytes,
 	}, err
 }

@@ -1,6 +1,7 @@
 package query
 
 import (
+	"encoding/base32"
 	"encoding/base64"
 	"regexp"
 	"slices"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+	"github.com/ledgerstore/ledgerstore/internal/xdrjson"
 )
 
 // maxKeySize is far above the networks' own limit of 250 bytes.
@@ -22,7 +24,7 @@ const keyForms = "give a base64 LedgerKey, a G... account or a C... contract"
 
 var (
 	// No key's base64 starts like an address, since its first bytes are zero.
-	addressLike = regexp.MustCompile(`^(?i)[GCM][A-Z0-9]{40,80}$`)
+	addressLike = regexp.MustCompile(`^(?i)[GCMW][A-Z0-9]{40,80}$`)
 	secretLike  = regexp.MustCompile(`(?i)(^|[^A-Z0-9+/])S[A-Z2-7]{50,}`)
 	hashLike    = regexp.MustCompile(`^[[:xdigit:]]{64}$`)
 
@@ -31,41 +33,55 @@ var (
 )
 
 // DecodeKey reads a LedgerKey in base64, standard or URL-safe, padded or not. Its errors are ErrInvalid.
-func DecodeKey(text string) (key xdr.LedgerKey, err error) {
+func DecodeKey(text string) (xdr.LedgerKeyView, error) {
 	if len(text) > base64.StdEncoding.EncodedLen(maxKeySize) {
-		return key, invalid("a key may have at most %d bytes", maxKeySize)
+		return nil, invalid("a key may have at most %d bytes", maxKeySize)
 	}
 	raw, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(toStandardBase64.Replace(text), "=\r\n"))
 	if err != nil {
-		return key, invalid("it is not base64")
+		return nil, invalid("it is not base64")
 	}
-	// The walk allocates nothing for the lengths that the bytes claim, so it goes first.
-	if _, err = ledgerkey.AppendKey(nil, raw); err == nil {
-		err = xdrcodec.Decode(raw, &key)
+	if keyType.Check(raw) != nil {
+		return nil, invalid("its bytes are not one whole LedgerKey")
 	}
-	if err != nil {
-		return key, invalid("its bytes are not one whole LedgerKey")
-	}
-	return key, nil
+	return raw, nil
 }
 
 // ParseKey reads a key as people give it: in base64, as an account's address, or as a contract's for its instance.
 // Its errors are ErrInvalid and name the fix.
-func ParseKey(text string) (xdr.LedgerKey, error) {
+func ParseKey(text string) (xdr.LedgerKeyView, error) {
 	text = strings.TrimFunc(text, isFiller)
 	switch {
 	case hashLike.MatchString(text):
-		return xdr.LedgerKey{}, invalid("%s is a hash, which does not say what it names; %s", quote(text), keyForms)
-	case addressLike.MatchString(text) && unicode.ToUpper(rune(text[0])) == 'C':
+		return nil, invalid("%s is a hash, which does not say what it names; %s", quote(text), keyForms)
+	case addressLike.MatchString(text) && strings.ContainsAny(text[:1], "CcWw"):
 		contract, err := ParseContract(text)
-		return instanceKey(contract), err
+		if err != nil {
+			return nil, err
+		}
+		return instanceKey(contract), nil
 	case addressLike.MatchString(text):
 		account, err := ParseAccount(text)
-		return xdr.LedgerKey{Type: xdr.LedgerEntryTypeAccount, Account: &xdr.LedgerKeyAccount{AccountId: account}}, err
+		if err != nil {
+			return nil, err
+		}
+		return xdrcodec.Append(nil, &xdr.LedgerKey{Type: xdr.LedgerEntryTypeAccount, Account: &xdr.LedgerKeyAccount{AccountId: account}})
 	}
 	key, err := DecodeKey(text)
 	if err != nil {
-		return key, invalid("%s is not a key: %w; %s", quote(text), err, keyForms)
+		return nil, invalid("%s is not a key: %w; %s", quote(text), err, keyForms)
+	}
+	return key, nil
+}
+
+// ParseCursor reads the key after which a listing starts, in the forms of ParseKey.
+func ParseCursor(text string) (key xdr.LedgerKey, err error) {
+	raw, err := ParseKey(text)
+	if err != nil {
+		return key, err
+	}
+	if err := xdrcodec.Decode(raw, &key); err != nil {
+		return key, invalid("a listing cannot start after %s: %v", quote(text), err)
 	}
 	return key, nil
 }
@@ -82,7 +98,26 @@ func ParseAccount(text string) (xdr.AccountId, error) {
 
 // ParseContract reads a C... address.
 func ParseContract(text string) (xdr.ContractId, error) {
+	if contract, ok := muxedContract(text); ok {
+		return contract, invalid("%s is a muxed address, which has no entry; use its contract, %s",
+			quote(text), strkey.MustEncode(strkey.VersionByteContract, contract[:]))
+	}
 	return parseAddress(text, strkey.VersionByteContract, "a contract", 'C')
+}
+
+// muxedContract returns the contract inside a W... address, which the SDK cannot read.
+func muxedContract(text string) (contract xdr.ContractId, ok bool) {
+	const idSize, checksumSize = 8, 2
+	address := strings.ToUpper(strings.TrimFunc(text, isFiller))
+	plain, err := base32.StdEncoding.WithPadding(base32.NoPadding).DecodeString(address)
+	if err != nil || len(plain) != 1+len(contract)+idSize+checksumSize {
+		return contract, false
+	}
+	contract = xdr.ContractId(plain[1:])
+	// Writing the address again checks its letter and its checksum.
+	raw := slices.Concat([]byte{0, 0, 0, 5}, plain[1+len(contract):][:idSize], contract[:])
+	written, err := xdrjson.Text(xdrcodec.TypeOf[xdr.ScAddress]().At(raw))
+	return contract, err == nil && written == address
 }
 
 func parseAddress(text string, version strkey.VersionByte, kind string, letter byte) (id [32]byte, err error) {

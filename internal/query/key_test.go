@@ -13,7 +13,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/ledgerstore/ledgerstore/internal/query"
-	"github.com/ledgerstore/ledgerstore/internal/sample"
 	"github.com/ledgerstore/ledgerstore/internal/storetest"
 )
 
@@ -49,7 +48,7 @@ func TestKeyListsAsPeopleSaveThem(t *testing.T) {
 		keys, err := query.ReadKeys(iotest.OneByteReader(strings.NewReader(text)))
 		var got []string
 		for _, key := range keys {
-			got = append(got, base64.StdEncoding.EncodeToString(sample.XDR(key)))
+			got = append(got, base64.StdEncoding.EncodeToString(key))
 		}
 		if err != nil || !slices.Equal(got, []string{accountKey, instanceKey, accountKey}) {
 			t.Errorf("%s: %q, %v", name, got, err)

@@ -17,7 +17,7 @@ const maxLineSize = 1 << 20
 
 // ReadKeys reads a list of keys in the forms of ParseKey, as UTF-8 or UTF-16 with any line ending. Blank lines, spaces,
 // quotes, commas and comments from # on are skipped. A bad key gives ErrInvalid with its line.
-func ReadKeys(in io.Reader) (keys []xdr.LedgerKey, err error) {
+func ReadKeys(in io.Reader) (keys []xdr.LedgerKeyView, err error) {
 	if in, err = asUTF8(in); err != nil {
 		return nil, err
 	}

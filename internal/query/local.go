@@ -7,7 +7,7 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+	"github.com/ledgerstore/ledgerstore/internal/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
@@ -17,18 +17,18 @@ type Local struct{ Snapshot *store.Snapshot }
 func (l Local) newPage() Page { return Page{Ledger: l.Snapshot.Sequence(), Rows: []Row{}} }
 
 // Get implements Source.
-func (l Local) Get(ctx context.Context, keys []xdr.LedgerKey) (Page, error) {
+func (l Local) Get(ctx context.Context, keys []xdr.LedgerKeyView) (Page, error) {
 	page := l.newPage()
 	for _, key := range keys[:min(len(keys), MaxRows)] {
 		if err := context.Cause(ctx); err != nil || page.size >= pageBytes {
 			return page, err
 		}
-		item, err := l.Snapshot.Lookup(key)
+		item, err := l.Snapshot.LookupRaw(key)
 		if err != nil {
 			return page, err
 		}
-		row, err := newRow(page.Ledger, key, item)
-		if err != nil {
+		var row Row
+		if err := row.fill(page.Ledger, key, item); err != nil {
 			return page, err
 		}
 		page.add(row)
@@ -44,7 +44,7 @@ func (l Local) List(ctx context.Context, listing Listing, limit int) (Page, erro
 		return page, err
 	}
 	deadline, full := time.Now().Add(pageTime), false
-	var last xdr.LedgerKey
+	var last []byte
 	for item, err := range selection.items {
 		if err == nil {
 			err = context.Cause(ctx)
@@ -53,14 +53,15 @@ func (l Local) List(ctx context.Context, listing Listing, limit int) (Page, erro
 			return page, err
 		}
 		if full {
-			page.Cursor, err = xdrcodec.Append(nil, &last)
-			return page, err
+			page.Cursor = last
+			return page, nil
 		}
-		if last, err = item.Entry.LedgerKey(); err != nil {
+		if last, err = ledgerkey.AppendRawKey(last[:0], item.Entry); err != nil {
 			return page, err
 		}
 		if selection.wants(item) {
-			row, err := newRow(page.Ledger, last, item)
+			var row Row
+			err := row.fill(page.Ledger, last, item)
 			if err == nil {
 				err = selection.advise(&row, item)
 			}
@@ -76,9 +77,9 @@ func (l Local) List(ctx context.Context, listing Listing, limit int) (Page, erro
 
 // A selection is the entries that a listing looks at, those of them that it returns, and what it adds to their rows.
 type selection struct {
-	items  iter.Seq2[store.Item, error]
-	wants  func(store.Item) bool
-	advise func(*Row, store.Item) error
+	items  iter.Seq2[store.RawItem, error]
+	wants  func(store.RawItem) bool
+	advise func(*Row, store.RawItem) error
 }
 
 func (l Local) selection(listing Listing) (selection, error) {
@@ -86,8 +87,8 @@ func (l Local) selection(listing Listing) (selection, error) {
 		return expiring(l.Snapshot, listing)
 	}
 	return selection{
-		items:  l.Snapshot.Scan(listing.Filter),
-		wants:  func(store.Item) bool { return true },
-		advise: func(*Row, store.Item) error { return nil },
+		items:  l.Snapshot.ScanRawItems(listing.Filter),
+		wants:  func(store.RawItem) bool { return true },
+		advise: func(*Row, store.RawItem) error { return nil },
 	}, nil
 }

@@ -4,7 +4,6 @@ package query
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"iter"
 	"time"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/fault"
 	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
-	"github.com/ledgerstore/ledgerstore/internal/xdrjson"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
@@ -31,36 +29,6 @@ var ErrInvalid = errors.New("invalid query")
 var ErrNoContract = errors.New("no such contract")
 
 func invalid(format string, args ...any) error { return fault.New(ErrInvalid, format, args...) }
-
-// A Row is the answer about one key. Its JSON fields are a promise to users.
-type Row struct {
-	Ledger       uint32          `json:"ledger"`
-	Key          []byte          `json:"key"`
-	Status       string          `json:"status"`
-	LastModified *uint32         `json:"lastModifiedLedgerSeq,omitempty"`
-	LiveUntil    uint32          `json:"liveUntilLedgerSeq,omitempty"`
-	Action       Action          `json:"action,omitempty"`
-	Rent         *int64          `json:"rent,omitempty"`
-	Entry        []byte          `json:"entry,omitempty"`
-	KeyJSON      json.RawMessage `json:"keyJson"`
-	EntryJSON    json.RawMessage `json:"entryJson,omitempty"`
-}
-
-func newRow(ledger uint32, key xdr.LedgerKey, item store.Item) (row Row, err error) {
-	row = Row{Ledger: ledger, Status: item.Status.String(), LiveUntil: item.LiveUntil}
-	if row.Key, err = xdrcodec.Append(nil, &key); err != nil {
-		return row, err
-	}
-	if row.KeyJSON, err = xdrjson.Key(key); err != nil || item.Status == store.Absent {
-		return row, err
-	}
-	row.LastModified = new(uint32(item.Entry.LastModifiedLedgerSeq))
-	if row.Entry, err = xdrcodec.Append(nil, &item.Entry); err != nil {
-		return row, err
-	}
-	row.EntryJSON, err = xdrjson.Entry(item.Entry)
-	return row, err
-}
 
 // A Page is a bounded part of an answer. Its JSON fields are a promise to users.
 type Page struct {
@@ -86,13 +54,13 @@ type Listing struct {
 // A Source gives pages that all come from one ledger.
 type Source interface {
 	// Get answers the first keys, at least one and at most MaxRows, in their order.
-	Get(ctx context.Context, keys []xdr.LedgerKey) (Page, error)
+	Get(ctx context.Context, keys []xdr.LedgerKeyView) (Page, error)
 	// List gives the listing's first rows in key order, at most limit.
 	List(ctx context.Context, listing Listing, limit int) (Page, error)
 }
 
 // Lookups yields the pages that answer all the keys. An error ends the iteration.
-func Lookups(ctx context.Context, source Source, keys []xdr.LedgerKey) iter.Seq2[Page, error] {
+func Lookups(ctx context.Context, source Source, keys []xdr.LedgerKeyView) iter.Seq2[Page, error] {
 	return func(yield func(Page, error) bool) {
 		for rest := keys; len(rest) > 0; {
 			page, err := source.Get(ctx, rest)

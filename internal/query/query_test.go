@@ -58,7 +58,7 @@ func wantRows(t *testing.T, rows []query.Row, entries []xdr.LedgerEntry, want ..
 
 func TestGetTellsTheStatesApart(t *testing.T) {
 	entries := []xdr.LedgerEntry{qt.LastLedger, qt.Expired, qt.ExpiredTemp, qt.Archived, qt.Absent, qt.Account, qt.Account}
-	page, err := local(t, qt.New(t, 25)).Get(t.Context(), sample.Keys(entries...))
+	page, err := local(t, qt.New(t, 25)).Get(t.Context(), qt.RawKeys(entries...))
 	storetest.Check(t, err)
 	wantRows(t, page.Rows, entries, "live 20 ", "expired 19 ", "expired 19 ", "archived 0 ", "absent 0 ", "live 0 ", "live 0 ")
 	if archived := page.Rows[3]; !bytes.Equal(archived.Entry, sample.XDR(qt.Stored(qt.Archived, 1))) || *archived.LastModified != 1 {
@@ -160,7 +160,7 @@ func TestPagesAreBoundedInBytes(t *testing.T) {
 		t.Errorf("%d rows, cursor %x, %v", len(page.Rows), page.Cursor, err)
 	}
 	var sizes []int
-	for page, err := range query.Lookups(t.Context(), source, sample.Keys(entries...)) {
+	for page, err := range query.Lookups(t.Context(), source, qt.RawKeys(entries...)) {
 		storetest.Check(t, err)
 		sizes = append(sizes, len(page.Rows))
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/fault"
 	"github.com/ledgerstore/ledgerstore/internal/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/query"
+	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 )
 
 const (
@@ -58,13 +59,10 @@ func NewClient(location string) (*Client, error) {
 func (c *Client) Close() { c.http.HTTPClient.CloseIdleConnections() }
 
 // Get implements query.Source.
-func (c *Client) Get(ctx context.Context, keys []xdr.LedgerKey) (query.Page, error) {
+func (c *Client) Get(ctx context.Context, keys []xdr.LedgerKeyView) (query.Page, error) {
 	form, size := url.Values{}, 0
 	for i, key := range keys {
-		text, err := encodeBase64(&key)
-		if err != nil {
-			return query.Page{}, err
-		}
+		text := encodeBase64(key)
 		if size += len(text); size > keyBytes && i > 0 || i == query.MaxRows {
 			form.Set("more", "true")
 			break
@@ -97,11 +95,11 @@ func (c *Client) List(ctx context.Context, listing query.Listing, limit int) (pa
 		form.Set("contract", strkey.MustEncode(strkey.VersionByteContract, listing.Contract[:]))
 	}
 	if listing.After != nil {
-		cursor, err := encodeBase64(listing.After)
+		cursor, err := xdrcodec.Append(nil, listing.After)
 		if err != nil {
 			return query.Page{}, err
 		}
-		form.Set("cursor", cursor)
+		form.Set("cursor", encodeBase64(cursor))
 	}
 	err = c.ask(ctx, route, form, &page, &page.Ledger)
 	return page, err
@@ -110,6 +108,9 @@ func (c *Client) List(ctx context.Context, listing query.Listing, limit int) (pa
 // Info describes the server's ledger and store.
 func (c *Client) Info(ctx context.Context) (info query.Info, err error) {
 	err = c.ask(ctx, "info", url.Values{}, &info, &info.Ledger)
+	if info.CloseTimeMs == 0 { // an older server does not give it
+		info.CloseTimeMs = info.CloseTime * 1000
+	}
 	return info, err
 }
 

@@ -57,10 +57,10 @@ func TestClientStaysOnOneLedgerWhileOthersClose(t *testing.T) {
 	} {
 		same(rows(query.Pages(ctx, client, listing, 3)), rows(query.Pages(ctx, local, listing, query.MaxRows)))
 	}
-	keys := sample.Keys(append(accounts(query.MaxRows+1), qt.Archived)...)
+	keys := qt.RawKeys(append(accounts(query.MaxRows+1), qt.Archived)...)
 	long := sample.Key(sample.Data(1, "", sample.Persistent, ""))
 	long.ContractData.Key = xdr.ScVal{Type: xdr.ScValTypeScvString, Str: new(xdr.ScString(strings.Repeat("\xff", 60<<10)))}
-	keys = append(keys, long, long, long)
+	keys = append(keys, sample.XDR(long), sample.XDR(long), sample.XDR(long))
 	same(rows(query.Lookups(ctx, client, keys)), rows(query.Lookups(ctx, local, keys)))
 	r.want("/getledgerentry", keyForm(qt.Account)+"&ledgerSeq=20", 404, "Ledger not found\n")
 
@@ -78,7 +78,7 @@ func TestClientStaysOnOneLedgerWhileOthersClose(t *testing.T) {
 
 func TestOnlyAQueryThatGoesOnKeepsItsLedger(t *testing.T) {
 	r := newRig(t)
-	client, keys := connect(t, r.url), sample.Keys(accounts(query.MaxRows+1)...)
+	client, keys := connect(t, r.url), qt.RawKeys(accounts(query.MaxRows+1)...)
 	_, err := client.Get(t.Context(), keys)
 	storetest.Check(t, err)
 	for range maxLeased + recentLedgers + 1 {
@@ -137,7 +137,7 @@ func TestClientExplainsOtherAnswers(t *testing.T) {
 			w.WriteHeader(c.status)
 			fmt.Fprint(w, c.body)
 		}))
-		_, err := connect(t, other.URL).Get(t.Context(), sample.Keys(qt.Account))
+		_, err := connect(t, other.URL).Get(t.Context(), qt.RawKeys(qt.Account))
 		if err == nil || !strings.Contains(err.Error(), c.want) || c.class != nil && !errors.Is(err, c.class) {
 			t.Errorf("%d %s: %v", c.status, c.body, err)
 		}

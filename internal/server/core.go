@@ -13,7 +13,6 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/query"
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 )
 
 // maxCoreKeys is this server's own limit; stellar-core has none.
@@ -90,7 +89,7 @@ func parseCoreRequest(body []byte) (r coreRequest, err error) {
 	}
 }
 
-func decodeKeyAt(i int, text string) (xdr.LedgerKey, error) {
+func decodeKeyAt(i int, text string) (xdr.LedgerKeyView, error) {
 	key, err := query.DecodeKey(text)
 	if err != nil {
 		err = fmt.Errorf("cannot read the key at index %d: %w", i, err)
@@ -102,14 +101,14 @@ func (s *Server) getLedgerEntry(ctx context.Context, r coreRequest) (response co
 	if len(r.keys) == 0 {
 		return response, coreRefusal("Must specify key " + keyHint)
 	}
-	keys, seen := make([]xdr.LedgerKey, len(r.keys)), keySet{}
+	keys, seen := make([]xdr.LedgerKeyView, len(r.keys)), keySet{}
 	for i, text := range r.keys {
 		switch keys[i], err = decodeKeyAt(i, text); {
 		case err != nil:
 			return response, err
-		case keys[i].Type == xdr.LedgerEntryTypeTtl:
+		case typeOf(keys[i]) == xdr.LedgerEntryTypeTtl:
 			return response, coreRefusal("TTL keys are not allowed")
-		case !seen.add(encodeKey(keys[i])):
+		case !seen.add(keys[i]):
 			return response, coreRefusal("Duplicate keys")
 		}
 	}
@@ -121,10 +120,10 @@ func (s *Server) getLedgerEntry(ctx context.Context, r coreRequest) (response co
 	response = coreResponse{Entries: make([]coreEntry, len(keys)), Ledger: ledger.Sequence()}
 	room := budget(s.limits.answer)
 	for i, key := range keys {
-		item, err := ledger.Lookup(key)
+		item, err := ledger.LookupRaw(key)
 		out := &response.Entries[i]
 		if out.State, out.LiveUntil = coreState(key, item); out.State != coreNotFound {
-			out.Entry, err = xdrcodec.Append(nil, &item.Entry)
+			out.Entry = item.Entry
 		}
 		if err = cmp.Or(err, room.spend(ctx, base64Size(out.Entry))); err != nil {
 			return response, err
@@ -150,8 +149,8 @@ func (s *Server) getLedgerEntryRaw(ctx context.Context, r coreRequest) (response
 			return response, err
 		}
 		var raw []byte
-		if rawKey := encodeKey(key); seen.add(rawKey) {
-			raw, err = ledger.GetRaw(rawKey)
+		if seen.add(key) {
+			raw, err = ledger.GetRaw(key)
 		}
 		if raw != nil {
 			response.Entries = append(response.Entries, coreEntry{Entry: raw})

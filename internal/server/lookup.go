@@ -3,13 +3,12 @@ package server
 import (
 	"context"
 	"encoding/base64"
+	"encoding/binary"
 	"errors"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/query"
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
-	"github.com/ledgerstore/ledgerstore/ops"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
@@ -23,9 +22,9 @@ const (
 )
 
 // coreState is how stellar-core sees an entry: expired is archived, or not found if temporary, and then the TTL is 0.
-func coreState(key xdr.LedgerKey, item store.Item) (state string, liveUntil *uint32) {
-	switch {
-	case item.Status == store.Live && ops.IsTTLEntry(key):
+func coreState(key xdr.LedgerKeyView, item store.RawItem) (state string, liveUntil *uint32) {
+	switch t := typeOf(key); {
+	case item.Status == store.Live && (t == xdr.LedgerEntryTypeContractData || t == xdr.LedgerEntryTypeContractCode):
 		return coreLive, new(item.LiveUntil)
 	case item.Status == store.Live:
 		return coreLive, nil
@@ -46,10 +45,9 @@ func (s keySet) add(rawKey []byte) bool {
 	return !seen
 }
 
-// encodeKey cannot fail: the key has been decoded from a request.
-func encodeKey(key xdr.LedgerKey) []byte {
-	raw, _ := xdrcodec.Append(nil, &key)
-	return raw
+// typeOf takes a key that query.DecodeKey has accepted.
+func typeOf(key xdr.LedgerKeyView) xdr.LedgerEntryType {
+	return xdr.LedgerEntryType(binary.BigEndian.Uint32(key))
 }
 
 // A budget is the bytes that an answer may still take.

@@ -10,6 +10,7 @@ import (
 	rpc "github.com/stellar/go-stellar-sdk/protocols/rpc"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/rawentry"
 	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 	"github.com/ledgerstore/ledgerstore/internal/xdrjson"
 	"github.com/ledgerstore/ledgerstore/store"
@@ -76,10 +77,10 @@ func (m *rpcMethods) getLedgerEntries(ctx context.Context, params rpc.GetLedgerE
 	}
 	for _, key := range keys {
 		var out rpc.LedgerEntryResult
-		item, err := m.ledger.Lookup(key)
+		item, err := m.ledger.LookupRaw(key)
 		if state, liveUntil := coreState(key, item); state != coreNotFound {
-			out, err = render(key, item.Entry)
-			out.LastModifiedLedger, out.LiveUntilLedgerSeq = uint32(item.Entry.LastModifiedLedgerSeq), liveUntil
+			out, err = render(key, entryType.At(item.Entry))
+			out.LastModifiedLedger, out.LiveUntilLedgerSeq = rawentry.LastModified(item.Entry), liveUntil
 			response.Entries = append(response.Entries, out)
 		}
 		size := len(out.KeyXDR) + len(out.DataXDR) + len(out.KeyJSON) + len(out.DataJSON)
@@ -91,7 +92,7 @@ func (m *rpcMethods) getLedgerEntries(ctx context.Context, params rpc.GetLedgerE
 }
 
 // rpcKeys refuses with stellar-rpc's codes. That leaves no keys and duplicates to its core, so they are internal errors.
-func rpcKeys(params rpc.GetLedgerEntriesRequest) (keys []xdr.LedgerKey, err error) {
+func rpcKeys(params rpc.GetLedgerEntriesRequest) (keys []xdr.LedgerKeyView, err error) {
 	if err := rpc.IsValidFormat(params.Format); err != nil {
 		return nil, jrpc2.Errorf(jrpc2.InvalidParams, "%v", err)
 	}
@@ -104,10 +105,10 @@ func rpcKeys(params rpc.GetLedgerEntriesRequest) (keys []xdr.LedgerKey, err erro
 		if err != nil {
 			return nil, jrpc2.Errorf(jrpc2.InvalidParams, "%v", err)
 		}
-		if key.Type == xdr.LedgerEntryTypeTtl {
+		if typeOf(key) == xdr.LedgerEntryTypeTtl {
 			return nil, jrpc2.Errorf(jrpc2.InvalidParams, "ledger ttl entries cannot be queried directly")
 		}
-		seen.add(encodeKey(key))
+		seen.add(key)
 		keys = append(keys, key)
 	}
 	switch {
@@ -120,23 +121,21 @@ func rpcKeys(params rpc.GetLedgerEntriesRequest) (keys []xdr.LedgerKey, err erro
 	}
 }
 
-func renderBase64(key xdr.LedgerKey, entry xdr.LedgerEntry) (out rpc.LedgerEntryResult, err error) {
-	var errs [3]error
-	out.KeyXDR, errs[0] = encodeBase64(&key)
-	out.DataXDR, errs[1] = encodeBase64(&entry.Data)
-	out.ExtensionXDR, errs[2] = encodeBase64(&entry.Ext)
-	return out, errors.Join(errs[:]...)
+var entryType = xdrcodec.TypeOf[xdr.LedgerEntry]()
+
+func renderBase64(key xdr.LedgerKeyView, entry xdrcodec.Value) (rpc.LedgerEntryResult, error) {
+	data, dataErr := entry.Field("Data").Raw()
+	ext, extErr := entry.Field("Ext").Raw()
+	out := rpc.LedgerEntryResult{KeyXDR: encodeBase64(key), DataXDR: encodeBase64(data), ExtensionXDR: encodeBase64(ext)}
+	return out, cmp.Or(dataErr, extErr)
 }
 
-func renderJSON(key xdr.LedgerKey, entry xdr.LedgerEntry) (out rpc.LedgerEntryResult, err error) {
+func renderJSON(key xdr.LedgerKeyView, entry xdrcodec.Value) (out rpc.LedgerEntryResult, err error) {
 	var errs [3]error
-	out.KeyJSON, errs[0] = xdrjson.Key(key)
-	out.DataJSON, errs[1] = xdrjson.EntryData(entry.Data)
-	out.ExtensionJSON, errs[2] = xdrjson.EntryExt(entry.Ext)
-	return out, errors.Join(errs[:]...)
+	out.KeyJSON, errs[0] = xdrjson.AppendKey(nil, key)
+	out.DataJSON, errs[1] = xdrjson.Append(nil, entry.Field("Data"))
+	out.ExtensionJSON, errs[2] = xdrjson.Append(nil, entry.Field("Ext"))
+	return out, cmp.Or(errs[:]...)
 }
 
-func encodeBase64(value xdr.EncoderTo) (string, error) {
-	raw, err := xdrcodec.Append(nil, value)
-	return base64.StdEncoding.EncodeToString(raw), err
-}
+func encodeBase64(raw []byte) string { return base64.StdEncoding.EncodeToString(raw) }

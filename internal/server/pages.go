@@ -102,7 +102,7 @@ func parseExpiring(f *form) question {
 }
 
 func parseListing(f *form, listing query.Listing) question {
-	listing.Contract, listing.After = one(f, "contract", query.ParseContract), one(f, "cursor", query.DecodeKey)
+	listing.Contract, listing.After = one(f, "contract", query.ParseContract), one(f, "cursor", query.ParseCursor)
 	limit := min(cmp.Or(orZero(one(f, "limit", parseNumber)), defaultRows), query.MaxRows)
 	return func(ctx context.Context, source query.Local) (any, bool, error) {
 		page, err := source.List(ctx, listing, int(limit))

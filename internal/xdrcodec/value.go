@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"iter"
 )
 
 // A Value is a place in some XDR, from which one part can be read without decoding the rest:
@@ -102,4 +103,54 @@ func (v Value) Uint() (uint64, error) {
 		return binary.BigEndian.Uint64(raw), nil
 	}
 	return 0, fmt.Errorf("%s is not an unsigned integer", v.shape.name())
+}
+
+// Int returns the value of a signed integer.
+func (v Value) Int() (int64, error) {
+	raw, err := v.Raw()
+	switch {
+	case err != nil:
+		return 0, err
+	case v.shape.Kind == Int32:
+		return int64(int32(binary.BigEndian.Uint32(raw))), nil
+	case v.shape.Kind == Int64:
+		return int64(binary.BigEndian.Uint64(raw)), nil
+	}
+	return 0, fmt.Errorf("%s is not a signed integer", v.shape.name())
+}
+
+// Bytes returns the contents of a string or of opaque data, without length or padding.
+func (v Value) Bytes() ([]byte, error) {
+	raw, err := v.Raw()
+	switch {
+	case err != nil:
+		return nil, err
+	case v.shape.Kind == FixedOpaque:
+		return raw[:v.shape.Size], nil
+	case v.shape.Kind == Opaque, v.shape.Kind == String:
+		return raw[4:][:binary.BigEndian.Uint32(raw)], nil
+	}
+	return nil, fmt.Errorf("%s is not a string of bytes", v.shape.name())
+}
+
+// Items yields the values of a list, or the one value of an optional that is present. If it fails, the last value
+// holds the error.
+func (v Value) Items() iter.Seq[Value] {
+	return func(yield func(Value) bool) {
+		raw, err := v.Raw()
+		if err == nil && v.shape.Kind != List && v.shape.Kind != Optional {
+			err = fmt.Errorf("%s is not a list", v.shape.name())
+		}
+		if err != nil {
+			yield(Value{err: err})
+			return
+		}
+		item := Value{shape: v.shape.Elem, raw: v.raw, pos: v.pos + 4}
+		for range binary.BigEndian.Uint32(raw) {
+			if !yield(item) {
+				return
+			}
+			item.pos, item.err = item.shape.end(item.raw, item.pos)
+		}
+	}
 }

@@ -1,49 +1,24 @@
 package xdrjson
 
 import (
-	"fmt"
-	"reflect"
 	"strings"
 	"unicode"
 
-	xdr3 "github.com/stellar/go-xdr/xdr3"
+	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 )
 
-// caseLimit bounds the search for cases, which the SDK can test but not list.
-// Those of ledger entries count up from zero and stay far below it.
-const caseLimit = 128
-
-// caseNames returns the JSON name of each value of an enum, or of a plain
-// integer that serves as a union's discriminant.
-func caseNames(t reflect.Type) map[int32]string {
-	names := map[int32]string{}
-	value := reflect.New(t).Elem()
-	enum, isEnum := value.Interface().(xdr3.Enum)
-	for n := range int32(caseLimit) {
-		if !isEnum {
-			names[n] = fmt.Sprintf("v%d", n)
-		} else if enum.ValidEnum(n) {
-			value.SetInt(int64(n))
-			// The SDK puts the type's name before each member's own.
-			names[n] = snakeCase(strings.TrimPrefix(fmt.Sprint(value), t.Name()))
-		}
+// sharedWords returns the leading words, with their underscores, that JSON leaves out of the names of an enum's values
+// or a union's arms. They are those that all of the enum's names have in common. A lone name shares nothing.
+func sharedWords(s *xdrcodec.Shape) string {
+	if s.Kind == xdrcodec.Union {
+		s = s.Tag
 	}
-	prefix := sharedWords(names)
-	for n, name := range names {
-		names[n] = strings.TrimPrefix(name, prefix)
-	}
-	return names
-}
-
-// sharedWords returns the leading words, with their underscores, that all
-// names have in common. A lone name shares nothing.
-func sharedWords(names map[int32]string) string {
-	if len(names) < 2 {
+	if len(s.Arms) < 2 {
 		return ""
 	}
-	prefix := names[0]
-	for _, name := range names {
-		for !strings.HasPrefix(name, prefix) {
+	prefix := snakeCase(s.Arms[0].Name)
+	for _, arm := range s.Arms {
+		for name := snakeCase(arm.Name); !strings.HasPrefix(name, prefix); {
 			prefix = prefix[:len(prefix)-1]
 		}
 	}

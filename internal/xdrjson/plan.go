@@ -1,156 +1,136 @@
 package xdrjson
 
 import (
-	"fmt"
-	"reflect"
+	"encoding/binary"
+	"sync"
 
-	xdr3 "github.com/stellar/go-xdr/xdr3"
+	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 )
 
-// A writeFunc appends v, which must be addressable, to w.
-type writeFunc func(w *writer, v reflect.Value) error
+// A writeFunc appends the JSON of the value at the start of raw, and returns the bytes after that value. It trusts that
+// the value's lengths and discriminants have been checked.
+type writeFunc func(dst, raw []byte) (out, rest []byte)
 
-// A plan writes the values of one type, with every name worked out beforehand.
+// A plan writes the values of one shape, with every name worked out beforehand.
 // It is shared by pointer so that a recursive type can refer to its own plan.
 type plan struct{ write writeFunc }
 
-// A planner remembers the plan of each type it has met.
-type planner map[reflect.Type]*plan
+var plans sync.Map // from *xdrcodec.Shape to *plan
 
-func (p planner) of(t reflect.Type) *plan {
-	if p[t] == nil {
-		p[t] = new(plan)
-		p[t].write = p.build(t)
+// planOf plans a shape on first use, so a program that prints no JSON pays nothing.
+func planOf(s *xdrcodec.Shape) *plan {
+	known, ok := plans.Load(s)
+	if !ok {
+		known, _ = plans.LoadOrStore(s, planner{}.of(s))
 	}
-	return p[t]
+	return known.(*plan)
 }
 
-func (p planner) build(t reflect.Type) writeFunc {
-	if write, ok := specialForms[t]; ok {
+// A planner remembers the plan of each shape it has met.
+type planner map[*xdrcodec.Shape]*plan
+
+func (p planner) of(s *xdrcodec.Shape) *plan {
+	if p[s] == nil {
+		p[s] = new(plan)
+		p[s].write = p.build(s)
+	}
+	return p[s]
+}
+
+func (p planner) build(s *xdrcodec.Shape) writeFunc {
+	if write, ok := specialForms[s.GoType]; ok {
 		return write
 	}
-	switch kind := t.Kind(); {
-	case kind == reflect.Pointer:
-		return p.optional(t)
-	case t.Implements(reflect.TypeFor[xdr3.Union]()):
-		return p.union(t)
-	case t.Implements(reflect.TypeFor[xdr3.Enum]()):
-		return enum(t)
-	case kind == reflect.Struct:
-		return p.object(t)
-	case (kind == reflect.Slice || kind == reflect.Array) && t.Elem().Kind() != reflect.Uint8:
-		return p.list(t)
+	switch s.Kind {
+	case xdrcodec.Optional:
+		return p.optional(s)
+	case xdrcodec.Enum, xdrcodec.Union:
+		return p.union(s)
+	case xdrcodec.Struct:
+		return p.object(s)
+	case xdrcodec.Array, xdrcodec.List:
+		return p.list(s)
+	case xdrcodec.FixedOpaque:
+		return fixedOpaque(int(s.Size))
 	default:
-		return (*writer).scalar
+		return scalars[s.Kind]
 	}
 }
 
-func (p planner) optional(t reflect.Type) writeFunc {
-	present := p.of(t.Elem())
-	return func(w *writer, v reflect.Value) error {
-		if v.IsNil() {
-			w.raw("null")
-			return nil
+func (p planner) optional(s *xdrcodec.Shape) writeFunc {
+	present := p.of(s.Elem)
+	return func(dst, raw []byte) (out, rest []byte) {
+		if raw[3] == 0 {
+			return append(dst, "null"...), raw[4:]
 		}
-		return present.write(w, v.Elem())
+		return present.write(dst, raw[4:])
 	}
 }
 
-func (p planner) list(t reflect.Type) writeFunc {
-	item := p.of(t.Elem())
-	return func(w *writer, v reflect.Value) error {
-		w.raw("[")
-		for i := range v.Len() {
+func (p planner) list(s *xdrcodec.Shape) writeFunc {
+	item := p.of(s.Elem)
+	return func(dst, raw []byte) (out, rest []byte) {
+		count := s.Size
+		if s.Kind == xdrcodec.List {
+			count, raw = binary.BigEndian.Uint32(raw), raw[4:]
+		}
+		dst = append(dst, '[')
+		for i := range count {
 			if i > 0 {
-				w.raw(",")
+				dst = append(dst, ',')
 			}
-			if err := item.write(w, v.Index(i)); err != nil {
-				return err
-			}
+			dst, raw = item.write(dst, raw)
 		}
-		w.raw("]")
-		return nil
+		return append(dst, ']'), raw
 	}
 }
 
-func (p planner) object(t reflect.Type) writeFunc {
+func (p planner) object(s *xdrcodec.Shape) writeFunc {
 	type field struct {
 		lead  string // all that precedes the value
 		value *plan
 	}
 	var fields []field
 	separator := "{"
-	for f := range t.Fields() {
-		fields = append(fields, field{separator + `"` + snakeCase(f.Name) + `":`, p.of(f.Type)})
+	for _, f := range s.Fields {
+		fields = append(fields, field{separator + `"` + snakeCase(f.Name) + `":`, p.of(f.Shape)})
 		separator = ","
 	}
-	return func(w *writer, v reflect.Value) error {
-		for i, f := range fields {
-			w.raw(f.lead)
-			if err := f.value.write(w, v.Field(i)); err != nil {
-				return err
-			}
+	return func(dst, raw []byte) (out, rest []byte) {
+		for _, f := range fields {
+			dst, raw = f.value.write(append(dst, f.lead...), raw)
 		}
-		w.raw("}")
-		return nil
+		return append(dst, '}'), raw
 	}
 }
 
-func enum(t reflect.Type) writeFunc {
-	names := caseNames(t)
-	return func(w *writer, v reflect.Value) error {
-		name, ok := names[int32(v.Int())]
-		if !ok {
-			return fmt.Errorf("%s has no value %d", t.Name(), v.Int())
-		}
-		w.quoted(name)
-		return nil
+// union also writes enums, which look like unions whose arms have no bodies.
+func (p planner) union(s *xdrcodec.Shape) writeFunc {
+	type form struct {
+		before, after string
+		body          *plan // nil if there is none
 	}
-}
-
-// union relies on the SDK's layout: the discriminant, then a pointer per arm.
-func (p planner) union(t reflect.Type) writeFunc {
-	type arm struct {
-		name  string
-		field int
-		value *plan // nil for a void arm
-	}
-	arms := map[int32]*arm{}
-	union := reflect.Zero(t).Interface().(xdr3.Union)
-	for discriminant, name := range caseNames(t.Field(0).Type) {
-		fieldName, ok := union.ArmForSwitch(discriminant)
-		if !ok {
-			continue
-		}
-		arms[discriminant] = &arm{name: name}
-		if f, ok := t.FieldByName(fieldName); ok {
-			arms[discriminant] = &arm{name, f.Index[0], p.of(f.Type.Elem())}
+	first, prefix := s.Arms[0].Value, sharedWords(s)
+	forms := make([]form, s.Arms[len(s.Arms)-1].Value-first+1)
+	for _, arm := range s.Arms {
+		name, f := `"`+snakeCase(arm.Name)[len(prefix):]+`"`, &forms[arm.Value-first]
+		switch write, isStrkey := strkeyArms[armOf{s.GoType, arm.Value}]; {
+		case isStrkey && write != nil:
+			f.body = &plan{write}
+		case isStrkey:
+			f.body = p.of(arm.Body)
+		case arm.Body == nil:
+			f.before = name
+		default:
+			*f = form{"{" + name + ":", "}", p.of(arm.Body)}
 		}
 	}
-	return func(w *writer, v reflect.Value) error {
-		discriminant := int32(v.Field(0).Int())
-		a := arms[discriminant]
-		switch {
-		case a != nil && a.value == nil:
-			w.quoted(a.name)
-			return nil
-		case a == nil || v.Field(a.field).IsNil():
-			return missingArm(t.Name(), discriminant)
-		case w.depth == xdr3.DecodeDefaultMaxDepth:
-			// Every cycle passes through a union, so this also stops a value that holds itself.
-			return fmt.Errorf("%s is nested more than %d deep", t.Name(), w.depth)
+	return func(dst, raw []byte) (out, rest []byte) {
+		f := &forms[int32(binary.BigEndian.Uint32(raw))-first]
+		if dst, raw = append(dst, f.before...), raw[4:]; f.body != nil {
+			dst, raw = f.body.write(dst, raw)
+			dst = append(dst, f.after...)
 		}
-		w.raw("{")
-		w.quoted(a.name)
-		w.raw(":")
-		w.depth++
-		err := a.value.write(w, v.Field(a.field).Elem())
-		w.depth--
-		w.raw("}")
-		return err
+		return dst, raw
 	}
-}
-
-func missingArm[D ~int32](union string, discriminant D) error {
-	return fmt.Errorf("%s has a nil or unknown arm for discriminant %d", union, discriminant)
 }

@@ -13,8 +13,6 @@ import (
 	"github.com/stellar/go-stellar-sdk/randxdr"
 	"github.com/stellar/go-stellar-sdk/xdr"
 	xdr3 "github.com/stellar/go-xdr/xdr3"
-
-	"github.com/ledgerstore/ledgerstore/internal/xdrjson"
 )
 
 // edgySource often yields the 64-bit values that an even spread never would.
@@ -42,10 +40,10 @@ func randomSamples() (samples []sample) {
 		must(entry, gxdr.Convert(&entryShape, &entry))
 		must(key, gxdr.Convert(&keyShape, &key))
 		samples = append(samples,
-			encoded("random", xdrjson.Entry, entry),
-			encoded("random", xdrjson.EntryData, entry.Data),
-			encoded("random", xdrjson.EntryExt, entry.Ext),
-			encoded("random", xdrjson.Key, key),
+			encoded("random", entryJSON, entry),
+			encoded("random", dataJSON, entry.Data),
+			encoded("random", extJSON, entry.Ext),
+			encoded("random", keyJSON, key),
 		)
 	}
 	return samples
@@ -59,7 +57,7 @@ func assetCodeSamples() (samples []sample) {
 			short, long := xdr.AlphaNum4{Issuer: account}, xdr.AlphaNum12{Issuer: account}
 			copy(short.AssetCode[:], code)
 			copy(long.AssetCode[:], code)
-			samples = append(samples, encoded("asset code", xdrjson.EntryData, must(xdr.NewLedgerEntryData(xdr.LedgerEntryTypeOffer, xdr.OfferEntry{
+			samples = append(samples, encoded("asset code", dataJSON, must(xdr.NewLedgerEntryData(xdr.LedgerEntryTypeOffer, xdr.OfferEntry{
 				SellerId: account,
 				Selling:  xdr.Asset{Type: xdr.AssetTypeAssetTypeCreditAlphanum4, AlphaNum4: &short},
 				Buying:   xdr.Asset{Type: xdr.AssetTypeAssetTypeCreditAlphanum12, AlphaNum12: &long},

@@ -17,8 +17,6 @@ import (
 	"testing"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
-
-	"github.com/ledgerstore/ledgerstore/internal/xdrjson"
 )
 
 // A sample is a value and the JSON to compare with Rust's.
@@ -110,11 +108,11 @@ func futurenetSamples(t *testing.T) (samples []sample) {
 	for _, path := range must(filepath.Glob(filepath.Join(archive, "bucket/*/*/*/*.xdr.gz"))) {
 		entries, keys := readBucket(t, path)
 		for _, entry := range entries {
-			samples = append(samples, encoded("futurenet", xdrjson.Entry, entry))
+			samples = append(samples, encoded("futurenet", entryJSON, entry))
 			keys = append(keys, must(entry.LedgerKey()))
 		}
 		for _, key := range keys {
-			samples = append(samples, encoded("futurenet", xdrjson.Key, key))
+			samples = append(samples, encoded("futurenet", keyJSON, key))
 		}
 	}
 	return samples

@@ -12,62 +12,43 @@ import (
 
 // specialForms holds the types that SEP-51 writes as one string instead of by their structure.
 var specialForms = map[reflect.Type]writeFunc{
-	reflect.TypeFor[xdr.AccountId]():          typed((*writer).account),
-	reflect.TypeFor[xdr.ClaimableBalanceId](): typed((*writer).claimableBalance),
-	reflect.TypeFor[xdr.PoolId]():             typed((*writer).pool),
-	reflect.TypeFor[xdr.ScAddress]():          typed((*writer).address),
-	reflect.TypeFor[xdr.SignerKey]():          typed((*writer).signer),
+	reflect.TypeFor[xdr.ContractId](): plainKey('C'),
+	reflect.TypeFor[xdr.PoolId]():     plainKey('L'),
 
-	reflect.TypeFor[xdr.AssetCode4](): assetCode(0),
+	reflect.TypeFor[xdr.AssetCode4](): assetCode(0, 4),
 	// Five bytes keep a short 12-byte code apart from the 4-byte code it resembles.
-	reflect.TypeFor[xdr.AssetCode12](): assetCode(5),
+	reflect.TypeFor[xdr.AssetCode12](): assetCode(5, 12),
 
-	reflect.TypeFor[xdr.Int128Parts]():  (*writer).wideInteger,
-	reflect.TypeFor[xdr.UInt128Parts](): (*writer).wideInteger,
-	reflect.TypeFor[xdr.Int256Parts]():  (*writer).wideInteger,
-	reflect.TypeFor[xdr.UInt256Parts](): (*writer).wideInteger,
+	reflect.TypeFor[xdr.Int128Parts]():  wideInteger(16, true),
+	reflect.TypeFor[xdr.UInt128Parts](): wideInteger(16, false),
+	reflect.TypeFor[xdr.Int256Parts]():  wideInteger(32, true),
+	reflect.TypeFor[xdr.UInt256Parts](): wideInteger(32, false),
 }
 
-func typed[T any](write func(*writer, *T) error) writeFunc {
-	return func(w *writer, v reflect.Value) error { return write(w, v.Addr().Interface().(*T)) }
-}
-
-// assetCode drops a code's trailing zeros, down to minLen bytes.
-func assetCode(minLen int) writeFunc {
-	return func(w *writer, v reflect.Value) error {
-		code := v.Bytes()
-		for len(code) > minLen && code[len(code)-1] == 0 {
+// assetCode drops a code's trailing zeros, down to minSize bytes.
+func assetCode(minSize, size int) writeFunc {
+	return func(dst, raw []byte) (out, rest []byte) {
+		code := raw[:size]
+		for len(code) > minSize && code[len(code)-1] == 0 {
 			code = code[:len(code)-1]
 		}
-		w.text(string(code))
-		return nil
+		return appendText(dst, code), raw[size:]
 	}
 }
 
-// wideInteger writes a struct of 64-bit words, most significant first, in
-// decimal. The first word's type says whether the whole is signed.
-func (w *writer) wideInteger(v reflect.Value) error {
-	bigEndian := make([]byte, 0, 32)
-	negative := false
-	for i := range v.NumField() {
-		if word := v.Field(i); word.CanInt() {
-			negative = word.Int() < 0
-			bigEndian = binary.BigEndian.AppendUint64(bigEndian, uint64(word.Int()))
+// wideInteger writes a big-endian integer of more than eight bytes in decimal.
+func wideInteger(size int, signed bool) writeFunc {
+	return func(dst, raw []byte) (out, rest []byte) {
+		dst = append(dst, '"')
+		if low := size - 8; slices.Max(raw[:low]) == 0 { // as most token amounts are
+			dst = strconv.AppendUint(dst, binary.BigEndian.Uint64(raw[low:]), 10)
 		} else {
-			bigEndian = binary.BigEndian.AppendUint64(bigEndian, word.Uint())
+			n := new(big.Int).SetBytes(raw[:size])
+			if signed && raw[0] >= 0x80 {
+				n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*size)))
+			}
+			dst = n.Append(dst, 10)
 		}
+		return append(dst, '"'), raw[size:]
 	}
-	w.raw(`"`)
-	low := len(bigEndian) - 8
-	if slices.Max(bigEndian[:low]) == 0 { // as most token amounts are
-		w.buf = strconv.AppendUint(w.buf, binary.BigEndian.Uint64(bigEndian[low:]), 10)
-	} else {
-		n := new(big.Int).SetBytes(bigEndian)
-		if negative {
-			n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(bigEndian))))
-		}
-		w.buf = n.Append(w.buf, 10)
-	}
-	w.raw(`"`)
-	return nil
 }

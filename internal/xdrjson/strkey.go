@@ -1,74 +1,88 @@
 package xdrjson
 
 import (
+	"encoding/base32"
 	"encoding/binary"
-	"fmt"
+	"reflect"
 
-	"github.com/stellar/go-stellar-sdk/strkey"
 	"github.com/stellar/go-stellar-sdk/xdr"
 )
 
-// The SDK's own Address and String methods are no use here: they panic on a nil arm.
+const keySize, muxIDSize = 32, 8
 
-func (w *writer) strkey(version strkey.VersionByte, payload []byte) error {
-	key, err := strkey.Encode(version, payload)
-	w.quoted(key)
-	return err
+type armOf struct {
+	union reflect.Type
+	value int32
 }
 
-func (w *writer) account(id *xdr.AccountId) error {
-	if id.Type != xdr.PublicKeyTypePublicKeyTypeEd25519 || id.Ed25519 == nil {
-		return missingArm("AccountId", id.Type)
+// strkeyArms holds the arms that are written as a strkey alone, without their names. A nil function means that the
+// arm's body is a strkey already. An arm that is missing here is written as any union's would be.
+var strkeyArms = map[armOf]writeFunc{
+	{reflect.TypeFor[xdr.AccountId](), 0}:          plainKey('G'),
+	{reflect.TypeFor[xdr.NodeId](), 0}:             plainKey('G'),
+	{reflect.TypeFor[xdr.ClaimableBalanceId](), 0}: claimableBalance,
+
+	{reflect.TypeFor[xdr.ScAddress](), 0}: nil,
+	{reflect.TypeFor[xdr.ScAddress](), 1}: nil,
+	{reflect.TypeFor[xdr.ScAddress](), 2}: muxedKey('M'),
+	{reflect.TypeFor[xdr.ScAddress](), 3}: nil,
+	{reflect.TypeFor[xdr.ScAddress](), 4}: nil,
+	{reflect.TypeFor[xdr.ScAddress](), 5}: muxedKey('W'),
+
+	{reflect.TypeFor[xdr.SignerKey](), 0}: plainKey('G'),
+	{reflect.TypeFor[xdr.SignerKey](), 1}: plainKey('T'),
+	{reflect.TypeFor[xdr.SignerKey](), 2}: plainKey('X'),
+	{reflect.TypeFor[xdr.SignerKey](), 3}: signedPayload,
+}
+
+func plainKey(letter byte) writeFunc {
+	return func(dst, raw []byte) (out, rest []byte) {
+		return appendStrkey(dst, letter, raw[:keySize], nil), raw[keySize:]
 	}
-	return w.strkey(strkey.VersionByteAccountID, id.Ed25519[:])
 }
 
-func (w *writer) claimableBalance(id *xdr.ClaimableBalanceId) error {
-	if id.Type != xdr.ClaimableBalanceIdTypeClaimableBalanceIdTypeV0 || id.V0 == nil {
-		return missingArm("ClaimableBalanceId", id.Type)
+// muxedKey swaps the two fields: XDR has the ID first, and a strkey has it last.
+func muxedKey(letter byte) writeFunc {
+	return func(dst, raw []byte) (out, rest []byte) {
+		return appendStrkey(dst, letter, raw[muxIDSize:][:keySize], raw[:muxIDSize]), raw[muxIDSize+keySize:]
 	}
-	return w.strkey(strkey.VersionByteClaimableBalance, append([]byte{byte(id.Type)}, id.V0[:]...))
 }
 
-func (w *writer) pool(id *xdr.PoolId) error {
-	return w.strkey(strkey.VersionByteLiquidityPool, id[:])
+// claimableBalance puts the arm's number in front of the hash.
+func claimableBalance(dst, raw []byte) (out, rest []byte) {
+	return appendStrkey(dst, 'B', []byte{0}, raw[:keySize]), raw[keySize:]
 }
 
-func (w *writer) address(a *xdr.ScAddress) error {
-	switch {
-	case a.Type == xdr.ScAddressTypeScAddressTypeAccount && a.AccountId != nil:
-		return w.account(a.AccountId)
-	case a.Type == xdr.ScAddressTypeScAddressTypeContract && a.ContractId != nil:
-		return w.strkey(strkey.VersionByteContract, a.ContractId[:])
-	case a.Type == xdr.ScAddressTypeScAddressTypeMuxedAccount && a.MuxedAccount != nil:
-		payload := binary.BigEndian.AppendUint64(a.MuxedAccount.Ed25519[:], uint64(a.MuxedAccount.Id))
-		return w.strkey(strkey.VersionByteMuxedAccount, payload)
-	case a.Type == xdr.ScAddressTypeScAddressTypeClaimableBalance && a.ClaimableBalanceId != nil:
-		return w.claimableBalance(a.ClaimableBalanceId)
-	case a.Type == xdr.ScAddressTypeScAddressTypeLiquidityPool && a.LiquidityPoolId != nil:
-		return w.pool(a.LiquidityPoolId)
+// signedPayload encodes all of the arm's XDR, with the payload's length and padding.
+func signedPayload(dst, raw []byte) (out, rest []byte) {
+	_, rest = counted(raw[keySize:])
+	return appendStrkey(dst, 'P', raw[:len(raw)-len(rest)], nil), rest
+}
+
+var strkeyEncoding = base32.StdEncoding.WithPadding(base32.NoPadding)
+
+// appendStrkey writes the strkey that starts with letter and has a payload of two parts. The SDK's encoder refuses the
+// letters that are newer than it.
+func appendStrkey(dst []byte, letter byte, first, second []byte) []byte {
+	plain := append(make([]byte, 0, 128), (letter-'A')<<3)
+	plain = append(append(plain, first...), second...)
+	var sum uint16
+	for _, b := range plain {
+		sum = sum<<8 ^ crcTable[byte(sum>>8)^b]
 	}
-	return missingArm("ScAddress", a.Type)
+	plain = binary.LittleEndian.AppendUint16(plain, sum)
+	return append(strkeyEncoding.AppendEncode(append(dst, '"'), plain), '"')
 }
 
-func (w *writer) signer(k *xdr.SignerKey) error {
-	switch {
-	case k.Type == xdr.SignerKeyTypeSignerKeyTypeEd25519 && k.Ed25519 != nil:
-		return w.strkey(strkey.VersionByteAccountID, k.Ed25519[:])
-	case k.Type == xdr.SignerKeyTypeSignerKeyTypePreAuthTx && k.PreAuthTx != nil:
-		return w.strkey(strkey.VersionByteHashTx, k.PreAuthTx[:])
-	case k.Type == xdr.SignerKeyTypeSignerKeyTypeHashX && k.HashX != nil:
-		return w.strkey(strkey.VersionByteHashX, k.HashX[:])
-	case k.Type == xdr.SignerKeyTypeSignerKeyTypeEd25519SignedPayload && k.Ed25519SignedPayload != nil:
-		// This strkey holds the arm's XDR. Unlike the SDK, Rust accepts an empty payload.
-		payload, err := k.Ed25519SignedPayload.MarshalBinary()
-		if err == nil {
-			err = w.strkey(strkey.VersionByteSignedPayload, payload)
+// crcTable is that of CRC-16/XMODEM, a strkey's checksum.
+var crcTable = func() (table [256]uint16) {
+	const polynomial = 0x1021
+	for i := range table {
+		sum := uint16(i) << 8
+		for range 8 {
+			sum = sum<<1 ^ polynomial*(sum>>15)
 		}
-		if err != nil {
-			return fmt.Errorf("SignerKey's signed payload: %w", err)
-		}
-		return nil
+		table[i] = sum
 	}
-	return missingArm("SignerKey", k.Type)
-}
+	return table
+}()

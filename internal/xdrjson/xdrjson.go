@@ -1,55 +1,50 @@
-// Package xdrjson writes ledger entries and keys as SEP-51 JSON, byte for byte
-// as the Rust implementation behind stellar-rpc does.
+// Package xdrjson writes XDR as SEP-51 JSON. For ledger entries and keys the result is byte for byte that of the Rust
+// implementation behind stellar-rpc.
 //
-// The output is one line of printable ASCII, and the caller owns it. All
-// functions are safe for concurrent use. They fail only on a value that the
-// SDK's decoder cannot produce: a nil union arm, an unknown enum value, an
-// oversized signed payload, or nesting beyond the decoder's default limit.
-// The length limits of other strings and lists are not checked.
+// It works from the bytes, by the schema of package xdrcodec, so it also writes the arms that are newer than the SDK.
+// The output is one line of printable ASCII. All functions are safe for concurrent use, and fail only on invalid XDR.
 package xdrjson
 
 import (
-	"bytes"
-	"encoding/json"
-	"fmt"
-	"reflect"
-	"sync"
-
 	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 )
 
 var (
-	entryEncoder = encoderFor[xdr.LedgerEntry]()
-	keyEncoder   = encoderFor[xdr.LedgerKey]()
-	dataEncoder  = encoderFor[xdr.LedgerEntryData]()
-	extEncoder   = encoderFor[xdr.LedgerEntryExt]()
-
-	writers = sync.Pool{New: func() any { return new(writer) }}
+	entryType = xdrcodec.TypeOf[xdr.LedgerEntry]()
+	keyType   = xdrcodec.TypeOf[xdr.LedgerKey]()
 )
 
-// Entry returns a whole ledger entry as JSON.
-func Entry(entry xdr.LedgerEntry) (json.RawMessage, error) { return entryEncoder(entry) }
+// AppendEntry appends the JSON of raw, which must be exactly one valid LedgerEntry.
+func AppendEntry(dst, raw []byte) ([]byte, error) { return appendChecked(dst, entryType, raw) }
 
-// Key returns a ledger key as JSON: stellar-rpc's keyJson.
-func Key(key xdr.LedgerKey) (json.RawMessage, error) { return keyEncoder(key) }
+// AppendKey appends the JSON of raw, which must be exactly one valid LedgerKey.
+func AppendKey(dst, raw []byte) ([]byte, error) { return appendChecked(dst, keyType, raw) }
 
-// EntryData returns an entry's body as JSON: stellar-rpc's dataJson.
-func EntryData(data xdr.LedgerEntryData) (json.RawMessage, error) { return dataEncoder(data) }
-
-// EntryExt returns an entry's extension as JSON: stellar-rpc's extJson.
-func EntryExt(ext xdr.LedgerEntryExt) (json.RawMessage, error) { return extEncoder(ext) }
-
-// encoderFor plans T on first use, so a program that prints no JSON pays nothing.
-func encoderFor[T any]() func(T) (json.RawMessage, error) {
-	root := reflect.TypeFor[T]()
-	planned := sync.OnceValue(func() *plan { return planner{}.of(root) })
-	return func(value T) (json.RawMessage, error) {
-		w := writers.Get().(*writer)
-		defer writers.Put(w)
-		*w = writer{buf: w.buf[:0]}
-		if err := planned().write(w, reflect.ValueOf(&value).Elem()); err != nil {
-			return nil, fmt.Errorf("write %s as JSON: %w", root.Name(), err)
-		}
-		return bytes.Clone(w.buf), nil
+func appendChecked(dst []byte, t *xdrcodec.Type, raw []byte) ([]byte, error) {
+	if err := t.Check(raw); err != nil {
+		return nil, err
 	}
+	dst, _ = planOf(t.Shape()).write(dst, raw)
+	return dst, nil
+}
+
+// Append appends the JSON of any value, such as one field of an entry.
+func Append(dst []byte, v xdrcodec.Value) ([]byte, error) {
+	raw, err := v.Raw()
+	if err != nil {
+		return nil, err
+	}
+	dst, _ = planOf(v.Shape()).write(dst, raw)
+	return dst, nil
+}
+
+// Text returns a value's JSON for people to read: an address, a number, a hash or an enum's name has no quotes.
+func Text(v xdrcodec.Value) (string, error) {
+	text, err := Append(nil, v)
+	if err == nil && text[0] == '"' {
+		text = text[1 : len(text)-1]
+	}
+	return string(text), err
 }

@@ -1,14 +1,33 @@
 package xdrjson_test
 
 import (
+	"bytes"
+	"encoding"
+	"encoding/base64"
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 	"github.com/ledgerstore/ledgerstore/internal/xdrjson"
 )
+
+func entryJSON(entry xdr.LedgerEntry) (json.RawMessage, error) {
+	return xdrjson.AppendEntry(nil, must(entry.MarshalBinary()))
+}
+
+func keyJSON(key xdr.LedgerKey) (json.RawMessage, error) {
+	return xdrjson.AppendKey(nil, must(key.MarshalBinary()))
+}
+
+var dataJSON, extJSON = valueJSON[xdr.LedgerEntryData], valueJSON[xdr.LedgerEntryExt]
+
+func valueJSON[T encoding.BinaryMarshaler](value T) (json.RawMessage, error) {
+	return xdrjson.Append(nil, xdrcodec.TypeOf[T]().At(must(value.MarshalBinary())))
+}
 
 func checkExamples[T any](t *testing.T, encode func(T) (json.RawMessage, error), examples ...example[T]) {
 	t.Helper()
@@ -22,13 +41,13 @@ func checkExamples[T any](t *testing.T, encode func(T) (json.RawMessage, error),
 	}
 }
 
-func TestEntryData(t *testing.T) { checkExamples(t, xdrjson.EntryData, dataExamples...) }
-func TestEntryExt(t *testing.T)  { checkExamples(t, xdrjson.EntryExt, extExamples...) }
-func TestKey(t *testing.T)       { checkExamples(t, xdrjson.Key, keyExamples...) }
+func TestEntryData(t *testing.T) { checkExamples(t, dataJSON, dataExamples...) }
+func TestEntryExt(t *testing.T)  { checkExamples(t, extJSON, extExamples...) }
+func TestKey(t *testing.T)       { checkExamples(t, keyJSON, keyExamples...) }
 
 func TestEntry(t *testing.T) {
 	data, ext := dataExamples[0], extExamples[1]
-	checkExamples(t, xdrjson.Entry, example[xdr.LedgerEntry]{
+	checkExamples(t, entryJSON, example[xdr.LedgerEntry]{
 		"sponsored account",
 		xdr.LedgerEntry{LastModifiedLedgerSeq: 12, Data: data.value, Ext: ext.value},
 		`{"last_modified_ledger_seq":12,"data":` + data.want + `,"ext":` + ext.want + `}`,
@@ -39,18 +58,35 @@ func TestEntry(t *testing.T) {
 func TestProtocol28Arms(t *testing.T) {
 	external := must(xdr.NewContractExecutable(xdr.ContractExecutableTypeContractExecutableExternalRef,
 		xdr.ContractExecutableExternalRef{ExecutableOwner: contract, Tag: "v2"}))
-	checkExamples(t, xdrjson.Key,
+	checkExamples(t, keyJSON,
 		storageExample("tag", xdr.ScValTypeScvExecutableTag, xdr.ScString("v2\n"), `{"executable_tag":"v2\\n"}`),
 		storageExample("external reference", xdr.ScValTypeScvContractInstance, xdr.ScContractInstance{Executable: external},
 			`{"contract_instance":{"executable":{"external_ref":{"executable_owner":`+contractJSON+`,"tag":"v2"}},"storage":null}}`),
 	)
 }
 
-func TestResultOutlivesLaterCalls(t *testing.T) {
-	first := must(xdrjson.Key(keyExamples[0].value))
-	must(xdrjson.Key(keyExamples[1].value))
-	if string(first) != keyExamples[0].want {
-		t.Errorf("the first result became %s", first)
+// The address and its strkey are a pair that another SDK publishes.
+func TestMuxedContract(t *testing.T) {
+	raw := must(base64.StdEncoding.DecodeString("AAAABQAAAAAAAeJANj6qOGeEH7rQ9O2Ix3nk/mblaiRw3JjA7JwHPQXHsQM="))
+	const want = `"WA3D5KRYM6CB7OWQ6TWYRR3Z4T7GNZLKERYNZGGA5SOAOPIFY6YQGAAAAAAAAAPCIA6IG"`
+	if got, err := xdrjson.Append(nil, xdrcodec.TypeOf[xdr.ScAddress]().At(raw)); string(got) != want {
+		t.Errorf("got %s, %v", got, err)
+	}
+}
+
+func TestNamesOfProtocol30(t *testing.T) {
+	closeTime, signature := []byte{0, 0, 0, 0, 0, 0, 1, 0}, make([]byte, 4+32+4)
+	ext, cost := xdrcodec.TypeOf[xdr.StellarValueExt](), xdrcodec.TypeOf[xdr.ContractCostType]()
+	for want, value := range map[string]xdrcodec.Value{
+		`{"signed_ms":{"close_time_ms":"256","lc_value_signature":{"node_id":"G`: ext.At(slices.Concat([]byte{0, 0, 0, 3}, closeTime, signature)),
+		`{"empty_tx_set_ms":{"close_time_ms":"256","tx_set_hash":"00`:            ext.At(slices.Concat([]byte{0, 0, 0, 4}, closeTime, make([]byte, 68), signature)),
+		`"muxed_contract"`:                xdrcodec.TypeOf[xdr.ScAddressType]().At([]byte{0, 0, 0, 5}),
+		`"ml_dsa44_decode_verifying_key"`: cost.At([]byte{0, 0, 0, 86}),
+		`"verify_ml_dsa87_sig"`:           cost.At([]byte{0, 0, 0, 94}),
+	} {
+		if got, err := xdrjson.Append(nil, value); !strings.HasPrefix(string(got), want) || !json.Valid(got) {
+			t.Errorf("got %s, %v; want it to start with %s", got, err, want)
+		}
 	}
 }
 
@@ -63,42 +99,23 @@ func TestDeepestValueTheSDKDecodes(t *testing.T) {
 		t.Fatalf("the SDK stopped at depth %d, too soon to test anything", depth)
 	}
 	want := storageKeyJSON(strings.Repeat(`{"vec":[`, depth) + `"void"` + strings.Repeat(`]}`, depth))
-	checkExamples(t, xdrjson.Key, example[xdr.LedgerKey]{"vec", storageKey(value), want})
+	checkExamples(t, keyJSON, example[xdr.LedgerKey]{"vec", storageKey(value), want})
 }
 
-func TestMalformedValues(t *testing.T) {
-	stored := func(value xdr.ScVal) xdr.LedgerEntryData {
-		return must(xdr.NewLedgerEntryData(xdr.LedgerEntryTypeContractData, xdr.ContractDataEntry{Contract: contract, Key: void, Val: value}))
-	}
-	address := func(a xdr.ScAddress) xdr.LedgerEntryData {
-		return stored(must(xdr.NewScVal(xdr.ScValTypeScvAddress, a)))
-	}
-	signer := func(key xdr.SignerKey) xdr.LedgerEntryData {
-		return xdr.LedgerEntryData{Account: &xdr.AccountEntry{AccountId: account, Signers: []xdr.Signer{{Key: key}}}}
-	}
-	cycle := vec(void)
-	(**cycle.Vec)[0] = cycle
-
-	cases := []example[xdr.LedgerEntryData]{
-		{"nil arm", xdr.LedgerEntryData{}, "LedgerEntryData has a nil or unknown arm for discriminant 0"},
-		{"unknown arm", xdr.LedgerEntryData{Type: -1}, "LedgerEntryData has a nil or unknown arm for discriminant -1"},
-		{"nil arm of an optional", stored(xdr.ScVal{Type: xdr.ScValTypeScvVec}), "ScVal has a nil"},
-		{"nil arm in a list", stored(vec(xdr.ScVal{})), "ScVal has a nil"},
-		{"nil account", xdr.LedgerEntryData{Account: &xdr.AccountEntry{}}, "AccountId has a nil"},
-		{"nil balance", address(must(xdr.NewScAddress(xdr.ScAddressTypeScAddressTypeClaimableBalance, xdr.ClaimableBalanceId{}))), "ClaimableBalanceId has a nil"},
-		{"unknown enum", stored(must(xdr.NewScVal(xdr.ScValTypeScvError, must(xdr.NewScError(xdr.ScErrorTypeSceAuth, xdr.ScErrorCode(99)))))), "ScErrorCode has no value 99"},
-		{"long payload", signer(must(xdr.NewSignerKey(xdr.SignerKeyTypeSignerKeyTypeEd25519SignedPayload, xdr.SignerKeyEd25519SignedPayload{Payload: make([]byte, 65)}))), "signed payload"},
-		{"cycle", stored(cycle), "ScVal is nested more than"},
-	}
-	for kind := range 6 { // every kind, and one unknown at least
-		cases = append(cases,
-			example[xdr.LedgerEntryData]{"nil address", address(xdr.ScAddress{Type: xdr.ScAddressType(kind)}), "ScAddress has a nil"},
-			example[xdr.LedgerEntryData]{"nil signer", signer(xdr.SignerKey{Type: xdr.SignerKeyType(kind)}), "SignerKey has a nil"},
-		)
-	}
-	for _, c := range cases {
-		if got, err := xdrjson.EntryData(c.value); got != nil || err == nil || !strings.Contains(err.Error(), c.want) {
-			t.Errorf("%s: got %q and error %v, want an error with %q", c.name, got, err, c.want)
+func TestDamagedEntriesGiveAnErrorOrValidJSON(t *testing.T) {
+	for _, e := range dataExamples {
+		raw := must(xdr.LedgerEntry{Data: e.value}.MarshalBinary())
+		for i := range raw {
+			if got, err := xdrjson.AppendEntry(nil, raw[:i]); err == nil {
+				t.Fatalf("%s cut to %d bytes gave %s", e.name, i, got)
+			}
+			for _, b := range []byte{1, 5, 0xff} {
+				damaged := bytes.Clone(raw)
+				damaged[i] = b
+				if got, err := xdrjson.AppendEntry(nil, damaged); err == nil && !json.Valid(got) {
+					t.Fatalf("%s with %#x at byte %d gave %s", e.name, b, i, got)
+				}
+			}
 		}
 	}
 }
@@ -106,9 +123,11 @@ func TestMalformedValues(t *testing.T) {
 func BenchmarkEntry(b *testing.B) {
 	for _, e := range dataExamples {
 		b.Run(e.name, func(b *testing.B) {
+			raw := must(xdr.LedgerEntry{LastModifiedLedgerSeq: 60_000_000, Data: e.value}.MarshalBinary())
 			b.ReportAllocs()
+			var buf []byte
 			for b.Loop() {
-				must(xdrjson.Entry(xdr.LedgerEntry{LastModifiedLedgerSeq: 60_000_000, Data: e.value}))
+				buf = must(xdrjson.AppendEntry(buf[:0], raw))
 			}
 		})
 	}

@@ -58,8 +58,16 @@ func Instance(contract int, executable xdr.ContractExecutable) xdr.LedgerEntry {
 
 // Keys returns the entries' keys in base64.
 func Keys(entries ...xdr.LedgerEntry) (keys []string) {
+	for _, key := range RawKeys(entries...) {
+		keys = append(keys, base64.StdEncoding.EncodeToString(key))
+	}
+	return keys
+}
+
+// RawKeys returns the XDR of the entries' keys.
+func RawKeys(entries ...xdr.LedgerEntry) (keys []xdr.LedgerKeyView) {
 	for _, entry := range entries {
-		keys = append(keys, base64.StdEncoding.EncodeToString(sample.XDR(sample.Key(entry))))
+		keys = append(keys, sample.XDR(sample.Key(entry)))
 	}
 	return keys
 }
