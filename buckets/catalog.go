@@ -1,7 +1,6 @@
 package buckets
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 
@@ -23,7 +22,19 @@ func mergeRecordKey(key MergeKey) []byte {
 			raw[len(raw)-1] = 1
 		}
 	}
-	return raw
+	return append(raw, key.Shadows.joined...)
+}
+
+// parseMergeKey reads a merge record's key, without its first byte.
+func parseMergeKey(raw []byte) (key MergeKey, ok bool) {
+	const flagsAt, shadowsAt = 2 * hashSize, 2*hashSize + 2
+	if len(raw) < shadowsAt || len(raw[shadowsAt:])%hashSize != 0 {
+		return key, false
+	}
+	return MergeKey{
+		Curr: xdr.Hash(raw), Snap: xdr.Hash(raw[hashSize:]), KeepTombstones: raw[flagsAt] != 0, NormalizeInit: raw[flagsAt+1] != 0,
+		Shadows: Shadows{string(raw[shadowsAt:])},
+	}, true
 }
 
 func (c catalog) load(bucket func(xdr.Hash, *layout), merge func(MergeKey, xdr.Hash)) error {
@@ -41,8 +52,8 @@ func (c catalog) load(bucket func(xdr.Hash, *layout), merge func(MergeKey, xdr.H
 		return err
 	}
 	return c.each(keyspace.Merge, func(rawKey, value []byte) error {
-		var key MergeKey
-		if _, err := binary.Decode(rawKey, binary.BigEndian, &key); err != nil || len(value) != len(xdr.Hash{}) {
+		key, ok := parseMergeKey(rawKey)
+		if !ok || len(value) != len(xdr.Hash{}) {
 			return errors.New("it is not a merge key and a hash")
 		}
 		merge(key, xdr.Hash(value))

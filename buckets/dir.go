@@ -94,7 +94,12 @@ func (d *Dir) Add(ctx context.Context, source Source) (*Bucket, error) {
 // Merge merges two sources into a file and records the result, durably on return unless DeferSync is set. A merge that
 // is recorded, by this process or an earlier one, is not run again: its output is returned.
 func (d *Dir) Merge(ctx context.Context, older, newer Source, o MergeOptions) (*Bucket, error) {
-	key := MergeKey{Curr: older.Hash(), Snap: newer.Hash(), KeepTombstones: o.KeepTombstones, NormalizeInit: o.NormalizeInit}
+	return d.MergeShadowed(ctx, older, newer, nil, o)
+}
+
+// MergeShadowed is [Dir.Merge] with shadows, which act as in [MergeShadowed] and are part of the merge's key.
+func (d *Dir) MergeShadowed(ctx context.Context, older, newer Source, shadows []Source, o MergeOptions) (*Bucket, error) {
+	key := o.Key(older, newer, shadows...)
 	if output, done := d.Merged(key); done {
 		b, err := d.Get(output)
 		if err == nil {
@@ -102,23 +107,24 @@ func (d *Dir) Merge(ctx context.Context, older, newer Source, o MergeOptions) (*
 		}
 		return b, err
 	}
-	olderRecords, err := older.Open()
-	if err != nil {
-		return nil, err
+	var inputs []Iterator
+	for _, source := range append([]Source{older, newer}, shadows...) {
+		records, err := source.Open()
+		if err != nil {
+			return nil, err
+		}
+		defer records.Close()
+		inputs = append(inputs, records)
 	}
-	defer olderRecords.Close()
-	newerRecords, err := newer.Open()
-	if err != nil {
-		return nil, err
-	}
-	defer newerRecords.Close()
+	olderRecords, newerRecords, shadowRecords := inputs[0], inputs[1], shadowsInForce(inputs[1], inputs[2:])
 
 	draft := d.newDraft(false)
 	defer draft.discard()
-	if draft.metadata, err = mergeMetadata(olderRecords.Metadata(), newerRecords.Metadata(), o); err != nil {
+	var err error
+	if draft.metadata, err = mergeMetadata(olderRecords.Metadata(), newerRecords.Metadata(), shadowRecords, o); err != nil {
 		return nil, err
 	}
-	hash, err := Merge(ctx, draft, olderRecords, newerRecords, o)
+	hash, err := MergeShadowed(ctx, draft, olderRecords, newerRecords, shadowRecords, o)
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/fault"
 	"github.com/ledgerstore/ledgerstore/internal/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/protocol"
 )
 
 // MergeOptions are a merge's settings.
@@ -30,28 +31,54 @@ type MergeKey struct {
 	Curr, Snap     xdr.Hash
 	KeepTombstones bool
 	NormalizeInit  bool
+	Shadows        Shadows
+}
+
+// Key returns the key of a merge with these options.
+func (o MergeOptions) Key(older, newer Source, shadows ...Source) MergeKey {
+	hashes := make([]xdr.Hash, len(shadows))
+	for i, shadow := range shadows {
+		hashes[i] = shadow.Hash()
+	}
+	return MergeKey{
+		Curr: older.Hash(), Snap: newer.Hash(), KeepTombstones: o.KeepTombstones, NormalizeInit: o.NormalizeInit, Shadows: ShadowsOf(hashes...),
+	}
 }
 
 // Merge writes the merge of two buckets to out, in constant memory, and returns its hash. It neither syncs out nor
 // closes the iterators. After an error, such as a key created over a living entry, out holds no usable bucket.
 func Merge(ctx context.Context, out io.Writer, older, newer Iterator, o MergeOptions) (xdr.Hash, error) {
-	metadata, err := mergeMetadata(older.Metadata(), newer.Metadata(), o)
+	return MergeShadowed(ctx, out, older, newer, nil, o)
+}
+
+// MergeShadowed is [Merge] as the network ran it before protocol 12. Shadows are buckets from the levels above, and a
+// record whose key is in one of them is left out: any record below protocol 11, and only a LIVE one at 11. A shadow of
+// protocol 11 raises the output to that protocol. The shadows are ignored if newer is of protocol 12 or later.
+func MergeShadowed(ctx context.Context, out io.Writer, older, newer Iterator, shadows []Iterator, o MergeOptions) (xdr.Hash, error) {
+	shadows = shadowsInForce(newer, shadows)
+	metadata, err := mergeMetadata(older.Metadata(), newer.Metadata(), shadows, o)
 	if err != nil {
 		return xdr.Hash{}, err
 	}
 	return write(ctx, out, metadata, func(w *writer) error {
-		m := merger{out: w, options: o, older: head{from: older}, newer: head{from: newer}}
+		m := merger{out: w, options: o, older: head{from: older}, newer: head{from: newer}, hasInit: metadata.LedgerVersion >= protocol.InitEntries}
+		for _, shadow := range shadows {
+			m.shadows = append(m.shadows, head{from: shadow})
+		}
 		return m.run()
 	})
 }
 
-func mergeMetadata(older, newer xdr.BucketMetadata, o MergeOptions) (xdr.BucketMetadata, error) {
+func mergeMetadata(older, newer xdr.BucketMetadata, shadows []Iterator, o MergeOptions) (xdr.BucketMetadata, error) {
 	merged := xdr.BucketMetadata{LedgerVersion: max(older.LedgerVersion, newer.LedgerVersion), Ext: newer.Ext}
 	if newer.Ext.V == 0 {
 		merged.Ext = older.Ext
 	}
 	if older.LedgerVersion != 0 && newer.LedgerVersion != 0 && isHotArchive(older) != isHotArchive(newer) {
 		return merged, errors.New("one input is a live bucket and the other a hot archive bucket; merge two of one kind")
+	}
+	if err := raiseToShadows(&merged, shadows); err != nil {
+		return merged, err
 	}
 	return merged, o.admit(merged)
 }
@@ -84,11 +111,16 @@ type merger struct {
 	out          *writer
 	options      MergeOptions
 	older, newer head
+	shadows      []head
+	hasInit      bool // whether the output's protocol has INIT records
 	dropped      int
 }
 
 func (m *merger) run() error {
 	err := errors.Join(m.older.advance(), m.newer.advance())
+	for i := range m.shadows {
+		err = errors.Join(err, m.shadows[i].advance())
+	}
 	for err == nil && (m.older.Key != nil || m.newer.Key != nil) {
 		var order int
 		switch {
@@ -143,6 +175,13 @@ func (m *merger) emitPair() error {
 }
 
 func (m *merger) emit(t xdr.BucketEntryType, rec Record) error {
+	if len(m.shadows) > 0 {
+		if hidden, err := m.hidden(t, rec.Key); err != nil {
+			return err
+		} else if hidden {
+			return m.drop()
+		}
+	}
 	switch {
 	case t == xdr.BucketEntryTypeDeadentry && !m.options.KeepTombstones:
 		return m.drop()

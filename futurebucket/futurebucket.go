@@ -14,6 +14,7 @@ package futurebucket
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
@@ -52,18 +53,23 @@ func FromOutput(output *buckets.Bucket) *FutureBucket {
 // StartMerge merges curr, the older input, with snap into dir, on a new goroutine that stops when ctx ends.
 // The inputs must stay readable, and dir open, until the future is ready.
 func StartMerge(ctx context.Context, dir *buckets.Dir, curr, snap buckets.Source, o buckets.MergeOptions) *FutureBucket {
+	return StartShadowedMerge(ctx, dir, curr, snap, nil, o)
+}
+
+// StartShadowedMerge is [StartMerge] with shadows, as in [buckets.MergeShadowed]. They are inputs too: the future's
+// key, hashes and snapshot name them until it is resolved.
+func StartShadowedMerge(ctx context.Context, dir *buckets.Dir, curr, snap buckets.Source, shadows []buckets.Source, o buckets.MergeOptions) *FutureBucket {
 	f := Clear()
-	f.start(ctx, dir, curr, snap, o)
+	f.start(ctx, dir, curr, snap, slices.Clone(shadows), o)
 	return f
 }
 
-func (f *FutureBucket) start(ctx context.Context, dir *buckets.Dir, curr, snap buckets.Source, o buckets.MergeOptions) {
+func (f *FutureBucket) start(ctx context.Context, dir *buckets.Dir, curr, snap buckets.Source, shadows []buckets.Source, o buckets.MergeOptions) {
 	m := &merge{done: make(chan struct{})}
-	f.state, f.merge = StateLiveInputs, m
-	f.key = MergeKey{Curr: curr.Hash(), Snap: snap.Hash(), KeepTombstones: o.KeepTombstones, NormalizeInit: o.NormalizeInit}
+	f.state, f.merge, f.key = StateLiveInputs, m, o.Key(curr, snap, shadows...)
 	go func() {
 		defer close(m.done)
-		if m.output, m.err = dir.Merge(ctx, curr, snap, o); m.err != nil {
+		if m.output, m.err = dir.MergeShadowed(ctx, curr, snap, shadows, o); m.err != nil {
 			m.output, m.err = nil, fmt.Errorf("merging %x with %x: %w", curr.Hash(), snap.Hash(), m.err)
 		}
 	}()
@@ -104,9 +110,9 @@ func (f *FutureBucket) ResolveBlocking() (*buckets.Bucket, error) {
 }
 
 // MakeLive brings a future back from its hashes. From HashOutput it finds the output in dir. From HashInputs it gets
-// both inputs from load and starts the merge as StartMerge does, which costs nothing if dir has recorded its result.
-// A nil load takes the inputs from dir. A clear future stays clear. It refuses options that lack one which the snapshot
-// had set. After an error the future is unchanged.
+// both inputs and any shadows from load and starts the merge as StartMerge does, which costs nothing if dir has recorded
+// its result. A nil load takes them from dir. A clear future stays clear. It refuses options that lack one which the
+// snapshot had set. After an error the future is unchanged.
 func (f *FutureBucket) MakeLive(ctx context.Context, dir *buckets.Dir, load func(xdr.Hash) (buckets.Source, error), o buckets.MergeOptions) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -127,19 +133,24 @@ func (f *FutureBucket) MakeLive(ctx context.Context, dir *buckets.Dir, load func
 			return fmt.Errorf("the merge of %x with %x was saved with KeepTombstones %v and NormalizeInit %v; resume it with the same options",
 				f.key.Curr, f.key.Snap, f.key.KeepTombstones, f.key.NormalizeInit)
 		}
-		curr, err := loadInput(load, f.key.Curr)
-		if err != nil {
-			return err
+		var inputs []buckets.Source
+		for _, hash := range f.inputHashes() {
+			input, err := loadInput(load, hash)
+			if err != nil {
+				return err
+			}
+			inputs = append(inputs, input)
 		}
-		snap, err := loadInput(load, f.key.Snap)
-		if err != nil {
-			return err
-		}
-		f.start(ctx, dir, curr, snap, o)
+		f.start(ctx, dir, inputs[0], inputs[1], inputs[2:], o)
 	default:
 		return fmt.Errorf("a future in state %v is live already", f.state)
 	}
 	return nil
+}
+
+// inputHashes returns curr, snap and then the shadows.
+func (f *FutureBucket) inputHashes() []xdr.Hash {
+	return append([]xdr.Hash{f.key.Curr, f.key.Snap}, f.key.Shadows.Hashes()...)
 }
 
 func loadInput(load func(xdr.Hash) (buckets.Source, error), hash xdr.Hash) (buckets.Source, error) {

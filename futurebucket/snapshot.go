@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/buckets"
 )
 
 // A Snapshot is a future in a form that can be stored. Hashes are in hex. Its JSON is that of a history archive's
@@ -16,6 +18,8 @@ type Snapshot struct {
 	Output         string `json:"output,omitempty"`
 	KeepTombstones bool   `json:"keepTombstones,omitempty"`
 	NormalizeInit  bool   `json:"normalizeInit,omitempty"`
+	// Shadows are those of a merge from before protocol 12, in HashInputs.
+	Shadows buckets.Shadows `json:"shadow,omitzero"`
 }
 
 // ToSnapshot returns the future's hashes, as Clear, HashOutput or HashInputs.
@@ -28,7 +32,7 @@ func (f *FutureBucket) ToSnapshot() Snapshot {
 	case StateHashInputs, StateLiveInputs:
 		return Snapshot{
 			State: StateHashInputs, Curr: f.key.Curr.HexString(), Snap: f.key.Snap.HexString(),
-			KeepTombstones: f.key.KeepTombstones, NormalizeInit: f.key.NormalizeInit,
+			KeepTombstones: f.key.KeepTombstones, NormalizeInit: f.key.NormalizeInit, Shadows: f.key.Shadows,
 		}
 	default:
 		return Snapshot{}
@@ -45,7 +49,7 @@ func FromSnapshot(s Snapshot) (*FutureBucket, error) {
 	case StateHashOutput:
 		f.outputHash, err = parseHash("output", s.Output)
 	case StateHashInputs:
-		f.key = MergeKey{KeepTombstones: s.KeepTombstones, NormalizeInit: s.NormalizeInit}
+		f.key = MergeKey{KeepTombstones: s.KeepTombstones, NormalizeInit: s.NormalizeInit, Shadows: s.Shadows}
 		if f.key.Curr, err = parseHash("curr", s.Curr); err == nil {
 			f.key.Snap, err = parseHash("snap", s.Snap)
 		}

@@ -67,7 +67,7 @@ func (f *FutureBucket) IsReady() bool {
 func (f *FutureBucket) GetHashes() []xdr.Hash {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return slices.DeleteFunc([]xdr.Hash{f.key.Curr, f.key.Snap, f.outputHash}, func(h xdr.Hash) bool { return h == xdr.Hash{} })
+	return slices.DeleteFunc(append(f.inputHashes(), f.outputHash), func(h xdr.Hash) bool { return h == xdr.Hash{} })
 }
 
 // MergeKey returns the key of a future in HashInputs or LiveInputs.

@@ -112,20 +112,14 @@ func TestWhatCannotBeFollowedIsRefusedByName(t *testing.T) {
 	future := storetest.Crafted{Ledger: 63, Protocol: 31, Curr: levels{0: {sample.Account(1, 1)}}}.Import(t)
 	_, err := future.Begin(64)
 	refused(err, "protocol 31")
-	old := storetest.Crafted{Ledger: 63, Protocol: 9, Snap: levels{1: {sample.Account(1, 1)}}}.Import(t)
-	refused(upgradeTo(t, old, 9), "shadows")
+	old := storetest.Crafted{Ledger: 63, Protocol: 9, Curr: levels{0: {sample.Account(1, 2)}}, Snap: levels{1: {sample.Account(1, 1)}}}.Import(t)
+	refused(upgradeTo(t, old, 9), "neither its output nor its shadows")
 	for _, node := range []*storetest.Node{future, old} {
 		if node.Lookup(sample.Account(1, 0)).Status != store.Live {
 			t.Error("a checkpoint that cannot be followed does not answer queries")
 		}
 	}
 
-	// A busy new network first needs shadows for the merge that starts in ledger 8 and is due in ledger 16.
-	young := storetest.Genesis(t, 11)
-	for young.Sequence() < 15 {
-		young.Write(sample.Account(1, 1))
-	}
-	refused(upgradeTo(t, young, 11), "shadows")
 	if err := upgradeTo(t, storetest.Genesis(t, 22), 21); err == nil {
 		t.Error("the protocol went back")
 	}

@@ -10,6 +10,8 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/buckets"
+	"github.com/ledgerstore/ledgerstore/internal/bucketlist"
 	"github.com/ledgerstore/ledgerstore/internal/fault"
 	"github.com/ledgerstore/ledgerstore/internal/history"
 	"github.com/ledgerstore/ledgerstore/internal/protocol"
@@ -27,6 +29,7 @@ type WritableArchive interface {
 // Publish writes the last committed ledger to an archive and returns its number, which must be a checkpoint's.
 // It writes the buckets that the archive lacks, then the headers, and the state files last, so a reader never finds
 // half a checkpoint. It writes no transactions. Ledgers may close meanwhile.
+// An archive holds the outputs of the merges from before protocol 12, so Publish waits for those.
 // An archive that has other buckets for this ledger gives ErrHashMismatch, and is left as it is.
 func (s *Store) Publish(ctx context.Context, to WritableArchive) (ledger uint32, err error) {
 	err = s.pinned(ctx, func(ctx context.Context, h *head) error {
@@ -42,11 +45,12 @@ func (s *Store) Publish(ctx context.Context, to WritableArchive) (ledger uint32,
 			return err
 		}
 		state := history.State{Ledger: ledger, Passphrase: h.Passphrase}
-		if state.Lists, err = h.Lists.ForPublishing(s.buckets); err != nil {
+		p := publication{store: s, head: h, unstored: map[xdr.Hash]mergeWriter{}}
+		if state.Lists, err = p.lists(ctx); err != nil {
 			return err
 		}
 		files, _ := state.Lists.References()
-		if err := s.publishBuckets(ctx, to, hashesOf(files)); err != nil {
+		if err := p.putBuckets(ctx, to, hashesOf(files)); err != nil {
 			return err
 		}
 		if err := to.Put(ctx, history.HeadersPath(ledger), func(w io.Writer) error { return history.WriteHeaders(w, h.headers) }); err != nil {
@@ -87,23 +91,85 @@ func checkHistory(ctx context.Context, to Archive, h *head) error {
 	return err
 }
 
-func (s *Store) publishBuckets(ctx context.Context, to WritableArchive, hashes []xdr.Hash) error {
-	progress := s.startStep("publishing buckets", s.sizeOf(hashes))
-	return inParallel(ctx, hashes, func(ctx context.Context, hash xdr.Hash) error {
-		b, err := s.buckets.Get(hash)
-		if err != nil {
-			return err
+// A publication is a ledger's buckets on their way to an archive.
+type publication struct {
+	store *Store
+	head  *head
+	// unstored are the outputs of merges that a read-only store cannot finish on its own disk.
+	unstored map[xdr.Hash]mergeWriter
+}
+
+type mergeWriter func(context.Context, io.Writer) (xdr.Hash, error)
+
+func (p publication) lists(ctx context.Context) (bucketlist.Pair, error) {
+	s := p.store
+	return p.head.Lists.ForPublishing(s.buckets, p.head.Ledger(), func(place bucketlist.Place, key buckets.MergeKey) (xdr.Hash, error) {
+		if output, done := s.buckets.Merged(key); done {
+			return output, nil
 		}
-		defer progress.advance(b.Size())
+		s.startStep("finishing merges", 0)
+		if !s.options.ReadOnly {
+			output, err := p.head.lists.Await(ctx, place)
+			if err != nil {
+				return xdr.Hash{}, err
+			}
+			return output.Hash(), nil
+		}
+		// The merge runs once for the file's name, and again for its content.
+		write := p.merger(key, bucketlist.MergeOptions(place.Level, p.head.Protocol()))
+		output, err := write(ctx, io.Discard)
+		if err != nil {
+			return output, fmt.Errorf("%v: %w", place, err)
+		}
+		p.unstored[output] = write
+		return output, nil
+	})
+}
+
+func (p publication) merger(key buckets.MergeKey, o buckets.MergeOptions) mergeWriter {
+	return func(ctx context.Context, w io.Writer) (xdr.Hash, error) {
+		var inputs []buckets.Iterator
+		for _, hash := range append([]xdr.Hash{key.Curr, key.Snap}, key.Shadows.Hashes()...) {
+			b, err := p.store.buckets.Get(hash)
+			if err != nil {
+				return xdr.Hash{}, err
+			}
+			records, err := b.Open()
+			if err != nil {
+				return xdr.Hash{}, err
+			}
+			defer records.Close()
+			inputs = append(inputs, records)
+		}
+		return buckets.MergeShadowed(ctx, w, inputs[0], inputs[1], inputs[2:], o)
+	}
+}
+
+func (p publication) putBuckets(ctx context.Context, to WritableArchive, hashes []xdr.Hash) error {
+	progress := p.store.startStep("publishing buckets", p.store.sizeOf(hashes))
+	return inParallel(ctx, hashes, func(ctx context.Context, hash xdr.Hash) error {
+		defer progress.advance(p.store.sizeOf([]xdr.Hash{hash}))
 		if held, err := to.Has(ctx, history.BucketPath(hash)); held || err != nil {
 			return err
 		}
 		return to.Put(ctx, history.BucketPath(hash), func(w io.Writer) error {
 			zipped := gzip.NewWriter(w)
-			if err := writeChecked(ctx, zipped, b); err != nil {
+			if err := p.writeBucket(ctx, zipped, hash); err != nil {
 				return err
 			}
 			return zipped.Close()
 		})
 	})
+}
+
+func (p publication) writeBucket(ctx context.Context, w io.Writer, hash xdr.Hash) error {
+	if write := p.unstored[hash]; write != nil {
+		_, err := write(ctx, w)
+		return err
+	}
+	b, err := p.store.buckets.Get(hash)
+	if err != nil {
+		return err
+	}
+	return writeChecked(ctx, w, b)
 }

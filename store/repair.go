@@ -17,6 +17,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/kv"
 	"github.com/ledgerstore/ledgerstore/internal/latchfs"
 	"github.com/ledgerstore/ledgerstore/internal/manifest"
+	"github.com/ledgerstore/ledgerstore/internal/protocol"
 	"github.com/ledgerstore/ledgerstore/internal/storedir"
 )
 
@@ -73,7 +74,7 @@ func (r *repair) run(ctx context.Context, archive Archive) error {
 		return err
 	}
 	r.stats.Ledger = ledger.Manifest.Ledger()
-	if err := r.mendBuckets(ctx, &ledger.Manifest.Lists, archive); err != nil {
+	if err := r.mendBuckets(ctx, &ledger.Manifest, archive); err != nil {
 		return err
 	}
 	if r.dir.Unfinished == storedir.None {
@@ -108,13 +109,14 @@ func (s *Store) salvage() (*manifest.Spare, error) {
 }
 
 // mendBuckets makes sure that there is a sound file for each bucket that no merge can make again. It tries the archive
-// for a merge's output too, since one from before protocol 12 cannot be made again.
-func (r *repair) mendBuckets(ctx context.Context, lists *bucketlist.Pair, archive Archive) (lost error) {
+// for a merge's output too, since one that needed shadows cannot be made again once they are gone.
+func (r *repair) mendBuckets(ctx context.Context, m *manifest.Manifest, archive Archive) (lost error) {
 	if err := r.dir.Prepare(false); err != nil {
 		return err
 	}
 	progress := r.startStep("hashing buckets", 0)
-	files, _ := lists.References()
+	files, _ := m.Lists.References()
+	missing := map[bucketlist.Reference]error{}
 	for _, file := range files {
 		found, err := r.findSound(ctx, file.Hash, progress)
 		if err != nil {
@@ -132,11 +134,16 @@ func (r *repair) mendBuckets(ctx context.Context, lists *bucketlist.Pair, archiv
 			_, err = r.findSound(ctx, file.Hash, progress)
 		} else if err = context.Cause(ctx); errors.Is(cause, ErrFailed) {
 			err = cause
-		} else if !file.IsOutput() {
-			lost = errors.Join(lost, fmt.Errorf("%v: %s is missing or damaged, and %w", file.Place, r.bucketPath(file.Hash), cause))
+		} else {
+			missing[file] = cause
 		}
 		if err != nil {
 			return err
+		}
+	}
+	for _, file := range files {
+		if cause := missing[file]; cause != nil {
+			lost = errors.Join(lost, r.explainLoss(m, file, cause))
 		}
 	}
 	if lost == nil {
@@ -144,6 +151,36 @@ func (r *repair) mendBuckets(ctx context.Context, lists *bucketlist.Pair, archiv
 	}
 	return fault.New(ErrCorrupt, "cannot repair %s; nothing was deleted:\n%w\ngive --archive an archive that has these buckets, restore a backup, or import into a new directory",
 		r.dir.Path, lost)
+}
+
+// explainLoss describes a file that is not to be had. It returns nil if a merge can make it again.
+func (r *repair) explainLoss(m *manifest.Manifest, file bucketlist.Reference, cause error) error {
+	loss := fmt.Errorf("%v: %s is missing or damaged, and %w", file.Place, r.bucketPath(file.Hash), cause)
+	if !file.IsOutput() {
+		return loss
+	}
+	needsShadows, err := m.Lists.NeedsShadows(r.protocolOf, m.Ledger(), file.Place)
+	if err != nil || !needsShadows {
+		return err
+	}
+	return fmt.Errorf("%w; its merge is from before protocol 12 and cannot run again, because its shadows are gone", loss)
+}
+
+// protocolOf reads a sound file's protocol. A file that is lost is reported by itself, so any answer will do for it.
+func (r *repair) protocolOf(hash xdr.Hash) (uint32, error) {
+	file, found := r.sound[hash]
+	if !found && hash != (xdr.Hash{}) {
+		return protocol.NoShadows, nil
+	}
+	if !found {
+		return 0, nil
+	}
+	records, err := file.Open()
+	if err != nil {
+		return 0, err
+	}
+	defer records.Close()
+	return uint32(records.Metadata().LedgerVersion), nil
 }
 
 func (r *repair) bucketPath(hash xdr.Hash) string {

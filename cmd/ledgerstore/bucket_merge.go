@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 
 	"github.com/golang/snappy"
 	"github.com/klauspost/compress/gzip"
@@ -12,6 +13,7 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/buckets"
+	"github.com/ledgerstore/ledgerstore/internal/protocol"
 )
 
 type mergeResult struct {
@@ -22,13 +24,17 @@ func (r mergeResult) text(w io.Writer) { fmt.Fprintln(w, r.Hash) }
 
 func (a *app) bucketMergeCommand() *cobra.Command {
 	var out string
+	var shadows []string
 	var dropTombstones bool
 	cmd := &cobra.Command{
 		Use:   "merge OLD NEW",
 		Short: "Merge two bucket files and print the hash",
 		Long: `Merge two bucket files as stellar-core does, and print the result's hash.
 
-An empty file is the empty bucket. The output is plain unless its name ends in .gz or .sz.`,
+An empty file is the empty bucket. The output is plain unless its name ends in .gz or .sz.
+
+Before protocol 12, a merge into level N also leaves out what its shadows hold newer
+versions of. They are the curr and snap of levels 0 to N-2; give each with --shadow.`,
 		Example: "  ledgerstore bucket merge old.xdr.gz new.xdr.gz --out merged.xdr",
 		Args:    cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -40,14 +46,13 @@ An empty file is the empty bucket. The output is plain unless its name ends in .
 				return usagef("give the output's file with --out; standard output is for the hash")
 			}
 			var hash xdr.Hash
-			read := a.progress.meter("merging", args...)
-			err = readBucket(args[0], read, func(older *buckets.Reader) error {
-				return readBucket(args[1], read, func(newer *buckets.Reader) error {
-					return a.writeFile(out, compressedAs(out, func(w io.Writer) (err error) {
-						hash, err = buckets.Merge(cmd.Context(), w, older, newer, buckets.MergeOptions{KeepTombstones: !dropTombstones})
-						return err
-					}))
-				})
+			paths := slices.Concat(args, shadows)
+			err = readBuckets(paths, a.progress.meter("merging", paths...), nil, func(inputs []buckets.Iterator) error {
+				a.warnOfShadows(inputs[0], inputs[1], len(shadows))
+				return a.writeFile(out, compressedAs(out, func(w io.Writer) (err error) {
+					hash, err = buckets.MergeShadowed(cmd.Context(), w, inputs[0], inputs[1], inputs[2:], buckets.MergeOptions{KeepTombstones: !dropTombstones})
+					return err
+				}))
 			})
 			if err != nil {
 				return err
@@ -57,7 +62,28 @@ An empty file is the empty bucket. The output is plain unless its name ends in .
 	}
 	cmd.Flags().StringVar(&out, "out", "", "the output `file`")
 	cmd.Flags().BoolVar(&dropTombstones, "drop-tombstones", false, "leave out tombstones, as a merge into the last level does")
+	cmd.Flags().StringArrayVar(&shadows, "shadow", nil, "a bucket `file` that shadows a merge from before protocol 12; repeat it for each")
+	_ = cmd.Flags().SetAnnotation("shadow", repeatable, nil)
 	return cmd
+}
+
+// readBuckets gives work the open buckets, followed by those at the paths.
+func readBuckets(paths []string, meter io.Writer, open []buckets.Iterator, work func([]buckets.Iterator) error) error {
+	if len(paths) == 0 {
+		return work(open)
+	}
+	return readBucket(paths[0], meter, func(records *buckets.Reader) error {
+		return readBuckets(paths[1:], meter, append(open, records), work)
+	})
+}
+
+func (a *app) warnOfShadows(older, newer buckets.Iterator, shadows int) {
+	switch version := newer.Metadata().LedgerVersion; {
+	case shadows > 0 && version >= protocol.NoShadows:
+		a.log.Warn("ignoring the shadows, as the network does from protocol 12 on", "protocol", version)
+	case shadows == 0 && max(version, older.Metadata().LedgerVersion) < protocol.NoShadows:
+		a.log.Warn("the inputs are from before protocol 12, so the network's merge may have had shadows and another hash; give each with --shadow")
+	}
 }
 
 // compressedAs makes write's output match the extension of the file that it goes to.

@@ -109,7 +109,7 @@ func (p *Pair) Hash(version uint32) xdr.Hash {
 type Place struct {
 	Kind  Kind
 	Level int
-	Role  string // "curr", "snap" or "next"
+	Role  string // "curr", "snap", "next", or "shadow" for a shadow of the merge into the level
 }
 
 func (p Place) String() string {
@@ -129,7 +129,7 @@ type Reference struct {
 }
 
 // References lists the files that the pair needs, and the merges whose outputs it will need. A merge's inputs are
-// the curr and snap of its own level and the one above, so they are listed already.
+// the curr and snap of its own level and the one above, so they are listed already. Its shadows may have left the levels.
 func (p *Pair) References() (files []Reference, merges map[Place]futurebucket.MergeKey) {
 	merges = map[Place]futurebucket.MergeKey{}
 	add := func(place Place, hash xdr.Hash) {
@@ -148,6 +148,9 @@ func (p *Pair) References() (files []Reference, merges map[Place]futurebucket.Me
 			}
 			if key, merging := future.MergeKey(); merging {
 				merges[Place{kind, i, "next"}] = key
+				for _, shadow := range key.Shadows.Hashes() {
+					add(Place{kind, i, "shadow"}, shadow)
+				}
 				continue
 			}
 			for _, output := range future.GetHashes() {

@@ -5,11 +5,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/stellar/go-stellar-sdk/xdr"
-
 	"github.com/ledgerstore/ledgerstore/buckets"
 	"github.com/ledgerstore/ledgerstore/futurebucket"
-	"github.com/ledgerstore/ledgerstore/internal/fault"
 	"github.com/ledgerstore/ledgerstore/internal/pace"
 )
 
@@ -66,20 +63,30 @@ func (r *Running) Merging() (n int) {
 	return n
 }
 
-func (r *Running) resolve(ctx context.Context, kind Kind, level int) (*buckets.Bucket, error) {
-	future := r.futures[kind][level]
-	output, err := future.Resolve(ctx)
+// Await waits for the merge at a place, which Start must have made live, and returns its output.
+func (r *Running) Await(ctx context.Context, place Place) (*buckets.Bucket, error) {
+	output, err := r.futures[place.Kind][place.Level].Resolve(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("%v: %w", Place{kind, level, "next"}, err)
+		return nil, fmt.Errorf("%v: %w", place, err)
 	}
-	r.Pair[kind][level].Next = future.ToSnapshot()
 	return output, nil
+}
+
+func (r *Running) resolve(ctx context.Context, kind Kind, level int) (*buckets.Bucket, error) {
+	output, err := r.Await(ctx, Place{kind, level, "next"})
+	if err == nil {
+		r.Pair[kind][level].Next = outputOf(output.Hash())
+	}
+	return output, err
 }
 
 // Spill moves one list's buckets down for the given ledger, waiting for the merges that are due. The new merges are
 // only described, so that nothing runs for a ledger that never commits; level 0's is left to the caller.
 func (r *Running) Spill(ctx context.Context, dir *buckets.Dir, kind Kind, ledger uint32) error {
-	list, before := &r.Pair[kind], r.Pair[kind]
+	if err := r.settleClear(dir, kind, ledger); err != nil {
+		return err
+	}
+	list, before := &r.Pair[kind], r.Pair[kind].Buckets()
 	for level := Levels - 1; level >= 1; level-- {
 		future := r.futures[kind][level]
 		if !Spills(ledger, level-1) {
@@ -91,11 +98,7 @@ func (r *Running) Spill(ctx context.Context, dir *buckets.Dir, kind Kind, ledger
 			}
 			continue
 		}
-		if future.IsClear() {
-			if err := before.refuseLegacy(dir, ledger, level); err != nil {
-				return err
-			}
-		} else {
+		if !future.IsClear() {
 			restore := r.pacer.Favour(level)
 			output, err := r.resolve(ctx, kind, level)
 			if restore(); err != nil {
@@ -104,24 +107,40 @@ func (r *Running) Spill(ctx context.Context, dir *buckets.Dir, kind Kind, ledger
 			list[level].Curr = Hash(output.Hash())
 		}
 		list[level-1].Snap, list[level-1].Curr = list[level-1].Curr, Hash{}
-		m, err := list.pending(dir, ledger, level)
+		var shadows buckets.Shadows
+		m, err := r.pending(protocolsIn(dir), ledger, kind, level)
+		if err == nil && m.legacy {
+			// The shadows are the levels above the one that spills, as they stood before this ledger.
+			shadows, err = m.shadowsAmong(protocolsIn(dir), before[:2*(level-1)])
+		}
 		if err != nil {
 			return err
 		}
-		list[level].Next, r.futures[kind][level] = m.snapshot(level), nil
-		if m.legacy && before.hasShadows(level) {
-			list[level].Next = futurebucket.Snapshot{}
-		}
+		list[level].Next, r.futures[kind][level] = m.snapshot(shadows), nil
 	}
 	return nil
 }
 
-// refuseLegacy tells a merge that was left out, for want of shadows, from one that had nothing to do.
-func (l *List) refuseLegacy(dir *buckets.Dir, ledger uint32, level int) error {
-	m, err := l.pending(dir, ledger-1, level)
-	if err != nil || !m.legacy || m.snap == (xdr.Hash{}) && !l.hasShadows(level) {
-		return err
+// settleClear deals with legacy merges whose next is clear, as format 1 left them. One that had nothing to do gets its
+// output now, before new ledgers look like traces of shadows. Any other is refused in the ledger in which it is due.
+func (r *Running) settleClear(dir *buckets.Dir, kind Kind, ledger uint32) error {
+	for level := 1; level < Levels; level++ {
+		next := &r.Pair[kind][level].Next
+		if next.State != futurebucket.StateClear {
+			continue
+		}
+		switch m, err := r.pending(protocolsIn(dir), ledger-1, kind, level); {
+		case err != nil:
+			return err
+		case m.isLost() && Spills(ledger, level-1):
+			return m.lostError()
+		case m.legacy && !m.isLost():
+			output, err := dir.Get(m.curr)
+			if err != nil {
+				return err
+			}
+			*next, r.futures[kind][level] = outputOf(m.curr), futurebucket.FromOutput(output)
+		}
 	}
-	return fault.New(fault.ErrUnsupported,
-		"the merge into level %d is from before protocol 12 and needs shadows, which are not supported; import a later checkpoint", level)
+	return nil
 }
