@@ -19,8 +19,9 @@ func TestSeaweedFS(t *testing.T) {
 	wantError(t, err, fs.ErrNotExist, "NoSuchBucket")
 
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "wrong")
-	_, err = open(t, bucket.URL, quick).Open(t.Context(), "some/root/empty")
-	wantError(t, err, remote.ErrForbidden, "SignatureDoesNotMatch")
+	stale := open(t, bucket.URL, quick)
+	wantContent(t, stale, "some/root/empty", []byte("replaced"))
+	wantError(t, stale.Put(t.Context(), "f", writing([]byte{1}, nil)), remote.ErrForbidden, "SignatureDoesNotMatch")
 
 	testenv.Env{"AWS_ACCESS_KEY_ID=", "AWS_SECRET_ACCESS_KEY="}.Set(t)
 	public := open(t, bucket.URL, quick)
