@@ -44,6 +44,8 @@ func (w *briefWriter) value(value xdrcodec.Value) {
 		w.WriteString(strconv.Quote(string(w.bytes(v))))
 	case xdr.ScValTypeScvBytes:
 		fmt.Fprintf(w, "0x%x", w.bytes(v))
+	case xdr.ScValTypeScvError:
+		w.WriteString("error " + w.text(v))
 	case xdr.ScValTypeScvLedgerKeyNonce:
 		w.WriteString("nonce " + w.text(v.Field("Nonce")))
 	default:

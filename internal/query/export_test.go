@@ -3,6 +3,7 @@ package query_test
 import (
 	"bytes"
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -19,9 +20,9 @@ import (
 )
 
 func TestExportsHashToTheModelsState(t *testing.T) {
-	streams := []vectors.Stream{vectors.Synthetic(t, "p23")}
+	streams := []vectors.Stream{vectors.Synthetic(t, "p23"), vectors.Recent(t, "p30")}
 	if vectors.All() {
-		streams = vectors.SyntheticStreams(t)
+		streams = append(vectors.SyntheticStreams(t), vectors.Recent(t, "p30"), vectors.Recent(t, "p29-upgrade"))
 	}
 	for _, stream := range streams {
 		t.Run(stream.Name, func(t *testing.T) {
@@ -39,10 +40,17 @@ func TestExportsHashToTheModelsState(t *testing.T) {
 			if err != nil || records != entries || !bytes.Equal(liveEntries(t, &bucket, source.Snapshot.Protocol()), flat.Bytes()) {
 				t.Errorf("the bucket's %d records are not the %d entries: %v", records, entries, err)
 			}
+			var lines, encoded bytes.Buffer
+			encoder := json.NewEncoder(&encoded)
+			encoder.SetEscapeHTML(false)
 			for _, row := range list(t, source, query.Listing{}, query.MaxRows) {
+				storetest.Check(t, encoder.Encode(row))
 				if d, err := query.Describe(row, nil); err != nil || d.Name == "" || d.Value == "" && d.Type != "contract_data" {
 					t.Fatalf("%s is described as %q, %v", row.EntryJSON, d, err)
 				}
+			}
+			if _, err := query.ExportJSON(t.Context(), &lines, source.Snapshot, store.Filter{}); err != nil || !bytes.Equal(lines.Bytes(), encoded.Bytes()) {
+				t.Errorf("the JSON export is not the scan's rows: %v", err)
 			}
 		})
 	}

@@ -24,15 +24,14 @@ type skipper struct {
 	tail  uint64 // the fixed bytes after the last step
 }
 
-// A step passes some fixed bytes and then one value that starts with a discriminant, a count or a length.
+// A step passes some fixed bytes and then a word, which is a discriminant, a count or a length.
 type step struct {
-	lead   uint64
-	kind   Kind       // Union, List or Opaque
-	levels int32      // how much deeper than the skipper's own value the contents are
-	first  uint32     // the discriminant of arms[0]
-	bound  uint32     // the greatest count or length
-	arms   []*skipper // nil where a discriminant has no arm
-	elem   *skipper
+	lead   uint64     // the fixed bytes and the word
+	arms   []*skipper // nil where a discriminant has no arm; a list has its element here
+	low    uint32     // the least word that is allowed
+	span   uint32     // how far above low the greatest is
+	levels int32      // how much deeper than the skipper's own value the arms are
+	kind   Kind       // Union, List, Opaque, or Enum if nothing depends on the word
 }
 
 var void skipper
@@ -55,26 +54,40 @@ func (k *skipper) add(s *Shape, levels int32) {
 			k.add(f.Shape, levels+1)
 		}
 	case Opaque, String:
-		k.addStep(step{kind: Opaque, bound: s.Size})
+		k.addStep(step{kind: Opaque, span: s.Size})
 	case List:
-		k.addStep(step{kind: List, levels: levels + 1, bound: s.Size, elem: &s.Elem.skipper})
+		k.addStep(step{kind: List, levels: levels + 1, span: s.Size, arms: []*skipper{&s.Elem.skipper}})
 	case Optional:
-		k.addStep(step{kind: Union, levels: levels, arms: []*skipper{&void, &s.Elem.skipper}})
+		k.addStep(step{kind: Union, levels: levels, span: 1, arms: []*skipper{&void, &s.Elem.skipper}})
 	case Enum, Union:
-		arms := make([]*skipper, len(s.byValue))
-		for i, arm := range s.byValue {
-			if arm != nil && arm.Body != nil {
-				arms[i] = &arm.Body.skipper
-			} else if arm != nil {
-				arms[i] = &void
-			}
-		}
-		k.addStep(step{kind: Union, levels: levels + 1, first: uint32(s.Arms[0].Value), arms: arms})
+		k.addChoice(s, levels+1)
 	}
 }
 
+func (k *skipper) addChoice(s *Shape, levels int32) {
+	choice := step{kind: Enum, levels: levels, low: uint32(s.Arms[0].Value), span: uint32(len(s.byValue) - 1)}
+	if len(s.Arms) == 1 { // such as an account's ID, which is flattened as a struct is
+		if k.addStep(choice); s.Arms[0].Body != nil {
+			k.add(s.Arms[0].Body, levels)
+		}
+		return
+	}
+	choice.arms = make([]*skipper, len(s.byValue))
+	for i, arm := range s.byValue {
+		switch {
+		case arm == nil:
+			choice.kind = Union
+		case arm.Body == nil:
+			choice.arms[i] = &void
+		default:
+			choice.kind, choice.arms[i] = Union, &arm.Body.skipper
+		}
+	}
+	k.addStep(choice)
+}
+
 func (k *skipper) addStep(s step) {
-	s.lead, k.tail = k.tail, 0
+	s.lead, k.tail = k.tail+4, 0
 	k.steps = append(k.steps, s)
 }
 
@@ -83,43 +96,44 @@ const refused = 1 << 62
 
 // skip returns the offset after the value at pos. That is beyond the end of raw if the value is cut short or malformed.
 func (k *skipper) skip(raw []byte, pos uint64, depth int32) uint64 {
+enter:
 	if depth > MaxDepth {
 		return refused
 	}
-	for i := 0; i < len(k.steps); i++ {
-		s := &k.steps[i]
-		pos += s.lead + 4
-		if pos > uint64(len(raw)) {
+	for steps := k.steps; len(steps) > 0; {
+		s := &steps[0]
+		if pos += s.lead; pos > uint64(len(raw)) {
 			return refused
 		}
-		word := binary.BigEndian.Uint32(raw[pos-4 : pos])
-		if s.kind == Union {
-			word -= s.first
-			if uint(word) >= uint(len(s.arms)) || s.arms[word] == nil {
-				return refused
-			}
+		word := binary.BigEndian.Uint32(raw[pos-4:pos]) - s.low
+		if word > s.span {
+			return refused
+		}
+		switch steps = steps[1:]; s.kind {
+		case Enum:
+		case Union:
 			switch arm := s.arms[word]; {
+			case arm == nil:
+				return refused
+			case arm == &void:
 			case len(arm.steps) == 0:
 				pos += arm.tail
-			case i == len(k.steps)-1 && k.tail == 0: // the arm is all that is left, so a call can be saved
-				if k, i, depth = arm, -1, depth+s.levels; depth > MaxDepth {
-					return refused
-				}
+			case len(steps) == 0 && k.tail == 0: // the arm is all that is left, so a call can be saved
+				k, depth = arm, depth+s.levels
+				goto enter
 			default:
 				pos = arm.skip(raw, pos, depth+s.levels)
 			}
-			continue
-		}
-		switch {
-		case word > s.bound:
-			return refused
-		case s.kind == Opaque:
+		case Opaque:
 			pos += padded(word)
-		case len(s.elem.steps) == 0:
-			pos += uint64(word) * s.elem.tail
 		default:
+			elem := s.arms[0]
+			if len(elem.steps) == 0 {
+				pos += uint64(word) * elem.tail
+				continue
+			}
 			for ; word > 0 && pos < refused; word-- {
-				pos = s.elem.skip(raw, pos, depth+s.levels)
+				pos = elem.skip(raw, pos, depth+s.levels)
 			}
 		}
 	}
