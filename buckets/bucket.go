@@ -129,7 +129,7 @@ type damageError struct {
 }
 
 func (e *damageError) Error() string {
-	return fmt.Sprintf("bucket file %s is damaged: %s (expected hash %x); run `ledgerstore repair --archive ARCHIVE`", e.path, e.reason, e.hash)
+	return fmt.Sprintf("bucket file %s is damaged: %s (expected hash %x)", e.path, e.reason, e.hash)
 }
 
-func (e *damageError) Unwrap() error { return fault.ErrCorrupt }
+func (e *damageError) Unwrap() error { return fault.ErrBucketDamaged }

@@ -74,7 +74,7 @@ func (c catalog) each(space keyspace.Space, decode func(key, value []byte) error
 			return err
 		}
 		if err := decode(iter.Key()[1:], value); err != nil {
-			return fault.New(fault.ErrCorrupt, "bucket catalog record %x is damaged: %w; run `ledgerstore repair`", iter.Key(), err)
+			return fault.New(fault.ErrPebbleDamaged, "bucket catalog record %x is damaged: %w", iter.Key(), err)
 		}
 	}
 	if err := iter.Error(); err != nil {

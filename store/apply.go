@@ -108,7 +108,6 @@ func (p *Sealed) checkEvicted(listed [][]byte) error {
 	if len(listed) == 0 || slices.EqualFunc(sorted(listed), sorted(p.record.Evicted), bytes.Equal) {
 		return nil
 	}
-	return fault.New(ErrHashMismatch,
-		"ledger %d: the %d keys that its meta lists as evicted are not the %d that the eviction scan finds, so it is not committed; "+
-			"check the source of the ledger, and the store with `ledgerstore verify`", p.record.Ledger, len(listed), len(p.record.Evicted))
+	return fault.New(fault.ErrWrongLedger,
+		"ledger %d: the %d keys that its meta lists as evicted are not the %d that the eviction scan finds, so it is not committed", p.record.Ledger, len(listed), len(p.record.Evicted))
 }

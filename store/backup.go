@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -21,15 +22,13 @@ func (s *Store) Backup(ctx context.Context, dir string) (ledger uint32, err erro
 		if err := s.checkOutside(dir); err != nil {
 			return err
 		}
-		options := Options{FS: s.options.FS, Memory: max(s.options.Memory/4, minMemory), Progress: s.reporter.send}
-		backup, err := lock(dir, &options, storedir.Backup)
+		options := Options{FS: s.options.FS, Memory: max(s.options.Memory/4, minMemory), Progress: s.reporter.send, Logger: s.options.Logger}
+		copied, err := lock(dir, &options, storedir.Backup)
 		if err != nil {
 			return err
 		}
-		if backup, err = backup.opened(backup.copyFrom(ctx, s, h)); err != nil {
-			return err
-		}
-		return backup.Close()
+		err = s.copyTo(ctx, copied, h)
+		return cmp.Or(err, copied.dir.Close())
 	})
 	if err != nil {
 		return 0, fmt.Errorf("backing up to %s: %w", dir, err)
@@ -49,18 +48,23 @@ func (s *Store) checkOutside(dir string) error {
 	return nil
 }
 
-func (s *Store) copyFrom(ctx context.Context, original *Store, h *head) error {
-	if err := s.create(storedir.Backup); err != nil {
+func (s *Store) copyTo(ctx context.Context, to *site, h *head) error {
+	b, err := to.newBuilder(storedir.Backup)
+	if err != nil {
 		return err
 	}
 	files, _ := h.Lists.References()
-	progress := s.startStep("copying buckets", original.sizeOf(hashesOf(files)))
-	return s.build(ctx, h.spare(), func(ctx context.Context, hash xdr.Hash) error {
-		b, err := original.buckets.Get(hash)
+	progress := s.startStep("copying buckets", s.sizeOf(hashesOf(files)))
+	built, err := b.build(ctx, h.spare(), func(ctx context.Context, hash xdr.Hash) error {
+		bucket, err := s.buckets.Get(hash)
 		if err != nil {
 			return err
 		}
-		defer progress.advance(b.Size())
-		return s.copyBucket(ctx, b, b.Compressed())
+		defer progress.advance(bucket.Size())
+		return b.copyBucket(ctx, bucket, bucket.Compressed())
 	})
+	if err != nil {
+		return err
+	}
+	return cmp.Or(b.settle(built), b.detach())
 }

@@ -98,9 +98,8 @@ func (p *Sealed) checkHeader(header xdr.LedgerHeader) error {
 		return err
 	}
 	if computed := p.BucketListHash(); header.BucketListHash != computed {
-		return fault.New(ErrHashMismatch,
-			"ledger %d: its header has bucket list hash %x but its changes give %x, so it is not committed; "+
-				"check the source of the ledger, and the store with `ledgerstore verify`", ledger, header.BucketListHash, computed)
+		return fault.New(fault.ErrWrongLedger,
+			"ledger %d: its header has bucket list hash %x but its changes give %x, so it is not committed", ledger, header.BucketListHash, computed)
 	}
 	return nil
 }

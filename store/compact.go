@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/ledgerstore/ledgerstore/buckets"
@@ -46,18 +47,9 @@ func (s *Store) Compact(ctx context.Context, o CompactOptions) (stats CompactSta
 	if stats.Before, err = s.Stats(); err != nil {
 		return stats, err
 	}
-	err = s.pinned(ctx, func(ctx context.Context, h *head) error {
-		s.startStep("finishing merges", 0)
-		lists := h.lists
-		if err := lists.Finish(ctx); err != nil || !o.Compress {
-			return err
-		}
-		progress := s.startStep("compressing buckets", s.sizeOf(hashesOf(s.filesOf(h))))
-		return s.eachFile(h, func(b *buckets.Bucket) error {
-			defer progress.advance(b.Size())
-			return s.buckets.Compress(ctx, b)
-		})
-	})
+	if err = s.finishMerges(ctx); err == nil && o.Compress {
+		err = s.pinned(ctx, s.compress)
+	}
 	if err == nil {
 		err = s.during(ctx, s.compactPebble)
 	}
@@ -65,6 +57,22 @@ func (s *Store) Compact(ctx context.Context, o CompactOptions) (stats CompactSta
 		stats.After, err = s.Stats()
 	}
 	return stats, err
+}
+
+func (s *Store) finishMerges(ctx context.Context) error {
+	return s.pinned(ctx, func(ctx context.Context, h *head) error {
+		s.startStep("finishing merges", 0)
+		lists := h.lists
+		return lists.Finish(ctx)
+	})
+}
+
+func (s *Store) compress(ctx context.Context, h *head) error {
+	progress := s.startStep("compressing buckets", s.sizeOf(hashesOf(s.filesOf(h))))
+	return s.eachFile(h, func(b *buckets.Bucket) error {
+		defer progress.advance(b.Size())
+		return s.buckets.Compress(ctx, b)
+	})
 }
 
 func (s *Store) compactPebble(ctx context.Context) error {
@@ -81,9 +89,9 @@ func (s *Store) compactPebble(ctx context.Context) error {
 	if err := s.db.Compact(ctx); err != nil {
 		return err
 	}
-	defer s.db.WaitForDeletions()
-	return s.writing(ctx, func(context.Context) error {
+	err = s.writing(ctx, func(context.Context) error {
 		s.publish(new(*s.head))
 		return nil
 	})
+	return cmp.Or(err, s.db.WaitForDeletions(ctx))
 }

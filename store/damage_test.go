@@ -119,10 +119,10 @@ func TestDamagedBucketsAreNamedAndMended(t *testing.T) {
 				if name == "compressed" && unsnappiesTo(disk, path, hash) {
 					t.Skip("the flip gave another encoding of the same bytes")
 				}
-				wantClass(t, readOnly(disk, verified), store.ErrCorrupt, path, " level ", "expected hash "+hash, "ledgerstore repair")
+				wantClass(t, readOnly(disk, verified), store.ErrCorrupt, path, " level ", "expected hash "+hash)
 				followOrRefuse(t, c, copyDisk(disk))
 				if !slices.Contains(outputs, strings.TrimSuffix(path, ".sz")) {
-					wantUnmendable(t, disk, nil, hash, "--archive")
+					wantUnmendable(t, disk, nil, hash)
 				}
 				if stats := repaired(t, disk, c.from.Archive); stats.Rebuilt || len(stats.Fetched)+stats.MergesRerun == 0 {
 					t.Errorf("the repair did %+v", stats)
@@ -205,7 +205,7 @@ func TestDamagedTablesAreNamedAndRebuilt(t *testing.T) {
 			want, err := itemsOf(openStore(t, copyDisk(sound)))
 			check(t, err)
 			eachHarm(t, sound, tablesOf(t, sound), 1, func(t *testing.T, disk *vfs.MemFS, _ string) {
-				wantClass(t, readOnly(disk, verified), store.ErrCorrupt, pebbleDir, "ledgerstore repair")
+				wantClass(t, readOnly(disk, verified), store.ErrCorrupt, pebbleDir)
 				if err := readOnly(disk, func(s *store.Store) error { return wantTruthOrDamage(t, s, want) }); err != nil {
 					wantClass(t, err, store.ErrCorrupt)
 				}
@@ -275,7 +275,7 @@ func TestDamageInsideACrashedStoresLogIsNotTakenForItsEnd(t *testing.T) {
 	logs := pathsIn(t, disk, pebbleDir, ".log")
 	flipBit(t, disk, logs[len(logs)-1], 100)
 	wantClass(t, withStore(disk, storetest.Dir, verified), store.ErrCorrupt)
-	wantUnmendable(t, disk, c.from.Archive, "restore a backup")
+	wantUnmendable(t, disk, c.from.Archive)
 }
 
 func TestRepairRebuildsPebbleFromNothing(t *testing.T) {
@@ -313,7 +313,7 @@ func TestRepairLeavesWhatItCannotMend(t *testing.T) {
 				flipBit(t, disk, path, 10)
 			}
 		}
-		wantUnmendable(t, disk, c.from.Archive, "restore a backup")
+		wantUnmendable(t, disk, c.from.Archive)
 	})
 	t.Run("a bucket that the archive lacks", func(t *testing.T) {
 		disk := c.diskAt(t, 30)

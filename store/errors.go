@@ -15,6 +15,9 @@ var (
 	ErrFailed = fault.ErrFailed
 	// ErrUnsupported means that a format, protocol or ledger is beyond this version.
 	ErrUnsupported = fault.ErrUnsupported
+	// ErrUnfinished means that an import, a genesis or a backup into the directory was interrupted. The same call
+	// finishes it.
+	ErrUnfinished = fault.ErrUnfinished
 	// ErrClosed means that the store, snapshot, ledger or transaction has ended.
 	ErrClosed = fault.ErrClosed
 )

@@ -15,10 +15,10 @@ import (
 )
 
 // filesOf lists the bucket files of a ledger, with the outputs of the merges that have finished since.
-func (s *Store) filesOf(h *head) []bucketlist.Reference {
+func (e *engine) filesOf(h *head) []bucketlist.Reference {
 	files, merges := h.Lists.References()
 	for place, key := range merges {
-		if output, done := s.buckets.Merged(key); done && output != (xdr.Hash{}) {
+		if output, done := e.buckets.Merged(key); done && output != (xdr.Hash{}) {
 			files = append(files, bucketlist.Reference{Place: place, Hash: output})
 		}
 	}
@@ -26,14 +26,14 @@ func (s *Store) filesOf(h *head) []bucketlist.Reference {
 }
 
 // eachFile visits each distinct bucket of a ledger. It goes on past damage, so that one error names all of it.
-func (s *Store) eachFile(h *head, visit func(*buckets.Bucket) error) (damage error) {
+func (e *engine) eachFile(h *head, visit func(*buckets.Bucket) error) (damage error) {
 	seen := map[xdr.Hash]bool{}
-	for _, file := range s.filesOf(h) {
+	for _, file := range e.filesOf(h) {
 		if seen[file.Hash] {
 			continue
 		}
 		seen[file.Hash] = true
-		b, err := s.buckets.Get(file.Hash)
+		b, err := e.buckets.Get(file.Hash)
 		if err == nil {
 			err = visit(b)
 		}
@@ -47,17 +47,17 @@ func (s *Store) eachFile(h *head, visit func(*buckets.Bucket) error) (damage err
 }
 
 // sizeOf returns the uncompressed size of the given buckets. One that is unknown fails when it is read.
-func (s *Store) sizeOf(hashes []xdr.Hash) (total int64) {
+func (e *engine) sizeOf(hashes []xdr.Hash) (total int64) {
 	for _, hash := range hashes {
-		if b, err := s.buckets.Get(hash); err == nil {
+		if b, err := e.buckets.Get(hash); err == nil {
 			total += b.Size()
 		}
 	}
 	return total
 }
 
-func (s *Store) sizeOfLists(lists *bucketlist.Pair) int64 {
-	return s.sizeOf(append(lists[bucketlist.Live].Buckets(), lists[bucketlist.Hot].Buckets()...))
+func (e *engine) sizeOfLists(lists *bucketlist.Pair) int64 {
+	return e.sizeOf(append(lists[bucketlist.Live].Buckets(), lists[bucketlist.Hot].Buckets()...))
 }
 
 // hashesOf returns the distinct hashes, deepest level first, so that the longest work starts first.

@@ -38,22 +38,34 @@ func Genesis(ctx context.Context, dir string, network Network, o *Options) (*Sto
 	if err = errors.Join(err, before.checkKnown(network.Protocol)); err != nil {
 		return nil, err
 	}
-	s, err := lock(dir, o, storedir.Genesis)
+	site, err := lock(dir, o, storedir.Genesis)
 	if err != nil {
 		return nil, err
 	}
-	return s.opened(s.closeFirstLedger(ctx, before, entries, network.Protocol))
+	s, err := site.handOver(site.startEmpty(before))
+	if err != nil {
+		return nil, err
+	}
+	if err := s.closeFirstLedger(ctx, entries, network.Protocol); err != nil {
+		err = s.explain(err)
+		_ = s.Close()
+		return nil, err
+	}
+	return s, nil
 }
 
-// closeFirstLedger closes ledger 1 like any other, on an empty ledger 0.
-func (s *Store) closeFirstLedger(ctx context.Context, before *head, entries map[string][]byte, version uint32) error {
-	if err := s.create(storedir.Genesis); err != nil {
-		return err
+// startEmpty returns a store at an empty ledger 0, which is never written.
+func (s *site) startEmpty(zero *head) (*Store, error) {
+	b, err := s.newBuilder(storedir.Genesis)
+	if err != nil {
+		return nil, err
 	}
-	s.publish(before)
-	if err := s.resume(); err != nil {
-		return err
-	}
+	zero.view = b.db.NewView()
+	return b.start(zero)
+}
+
+// closeFirstLedger closes ledger 1 like any other.
+func (s *Store) closeFirstLedger(ctx context.Context, entries map[string][]byte, version uint32) error {
 	run := overlay.NewRun(s.acquireHead().view, 1)
 	for key, entry := range entries {
 		if err := run.Put([]byte(key), entry, false); err != nil {

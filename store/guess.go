@@ -18,7 +18,7 @@ import (
 // the manifest records that those are guesses, and a release that knows the protocol computes them again.
 
 // noteGuess warns, once for each protocol, that ledgers are being closed under one that is not known.
-func (s *Store) noteGuess(ledger, version uint32) {
+func (s *site) noteGuess(ledger, version uint32) {
 	if version > max(protocol.Latest, s.warnedOf) {
 		s.warnedOf = version
 		s.options.Logger.Warn("this release does not know the ledger's protocol, so it tries the rules of its newest; every hash is still checked, but upgrade soon",
@@ -44,21 +44,21 @@ func (h *head) outgrewGuess() bool { return h.Guessed && h.Protocol() <= protoco
 
 // redoGuesses forgets the pending merges' results and measures the state again. The record of the guess goes last, so
 // after a crash the next Open starts over.
-func (s *Store) redoGuesses() (err error) {
-	m := *s.head.Manifest
-	if err := m.Lists.Restart(s.buckets, m.Ledger(), func(xdr.Hash, bool) bool { return false }); err != nil {
-		return err
+func (e *engine) redoGuesses(h *head) (_ *head, err error) {
+	m := *h.Manifest
+	if err := m.Lists.Restart(e.buckets, m.Ledger(), func(_ xdr.Hash, needsShadows bool) bool { return needsShadows }); err != nil {
+		return h, err
 	}
-	if err := s.amend(m); err != nil {
-		return err
+	if h, err = e.amend(h, m); err != nil {
+		return h, err
 	}
 	files, _ := m.Lists.References()
-	if err := s.buckets.Sweep(hashesOf(files), nil); err != nil {
-		return err
+	if err := e.buckets.Sweep(hashesOf(files), nil); err != nil {
+		return h, err
 	}
-	if m.Sizes, err = ledgerend.Measure(s.head.view); err != nil {
-		return err
+	if m.Sizes, err = ledgerend.Measure(h.view); err != nil {
+		return h, err
 	}
 	m.Guessed = false
-	return s.amend(m)
+	return e.amend(h, m)
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/ledgerstore/ledgerstore/internal/bucketlist"
-	"github.com/ledgerstore/ledgerstore/internal/fault"
 	"github.com/ledgerstore/ledgerstore/internal/history"
 	"github.com/ledgerstore/ledgerstore/internal/keyspace"
 	"github.com/ledgerstore/ledgerstore/internal/kv"
@@ -56,15 +55,13 @@ func (s *Store) publish(h *head) {
 	previous := s.head
 	s.head = h
 	s.mu.Unlock()
-	if previous != nil {
-		previous.view.Unref()
-	}
+	previous.view.Unref()
 }
 
 // saveHead adds the manifest and the newest headers to a batch, and commits it durably.
-func (s *Store) saveHead(batch *pebble.Batch, h *head, newHeaders int) error {
-	if err := s.dir.Stamp(); err != nil {
-		return s.latch.Trip(err)
+func (e *engine) saveHead(batch *pebble.Batch, h *head, newHeaders int) error {
+	if err := e.dir.Stamp(); err != nil {
+		return e.latch.Trip(err)
 	}
 	h.Format, h.Guessed = manifest.Format, h.Guessed || h.Protocol() > protocol.Latest
 	raw, err := h.Encode()
@@ -78,68 +75,75 @@ func (s *Store) saveHead(batch *pebble.Batch, h *head, newHeaders int) error {
 		return err
 	}
 	// A spare that exists is always current, so that repair never goes back in time.
-	if s.hasSpare {
-		if err := s.dir.RemoveSpare(); err != nil {
-			return s.latch.Trip(err)
+	if e.hasSpare {
+		if err := e.dir.RemoveSpare(); err != nil {
+			return e.latch.Trip(err)
 		}
-		s.hasSpare = false
+		e.hasSpare = false
 	}
-	return s.db.Commit(batch, pebble.Sync)
+	return e.db.Commit(batch, pebble.Sync)
 }
 
-// amend durably replaces the last ledger's manifest, before any merge has started.
-func (s *Store) amend(m manifest.Manifest) error {
-	h := newHead(&m, s.head.headers)
-	batch := s.db.Pebble.NewBatch()
+// amend durably replaces the manifest of a ledger that nobody else sees yet, and returns the ledger's new head.
+func (e *engine) amend(old *head, m manifest.Manifest) (*head, error) {
+	h := newHead(&m, old.headers)
+	batch := e.db.Pebble.NewBatch()
 	defer batch.Close()
-	if err := s.saveHead(batch, h, 0); err != nil {
+	if err := e.saveHead(batch, h, 0); err != nil {
+		return old, err
+	}
+	h.view = old.view
+	return h, nil
+}
+
+// settle leaves the next Open no log to replay, and a repair a spare manifest.
+func (e *engine) settle(h *head) error {
+	if err := e.db.Flush(); err != nil || e.hasSpare {
 		return err
 	}
-	s.publish(h)
-	return nil
+	return e.dir.WriteSpare(h.spare())
 }
 
 // loadHead reads the last committed ledger, and checks it against the spare manifest if there is one.
-func (s *Store) loadHead() (*head, error) {
-	spare, err := s.dir.ReadSpare()
+func (e *engine) loadHead() (*head, error) {
+	spare, err := e.dir.ReadSpare()
 	if err != nil {
 		return nil, err
 	}
-	s.hasSpare = spare != nil
-	m, err := s.loadManifest()
+	e.hasSpare = spare != nil
+	m, err := loadManifest(e.db)
 	if err != nil {
 		return nil, err
 	}
 	if spare != nil && spare.Manifest.Last.Hash != m.Last.Hash {
-		return nil, fault.New(ErrCorrupt, "%s is damaged: it is at ledger %d, but the store was closed at ledger %d; run `ledgerstore repair`",
-			s.dir.Pebble(), m.Ledger(), spare.Manifest.Ledger())
+		return nil, e.db.Damaged("it is at ledger %d, but the store was closed at ledger %d", m.Ledger(), spare.Manifest.Ledger())
 	}
-	headers, err := s.loadHeaders(m.Last)
+	headers, err := loadHeaders(e.db, m.Last)
 	if err != nil {
 		return nil, err
 	}
 	h := newHead(m, headers)
-	h.view = s.db.NewView()
+	h.view = e.db.NewView()
 	return h, nil
 }
 
-func (s *Store) loadManifest() (*manifest.Manifest, error) {
-	raw, err := s.db.Get(keyspace.Manifest.Key(nil))
+func loadManifest(db *kv.DB) (*manifest.Manifest, error) {
+	raw, err := db.Get(keyspace.Manifest.Key(nil))
 	if err != nil {
 		return nil, err
 	}
 	if raw == nil {
-		return nil, fault.New(ErrCorrupt, "%s is damaged: it has no manifest; run `ledgerstore repair`", s.dir.Pebble())
+		return nil, db.Damaged("it has no manifest")
 	}
 	return manifest.Decode(raw)
 }
 
 // loadHeaders follows the chain back to the start of the checkpoint, or as far as the store has it.
 // With an error, it returns those that it could read.
-func (s *Store) loadHeaders(last xdrcodec.Header) ([]xdrcodec.Header, error) {
+func loadHeaders(db *kv.DB, last xdrcodec.Header) ([]xdrcodec.Header, error) {
 	chain := []xdrcodec.Header{last}
 	for last.Header.LedgerSeq%history.CheckpointSize != 0 {
-		raw, err := s.db.Get(keyspace.HeaderKey(uint32(last.Header.LedgerSeq) - 1))
+		raw, err := db.Get(keyspace.HeaderKey(uint32(last.Header.LedgerSeq) - 1))
 		if err != nil {
 			return chain, err
 		}

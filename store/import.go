@@ -40,45 +40,46 @@ func Import(ctx context.Context, dir string, from Checkpoint, o *Options) (*Stor
 	if err != nil {
 		return nil, err
 	}
-	s, err := lock(dir, o, storedir.Import)
+	site, err := lock(dir, o, storedir.Import)
 	if err != nil {
 		return nil, err
 	}
 	m := &ledger.Manifest
 	if m.Passphrase == "" && from.Passphrase != "" {
 		m.Passphrase = from.Passphrase
-		s.options.Logger.Warn("the archive does not name its network, so the passphrase is taken on trust and not checked", "passphrase", from.Passphrase)
+		site.options.Logger.Warn("the archive does not name its network, so the passphrase is taken on trust and not checked", "passphrase", from.Passphrase)
 	}
-	s.noteGuess(m.Ledger(), m.Protocol())
-	err = s.importLedger(ctx, from.Archive, ledger)
+	site.noteGuess(m.Ledger(), m.Protocol())
+	s, err := site.importLedger(ctx, from.Archive, ledger)
 	if m.Protocol() > protocol.Latest && errors.Is(err, xdrcodec.ErrUnknownArm) {
 		err = protocol.RefuseNewer(m.Ledger(), m.Protocol(), "its entries have XDR that is not known")
 	}
-	return s.opened(err)
+	return site.handOver(s, err)
 }
 
-func (s *Store) importLedger(ctx context.Context, archive Archive, ledger *manifest.Spare) error {
+func (s *site) importLedger(ctx context.Context, archive Archive, ledger *manifest.Spare) (*Store, error) {
 	if s.dir.Unfinished == storedir.None {
 		// The same call may have been killed just before it could report success.
 		if held, err := s.salvage(); err == nil && held.Manifest.Last.Hash == ledger.Manifest.Last.Hash {
 			return s.load()
 		}
 	}
-	if err := s.create(storedir.Import); err != nil {
-		return err
+	b, err := s.newBuilder(storedir.Import)
+	if err != nil {
+		return nil, err
 	}
 	progress := s.startStep("fetching buckets", 0)
-	err := s.build(ctx, ledger, func(ctx context.Context, hash xdr.Hash) error {
-		_, err := s.buckets.Add(ctx, archivedBucket(ctx, archive, hash, progress))
+	h, err := b.build(ctx, ledger, func(ctx context.Context, hash xdr.Hash) error {
+		_, err := b.buckets.Add(ctx, archivedBucket(ctx, archive, hash, progress))
 		if errors.Is(err, ErrCorrupt) || errors.Is(err, ErrHashMismatch) || errors.Is(err, fs.ErrNotExist) {
-			err = fmt.Errorf("%w; import again from another archive of this network, and the buckets fetched so far are kept", err)
+			err = fault.New(fault.ErrBadArchive, "%w", err)
 		}
 		return err
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return s.resume()
+	return b.start(h)
 }
 
 // read fetches the checkpoint's state file and headers, and checks one against the other.
@@ -105,11 +106,11 @@ func (c Checkpoint) read(ctx context.Context) (*manifest.Spare, error) {
 		m.Lists[bucketlist.Hot] = bucketlist.List{} // no hash would vouch for it
 	}
 	if c.TrustedHash != (xdr.Hash{}) && c.TrustedHash != m.Last.Hash {
-		advice := "check that the hash is of that ledger, or use another archive"
 		if c.Ledger == 0 {
-			advice = "that is its newest checkpoint, which moves on, so give the ledger of the trusted hash with --ledger"
+			return nil, fault.New(fault.ErrNewestUntrusted, "the archive's newest checkpoint, ledger %d, has hash %x, not the trusted %x", m.Ledger(), m.Last.Hash, c.TrustedHash)
 		}
-		return nil, fault.New(ErrHashMismatch, "the archive's ledger %d has hash %x, not the trusted %x; %s", m.Ledger(), m.Last.Hash, c.TrustedHash, advice)
+		return nil, fault.New(ErrHashMismatch, "the archive's ledger %d has hash %x, not the trusted %x; check that the hash is of that ledger, or use another archive",
+			m.Ledger(), m.Last.Hash, c.TrustedHash)
 	}
 	if listed := m.Lists.Hash(m.Protocol()); listed != m.Last.Header.BucketListHash {
 		if m.Protocol() > protocol.Latest {

@@ -22,7 +22,8 @@ type Options struct {
 	ReadOnly bool
 	// Progress hears of long work, one call at a time. It must return quickly and not call the store.
 	Progress func(Progress)
-	// Logger hears of what deserves attention but is no error, such as an unknown protocol. Nil discards it.
+	// Logger receives the store's log and Pebble's. Warnings deserve an operator's attention, and Pebble's routine
+	// messages come at the debug level. Nil discards the log.
 	Logger *slog.Logger
 	// Corrections is the content of CAP-76's table, corrupted_hot_archive_entries.csv. Only the ledger that upgraded the
 	// public network from protocol 23 to 24 needs it. Any other content gives ErrHashMismatch when the store opens.

@@ -31,8 +31,8 @@ type meter struct {
 	now Progress
 }
 
-func (s *Store) startStep(step string, total int64) *meter {
-	m := &meter{to: &s.reporter, now: Progress{Step: step, Total: total}}
+func (s *site) startStep(step string, total int64) *meter {
+	m := &meter{to: s.reporter, now: Progress{Step: step, Total: total}}
 	m.advance(0)
 	return m
 }

@@ -35,7 +35,7 @@ func (s *Store) Publish(ctx context.Context, to WritableArchive) (ledger uint32,
 	err = s.pinned(ctx, func(ctx context.Context, h *head) error {
 		ledger = h.Ledger()
 		if next := history.Checkpoint(ledger); next != ledger {
-			return fmt.Errorf("ledger %d is not a checkpoint; run `ledgerstore follow --until %d`, then publish", ledger, next)
+			return fault.New(fault.ErrNoCheckpoint, "ledger %d is not a checkpoint; the next one is ledger %d", ledger, next)
 		}
 		isNewest, err := checkDestination(ctx, to, h)
 		if err != nil {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,19 +40,22 @@ func Repair(ctx context.Context, dir string, archive Archive, o *Options) (Repai
 	if o != nil && o.ReadOnly {
 		return RepairStats{}, errReadOnly
 	}
-	s, err := lock(dir, o, storedir.None)
+	site, err := lock(dir, o, storedir.None)
 	if err != nil {
 		return RepairStats{}, err
 	}
-	r := &repair{Store: s, sound: map[xdr.Hash]soundFile{}}
-	if s, err = s.opened(r.run(ctx, archive)); err != nil {
+	r := &repairer{site: site, sound: map[xdr.Hash]soundFile{}}
+	s, err := site.handOver(r.run(ctx, archive))
+	if err != nil {
 		return r.stats, err
 	}
-	return r.stats, s.Close()
+	err = s.finishMerges(ctx)
+	return r.stats, cmp.Or(err, s.Close())
 }
 
-type repair struct {
-	*Store
+// A repairer mends the store at a site.
+type repairer struct {
+	*site
 	stats RepairStats
 	sound map[xdr.Hash]soundFile // found without Pebble's help, which may be what is damaged
 }
@@ -61,47 +65,48 @@ type soundFile struct {
 	compressed bool
 }
 
-func (r *repair) run(ctx context.Context, archive Archive) error {
-	if job := r.dir.Unfinished; job != storedir.None && job != storedir.Repair {
-		return r.unfinished()
+func (r *repairer) run(ctx context.Context, archive Archive) (*Store, error) {
+	if r.dir.Unfinished != storedir.Repair {
+		if err := r.checkFinished(); err != nil {
+			return nil, err
+		}
 	}
 	ledger, err := r.salvage()
 	if errors.Is(err, ErrCorrupt) {
-		return fault.New(ErrCorrupt, "cannot repair %s: the record of its last ledger is lost with Pebble, and the store was not closed cleanly, so there is no spare; "+
-			"nothing was deleted; restore a backup, or import into a new directory", r.dir.Path)
+		return nil, fault.New(fault.ErrUnmendable, "cannot repair %s: the record of its last ledger is lost with Pebble, and the store was not closed cleanly, so there is no spare; "+
+			"nothing was deleted", r.dir.Path)
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
 	r.stats.Ledger = ledger.Manifest.Ledger()
 	if err := r.mendBuckets(ctx, &ledger.Manifest, archive); err != nil {
-		return err
+		return nil, err
 	}
 	if r.dir.Unfinished == storedir.None {
-		if err := r.explain(r.keepPebble(ctx)); !errors.Is(err, ErrCorrupt) {
-			return err
+		if s, err := r.keepPebble(ctx); !errors.Is(err, ErrCorrupt) {
+			return s, err
 		}
-		r.head = nil // so that closing writes nothing more
-		r.reset()
 	}
 	return r.rebuildPebble(ctx, ledger)
 }
 
 // salvage finds the last committed ledger without changing anything, even if Pebble is damaged.
-func (s *Store) salvage() (*manifest.Spare, error) {
+func (s *site) salvage() (*manifest.Spare, error) {
 	if spare, err := s.dir.ReadSpare(); spare != nil || err != nil {
 		return spare, err
 	}
-	defer s.reset()
-	if err := s.attach(kv.Config{ReadOnly: true, Salvage: true}); err != nil {
+	db, err := s.openPebble(latchfs.New(), kv.Config{ReadOnly: true, Salvage: true})
+	if err != nil {
 		return nil, err
 	}
-	m, err := s.loadManifest()
+	defer db.Close()
+	m, err := loadManifest(db)
 	if err != nil {
 		return nil, err
 	}
 	// Only publishing uses the earlier headers, so their loss must not stop a repair.
-	headers, err := s.loadHeaders(m.Last)
+	headers, err := loadHeaders(db, m.Last)
 	if err != nil && !errors.Is(err, ErrCorrupt) {
 		return nil, err
 	}
@@ -110,7 +115,7 @@ func (s *Store) salvage() (*manifest.Spare, error) {
 
 // mendBuckets makes sure that there is a sound file for each bucket that no merge can make again. It tries the archive
 // for a merge's output too, since one that needed shadows cannot be made again once they are gone.
-func (r *repair) mendBuckets(ctx context.Context, m *manifest.Manifest, archive Archive) (lost error) {
+func (r *repairer) mendBuckets(ctx context.Context, m *manifest.Manifest, archive Archive) (lost error) {
 	if err := r.dir.Prepare(false); err != nil {
 		return err
 	}
@@ -149,12 +154,11 @@ func (r *repair) mendBuckets(ctx context.Context, m *manifest.Manifest, archive 
 	if lost == nil {
 		return nil
 	}
-	return fault.New(ErrCorrupt, "cannot repair %s; nothing was deleted:\n%w\ngive --archive an archive that has these buckets, restore a backup, or import into a new directory",
-		r.dir.Path, lost)
+	return fault.New(fault.ErrUnmendable, "cannot repair %s; nothing was deleted:\n%w", r.dir.Path, lost)
 }
 
 // explainLoss describes a file that is not to be had. It returns nil if a merge can make it again.
-func (r *repair) explainLoss(m *manifest.Manifest, file bucketlist.Reference, cause error) error {
+func (r *repairer) explainLoss(m *manifest.Manifest, file bucketlist.Reference, cause error) error {
 	loss := fmt.Errorf("%v: %s is missing or damaged, and %w", file.Place, r.bucketPath(file.Hash), cause)
 	if !file.IsOutput() {
 		return loss
@@ -167,7 +171,7 @@ func (r *repair) explainLoss(m *manifest.Manifest, file bucketlist.Reference, ca
 }
 
 // protocolOf reads a sound file's protocol. A file that is lost is reported by itself, so any answer will do for it.
-func (r *repair) protocolOf(hash xdr.Hash) (uint32, error) {
+func (r *repairer) protocolOf(hash xdr.Hash) (uint32, error) {
 	file, found := r.sound[hash]
 	if !found && hash != (xdr.Hash{}) {
 		return protocol.NoShadows, nil
@@ -183,12 +187,12 @@ func (r *repair) protocolOf(hash xdr.Hash) (uint32, error) {
 	return uint32(records.Metadata().LedgerVersion), nil
 }
 
-func (r *repair) bucketPath(hash xdr.Hash) string {
+func (r *repairer) bucketPath(hash xdr.Hash) string {
 	return r.options.FS.PathJoin(r.dir.Buckets(), "bucket-"+hash.HexString()+".xdr")
 }
 
 // findSound looks for a file, plain or compressed, whose content has the given hash.
-func (r *repair) findSound(ctx context.Context, hash xdr.Hash, progress *meter) (bool, error) {
+func (r *repairer) findSound(ctx context.Context, hash xdr.Hash, progress *meter) (bool, error) {
 	if _, found := r.sound[hash]; found {
 		return true, nil
 	}
@@ -208,104 +212,100 @@ func (r *repair) findSound(ctx context.Context, hash xdr.Hash, progress *meter) 
 	return false, nil
 }
 
-func (r *repair) fetch(ctx context.Context, b streamedBucket) error {
+func (r *repairer) fetch(ctx context.Context, b streamedBucket) error {
 	return fsutil.Replace(latchfs.New().Reporting(r.options.FS), r.bucketPath(b.hash), func(w io.Writer) error { return writeChecked(ctx, w, b) })
 }
 
 // adopt has the catalog list a sound file. An output without one is left out, to be merged again.
-func (r *repair) adopt(ctx context.Context, hash xdr.Hash) error {
+func (r *repairer) adopt(ctx context.Context, e *engine, hash xdr.Hash) error {
 	file, found := r.sound[hash]
 	if !found {
 		return nil
 	}
-	return r.copyBucket(ctx, file, file.compressed)
+	return e.copyBucket(ctx, file, file.compressed)
 }
 
 // keepPebble brings the catalog and the futures in line with the sound files. It gives ErrCorrupt if that is not enough.
-func (r *repair) keepPebble(ctx context.Context) error {
-	if err := r.attach(kv.Config{}); err != nil {
-		return err
-	}
-	h, err := r.loadHead()
+func (r *repairer) keepPebble(ctx context.Context) (*Store, error) {
+	e, err := r.attach(kv.Config{})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := r.db.CheckTables(ctx); err != nil {
-		return err
+	h, err := r.mendCatalog(ctx, e)
+	if err != nil {
+		return nil, e.abandon(err)
+	}
+	return e.start(h)
+}
+
+func (r *repairer) mendCatalog(ctx context.Context, e *engine) (*head, error) {
+	h, err := e.loadHead()
+	if err != nil {
+		return nil, err
+	}
+	if err := e.db.CheckTables(ctx); err != nil {
+		return nil, err
 	}
 	var lost []xdr.Hash
-	for _, hash := range hashesOf(r.filesOf(h)) {
-		b, err := r.buckets.Get(hash)
+	for _, hash := range hashesOf(e.filesOf(h)) {
+		b, err := e.buckets.Get(hash)
 		if err == nil {
 			err = b.Verify(ctx)
 		}
 		if _, found := r.sound[hash]; errors.Is(err, ErrCorrupt) {
-			if err = r.adopt(ctx, hash); !found {
+			if err = r.adopt(ctx, e, hash); !found {
 				lost = append(lost, hash)
 			}
 		}
 		if err != nil {
-			return err
+			return nil, err
 		}
 	}
-	if err := r.verifyPebble(ctx, h, new(VerifyStats)); err != nil {
-		return err
+	if err := e.verifyPebble(ctx, h, new(VerifyStats)); err != nil {
+		return nil, err
 	}
-	if err := r.forgetOutputs(h, lost); err != nil {
-		return err
-	}
-	return r.rerunMerges(ctx)
+	r.stats.MergesRerun = len(lost)
+	return e.forgetOutputs(h, lost)
 }
 
-// forgetOutputs makes the ledger the store's head, with no durable record left of the lost outputs.
-func (r *repair) forgetOutputs(h *head, lost []xdr.Hash) error {
-	defer h.view.Unref()
-	m := *h.Manifest
-	r.stats.MergesRerun = len(lost)
+// forgetOutputs leaves no durable record of the lost outputs, so that their merges run again.
+func (e *engine) forgetOutputs(h *head, lost []xdr.Hash) (_ *head, err error) {
 	if len(lost) > 0 {
-		if err := m.Lists.Restart(r.buckets, m.Ledger(), func(output xdr.Hash, _ bool) bool { return !slices.Contains(lost, output) }); err != nil {
-			return err
+		m := *h.Manifest
+		if err := m.Lists.Restart(e.buckets, m.Ledger(), func(output xdr.Hash, _ bool) bool { return !slices.Contains(lost, output) }); err != nil {
+			return nil, err
 		}
-		batch := r.db.Pebble.NewBatch()
-		defer batch.Close()
-		if err := r.saveHead(batch, newHead(&m, h.headers), 0); err != nil {
-			return err
+		if h, err = e.amend(h, m); err != nil {
+			return nil, err
 		}
 	}
-	r.publish(newHead(&m, h.headers))
-	files, merges := m.Lists.References()
+	files, merges := h.Lists.References()
 	var keepMerges []buckets.MergeKey
 	for _, key := range merges {
-		if output, _ := r.buckets.Merged(key); !slices.Contains(lost, output) {
+		if output, _ := e.buckets.Merged(key); !slices.Contains(lost, output) {
 			keepMerges = append(keepMerges, key)
 		}
 	}
 	// This forgets a sealed ledger's output too, which is quick to merge again.
-	return r.buckets.Sweep(hashesOf(files), keepMerges)
+	return h, e.buckets.Sweep(hashesOf(files), keepMerges)
 }
 
-func (r *repair) rerunMerges(ctx context.Context) error {
-	if err := r.resume(); err != nil || r.stats.MergesRerun == 0 {
-		return err
-	}
-	r.startStep("finishing merges", 0)
-	lists := r.head.lists
-	return lists.Finish(ctx)
-}
-
-func (r *repair) rebuildPebble(ctx context.Context, ledger *manifest.Spare) error {
+func (r *repairer) rebuildPebble(ctx context.Context, ledger *manifest.Spare) (*Store, error) {
+	// The spare stays, as the only record of the ledger, until the new manifest is durable.
 	if err := r.dir.WriteSpare(ledger); err != nil {
-		return err
+		return nil, err
 	}
 	if err := r.dir.Begin(storedir.Repair); err != nil {
-		return err
+		return nil, err
 	}
-	// The spare stays, as the only record of the ledger, until the new manifest is durable.
-	r.hasSpare = false
-	if err := r.create(storedir.Repair); err != nil {
-		return err
+	b, err := r.newBuilder(storedir.Repair)
+	if err != nil {
+		return nil, err
 	}
-	err := r.build(ctx, ledger, r.adopt)
-	r.hasSpare, r.stats.Rebuilt = true, err == nil
-	return err
+	h, err := b.build(ctx, ledger, func(ctx context.Context, hash xdr.Hash) error { return r.adopt(ctx, b.engine, hash) })
+	if err != nil {
+		return nil, err
+	}
+	b.hasSpare, r.stats.Rebuilt = true, true
+	return b.start(h)
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/buckets"
 	"github.com/ledgerstore/ledgerstore/internal/bucketlist"
-	"github.com/ledgerstore/ledgerstore/internal/fault"
 	"github.com/ledgerstore/ledgerstore/internal/ledgerend"
 	"github.com/ledgerstore/ledgerstore/internal/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/manifest"
@@ -43,33 +42,33 @@ func (s *Store) Verify(ctx context.Context) (stats VerifyStats, err error) {
 	return stats, err
 }
 
-func (s *Store) verifyPebble(ctx context.Context, h *head, stats *VerifyStats) (err error) {
-	if err := s.db.CheckTables(ctx); err != nil {
+func (e *engine) verifyPebble(ctx context.Context, h *head, stats *VerifyStats) (err error) {
+	if err := e.db.CheckTables(ctx); err != nil {
 		return err
 	}
-	progress := s.startStep("comparing entries", s.sizeOfLists(&h.Lists))
+	progress := e.startStep("comparing entries", e.sizeOfLists(&h.Lists))
 	var sizes manifest.Sizes
-	if stats.LiveEntries, err = s.compare(ctx, h, bucketlist.Live, progress, &sizes); err != nil {
+	if stats.LiveEntries, err = e.compare(ctx, h, bucketlist.Live, progress, &sizes); err != nil {
 		return err
 	}
-	if stats.ArchivedEntries, err = s.compare(ctx, h, bucketlist.Hot, progress, &sizes); err != nil {
+	if stats.ArchivedEntries, err = e.compare(ctx, h, bucketlist.Hot, progress, &sizes); err != nil {
 		return err
 	}
 	if sizes.Code, err = ledgerend.CodeSize(h.view, h.getLive); err == nil && sizes != h.Sizes && !h.outgrewGuess() {
-		err = fault.New(ErrCorrupt, "the manifest's state size is %+v but the entries add up to %+v; run `ledgerstore repair`", h.Sizes, sizes)
+		err = e.db.Damaged("its manifest's state size is %+v but the entries add up to %+v", h.Sizes, sizes)
 	}
 	return err
 }
 
 // compare walks one list's entries in Pebble and in the buckets, side by side.
-func (s *Store) compare(ctx context.Context, h *head, kind bucketlist.Kind, progress *meter, sizes *manifest.Sizes) (entries int64, err error) {
+func (e *engine) compare(ctx context.Context, h *head, kind bucketlist.Kind, progress *meter, sizes *manifest.Sizes) (entries int64, err error) {
 	stored, err := h.view.Scan(spaceOf(kind).Key(nil), nil)
 	if err != nil {
 		return 0, err
 	}
 	defer stored.Close()
 	differs := func(how string, key []byte) error {
-		return fault.New(ErrCorrupt, "%s is damaged: it %s %s; run `ledgerstore repair` to rebuild it from the buckets", s.dir.Pebble(), how, ledgerkey.Describe(key))
+		return e.db.Damaged("it %s %s", how, ledgerkey.Describe(key))
 	}
 	// expect takes Pebble's next entry, of which there must be none if key is nil.
 	expect := func(key, entry []byte) error {
@@ -87,7 +86,7 @@ func (s *Store) compare(ctx context.Context, h *head, kind bucketlist.Kind, prog
 		entries++
 		return nil
 	}
-	if err := s.flatten(ctx, &h.Lists, kind, progress, sizes, expect); err != nil {
+	if err := e.flatten(ctx, &h.Lists, kind, progress, sizes, expect); err != nil {
 		return entries, err
 	}
 	return entries, expect(nil, nil)

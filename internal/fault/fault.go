@@ -5,16 +5,32 @@ package fault
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 )
 
 // The error classes.
 var (
-	ErrCorrupt      = errors.New("damaged data")
-	ErrHashMismatch = errors.New("hash mismatch")
-	ErrLocked       = errors.New("store is locked")
-	ErrFailed       = errors.New("storage failed")
-	ErrUnsupported  = errors.New("not supported")
-	ErrClosed       = errors.New("closed")
+	ErrCorrupt          = errors.New("damaged data")
+	ErrHashMismatch     = errors.New("hash mismatch")
+	ErrLocked           = errors.New("store is locked")
+	ErrFailed           = errors.New("storage failed")
+	ErrUnsupported      = errors.New("not supported")
+	ErrClosed           = errors.New("closed")
+	ErrUnfinished       = errors.New("store is unfinished")
+	ErrStageConflict    = errors.New("clusters of one stage conflict")
+	ErrOutsideFootprint = errors.New("write outside the footprint")
+)
+
+// Narrower classes, by which the command picks its advice. Callers of the library see only the wider class of each.
+var (
+	ErrNoStore         = New(fs.ErrNotExist, "no store")
+	ErrPebbleDamaged   = New(ErrCorrupt, "Pebble is damaged")
+	ErrBucketDamaged   = New(ErrCorrupt, "a bucket file is damaged")
+	ErrUnmendable      = New(ErrCorrupt, "the damage cannot be mended")
+	ErrWrongLedger     = New(ErrHashMismatch, "a ledger's changes do not give its hash")
+	ErrNewestUntrusted = New(ErrHashMismatch, "the newest checkpoint is not the trusted one")
+	ErrBadArchive      = errors.New("the archive lacks a sound bucket")
+	ErrNoCheckpoint    = errors.New("the store has no checkpoint")
 )
 
 // New formats an error that belongs to class without repeating the class's text.

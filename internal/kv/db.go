@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -22,6 +24,7 @@ type Config struct {
 	Latch    *latchfs.Latch
 	Dir      string
 	Memory   int64 // the whole store's budget, of which Pebble takes a part
+	Logger   *slog.Logger
 	Create   bool
 	ReadOnly bool
 	Salvage  bool // open even if tables are missing or cut
@@ -35,6 +38,7 @@ type DB struct {
 	config  Config
 	options *pebble.Options
 	users   sync.RWMutex // held for writing, for good, from Drain on
+	drained sync.Once
 
 	mu    sync.Mutex
 	views map[*View]struct{}
@@ -75,7 +79,7 @@ func (db *DB) Enter() error {
 func (db *DB) Leave() { db.users.RUnlock() }
 
 // Drain refuses new users and waits for the present ones to leave. The caller then has the DB to itself.
-func (db *DB) Drain() { db.users.Lock() }
+func (db *DB) Drain() { db.drained.Do(db.users.Lock) }
 
 // Close releases every view and closes Pebble. It follows Drain.
 func (db *DB) Close() error {
@@ -121,7 +125,12 @@ func damaged(path string, err error) error {
 	if info := pebble.ExtractDataCorruptionInfo(err); info != nil {
 		path = info.Path
 	}
-	return fault.New(fault.ErrCorrupt, "%s is damaged: %w; run `ledgerstore repair` to rebuild it from the buckets", path, err)
+	return fault.New(fault.ErrPebbleDamaged, "%s is damaged: %w", path, err)
+}
+
+// Damaged returns ErrCorrupt for content of the database that cannot be right.
+func (db *DB) Damaged(format string, args ...any) error {
+	return damaged(db.config.Dir, fmt.Errorf(format, args...))
 }
 
 // Commit applies a batch. With pebble.Sync it is durable on return, as is every earlier batch.
@@ -173,6 +182,15 @@ func (db *DB) Compact(ctx context.Context) error {
 	return db.Explain(err)
 }
 
-// WaitForDeletions returns once the tables that nothing needs are gone from the disk.
-// Despite its name, the method that it calls does no more than that.
-func (db *DB) WaitForDeletions() { db.Pebble.TestOnlyWaitForCleaning() }
+// WaitForDeletions returns once the tables that nothing needs are gone from the disk. Pebble deletes them in the
+// background, and offers only a count of those that wait.
+func (db *DB) WaitForDeletions(ctx context.Context) error {
+	for db.Pebble.Metrics().Table.ObsoleteCount > 0 {
+		select {
+		case <-time.After(time.Millisecond):
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	return nil
+}

@@ -3,6 +3,7 @@ package kv
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -36,7 +37,7 @@ func pebbleOptions(config Config) *pebble.Options {
 		L0StopWritesThreshold: 1000,
 		// About what one compaction out of level 0 brings, so that it seldom rewrites much more than it adds.
 		LBaseMaxBytes: config.Memory / 4,
-		Logger:        quietLogger{config.Latch},
+		Logger:        pebbleLogger{config.Latch, config.Logger.With("from", "pebble")},
 		EventListener: &pebble.EventListener{
 			// The default ends the process. The reader gets the error anyway.
 			DataCorruption: func(pebble.DataCorruptionInfo) {},
@@ -58,12 +59,17 @@ func pebbleOptions(config Config) *pebble.Options {
 	return o
 }
 
-type quietLogger struct{ latch *latchfs.Latch }
+// A pebbleLogger passes Pebble's log on. What Pebble counts as information is routine, so it is logged as debugging.
+type pebbleLogger struct {
+	latch *latchfs.Latch
+	log   *slog.Logger
+}
 
-func (quietLogger) Infof(string, ...any)  {}
-func (quietLogger) Errorf(string, ...any) {}
+func (l pebbleLogger) Infof(format string, args ...any)  { l.log.Debug(fmt.Sprintf(format, args...)) }
+func (l pebbleLogger) Errorf(format string, args ...any) { l.log.Error(fmt.Sprintf(format, args...)) }
 
 // Fatalf may return because the tripped latch keeps whatever Pebble does next off the disk and away from callers.
-func (l quietLogger) Fatalf(format string, args ...any) {
+func (l pebbleLogger) Fatalf(format string, args ...any) {
+	l.Errorf(format, args...)
 	_ = l.latch.Trip(fmt.Errorf(format, args...))
 }

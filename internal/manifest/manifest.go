@@ -125,5 +125,5 @@ func damaged(what string, cause error) error {
 	if cause == nil {
 		return nil
 	}
-	return fault.New(fault.ErrCorrupt, "%s is damaged: %w; run `ledgerstore repair`", what, cause)
+	return fault.New(fault.ErrPebbleDamaged, "%s is damaged: %w", what, cause)
 }

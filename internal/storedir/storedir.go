@@ -160,7 +160,7 @@ func (d *Dir) RemoveSpare() error { return fsutil.Remove(d.fs, d.join(spareFile)
 func (d *Dir) checkFormat() error {
 	text, err := fsutil.ReadFile(d.fs, d.join(formatFile), maxSmallFile)
 	if errors.Is(err, fs.ErrNotExist) {
-		return fault.New(fs.ErrNotExist, "there is no store in %s; check the path, or create one with `ledgerstore import`", d.Path)
+		return fault.New(fault.ErrNoStore, "there is no store in %s", d.Path)
 	}
 	if err != nil {
 		return fmt.Errorf("opening the store in %s: %w", d.Path, err)
@@ -201,7 +201,7 @@ func (d *Dir) lockAnd(then func() error) (err error) {
 	if d.lock, err = d.fs.Lock(d.join(lockFile)); err != nil {
 		if isContention(err) {
 			return fault.New(fault.ErrLocked,
-				"the store in %s is locked: another process has it open; stop that process, or if it listens, give --server to info, get, scan or expiring", d.Path)
+				"the store in %s is locked: another process has it open", d.Path)
 		}
 		return fmt.Errorf("locking the store in %s: %w", d.Path, err)
 	}

@@ -1,0 +1,36 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/ledgerstore/ledgerstore/internal/corrections"
+	"github.com/ledgerstore/ledgerstore/internal/fault"
+)
+
+// remedies give the next step for an error of the library, which states only the facts. The first that matches is shown.
+var remedies = []struct {
+	class    error
+	nextStep string
+}{
+	{fault.ErrNoStore, "Check the path, or create a store with `ledgerstore import`."},
+	{fault.ErrUnfinished, "Run that command again to finish it."},
+	{fault.ErrLocked, "Stop that process, or if it listens, give --server to info, get, scan or expiring."},
+	{fault.ErrBadArchive, "Import again from another archive of this network. The buckets fetched so far are kept."},
+	{fault.ErrNewestUntrusted, "The newest checkpoint moves on, so give the ledger of the trusted hash with --ledger."},
+	{fault.ErrUnmendable, "Give --archive an archive that has the buckets, restore a backup, or import into a new directory."},
+	{fault.ErrBucketDamaged, "Run `ledgerstore repair --archive ARCHIVE`."},
+	{fault.ErrPebbleDamaged, "Run `ledgerstore repair` to rebuild Pebble from the buckets."},
+	{fault.ErrWrongLedger, "Check the source of the ledger, and check the store with `ledgerstore verify`."},
+	{fault.ErrNoCheckpoint, "Reach it with `ledgerstore follow --until LEDGER`, then publish."},
+	{corrections.ErrMissing, "Give that URL, or the path of a copy, to `ledgerstore follow --corrections`."},
+}
+
+// withAdvice returns an error's text, and the next step on a line of its own.
+func withAdvice(err error) string {
+	for _, remedy := range remedies {
+		if errors.Is(err, remedy.class) {
+			return err.Error() + "\n" + remedy.nextStep
+		}
+	}
+	return err.Error()
+}

@@ -1,0 +1,60 @@
+package store
+
+import (
+	"errors"
+
+	"github.com/ledgerstore/ledgerstore/buckets"
+	"github.com/ledgerstore/ledgerstore/internal/kv"
+	"github.com/ledgerstore/ledgerstore/internal/latchfs"
+)
+
+// An engine is a site's open Pebble and bucket files. Its first failed write freezes both.
+type engine struct {
+	*site
+	latch    *latchfs.Latch
+	db       *kv.DB
+	buckets  *buckets.Dir
+	hasSpare bool
+}
+
+func (s *site) openPebble(latch *latchfs.Latch, config kv.Config) (*kv.DB, error) {
+	config.FS, config.Latch, config.Dir = s.options.FS, latch, s.dir.Pebble()
+	config.Memory, config.Logger = s.options.Memory, s.options.Logger
+	return kv.Open(config)
+}
+
+// attach opens Pebble and the bucket directory.
+func (s *site) attach(config kv.Config) (_ *engine, err error) {
+	e := &engine{site: s, latch: latchfs.New()}
+	if e.db, err = s.openPebble(e.latch, config); err != nil {
+		return nil, err
+	}
+	if e.buckets, err = buckets.OpenDir(e.latch.Reporting(s.options.FS), s.dir.Buckets(), e.db.Pebble); err != nil {
+		return nil, e.abandon(e.db.Explain(err))
+	}
+	return e, nil
+}
+
+// detach undoes attach, and leaves the site locked.
+func (e *engine) detach() error {
+	e.db.Drain()
+	if e.buckets != nil {
+		e.buckets.Wait()
+	}
+	return e.db.Close()
+}
+
+// abandon detaches after an error, and returns what caused it.
+func (e *engine) abandon(err error) error {
+	err = e.explain(err)
+	_ = e.detach()
+	return err
+}
+
+// explain puts a failed write first: once writes are dropped, any other error is only its consequence.
+func (e *engine) explain(err error) error {
+	if failure := e.latch.Err(); err != nil && failure != nil && !errors.Is(err, failure) {
+		return failure
+	}
+	return err
+}
