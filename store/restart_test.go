@@ -72,7 +72,7 @@ func TestInterruptedImportResumesWithoutFetchingOrWritingTwice(t *testing.T) {
 	first := vfs.NewCrashableMem()
 	_, err := store.Import(t.Context(), storetest.Dir, from, storetest.Options(first))
 	wantClass(t, err, io.ErrClosedPipe)
-	if _, err := store.Open(storetest.Dir, storetest.Options(first)); err == nil || !strings.Contains(err.Error(), "run it again") {
+	if _, err := store.Open(storetest.Dir, storetest.Options(first)); !errors.Is(err, store.ErrUnfinished) {
 		t.Fatalf("opening half an import gave %v", err)
 	}
 
