@@ -103,7 +103,7 @@ func (a *app) limitHeap() {
 }
 
 func (a *app) storeOptions() *store.Options {
-	return &store.Options{Memory: int64(a.memory), Progress: a.progress.bytes}
+	return &store.Options{Memory: int64(a.memory), Progress: a.progress.bytes, Logger: a.log}
 }
 
 // reading opens the store read-only for the length of work.

@@ -11,6 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ledgerstore/ledgerstore/internal/corrections"
+	"github.com/ledgerstore/ledgerstore/internal/remote"
 	"github.com/ledgerstore/ledgerstore/internal/server"
 	"github.com/ledgerstore/ledgerstore/internal/source"
 	"github.com/ledgerstore/ledgerstore/store"
@@ -28,6 +30,7 @@ func (r followResult) text(w io.Writer) {
 
 type followFlags struct {
 	from, listen string
+	corrections  string
 	until        ledgerFlag
 	header       http.Header
 
@@ -58,12 +61,16 @@ until a signal.`,
 			if flags.header, err = headers.parse(); err != nil {
 				return err
 			}
-			return a.writing(func(s *store.Store) error {
+			options := a.storeOptions()
+			if options.Corrections, err = a.fetchCorrections(cmd.Context(), flags.corrections); err != nil {
+				return fmt.Errorf("reading --corrections: %w", err)
+			}
+			return use(func(s *store.Store) error {
 				if flags.listen != "" {
 					return a.followAndServe(cmd.Context(), s, flags)
 				}
 				return a.follow(cmd.Context(), s, flags, func(time.Duration) {})
-			})
+			})(store.Open(a.dir, options))
 		},
 	}
 	cmd.Flags().StringVar(&flags.from, "from", "", "the `source`: a file, -, or the path or URL of a data lake or an RPC server")
@@ -71,9 +78,27 @@ until a signal.`,
 	cmd.Flags().Var(&flags.ledgersPerBatch, "ledgers-per-batch", "for a lake without .config.json: the `number` of ledgers in each file")
 	cmd.Flags().Var(&flags.batchesPerPartition, "batches-per-partition", "for such a lake: the `number` of files in each folder, or 1 if it has no folders")
 	cmd.MarkFlagsRequiredTogether("ledgers-per-batch", "batches-per-partition")
+	cmd.Flags().StringVar(&flags.corrections, "corrections", "", "the `path` or URL of CAP-76's table, which pubnet's upgrade to protocol 24 needs")
 	headers = addHeaderFlag(cmd, "from")
 	addListenFlag(cmd, &flags.listen)
 	return cmd
+}
+
+func (a *app) fetchCorrections(ctx context.Context, location string) ([]byte, error) {
+	if location == "" {
+		return nil, nil
+	}
+	tree, err := a.openTree(ctx, location, nil)
+	if err != nil {
+		return nil, err
+	}
+	defer tree.Close()
+	file, err := tree.Open(ctx, remote.Self)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, corrections.MaxSize))
 }
 
 func (a *app) followAndServe(ctx context.Context, s *store.Store, flags followFlags) error {

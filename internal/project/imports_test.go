@@ -24,7 +24,7 @@ var layers = [][]string{
 	{"txn"},
 	{
 		"internal/ledgerend", "internal/overlay", "internal/eviction", "internal/meta", "internal/storedir",
-		"internal/manifest", "internal/history", "internal/bucketlist", "internal/settings",
+		"internal/manifest", "internal/history", "internal/bucketlist", "internal/settings", "internal/corrections",
 	},
 	{"futurebucket"},
 	{"buckets"},
