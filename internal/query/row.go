@@ -37,14 +37,14 @@ type Row struct {
 // fill makes r the row of one key. It copies the bytes that it is given, into the memory of r's last row if it had one.
 func (r *Row) fill(ledger uint32, key []byte, item store.RawItem) (err error) {
 	old := *r
-	*r = Row{Ledger: ledger, Key: append(old.Key[:0], key...), Status: item.Status.String(), LiveUntil: item.LiveUntil}
+	*r = Row{Ledger: ledger, Key: append(old.Key[:0], key...), Entry: old.Entry[:0], Status: item.Status.String(), LiveUntil: item.LiveUntil}
 	if r.KeyJSON, err = xdrjson.AppendKey(emptied(old.KeyJSON, key), key); err != nil || item.Status == store.Absent {
 		return err
 	}
 	if r.EntryJSON, err = xdrjson.AppendEntry(emptied(old.EntryJSON, item.Entry), item.Entry); err != nil {
 		return err
 	}
-	r.Entry, r.LastModified = append(old.Entry[:0], item.Entry...), new(rawentry.LastModified(item.Entry))
+	r.Entry, r.LastModified = append(r.Entry, item.Entry...), new(rawentry.LastModified(item.Entry))
 	return nil
 }
 

@@ -25,8 +25,8 @@ type olderArm struct {
 var additions = []addition{
 	// Protocol 30, CAP-84.
 	{reflect.TypeFor[xdr.ScAddress](), 5, "ScAddressTypeMuxedContract", reflect.TypeFor[struct {
-		Id         xdr.Uint64     //nolint:revive // Fields are spelled as the SDK would spell them.
-		ContractId xdr.ContractId //nolint:revive // The same.
+		Id         xdr.Uint64
+		ContractId xdr.ContractId
 	}](), &olderArm{value: 1, dropped: 8}},
 
 	// Protocol 30, CAP-87.
