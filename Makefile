@@ -41,7 +41,7 @@ test-race: export CGO_CFLAGS = -O0
 test-race: export CGO_ENABLED = 1
 test-race:
 	go test -race -vet=off ./futurebucket ./txn ./ttlstore
-	go test -race -vet=off ./store ./internal/server -run 'Beside|While|CloseEnds|AfterClose|OneLedger|SlowReader'
+	go test -race -vet=off ./store ./store/server -run 'Beside|While|CloseEnds|AfterClose|OneLedger|SlowReader'
 
 test-integration: export PATH := $(TOOLS)/integration/bin:$(PATH)
 test-integration: export NODE_PATH = $(TOOLS)/integration/npm/node_modules
@@ -55,7 +55,7 @@ fuzz:
 	done
 
 api-record:
-	go test ./internal/project ./internal/server ./cmd/ledgerstore -run OnlyGrow -record
+	go test ./internal/testing/project ./store/server ./cmd/ledgerstore -run OnlyGrow -record
 
 lint:
 	.ci/tools lint

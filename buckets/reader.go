@@ -8,10 +8,10 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/fault"
-	"github.com/ledgerstore/ledgerstore/internal/ledgerkey"
-	"github.com/ledgerstore/ledgerstore/internal/protocol"
-	"github.com/ledgerstore/ledgerstore/internal/record"
+	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
+	"github.com/ledgerstore/ledgerstore/internal/base/record"
 	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/record"
+	"github.com/ledgerstore/ledgerstore/internal/base/record"
 )
 
 const (

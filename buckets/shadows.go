@@ -10,7 +10,7 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/protocol"
+	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
 )
 
 const hashSize = len(xdr.Hash{})

@@ -16,14 +16,14 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/buckets"
-	"github.com/ledgerstore/ledgerstore/internal/fault"
-	"github.com/ledgerstore/ledgerstore/internal/faultfs"
+	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/base/kv"
+	"github.com/ledgerstore/ledgerstore/internal/base/record"
 	"github.com/ledgerstore/ledgerstore/internal/fsutil"
-	"github.com/ledgerstore/ledgerstore/internal/kv"
 	"github.com/ledgerstore/ledgerstore/internal/latchfs"
-	"github.com/ledgerstore/ledgerstore/internal/record"
-	"github.com/ledgerstore/ledgerstore/internal/sample"
-	"github.com/ledgerstore/ledgerstore/internal/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/faultfs"
+	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
+	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 )
 
 // A bucketImage is a bucket's bytes as a Source. Tests build each expected output as one, by hand.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 )
 
 // Input is what an operation takes from its transaction.

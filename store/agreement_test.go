@@ -6,10 +6,10 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/ledgerstore/ledgerstore/internal/meta"
-	"github.com/ledgerstore/ledgerstore/internal/record"
-	"github.com/ledgerstore/ledgerstore/internal/storetest"
-	"github.com/ledgerstore/ledgerstore/internal/vectors"
+	"github.com/ledgerstore/ledgerstore/internal/base/record"
+	"github.com/ledgerstore/ledgerstore/internal/engine/meta"
+	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 

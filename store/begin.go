@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
 	"github.com/ledgerstore/ledgerstore/internal/corrections"
-	"github.com/ledgerstore/ledgerstore/internal/overlay"
-	"github.com/ledgerstore/ledgerstore/internal/protocol"
+	"github.com/ledgerstore/ledgerstore/internal/engine/overlay"
 	"github.com/ledgerstore/ledgerstore/txn"
 )
 

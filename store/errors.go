@@ -1,6 +1,6 @@
 package store
 
-import "github.com/ledgerstore/ledgerstore/internal/fault"
+import "github.com/ledgerstore/ledgerstore/internal/base/fault"
 
 // Errors to test for with errors.Is, from this package and the ones below it. A directory without a store gives
 // fs.ErrNotExist, and creating a store over something else gives fs.ErrExist.

@@ -14,9 +14,9 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/faultfs"
-	"github.com/ledgerstore/ledgerstore/internal/sample"
-	"github.com/ledgerstore/ledgerstore/internal/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/faultfs"
+	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
+	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 

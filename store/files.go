@@ -11,7 +11,7 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/buckets"
 	"github.com/ledgerstore/ledgerstore/futurebucket"
-	"github.com/ledgerstore/ledgerstore/internal/bucketlist"
+	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
 )
 
 // filesOf lists the bucket files of a ledger, with the outputs of the merges that have finished since.

@@ -8,12 +8,12 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/engine/overlay"
+	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
 	"github.com/ledgerstore/ledgerstore/internal/manifest"
-	"github.com/ledgerstore/ledgerstore/internal/overlay"
 	"github.com/ledgerstore/ledgerstore/internal/rawentry"
 	"github.com/ledgerstore/ledgerstore/internal/settings"
-	"github.com/ledgerstore/ledgerstore/internal/storedir"
 	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 )
 

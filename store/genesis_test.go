@@ -12,10 +12,10 @@ import (
 	"github.com/stellar/go-stellar-sdk/network"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/bucketlist"
-	"github.com/ledgerstore/ledgerstore/internal/sample"
-	"github.com/ledgerstore/ledgerstore/internal/storetest"
-	"github.com/ledgerstore/ledgerstore/internal/vectors"
+	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
+	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
+	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 

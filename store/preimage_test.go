@@ -8,11 +8,11 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/ledgerkey"
-	"github.com/ledgerstore/ledgerstore/internal/meta"
-	"github.com/ledgerstore/ledgerstore/internal/sample"
-	"github.com/ledgerstore/ledgerstore/internal/storetest"
-	"github.com/ledgerstore/ledgerstore/internal/vectors"
+	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/engine/meta"
+	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
+	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
 	"github.com/ledgerstore/ledgerstore/txn"
 )
 

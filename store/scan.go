@@ -9,9 +9,9 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/kv"
+	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/keyspace"
-	"github.com/ledgerstore/ledgerstore/internal/kv"
-	"github.com/ledgerstore/ledgerstore/internal/ledgerkey"
 )
 
 // A Filter picks entries. The zero value picks all. Each choice is a range of keys, so a scan reads only what it returns.

@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"errors"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/corrections"
-	"github.com/ledgerstore/ledgerstore/internal/fault"
+	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
 	"github.com/ledgerstore/ledgerstore/internal/latchfs"
-	"github.com/ledgerstore/ledgerstore/internal/storedir"
 )
 
 // A store comes to life in three steps, and each has its own type:

@@ -7,11 +7,11 @@ import (
 	"sync/atomic"
 
 	"github.com/ledgerstore/ledgerstore/buckets"
-	"github.com/ledgerstore/ledgerstore/internal/kv"
+	"github.com/ledgerstore/ledgerstore/internal/base/kv"
+	"github.com/ledgerstore/ledgerstore/internal/base/pace"
+	"github.com/ledgerstore/ledgerstore/internal/engine/overlay"
+	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
 	"github.com/ledgerstore/ledgerstore/internal/manifest"
-	"github.com/ledgerstore/ledgerstore/internal/overlay"
-	"github.com/ledgerstore/ledgerstore/internal/pace"
-	"github.com/ledgerstore/ledgerstore/internal/storedir"
 )
 
 // A Store is an open ledger store. It holds its directory's lock until Close.

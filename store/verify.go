@@ -6,9 +6,9 @@ import (
 	"errors"
 
 	"github.com/ledgerstore/ledgerstore/buckets"
-	"github.com/ledgerstore/ledgerstore/internal/bucketlist"
-	"github.com/ledgerstore/ledgerstore/internal/ledgerend"
-	"github.com/ledgerstore/ledgerstore/internal/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
+	"github.com/ledgerstore/ledgerstore/internal/engine/ledgerend"
 	"github.com/ledgerstore/ledgerstore/internal/manifest"
 )
 

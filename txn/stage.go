@@ -7,7 +7,7 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/overlay"
+	"github.com/ledgerstore/ledgerstore/internal/engine/overlay"
 )
 
 // A Cluster runs transactions in order, beside the other clusters of its stage. They see the ledger as the stage found

@@ -8,7 +8,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/bloom"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 )
 
 // bare is the baseline engine: Pebble alone, from a LedgerKey's XDR to a LedgerEntry's.

@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/ledgerstore/ledgerstore/internal/source"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/source"
 )
 
 const ledgersFile = "ledgers.xdr"

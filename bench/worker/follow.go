@@ -15,7 +15,7 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/bench/workload"
-	"github.com/ledgerstore/ledgerstore/internal/record"
+	"github.com/ledgerstore/ledgerstore/internal/base/record"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 

@@ -15,12 +15,12 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/bucketlist"
+	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
+	"github.com/ledgerstore/ledgerstore/internal/base/record"
+	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
 	"github.com/ledgerstore/ledgerstore/internal/history"
-	"github.com/ledgerstore/ledgerstore/internal/protocol"
-	"github.com/ledgerstore/ledgerstore/internal/record"
-	"github.com/ledgerstore/ledgerstore/internal/sample"
 	"github.com/ledgerstore/ledgerstore/internal/settings"
+	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
 	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 )
 

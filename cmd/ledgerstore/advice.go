@@ -3,8 +3,8 @@ package main
 import (
 	"errors"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/corrections"
-	"github.com/ledgerstore/ledgerstore/internal/fault"
 )
 
 // remedies give the next step for an error of the library, which states only the facts. The first that matches is shown.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/network"
 
-	"github.com/ledgerstore/ledgerstore/internal/testenv"
-	"github.com/ledgerstore/ledgerstore/internal/vectors"
+	"github.com/ledgerstore/ledgerstore/internal/testing/testenv"
+	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
 )
 
 func TestS3(t *testing.T)  { checkCloudBucket(t, testenv.StartS3) }

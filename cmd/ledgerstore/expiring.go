@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/stellar/go-stellar-sdk/amount"
 
-	"github.com/ledgerstore/ledgerstore/internal/query"
+	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 )
 
 func (a *app) expiringCommand() *cobra.Command {

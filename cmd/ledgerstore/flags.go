@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/pflag"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/remote"
+	"github.com/ledgerstore/ledgerstore/store/remote"
 )
 
 // repeatable annotates a flag whose values add up.

@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ledgerstore/ledgerstore/internal/corrections"
-	"github.com/ledgerstore/ledgerstore/internal/remote"
-	"github.com/ledgerstore/ledgerstore/internal/server"
-	"github.com/ledgerstore/ledgerstore/internal/source"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/remote"
+	"github.com/ledgerstore/ledgerstore/store/server"
+	"github.com/ledgerstore/ledgerstore/store/source"
 )
 
 type followResult struct {

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/ledgerstore/ledgerstore/internal/promises"
-	"github.com/ledgerstore/ledgerstore/internal/query"
+	"github.com/ledgerstore/ledgerstore/internal/edge/query"
+	"github.com/ledgerstore/ledgerstore/internal/testing/promises"
 )
 
 func newRoot() *cobra.Command { return newApp(nil, io.Discard, io.Discard).rootCommand() }

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ledgerstore/ledgerstore/internal/storetest"
-	"github.com/ledgerstore/ledgerstore/internal/vectors"
+	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
 )
 
 // A killedJob is a command to kill at random moments and then run again.

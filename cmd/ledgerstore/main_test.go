@@ -10,8 +10,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/ledgerstore/ledgerstore/internal/testenv"
-	"github.com/ledgerstore/ledgerstore/internal/vectors"
+	"github.com/ledgerstore/ledgerstore/internal/testing/testenv"
+	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
 )
 
 // TestMain puts the test binary on PATH as ledgerstore.

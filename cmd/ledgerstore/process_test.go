@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ledgerstore/ledgerstore/internal/storetest"
-	"github.com/ledgerstore/ledgerstore/internal/testenv"
-	"github.com/ledgerstore/ledgerstore/internal/vectors"
+	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/testenv"
+	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
 )
 
 // hangLimit only keeps a broken command from hanging its test.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/query"
+	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 )
 
 // alignedRows is how many rows share their columns' widths, and so how many a table holds in memory.

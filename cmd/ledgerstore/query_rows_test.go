@@ -8,10 +8,10 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/query"
-	"github.com/ledgerstore/ledgerstore/internal/query/querytest"
-	"github.com/ledgerstore/ledgerstore/internal/sample"
-	"github.com/ledgerstore/ledgerstore/internal/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/edge/query"
+	"github.com/ledgerstore/ledgerstore/internal/testing/querytest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
+	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 )
 
 func TestRowsPassNoControlCodes(t *testing.T) {

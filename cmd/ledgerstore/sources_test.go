@@ -9,9 +9,9 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/network"
 
-	"github.com/ledgerstore/ledgerstore/internal/storetest"
-	"github.com/ledgerstore/ledgerstore/internal/testenv"
-	"github.com/ledgerstore/ledgerstore/internal/vectors"
+	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/testenv"
+	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
 )
 
 func TestFollowLake(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"errors"
 	"sync/atomic"
 
-	"github.com/ledgerstore/ledgerstore/internal/fault"
+	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 )
 
 // A Latch holds the first failure.

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/ledgerstore/ledgerstore/internal/fault"
+	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 )
 
 // ErrUnknownArm marks a union's arm or an enum's value that neither the SDK nor this package knows. Such XDR is either

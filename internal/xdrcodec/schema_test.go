@@ -11,7 +11,7 @@ import (
 	"github.com/stellar/go-stellar-sdk/randxdr"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/vectors"
+	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
 	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 )
 

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/ledgerstore/ledgerstore/internal/fault"
+	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 )
 
 // NameRawTwin adds, to the error of a value that the SDK's types cannot hold, the call that gives it as bytes.

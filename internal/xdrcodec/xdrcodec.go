@@ -14,8 +14,8 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 	xdr3 "github.com/stellar/go-xdr/xdr3"
 
-	"github.com/ledgerstore/ledgerstore/internal/fault"
-	"github.com/ledgerstore/ledgerstore/internal/record"
+	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/base/record"
 )
 
 // MaxDepth is stellar-core's limit on XDR nesting: 1,500.

@@ -1,0 +1,196 @@
+// Package kv opens Pebble so that it never exits, panics on a failing disk or is used after closing.
+package kv
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/latchfs"
+)
+
+// Config says how to open a DB.
+type Config struct {
+	FS       vfs.FS // without a latch; Open adds it
+	Latch    *latchfs.Latch
+	Dir      string
+	Memory   int64 // the whole store's budget, of which Pebble takes a part
+	Logger   *slog.Logger
+	Create   bool
+	ReadOnly bool
+	Salvage  bool // open even if tables are missing or cut
+}
+
+// A DB is an open Pebble database. Every use of it, or of its views and batches, lies between Enter and Leave.
+type DB struct {
+	// Pebble is for batches, and for the catalog that package buckets keeps. Errors from it go through Explain.
+	Pebble *pebble.DB
+
+	config  Config
+	options *pebble.Options
+	users   sync.RWMutex // held for writing, for good, from Drain on
+	drained sync.Once
+
+	mu    sync.Mutex
+	views map[*View]struct{}
+}
+
+// ErrClosed is the error of any use after Drain.
+var ErrClosed = fault.New(fault.ErrClosed, "the store is closed")
+
+// Open opens the database. Files that Pebble cannot make sense of give ErrCorrupt.
+func Open(config Config) (*DB, error) {
+	db := &DB{config: config, options: pebbleOptions(config), views: map[*View]struct{}{}}
+	var err error
+	db.Pebble, err = pebble.Open(config.Dir, db.options)
+	if err == nil {
+		if err = config.Latch.Err(); err != nil {
+			_ = db.Pebble.Close()
+		}
+	}
+	if err != nil {
+		return nil, db.blame(config.Dir, err)
+	}
+	return db, nil
+}
+
+// Enter admits one user, who must then call Leave. It fails once the DB is closing or has failed. Calls may nest.
+func (db *DB) Enter() error {
+	if !db.users.TryRLock() {
+		return ErrClosed
+	}
+	if err := db.config.Latch.Err(); err != nil {
+		db.users.RUnlock()
+		return err
+	}
+	return nil
+}
+
+// Leave undoes Enter.
+func (db *DB) Leave() { db.users.RUnlock() }
+
+// Drain refuses new users and waits for the present ones to leave. The caller then has the DB to itself.
+func (db *DB) Drain() { db.drained.Do(db.users.Lock) }
+
+// Close releases every view and closes Pebble. It follows Drain.
+func (db *DB) Close() error {
+	db.mu.Lock()
+	views := db.views
+	db.views = nil
+	db.mu.Unlock()
+	for view := range views {
+		view.close()
+	}
+	return db.Explain(db.Pebble.Close())
+}
+
+// Explain gives the outcome of a Pebble call: the latched failure, which Pebble is not told of, or else err in its class.
+func (db *DB) Explain(err error) error {
+	if failure := db.config.Latch.Err(); failure != nil {
+		return failure
+	}
+	if err != nil && pebble.IsCorruptionError(err) {
+		return damaged(db.config.Dir, err)
+	}
+	return err
+}
+
+// blame is Explain for an error in reading path.
+func (db *DB) blame(path string, err error) error {
+	if failure := db.config.Latch.Err(); failure != nil {
+		return failure
+	}
+	return classify(path, err)
+}
+
+// classify counts whatever is not the operating system's doing as damage to path: Pebble marks only some of it as such.
+func classify(path string, err error) error {
+	var errno syscall.Errno
+	if errors.As(err, &errno) && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("reading %s: %w", path, err)
+	}
+	return damaged(path, err)
+}
+
+func damaged(path string, err error) error {
+	if info := pebble.ExtractDataCorruptionInfo(err); info != nil {
+		path = info.Path
+	}
+	return fault.New(fault.ErrPebbleDamaged, "%s is damaged: %w", path, err)
+}
+
+// Damaged returns ErrCorrupt for content of the database that cannot be right.
+func (db *DB) Damaged(format string, args ...any) error {
+	return damaged(db.config.Dir, fmt.Errorf(format, args...))
+}
+
+// Commit applies a batch. With pebble.Sync it is durable on return, as is every earlier batch.
+func (db *DB) Commit(batch *pebble.Batch, durability *pebble.WriteOptions) error {
+	return db.Explain(batch.Commit(durability))
+}
+
+// Sync makes every earlier batch durable.
+func (db *DB) Sync() error { return db.Explain(db.Pebble.LogData(nil, pebble.Sync)) }
+
+// Get returns a copy of the newest value of a key, or nil.
+func (db *DB) Get(key []byte) ([]byte, error) {
+	value, closer, err := db.Pebble.Get(key)
+	if errors.Is(err, pebble.ErrNotFound) {
+		return nil, db.Explain(nil)
+	}
+	if err != nil {
+		return nil, db.Explain(err)
+	}
+	value = append([]byte{}, value...)
+	return value, db.Explain(closer.Close())
+}
+
+// Flush writes the memtable to a table, so that the next Open has no log to replay.
+func (db *DB) Flush() error {
+	if err := db.Explain(nil); err != nil {
+		return err
+	}
+	flushed, err := db.Pebble.AsyncFlush()
+	if err == nil {
+		// Pebble retries a failed flush for ever.
+		select {
+		case <-flushed:
+		case <-db.config.Latch.Tripped():
+		}
+	}
+	return db.Explain(err)
+}
+
+// Compact rewrites the whole database into its last level.
+func (db *DB) Compact(ctx context.Context) error {
+	if err := db.Flush(); err != nil {
+		return err
+	}
+	err := db.Pebble.Compact(ctx, []byte{0x00}, []byte{0xff}, true)
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return db.Explain(err)
+}
+
+// WaitForDeletions returns once the tables that nothing needs are gone from the disk. Pebble deletes them in the
+// background, and offers only a count of those that wait.
+func (db *DB) WaitForDeletions(ctx context.Context) error {
+	for db.Pebble.Metrics().Table.ObsoleteCount > 0 {
+		select {
+		case <-time.After(time.Millisecond):
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	return nil
+}

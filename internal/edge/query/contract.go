@@ -1,0 +1,120 @@
+package query
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"iter"
+	"slices"
+
+	"github.com/stellar/go-stellar-sdk/strkey"
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+	"github.com/ledgerstore/ledgerstore/store"
+)
+
+// contractItems yields, in key order, all that a contract needs to run: its storage and the entries of its code.
+func contractItems(snapshot *store.Snapshot, contract xdr.ContractId, after *xdr.LedgerKey) (iter.Seq2[store.RawItem, error], error) {
+	if err := checkContract(snapshot, contract); err != nil {
+		return nil, err
+	}
+	code, err := codeOf(snapshot, contract)
+	if err != nil {
+		return nil, err
+	}
+	var cursor []byte
+	if after != nil {
+		if cursor, _, err = ledgerkey.Encode(*after); err != nil {
+			return nil, err
+		}
+	}
+	storage := ledgerkey.ContractPrefix(contract)
+	var before, behind []store.RawItem
+	for _, item := range code {
+		switch key, err := ledgerkey.AppendEntryKey(nil, item.Entry); {
+		case err != nil:
+			return nil, err
+		case bytes.Compare(key, cursor) <= 0, bytes.HasPrefix(key, storage):
+		case bytes.Compare(key, storage) < 0:
+			before = append(before, item)
+		default:
+			behind = append(behind, item)
+		}
+	}
+	return func(yield func(store.RawItem, error) bool) {
+		for _, item := range before {
+			if !yield(item, nil) {
+				return
+			}
+		}
+		for item, err := range snapshot.ScanRawItems(store.Filter{Contract: &contract, After: after}) {
+			if !yield(item, err) || err != nil {
+				return
+			}
+		}
+		for _, item := range behind {
+			if !yield(item, nil) {
+				return
+			}
+		}
+	}, nil
+}
+
+// checkContract keeps an unknown contract from passing for one of which nothing expires.
+func checkContract(snapshot *store.Snapshot, contract xdr.ContractId) error {
+	for _, err := range snapshot.ScanRawItems(store.Filter{Contract: &contract}) {
+		return err
+	}
+	return fault.New(ErrNoContract, "ledger %d has no instance and no storage of contract %s; check the address, and that the store is of its network and has reached its deployment",
+		snapshot.Sequence(), strkey.MustEncode(strkey.VersionByteContract, contract[:]))
+}
+
+// codeOf follows a contract's instance to its Wasm, by way of another contract's entry if the instance refers to one.
+func codeOf(snapshot *store.Snapshot, contract xdr.ContractId) (code []store.RawItem, err error) {
+	item, err := snapshot.LookupRaw(instanceKey(contract))
+	if err != nil || item.Status == store.Absent {
+		return nil, err
+	}
+	// The entry is whole, so a field that cannot be read belongs to another arm than the one that is there.
+	executable := storedValue(item).Field("Instance", "Executable")
+	hash, _ := executable.Field("WasmHash").Bytes()
+	owner, ownerErr := executable.Field("ExternalRef", "ExecutableOwner").Raw()
+	tag, tagErr := executable.Field("ExternalRef", "Tag").Raw()
+	if cmp.Or(ownerErr, tagErr) == nil {
+		item, err = snapshot.LookupRaw(persistentKey(owner, tagged(xdr.ScValTypeScvExecutableTag, tag)))
+		if err != nil || item.Status == store.Absent {
+			return nil, err
+		}
+		code = append(code, item)
+		hash, _ = storedValue(item).Field("Bytes").Bytes()
+	}
+	if len(hash) != len(xdr.Hash{}) {
+		return code, nil
+	}
+	item, err = snapshot.LookupRaw(tagged(xdr.LedgerEntryTypeContractCode, hash))
+	if err != nil || item.Status == store.Absent {
+		return code, err
+	}
+	return append(code, item), nil
+}
+
+func storedValue(item store.RawItem) xdrcodec.Value {
+	return entryType.At(item.Entry).Field("Data", "ContractData", "Val")
+}
+
+func instanceKey(contract xdr.ContractId) xdr.LedgerKeyView {
+	return persistentKey(tagged(xdr.ScAddressTypeScAddressTypeContract, contract[:]), tagged(xdr.ScValTypeScvLedgerKeyContractInstance))
+}
+
+// persistentKey takes the XDR of an address and of a value.
+func persistentKey(owner, name []byte) xdr.LedgerKeyView {
+	return tagged(xdr.LedgerEntryTypeContractData, owner, name, tagged(xdr.ContractDataDurabilityPersistent))
+}
+
+// tagged returns the XDR of an enum's value, or of a union with the XDR of its arm's fields.
+func tagged[Tag ~int32](tag Tag, fields ...[]byte) []byte {
+	return append(binary.BigEndian.AppendUint32(nil, uint32(tag)), slices.Concat(fields...)...)
+}

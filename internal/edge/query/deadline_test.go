@@ -1,0 +1,42 @@
+package query
+
+import (
+	"context"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
+	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+)
+
+// A slowContext makes each entry take a third of a page's time.
+type slowContext struct{ context.Context }
+
+func (slowContext) Err() error {
+	time.Sleep(pageTime / 3)
+	return nil
+}
+
+func TestASlowListingReturnsACursor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var entries []xdr.LedgerEntry
+		for i := range 10 {
+			entries = append(entries, sample.Code(i, 1), sample.TTL(sample.Code(i, 1), uint32(100-i)))
+		}
+		snapshot, err := storetest.Genesis(t, 25, entries...).Snapshot()
+		storetest.Check(t, err)
+		defer snapshot.Close()
+		var sizes []int
+		for page, err := range Pages(slowContext{context.Background()}, Local{snapshot}, Listing{Expiry: &Expiry{Within: 90}}, MaxRows) {
+			storetest.Check(t, err)
+			sizes = append(sizes, len(page.Rows))
+		}
+		if !slices.Equal(sizes, []int{0, 0, 1}) {
+			t.Errorf("the pages have %v rows", sizes)
+		}
+	})
+}

@@ -1,0 +1,101 @@
+package query
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/binary"
+	"io"
+	"iter"
+
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/buckets"
+	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
+	"github.com/ledgerstore/ledgerstore/internal/base/record"
+	"github.com/ledgerstore/ledgerstore/store"
+)
+
+const exportBuffer = 256 << 10
+
+// An Exporter streams the entries that a filter picks, in key order, and returns their number.
+type Exporter func(ctx context.Context, out io.Writer, snapshot *store.Snapshot, filter store.Filter) (int64, error)
+
+// ExportXDR is the Exporter of the live list's entries, each with its record mark.
+func ExportXDR(ctx context.Context, out io.Writer, snapshot *store.Snapshot, filter store.Filter) (n int64, err error) {
+	buffered := bufio.NewWriterSize(out, exportBuffer)
+	for entry, err := range snapshot.ScanRaw(filter) {
+		if err = cmp.Or(err, context.Cause(ctx)); err == nil {
+			_, err = buffered.Write(record.Append(buffered.AvailableBuffer(), entry))
+		}
+		if err != nil {
+			return n, err
+		}
+		n++
+	}
+	return n, buffered.Flush()
+}
+
+// ExportJSON is the Exporter of a scan's rows, one a line. Unlike the others it includes the hot archive.
+func ExportJSON(ctx context.Context, out io.Writer, snapshot *store.Snapshot, filter store.Filter) (n int64, err error) {
+	buffered := bufio.NewWriterSize(out, exportBuffer)
+	var row Row
+	var key, line []byte
+	for item, err := range snapshot.ScanRawItems(filter) {
+		if err = cmp.Or(err, context.Cause(ctx)); err == nil {
+			key, err = ledgerkey.AppendRawKey(key[:0], item.Entry)
+		}
+		if err == nil {
+			err = row.fill(snapshot.Sequence(), key, item)
+		}
+		if err == nil {
+			line = row.appendLine(line[:0])
+			_, err = buffered.Write(line)
+		}
+		if err != nil {
+			return n, err
+		}
+		n++
+	}
+	return n, buffered.Flush()
+}
+
+// ExportBucket is the Exporter of the live list's entries as one bucket of LIVE records.
+func ExportBucket(ctx context.Context, out io.Writer, snapshot *store.Snapshot, filter store.Filter) (int64, error) {
+	records := &liveRecords{metadata: protocol.BucketMetadata(snapshot.Protocol(), xdr.BucketListTypeLive)}
+	records.next, records.stop = iter.Pull2(snapshot.ScanRaw(filter))
+	defer records.Close()
+	_, err := buckets.Write(ctx, out, records)
+	return records.count, err
+}
+
+// liveRecords is a buckets.Iterator over a scan.
+type liveRecords struct {
+	metadata xdr.BucketMetadata
+	next     func() (xdr.LedgerEntryView, error, bool)
+	stop     func()
+	last     buckets.Record
+	count    int64
+}
+
+func (r *liveRecords) Metadata() xdr.BucketMetadata { return r.metadata }
+
+func (r *liveRecords) Next() (buckets.Record, error) {
+	const typeSize = 4
+	entry, err, more := r.next()
+	if err != nil || !more {
+		return buckets.Record{}, cmp.Or(err, io.EOF)
+	}
+	r.count++
+	r.last.Raw = record.AppendMark(r.last.Raw[:0], typeSize+len(entry))
+	r.last.Raw = binary.BigEndian.AppendUint32(r.last.Raw, uint32(xdr.BucketEntryTypeLiveentry))
+	r.last.Raw = append(r.last.Raw, entry...)
+	r.last.Key, err = ledgerkey.AppendEntryKey(r.last.Key[:0], entry)
+	return r.last, err
+}
+
+func (r *liveRecords) Close() error {
+	r.stop()
+	return nil
+}

@@ -1,0 +1,169 @@
+package query
+
+import (
+	"encoding/base32"
+	"encoding/base64"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/stellar/go-stellar-sdk/strkey"
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/edge/xdrjson"
+	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+)
+
+// maxKeySize is far above the networks' own limit of 250 bytes.
+const maxKeySize = 64 << 10
+
+const keyForms = "give a base64 LedgerKey, a G... account or a C... contract"
+
+var (
+	// No key's base64 starts like an address, since its first bytes are zero.
+	addressLike = regexp.MustCompile(`^(?i)[GCMW][A-Z0-9]{40,80}$`)
+	secretLike  = regexp.MustCompile(`(?i)(^|[^A-Z0-9+/])S[A-Z2-7]{50,}`)
+	hashLike    = regexp.MustCompile(`^[[:xdigit:]]{64}$`)
+
+	// A space is what a form's decoding makes of a plus sign that was not escaped.
+	toStandardBase64 = strings.NewReplacer("-", "+", "_", "/", " ", "+")
+)
+
+// DecodeKey reads a LedgerKey in base64, standard or URL-safe, padded or not. Its errors are ErrInvalid.
+func DecodeKey(text string) (xdr.LedgerKeyView, error) {
+	if len(text) > base64.StdEncoding.EncodedLen(maxKeySize) {
+		return nil, invalid("a key may have at most %d bytes", maxKeySize)
+	}
+	raw, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(toStandardBase64.Replace(text), "=\r\n"))
+	if err != nil {
+		return nil, invalid("it is not base64")
+	}
+	if keyType.Check(raw) != nil {
+		return nil, invalid("its bytes are not one whole LedgerKey")
+	}
+	return raw, nil
+}
+
+// ParseKey reads a key as people give it: in base64, as an account's address, or as a contract's for its instance.
+// Its errors are ErrInvalid and name the fix.
+func ParseKey(text string) (xdr.LedgerKeyView, error) {
+	text = strings.TrimFunc(text, isFiller)
+	switch {
+	case hashLike.MatchString(text):
+		return nil, invalid("%s is a hash, which does not say what it names; %s", quote(text), keyForms)
+	case addressLike.MatchString(text) && strings.ContainsAny(text[:1], "CcWw"):
+		contract, err := ParseContract(text)
+		if err != nil {
+			return nil, err
+		}
+		return instanceKey(contract), nil
+	case addressLike.MatchString(text):
+		account, err := ParseAccount(text)
+		if err != nil {
+			return nil, err
+		}
+		return xdrcodec.Append(nil, &xdr.LedgerKey{Type: xdr.LedgerEntryTypeAccount, Account: &xdr.LedgerKeyAccount{AccountId: account}})
+	}
+	key, err := DecodeKey(text)
+	if err != nil {
+		return nil, invalid("%s is not a key: %w; %s", quote(text), err, keyForms)
+	}
+	return key, nil
+}
+
+// ParseCursor reads the key after which a listing starts, in the forms of ParseKey.
+func ParseCursor(text string) (key xdr.LedgerKey, err error) {
+	raw, err := ParseKey(text)
+	if err != nil {
+		return key, err
+	}
+	if err := xdrcodec.Decode(raw, &key); err != nil {
+		return key, invalid("a listing cannot start after %s: %v", quote(text), err)
+	}
+	return key, nil
+}
+
+// ParseAccount reads a G... address.
+func ParseAccount(text string) (xdr.AccountId, error) {
+	if muxed, err := xdr.AddressToMuxedAccount(strings.TrimSpace(text)); err == nil && muxed.Med25519 != nil {
+		account := muxed.ToAccountId()
+		return account, invalid("%s is a muxed address, which has no entry; use its account, %s", quote(text), account.Address())
+	}
+	id, err := parseAddress(text, strkey.VersionByteAccountID, "an account", 'G')
+	return xdr.AccountId{Ed25519: new(xdr.Uint256(id))}, err
+}
+
+// ParseContract reads a C... address.
+func ParseContract(text string) (xdr.ContractId, error) {
+	if contract, ok := muxedContract(text); ok {
+		return contract, invalid("%s is a muxed address, which has no entry; use its contract, %s",
+			quote(text), strkey.MustEncode(strkey.VersionByteContract, contract[:]))
+	}
+	return parseAddress(text, strkey.VersionByteContract, "a contract", 'C')
+}
+
+// muxedContract returns the contract inside a W... address, which the SDK cannot read.
+func muxedContract(text string) (contract xdr.ContractId, ok bool) {
+	const idSize, checksumSize = 8, 2
+	address := strings.ToUpper(strings.TrimFunc(text, isFiller))
+	plain, err := base32.StdEncoding.WithPadding(base32.NoPadding).DecodeString(address)
+	if err != nil || len(plain) != 1+len(contract)+idSize+checksumSize {
+		return contract, false
+	}
+	contract = xdr.ContractId(plain[1:])
+	// Writing the address again checks its letter and its checksum.
+	raw := slices.Concat([]byte{0, 0, 0, 5}, plain[1+len(contract):][:idSize], contract[:])
+	written, err := xdrjson.Text(xdrcodec.TypeOf[xdr.ScAddress]().At(raw))
+	return contract, err == nil && written == address
+}
+
+func parseAddress(text string, version strkey.VersionByte, kind string, letter byte) (id [32]byte, err error) {
+	const length = 56
+	address := strings.ToUpper(strings.TrimFunc(text, isFiller))
+	if len(address) != length || address[0] != letter {
+		return id, invalid("%s is not %s: give the whole address, %d characters that start with %c", quote(text), kind, length, letter)
+	}
+	raw, err := strkey.Decode(version, address)
+	if err != nil || len(raw) != len(id) {
+		return id, invalid("%s is not %s: a character is wrong; copy the address again", quote(text), kind)
+	}
+	return [32]byte(raw), nil
+}
+
+// ParseTypes reads entry types by their SEP-51 names, in any case, with or without hyphens, separated by commas.
+func ParseTypes(text string) (types []xdr.LedgerEntryType, err error) {
+	plain := strings.NewReplacer("_", "", "-", "", " ", "").Replace
+	names := TypeNames()
+	for name := range strings.SplitSeq(text, ",") {
+		i := slices.IndexFunc(names, func(known string) bool { return strings.EqualFold(plain(known), plain(name)) })
+		if i < 0 {
+			return nil, invalid("%s is not an entry type; use %s", quote(name), strings.Join(names, ", "))
+		}
+		types = append(types, xdr.LedgerEntryType(i))
+	}
+	return types, nil
+}
+
+// TypeNames returns the entry types' SEP-51 names.
+func TypeNames() (names []string) {
+	for t := range xdr.LedgerEntryType(ledgerkey.Types) {
+		names = append(names, ledgerkey.TypeName(t))
+	}
+	return names
+}
+
+// isFiller reports whether a character is one that editors, shells and JSON put around keys. None occurs inside a key.
+func isFiller(r rune) bool {
+	return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) || strings.ContainsRune("\"'`‘’“”[],;\x1a", r)
+}
+
+// quote shows the start of bad input, unless it may be a secret key.
+func quote(text string) string {
+	if secretLike.MatchString(text) {
+		return "text that looks like a secret key"
+	}
+	return strconv.Quote(shorten(text, 72))
+}

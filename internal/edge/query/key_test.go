@@ -1,0 +1,102 @@
+package query_test
+
+import (
+	"encoding/base64"
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+	"testing/iotest"
+
+	"github.com/stellar/go-stellar-sdk/strkey"
+	"github.com/stellar/go-stellar-sdk/xdr"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/ledgerstore/ledgerstore/internal/edge/query"
+	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+)
+
+const (
+	account     = "GAACPBHVYFWHGPTUZUMFIHIZBSPBV5H4K7ZEEVJ4EE2UZ6CBJN3A7Z5X"
+	accountKey  = "AAAAAAAAAAAAJ4T1wWxzPnTNGFQdGQyeGvT8V/JCVTwhNUz4QUt2Dw=="
+	contract    = "CDZFVEBB57T3GIMEEN5JITCNF25WF2KQZBTUBTXZDPOANKAP7Z4X5UDB"
+	instanceKey = "AAAABgAAAAHyWpAh7+ezIYQjepRMTS67YulQyGdAzvkb3AaoD/55fgAAABQAAAAB"
+)
+
+func TestKeyListsAsPeopleSaveThem(t *testing.T) {
+	plain := account + "\n" + contract + "\n" + accountKey + "\n"
+	crlf := strings.ReplaceAll(plain, "\n", "\r\n")
+	utf16 := func(order unicode.Endianness, bom unicode.BOMPolicy) string {
+		text, err := unicode.UTF16(order, bom).NewEncoder().String(crlf)
+		storetest.Check(t, err)
+		return text
+	}
+	for name, text := range map[string]string{
+		"plain": plain, "CRLF": crlf, "CR": strings.ReplaceAll(plain, "\n", "\r"), "no last newline": strings.TrimSpace(plain),
+		"BOM":              "\ufeff" + plain,
+		"joined files":     strings.ReplaceAll(plain, "\n", "\n\ufeff"),
+		"blanks":           "\n \n" + strings.ReplaceAll(plain, "\n", " \t\u00a0\n\n  "),
+		"comments":         "# keys\r" + strings.ReplaceAll(plain, "\n", " # mine\n"),
+		"JSON":             `["` + account + `", "` + contract + `",` + "\n\"" + accountKey + `"]`,
+		"lower case":       strings.ToLower(account+"\n"+contract+"\n") + accountKey,
+		"URL-safe":         strings.NewReplacer("/", "_", "=", "").Replace(plain),
+		"UTF-16":           utf16(unicode.LittleEndian, unicode.UseBOM),
+		"UTF-16BE":         utf16(unicode.BigEndian, unicode.UseBOM),
+		"UTF-16, no BOM":   utf16(unicode.LittleEndian, unicode.IgnoreBOM),
+		"UTF-16BE, no BOM": utf16(unicode.BigEndian, unicode.IgnoreBOM),
+	} {
+		keys, err := query.ReadKeys(iotest.OneByteReader(strings.NewReader(text)))
+		var got []string
+		for _, key := range keys {
+			got = append(got, base64.StdEncoding.EncodeToString(key))
+		}
+		if err != nil || !slices.Equal(got, []string{accountKey, instanceKey, accountKey}) {
+			t.Errorf("%s: %q, %v", name, got, err)
+		}
+	}
+}
+
+func TestBadKeysNameTheLineAndTheFix(t *testing.T) {
+	secret := strkey.MustEncode(strkey.VersionByteSeed, make([]byte, 32))
+	muxed, err := xdr.MuxedAccountFromAccountId(account, 7)
+	storetest.Check(t, err)
+	for text, want := range map[string]string{
+		"key":                      "give a base64 LedgerKey",
+		"\x1b[2J":                  `"\x1b" is not a key`,
+		account[:55]:               "give the whole address",
+		contract[:55] + "A":        "a character is wrong",
+		instanceKey[:60]:           "not one whole LedgerKey",
+		instanceKey + "AAAA":       "not one whole LedgerKey",
+		muxed.Address():            "use its account, " + account,
+		secret:                     "looks like a secret key",
+		"SECRET=" + secret:         "looks like a secret key",
+		strings.Repeat("c5", 32):   "is a hash",
+		strings.Repeat("A", 1<<17): "at most 65536 bytes",
+		strings.Repeat("A", 2<<20): "give one key a line",
+	} {
+		_, err := query.ReadKeys(strings.NewReader(account + "\r\n\r\n" + text + "\r\n"))
+		if !errors.Is(err, query.ErrInvalid) {
+			t.Fatalf("%.60q: %v", text, err)
+		}
+		if got := err.Error(); !strings.HasPrefix(got, "line 3") || !strings.Contains(got, want) || strings.Contains(got, secret[:20]) || len(got) > 300 {
+			t.Errorf("%.60q: %.400s", text, got)
+		}
+	}
+}
+
+func TestAFailedReadIsNotAnEmptyList(t *testing.T) {
+	if _, err := query.ReadKeys(iotest.TimeoutReader(iotest.OneByteReader(strings.NewReader(account)))); !errors.Is(err, iotest.ErrTimeout) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestParseTypes(t *testing.T) {
+	got, err := query.ParseTypes("Contract-Data, TTL,trust_line,claimableBalance")
+	want := []xdr.LedgerEntryType{xdr.LedgerEntryTypeContractData, xdr.LedgerEntryTypeTtl, xdr.LedgerEntryTypeTrustline, xdr.LedgerEntryTypeClaimableBalance}
+	if err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %v, %v", got, err)
+	}
+	if _, err := query.ParseTypes(""); !errors.Is(err, query.ErrInvalid) {
+		t.Errorf("no type gave %v", err)
+	}
+}

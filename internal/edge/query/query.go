@@ -1,0 +1,89 @@
+// Package query answers the questions that people ask of one ledger: look-ups, scans, what expires, and exports.
+// The commands and the server share it, so both give the same rows.
+package query
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"time"
+
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+	"github.com/ledgerstore/ledgerstore/store"
+)
+
+// A page ends at whichever of these it reaches first.
+const (
+	MaxRows   = 1000
+	pageBytes = 4 << 20
+	pageTime  = 250 * time.Millisecond
+)
+
+// ErrInvalid marks a fault in the question rather than in the store.
+var ErrInvalid = errors.New("invalid query")
+
+// ErrNoContract marks a question about a contract of which the ledger has nothing.
+var ErrNoContract = errors.New("no such contract")
+
+func invalid(format string, args ...any) error { return fault.New(ErrInvalid, format, args...) }
+
+// A Page is a bounded part of an answer. Its JSON fields are a promise to users.
+type Page struct {
+	Ledger uint32 `json:"ledger"`
+	Rows   []Row  `json:"rows"`
+	// Cursor is the last key looked at, if a listing has more to look at. There may be one though there are no rows.
+	Cursor []byte `json:"cursor,omitempty"`
+
+	size int
+}
+
+func (p *Page) add(row Row) {
+	p.Rows = append(p.Rows, row)
+	p.size += (len(row.Key)+len(row.Entry))*4/3 + len(row.KeyJSON) + len(row.EntryJSON)
+}
+
+// A Listing is a scan, or with Expiry the question of what expires. That takes only the filter's Contract and After.
+type Listing struct {
+	store.Filter
+	Expiry *Expiry
+}
+
+// A Source gives pages that all come from one ledger.
+type Source interface {
+	// Get answers the first keys, at least one and at most MaxRows, in their order.
+	Get(ctx context.Context, keys []xdr.LedgerKeyView) (Page, error)
+	// List gives the listing's first rows in key order, at most limit.
+	List(ctx context.Context, listing Listing, limit int) (Page, error)
+}
+
+// Lookups yields the pages that answer all the keys. An error ends the iteration.
+func Lookups(ctx context.Context, source Source, keys []xdr.LedgerKeyView) iter.Seq2[Page, error] {
+	return func(yield func(Page, error) bool) {
+		for rest := keys; len(rest) > 0; {
+			page, err := source.Get(ctx, rest)
+			if !yield(page, err) || err != nil {
+				return
+			}
+			rest = rest[len(page.Rows):]
+		}
+	}
+}
+
+// Pages yields a listing's pages, each of at most size rows. An error ends the iteration.
+func Pages(ctx context.Context, source Source, listing Listing, size int) iter.Seq2[Page, error] {
+	return func(yield func(Page, error) bool) {
+		for rest := listing; ; {
+			page, err := source.List(ctx, rest, size)
+			if err == nil && page.Cursor != nil {
+				rest.After = new(xdr.LedgerKey)
+				err = xdrcodec.Decode(page.Cursor, rest.After)
+			}
+			if !yield(page, err) || err != nil || page.Cursor == nil {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,146 @@
+package bucketlist
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/ledgerstore/ledgerstore/buckets"
+	"github.com/ledgerstore/ledgerstore/futurebucket"
+	"github.com/ledgerstore/ledgerstore/internal/base/pace"
+)
+
+// Running is a pair of lists with their futures. Copies share the futures that they have in common.
+type Running struct {
+	Pair
+	futures [len(Kinds)][Levels]*futurebucket.FutureBucket // nil until Start
+	pacer   *pace.Pacer
+}
+
+// Start makes live each future that is not yet. The merges stop when ctx ends.
+func (r *Running) Start(ctx context.Context, dir *buckets.Dir, pacer *pace.Pacer, version uint32) error {
+	r.pacer = pacer
+	for _, kind := range Kinds {
+		for level := 1; level < Levels; level++ {
+			if r.futures[kind][level] != nil {
+				continue
+			}
+			future, err := futurebucket.FromSnapshot(r.Pair[kind][level].Next)
+			if err == nil {
+				err = future.MakeLive(pacer.AtLevel(ctx, level), dir, nil, MergeOptions(level, version))
+			}
+			if err != nil {
+				return fmt.Errorf("%v: %w", Place{kind, level, "next"}, err)
+			}
+			r.futures[kind][level] = future
+		}
+	}
+	return nil
+}
+
+// Finish waits for every merge and records its output. It returns the errors of those that failed.
+func (r *Running) Finish(ctx context.Context) (err error) {
+	for _, kind := range Kinds {
+		for level, future := range r.futures[kind] {
+			if future != nil && future.IsLive() {
+				_, failure := r.resolve(ctx, kind, level)
+				err = errors.Join(err, failure)
+			}
+		}
+	}
+	return err
+}
+
+// Merging returns the number of merges that have not finished.
+func (r *Running) Merging() (n int) {
+	for _, futures := range r.futures {
+		for _, future := range futures {
+			if future != nil && future.IsLive() && !future.IsReady() {
+				n++
+			}
+		}
+	}
+	return n
+}
+
+// Await waits for the merge at a place, which Start must have made live, and returns its output.
+func (r *Running) Await(ctx context.Context, place Place) (*buckets.Bucket, error) {
+	output, err := r.futures[place.Kind][place.Level].Resolve(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("%v: %w", place, err)
+	}
+	return output, nil
+}
+
+func (r *Running) resolve(ctx context.Context, kind Kind, level int) (*buckets.Bucket, error) {
+	output, err := r.Await(ctx, Place{kind, level, "next"})
+	if err == nil {
+		r.Pair[kind][level].Next = outputOf(output.Hash())
+	}
+	return output, err
+}
+
+// Spill moves one list's buckets down for the given ledger, waiting for the merges that are due. The new merges are
+// only described, so that nothing runs for a ledger that never commits; level 0's is left to the caller.
+func (r *Running) Spill(ctx context.Context, dir *buckets.Dir, kind Kind, ledger uint32) error {
+	if err := r.settleClear(dir, kind, ledger); err != nil {
+		return err
+	}
+	list, before := &r.Pair[kind], r.Pair[kind].Buckets()
+	for level := Levels - 1; level >= 1; level-- {
+		future := r.futures[kind][level]
+		if !Spills(ledger, level-1) {
+			// Looking early reports a failed merge long before its output is due.
+			if list[level].Next.State == futurebucket.StateHashInputs && future.IsReady() {
+				if _, err := r.resolve(ctx, kind, level); err != nil {
+					return err
+				}
+			}
+			continue
+		}
+		if !future.IsClear() {
+			restore := r.pacer.Favour(level)
+			output, err := r.resolve(ctx, kind, level)
+			if restore(); err != nil {
+				return err
+			}
+			list[level].Curr = Hash(output.Hash())
+		}
+		list[level-1].Snap, list[level-1].Curr = list[level-1].Curr, Hash{}
+		var shadows buckets.Shadows
+		m, err := r.pending(protocolsIn(dir), ledger, kind, level)
+		if err == nil && m.legacy {
+			// The shadows are the levels above the one that spills, as they stood before this ledger.
+			shadows, err = m.shadowsAmong(protocolsIn(dir), before[:2*(level-1)])
+		}
+		if err != nil {
+			return err
+		}
+		list[level].Next, r.futures[kind][level] = m.snapshot(shadows), nil
+	}
+	return nil
+}
+
+// settleClear deals with legacy merges whose next is clear, as format 1 left them. One that had nothing to do gets its
+// output now, before new ledgers look like traces of shadows. Any other is refused in the ledger in which it is due.
+func (r *Running) settleClear(dir *buckets.Dir, kind Kind, ledger uint32) error {
+	for level := 1; level < Levels; level++ {
+		next := &r.Pair[kind][level].Next
+		if next.State != futurebucket.StateClear {
+			continue
+		}
+		switch m, err := r.pending(protocolsIn(dir), ledger-1, kind, level); {
+		case err != nil:
+			return err
+		case m.isLost() && Spills(ledger, level-1):
+			return m.lostError()
+		case m.legacy && !m.isLost():
+			output, err := dir.Get(m.curr)
+			if err != nil {
+				return err
+			}
+			*next, r.futures[kind][level] = outputOf(m.curr), futurebucket.FromOutput(output)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,42 @@
+package ledgerend
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/corrections"
+	"github.com/ledgerstore/ledgerstore/internal/eviction"
+	"github.com/ledgerstore/ledgerstore/internal/keyspace"
+)
+
+// correct archives the right version of each of CAP-76's entries that is still archived. It follows eviction.
+// Where stellar-core would stop on a failed assertion, the ledger cannot be the public network's.
+func (l Ledger) correct(evicted []eviction.Entry) error {
+	if !corrections.Due(l.Before.Passphrase, l.Before.Protocol(), l.Protocol) {
+		return nil
+	}
+	for _, c := range l.Corrections {
+		archived, err := l.View.Get(nil, keyspace.Archived, c.Key)
+		if err != nil {
+			return err
+		}
+		if archived == nil {
+			continue
+		}
+		live, err := l.Run.Get(c.Key)
+		if err != nil {
+			return err
+		}
+		isEvicted := slices.ContainsFunc(evicted, func(e eviction.Entry) bool { return bytes.Equal(e.Key, c.Key) })
+		if live != nil || isEvicted || !bytes.Equal(archived, c.Stale) {
+			return fault.New(fault.ErrHashMismatch, "%s is not archived with the stale value that CAP-76 corrects, so this is not the public network's history",
+				ledgerkey.Describe(c.Key))
+		}
+		if err := l.Run.Archive(c.Key, c.Correct); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,134 @@
+// Package ledgerend does what the network does after a ledger's transactions and upgrades, and leaves out of its meta:
+// it evicts expired entries, moves the eviction iterator and samples the state size.
+package ledgerend
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/buckets"
+	"github.com/ledgerstore/ledgerstore/internal/base/kv"
+	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
+	"github.com/ledgerstore/ledgerstore/internal/corrections"
+	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
+	"github.com/ledgerstore/ledgerstore/internal/engine/overlay"
+	"github.com/ledgerstore/ledgerstore/internal/eviction"
+	"github.com/ledgerstore/ledgerstore/internal/manifest"
+	"github.com/ledgerstore/ledgerstore/internal/settings"
+	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+)
+
+// A Ledger is about to be sealed.
+type Ledger struct {
+	Run      *overlay.Run
+	Protocol uint32 // after its upgrades
+	// Before and View are the committed ledger that it follows.
+	Before *manifest.Manifest
+	View   *kv.View
+	Dir    *buckets.Dir
+	// Corrections are used by one ledger of the public network.
+	Corrections []corrections.Correction
+}
+
+// Finish adds the last changes to the run, and returns the evicted keys.
+func (l Ledger) Finish() (evicted [][]byte, err error) {
+	if l.Before.Protocol() < protocol.Soroban {
+		return nil, nil
+	}
+	archival, err := l.setting(xdr.ConfigSettingIdConfigSettingStateArchival)
+	if err != nil {
+		return nil, err
+	}
+	if evicted, err = l.evict(*archival.StateArchivalSettings); err != nil {
+		return nil, err
+	}
+	return evicted, l.sampleSize(*archival.StateArchivalSettings)
+}
+
+func (l Ledger) sequence() uint32 { return l.Before.Ledger() + 1 }
+
+func (l Ledger) evict(archival xdr.StateArchivalSettings) ([][]byte, error) {
+	iterator, err := l.setting(xdr.ConfigSettingIdConfigSettingEvictionIterator)
+	if err != nil {
+		return nil, err
+	}
+	scan := eviction.Scan{
+		Ledger: l.sequence(), Protocol: l.Before.Protocol(), List: &l.Before.Lists[bucketlist.Live],
+		Settings: archival, Dir: l.Dir, State: l.Run,
+	}
+	entries, next, err := scan.Run(*iterator.EvictionIterator)
+	if err != nil {
+		return nil, err
+	}
+	for _, e := range entries {
+		err = errors.Join(err, l.Run.Remove(e.Key, e.RawKey, true), l.Run.Remove(e.TTLKey, e.RawTTLKey(), true))
+		if e.Archived != nil {
+			err = errors.Join(err, l.Run.Archive(e.Key, e.Archived))
+		}
+	}
+	err = errors.Join(err, l.correct(entries))
+	// The iterator is written even if it has not moved.
+	iterator.EvictionIterator = &next
+	return eviction.MetaKeys(entries), errors.Join(err, l.writeSetting(iterator))
+}
+
+// sampleSize pushes the size as of the ledger before into the window, once in each period.
+func (l Ledger) sampleSize(archival xdr.StateArchivalSettings) error {
+	period := uint32(archival.LiveSorobanStateSizeWindowSamplePeriod)
+	if period == 0 {
+		return errors.New("the state archival setting has a sample period of zero")
+	}
+	if l.sequence()%period != 0 {
+		return nil
+	}
+	sample, err := l.sample()
+	if err != nil {
+		return err
+	}
+	setting, err := l.setting(xdr.ConfigSettingIdConfigSettingLiveSorobanStateSizeWindow)
+	if err != nil {
+		return err
+	}
+	window := append(*setting.LiveSorobanStateSizeWindow, xdr.Uint64(sample))[1:]
+	setting.LiveSorobanStateSizeWindow = &window
+	return l.writeSetting(setting)
+}
+
+func (l Ledger) sample() (size uint64, err error) {
+	if l.Protocol >= protocol.HotArchive {
+		sizes, err := l.sizesBefore()
+		return sizes.Data + sizes.Code, err
+	}
+	for _, hash := range l.Before.Lists[bucketlist.Live].Buckets() {
+		b, err := l.Dir.Get(hash)
+		if err != nil {
+			return 0, err
+		}
+		size += uint64(b.Size())
+	}
+	return size, nil
+}
+
+func (l Ledger) setting(id xdr.ConfigSettingId) (xdr.ConfigSettingEntry, error) {
+	setting, err := settings.Reader(l.Run.Get).Get(id)
+	if errors.Is(err, settings.ErrMissing) {
+		err = fmt.Errorf("%w; from protocol 20 a ledger cannot close without it, so put it in this ledger", err)
+	}
+	return setting, err
+}
+
+func (l Ledger) writeSetting(setting xdr.ConfigSettingEntry) error {
+	key := ledgerkey.Setting(setting.ConfigSettingId)
+	before, err := l.Run.AtStart(key)
+	if err != nil {
+		return err
+	}
+	entry, err := xdrcodec.Append(nil, new(settings.Entry(setting, l.sequence())))
+	if err != nil {
+		return err
+	}
+	return l.Run.Put(key, entry, before != nil)
+}

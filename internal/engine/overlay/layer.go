@@ -1,0 +1,153 @@
+// Package overlay keeps an open ledger's changes, as raw XDR, in a stack of indexed Pebble batches:
+//
+//	savepoint -> transaction -> cluster -> ledger -> the committed state
+//
+// A read takes the first layer that has the key. Committing applies a batch to the one below; rolling back drops it.
+// Values are bucket records, so the ledger's batch is already the sorted run that level 0 merges.
+// Packages txn and ttlstore give these types their public form. All keys are ordered keys.
+package overlay
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/buckets"
+	"github.com/ledgerstore/ledgerstore/internal/base/record"
+	"github.com/ledgerstore/ledgerstore/internal/keyspace"
+)
+
+// A layer is one batch, with an iterator for reads. It is used by one goroutine at a time.
+type layer struct {
+	batch   *pebble.Batch
+	below   *layer
+	iter    *pebble.Iterator
+	iterLen int // the batch's length when iter last caught up with it
+	seekKey []byte
+}
+
+// get returns a copy of a key's value in this layer alone. An empty value hides the layers below.
+func (l *layer) get(space keyspace.Space, key []byte) (value []byte, found bool, err error) {
+	if l.batch.Empty() {
+		return nil, false, nil
+	}
+	// Batch.Get would go on to search the database for a key that only batches hold.
+	if l.iter == nil {
+		if l.iter, err = l.batch.NewBatchOnlyIter(context.Background(), nil); err != nil {
+			return nil, false, err
+		}
+	} else if l.iterLen != l.batch.Len() {
+		l.iter.SetOptions(&pebble.IterOptions{})
+	}
+	l.iterLen = l.batch.Len()
+	l.seekKey = append(append(l.seekKey[:0], byte(space)), key...)
+	if !l.iter.SeekGE(l.seekKey) || !bytes.Equal(l.iter.Key(), l.seekKey) {
+		return nil, false, l.iter.Error()
+	}
+	return bytes.Clone(l.iter.Value()), true, nil
+}
+
+// find is get on this layer and those below it, down to but not including stop.
+func (l *layer) find(space keyspace.Space, key []byte, stop *layer) (value []byte, found bool, err error) {
+	for ; l != stop && !found && err == nil; l = l.below {
+		value, found, err = l.get(space, key)
+	}
+	return value, found, err
+}
+
+func (l *layer) set(space keyspace.Space, key, value []byte) error {
+	op := l.batch.SetDeferred(1+len(key), len(value))
+	op.Key[0] = byte(space)
+	copy(op.Key[1:], key)
+	copy(op.Value, value)
+	return op.Finish()
+}
+
+func (l *layer) setRecord(space keyspace.Space, key []byte, t xdr.BucketEntryType, body []byte) error {
+	op := l.batch.SetDeferred(1+len(key), record.MarkSize+4+len(body))
+	op.Key[0] = byte(space)
+	copy(op.Key[1:], key)
+	_ = append(binary.BigEndian.AppendUint32(record.AppendMark(op.Value[:0], 4+len(body)), uint32(t)), body...)
+	return op.Finish()
+}
+
+// each visits this layer's keys in one space, in order, as they were when it began. The bytes are lent.
+func (l *layer) each(space keyspace.Space, visit func(key, value []byte) error) error {
+	return l.eachFrom(space, space+1, func(key, value []byte) error { return visit(key[1:], value) })
+}
+
+// eachFrom is each over several spaces; its keys start with their space.
+func (l *layer) eachFrom(first, end keyspace.Space, visit func(key, value []byte) error) error {
+	if l.batch.Empty() {
+		return nil
+	}
+	iter, err := l.newIter(first, end)
+	if err != nil {
+		return err
+	}
+	defer iter.Close()
+	for found := iter.First(); found; found = iter.Next() {
+		if err := visit(iter.Key(), iter.Value()); err != nil {
+			return err
+		}
+	}
+	return iter.Error()
+}
+
+func (l *layer) newIter(first, end keyspace.Space) (*pebble.Iterator, error) {
+	bounds := []byte{byte(first), byte(end)}
+	return l.batch.NewBatchOnlyIter(context.Background(), &pebble.IterOptions{LowerBound: bounds[:1], UpperBound: bounds[1:]})
+}
+
+// closeIter and close cannot fail: a batch is only memory.
+func (l *layer) closeIter() {
+	if l.iter != nil {
+		_ = l.iter.Close()
+		l.iter = nil
+	}
+}
+
+func (l *layer) close() {
+	l.closeIter()
+	_ = l.batch.Close()
+}
+
+// A slot is what is known of a key in live state.
+type slot struct {
+	entry   []byte // nil if absent
+	existed bool   // when the ledger began, which decides between INIT and LIVE
+}
+
+// slotOf reads a value of the Live space. An empty one is an entry that this ledger both created and removed.
+func slotOf(value []byte) slot {
+	if len(value) == 0 {
+		return slot{}
+	}
+	rec := buckets.Record{Raw: value}
+	if rec.IsTombstone() {
+		return slot{existed: true}
+	}
+	return slot{entry: rec.Body(), existed: rec.Type() == xdr.BucketEntryTypeLiveentry}
+}
+
+func (l *layer) put(key, entry []byte, existed bool) error {
+	if existed {
+		return l.setRecord(keyspace.Live, key, xdr.BucketEntryTypeLiveentry, entry)
+	}
+	return l.setRecord(keyspace.Live, key, xdr.BucketEntryTypeInitentry, entry)
+}
+
+func (l *layer) remove(key, rawKey []byte, existed bool) error {
+	if existed {
+		return l.setRecord(keyspace.Live, key, xdr.BucketEntryTypeDeadentry, rawKey)
+	}
+	return l.set(keyspace.Live, key, nil)
+}
+
+// unarchive writes the hot archive's tombstone.
+func (l *layer) unarchive(key, rawKey []byte) error {
+	return l.setRecord(keyspace.Archived, key, xdr.BucketEntryTypeDeadentry, rawKey)
+}

@@ -1,0 +1,76 @@
+package overlay
+
+import (
+	"github.com/ledgerstore/ledgerstore/internal/base/kv"
+	"github.com/ledgerstore/ledgerstore/internal/keyspace"
+)
+
+// A Ledger is an open ledger. It is used by one goroutine at a time.
+type Ledger struct{ scope }
+
+// Open begins a ledger on the committed state in view. It takes over one reference to the view.
+func Open(view *kv.View, sequence, protocol uint32) *Ledger {
+	l := &Ledger{scope{view: view, sequence: sequence, protocol: protocol}}
+	l.layer = l.newLayer(nil)
+	return l
+}
+
+// Begin starts a transaction that may write any key.
+func (l *Ledger) Begin() (tx *Tx, err error) {
+	err = l.between(func() error {
+		tx = l.begin(nil)
+		return nil
+	})
+	return tx, err
+}
+
+// Get returns a copy of an entry as the ledger's committed transactions have left it, or nil.
+func (l *Ledger) Get(key []byte) (entry []byte, err error) {
+	err = l.between(func() error {
+		now, err := l.read(key)
+		entry = now.entry
+		return err
+	})
+	return entry, err
+}
+
+// AtStart returns a copy of an entry as it was when the ledger began, or nil. Any goroutine may call it at any time.
+func (l *Ledger) AtStart(key []byte) ([]byte, error) {
+	if l.view == nil {
+		return nil, errNotBegun
+	}
+	if err := l.view.DB().Enter(); err != nil {
+		return nil, err
+	}
+	defer l.view.DB().Leave()
+	if l.Ended() || !l.view.Ref() {
+		return nil, l.errEnded()
+	}
+	defer l.view.Unref()
+	return l.view.Get(nil, keyspace.Live, key)
+}
+
+// Ended reports whether the ledger has been finished or aborted. Any goroutine may call it.
+func (l *Ledger) Ended() bool { return l.ended.Load() }
+
+// Abort drops the ledger and its open transaction. It does nothing to a ledger that has ended.
+func (l *Ledger) Abort() error {
+	if l.staging {
+		return l.errStaging()
+	}
+	if l.view == nil || l.ended.Swap(true) {
+		return nil
+	}
+	l.openTx.Discard()
+	(&Run{&l.scope}).Close()
+	return nil
+}
+
+// Finish applies the remaining deferred bumps, ends the ledger and hands over its changes.
+func (l *Ledger) Finish() (*Run, error) {
+	if err := l.FlushAllBumps(); err != nil {
+		return nil, err
+	}
+	l.ended.Store(true)
+	return &Run{&l.scope}, nil
+}

@@ -1,0 +1,115 @@
+package overlay
+
+import (
+	"errors"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/buckets"
+	"github.com/ledgerstore/ledgerstore/internal/base/kv"
+	"github.com/ledgerstore/ledgerstore/internal/keyspace"
+)
+
+// A Run is a ledger's net changes, in the store's hands. Its user has entered the database.
+type Run struct{ scope *scope }
+
+// NewRun returns an empty run on the committed state in view. It takes over one reference to the view.
+func NewRun(view *kv.View, sequence uint32) *Run { return &Run{&Open(view, sequence, 0).scope} }
+
+// Close drops the run.
+func (r *Run) Close() {
+	r.scope.layer.close()
+	r.scope.view.Unref()
+}
+
+// Get returns a copy of an entry as the ledger leaves it, or nil.
+func (r *Run) Get(key []byte) ([]byte, error) {
+	now, err := r.scope.read(key)
+	return now.entry, err
+}
+
+// AtStart returns a copy of an entry as it was before the ledger, or nil.
+func (r *Run) AtStart(key []byte) ([]byte, error) { return r.scope.view.Get(nil, keyspace.Live, key) }
+
+// Touched reports whether the ledger has written or removed a key.
+func (r *Run) Touched(key []byte) (bool, error) {
+	_, found, err := r.scope.layer.get(keyspace.Live, key)
+	return found, err
+}
+
+// Put writes an entry as given. The caller knows whether its key existed before the ledger.
+func (r *Run) Put(key, entry []byte, existed bool) error {
+	return r.scope.layer.put(key, entry, existed)
+}
+
+// Remove is Put for an entry that is gone.
+func (r *Run) Remove(key, rawKey []byte, existed bool) error {
+	return r.scope.layer.remove(key, rawKey, existed)
+}
+
+// Archive adds an entry to the hot archive.
+func (r *Run) Archive(key, entry []byte) error {
+	return r.scope.layer.setRecord(keyspace.Archived, key, xdr.BucketEntryTypeLiveentry, entry)
+}
+
+// Unarchive removes an entry from the hot archive.
+func (r *Run) Unarchive(key, rawKey []byte) error { return r.scope.layer.unarchive(key, rawKey) }
+
+// Each visits the records of keyspace.Live or keyspace.Archived in key order. The bytes are lent.
+// Several goroutines may call it while nothing writes.
+func (r *Run) Each(space keyspace.Space, visit func(buckets.Record) error) error {
+	return r.scope.layer.each(space, func(key, value []byte) error {
+		if len(value) == 0 {
+			return nil
+		}
+		return visit(buckets.Record{Key: key, Raw: value})
+	})
+}
+
+// eachOfBoth gives visit each record with its key in the database, which starts with prefix and the space.
+func (r *Run) eachOfBoth(prefix []byte, visit func(key []byte, rec buckets.Record) error) error {
+	var key []byte
+	each := func(space keyspace.Space) error {
+		return r.Each(space, func(rec buckets.Record) error {
+			key = append(append(append(key[:0], prefix...), byte(space)), rec.Key...)
+			return visit(key, rec)
+		})
+	}
+	return errors.Join(each(keyspace.Archived), each(keyspace.Live))
+}
+
+// Size is about the number of bytes that ApplyTo or SaveTo adds to a batch.
+func (r *Run) Size() int { return r.scope.layer.batch.Len() }
+
+// ApplyTo adds to batch the writes that bring the committed state up to this ledger.
+func (r *Run) ApplyTo(batch *pebble.Batch) error {
+	return r.eachOfBoth(nil, func(key []byte, rec buckets.Record) error {
+		if rec.IsTombstone() {
+			return batch.Delete(key, nil)
+		}
+		return batch.Set(key, rec.Body(), nil)
+	})
+}
+
+// SaveTo adds to batch a copy of the run that Load can read back.
+func (r *Run) SaveTo(batch *pebble.Batch) error {
+	return r.eachOfBoth(keyspace.RunPrefix(r.scope.sequence), func(key []byte, rec buckets.Record) error {
+		return batch.Set(key, rec.Raw, nil)
+	})
+}
+
+// UnsaveIn adds to batch the removal of what SaveTo wrote. A range deletion would slow every later read.
+func (r *Run) UnsaveIn(batch *pebble.Batch) error {
+	return r.eachOfBoth(keyspace.RunPrefix(r.scope.sequence), func(key []byte, _ buckets.Record) error {
+		return batch.Delete(key, nil)
+	})
+}
+
+// Load fills an empty run with what SaveTo wrote.
+func (r *Run) Load() error {
+	prefix := keyspace.RunPrefix(r.scope.sequence)
+	return r.scope.view.Each(prefix, func(key, value []byte) error {
+		return r.scope.layer.batch.Set(key[len(prefix):], value, nil)
+	})
+}

@@ -1,0 +1,76 @@
+package overlay
+
+import (
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/base/kv"
+	"github.com/ledgerstore/ledgerstore/internal/keyspace"
+)
+
+// A scope is where transactions run, one at a time: a ledger or a cluster.
+type scope struct {
+	view     *kv.View
+	sequence uint32
+	protocol uint32
+	layer    *layer
+	openTx   *Tx
+	staging  bool
+	ended    atomic.Bool
+}
+
+// Sequence returns the number of the open ledger.
+func (s *scope) Sequence() uint32 { return s.sequence }
+
+// Protocol returns the protocol that the ledger's transactions run under: that of the ledger before it.
+func (s *scope) Protocol() uint32 { return s.protocol }
+
+var errNotBegun = errors.New("this ledger or transaction did not come from Store.Begin")
+
+func (s *scope) errEnded() error {
+	return fault.New(fault.ErrClosed, "ledger %d: this ledger or cluster has ended", s.sequence)
+}
+
+func (s *scope) errStaging() error {
+	return fmt.Errorf("ledger %d: a stage is running; use the cluster that it gave you", s.sequence)
+}
+
+// between runs work if the scope is open and has nothing running in it.
+func (s *scope) between(work func() error) error {
+	if s.view == nil {
+		return errNotBegun
+	}
+	if err := s.view.DB().Enter(); err != nil {
+		return err
+	}
+	defer s.view.DB().Leave()
+	switch {
+	case s.ended.Load():
+		return s.errEnded()
+	case s.staging:
+		return s.errStaging()
+	case s.openTx != nil:
+		return fmt.Errorf("ledger %d: a transaction is open; commit it or roll it back first", s.sequence)
+	}
+	return work()
+}
+
+func (s *scope) read(key []byte) (slot, error) {
+	value, found, err := s.layer.find(keyspace.Live, key, nil)
+	if found || err != nil {
+		return slotOf(value), err
+	}
+	entry, err := s.view.Get(nil, keyspace.Live, key)
+	return slot{entry: entry, existed: entry != nil}, err
+}
+
+func (s *scope) newLayer(below *layer) *layer {
+	return &layer{batch: s.view.DB().Pebble.NewIndexedBatch(), below: below}
+}
+
+func (s *scope) begin(footprint Footprint) *Tx {
+	s.openTx = &Tx{scope: s, layer: s.newLayer(s.layer), footprint: footprint, before: map[string]slot{}}
+	return s.openTx
+}

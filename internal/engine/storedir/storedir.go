@@ -1,0 +1,219 @@
+// Package storedir owns a store's directory: its lock, its format stamp and the small files beside Pebble and the buckets.
+package storedir
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/fsutil"
+	"github.com/ledgerstore/ledgerstore/internal/manifest"
+)
+
+const (
+	formatFile     = "FORMAT"
+	lockFile       = "LOCK"
+	unfinishedFile = "UNFINISHED"
+	spareFile      = "SPARE"
+
+	formatLine   = "ledgerstore format %d\n"
+	maxSmallFile = 1 << 20
+)
+
+// A Job fills a directory. While its name stands in the UNFINISHED file, the directory is not a store yet.
+type Job string
+
+// The jobs.
+const (
+	None    Job = ""
+	Import  Job = "import"
+	Genesis Job = "genesis"
+	Backup  Job = "backup"
+	Repair  Job = "repair"
+)
+
+// A Dir is a locked store directory.
+type Dir struct {
+	Path       string
+	Unfinished Job
+
+	format int
+	fs     vfs.FS
+	lock   io.Closer
+}
+
+// Open locks an existing store's directory. Where there is none it creates nothing and gives fs.ErrNotExist.
+func Open(fsys vfs.FS, path string) (*Dir, error) {
+	d := &Dir{fs: fsys, Path: path}
+	if err := d.checkFormat(); err != nil {
+		return nil, err
+	}
+	// The format is read again, since the process that had the lock may have migrated the store.
+	return d, d.lockAnd(func() error { return errors.Join(d.checkFormat(), d.readUnfinished()) })
+}
+
+// Create locks a directory for a job: a new or empty one, or one that a store is in already, as Unfinished then tells.
+func Create(fsys vfs.FS, path string, job Job) (*Dir, error) {
+	d := &Dir{fs: fsys, Path: path}
+	err := d.checkFormat()
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = d.checkEmpty(); err == nil {
+			err = fsutil.MakeDir(fsys, path)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return d, d.lockAnd(func() error {
+		// Another process may have got here between the look above and the lock.
+		if err := d.checkFormat(); !errors.Is(err, fs.ErrNotExist) {
+			// An interrupted Finish may have removed the marker without syncing, and the caller is about to trust that.
+			return errors.Join(err, d.readUnfinished(), fsutil.SyncDir(fsys, path))
+		}
+		if err := d.Begin(job); err != nil {
+			return err
+		}
+		return d.Stamp()
+	})
+}
+
+// Stamp durably marks the directory as being of the newest format, so that older releases refuse it.
+func (d *Dir) Stamp() error {
+	if d.format == manifest.Format {
+		return nil
+	}
+	if err := fsutil.WriteFile(d.fs, d.join(formatFile), fmt.Appendf(nil, formatLine, manifest.Format)); err != nil {
+		return err
+	}
+	d.format = manifest.Format
+	return nil
+}
+
+// Close releases the lock.
+func (d *Dir) Close() error { return d.lock.Close() }
+
+// Pebble returns the path of Pebble's directory.
+func (d *Dir) Pebble() string { return d.join("pebble") }
+
+// Buckets returns the path of the bucket files' directory.
+func (d *Dir) Buckets() string { return d.join("buckets") }
+
+// Scratch returns the path of a directory for tables that are not ingested yet.
+func (d *Dir) Scratch() string { return d.join("scratch") }
+
+func (d *Dir) join(name string) string { return d.fs.PathJoin(d.Path, name) }
+
+// Begin durably marks the directory as unfinished.
+func (d *Dir) Begin(job Job) error {
+	d.Unfinished = job
+	return fsutil.WriteFile(d.fs, d.join(unfinishedFile), []byte(job+"\n"))
+}
+
+// Finish durably makes the directory a store.
+func (d *Dir) Finish() error {
+	d.Unfinished = None
+	return fsutil.Remove(d.fs, d.join(unfinishedFile))
+}
+
+// Prepare durably creates the subdirectories, and empties Pebble's if wipe is set.
+func (d *Dir) Prepare(wipe bool) error {
+	if wipe {
+		if err := errors.Join(d.fs.RemoveAll(d.Pebble()), fsutil.SyncDir(d.fs, d.Path)); err != nil {
+			return err
+		}
+	}
+	// An interrupted job may have left bucket files whose names are not durable yet.
+	return errors.Join(fsutil.MakeDir(d.fs, d.Pebble()), fsutil.MakeDir(d.fs, d.Buckets()), fsutil.SyncDir(d.fs, d.Buckets()))
+}
+
+// ReadSpare returns the spare manifest, or nil if there is no sound one.
+func (d *Dir) ReadSpare() (*manifest.Spare, error) {
+	raw, err := fsutil.ReadFile(d.fs, d.join(spareFile), maxSmallFile)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	if spare, err := manifest.DecodeSpare(raw); err == nil {
+		return spare, nil
+	}
+	return nil, nil
+}
+
+// WriteSpare durably stores a copy of the manifest outside Pebble. It must be removed before the manifest changes.
+func (d *Dir) WriteSpare(spare *manifest.Spare) error {
+	raw, err := spare.Encode()
+	if err != nil {
+		return err
+	}
+	return fsutil.WriteFile(d.fs, d.join(spareFile), raw)
+}
+
+// RemoveSpare durably removes the spare manifest.
+func (d *Dir) RemoveSpare() error { return fsutil.Remove(d.fs, d.join(spareFile)) }
+
+func (d *Dir) checkFormat() error {
+	text, err := fsutil.ReadFile(d.fs, d.join(formatFile), maxSmallFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		return fault.New(fault.ErrNoStore, "there is no store in %s", d.Path)
+	}
+	if err != nil {
+		return fmt.Errorf("opening the store in %s: %w", d.Path, err)
+	}
+	if _, err := fmt.Sscanf(string(text), formatLine, &d.format); err != nil || d.format < 1 {
+		return fault.New(fault.ErrCorrupt, "%s is damaged: it should be one line such as %q",
+			d.join(formatFile), strings.TrimSpace(fmt.Sprintf(formatLine, manifest.Format)))
+	}
+	return manifest.CheckFormat(d.format)
+}
+
+// checkEmpty allows what an interrupted Create or a fresh filesystem leaves.
+func (d *Dir) checkEmpty() error {
+	names, err := d.fs.List(d.Path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	for _, name := range names {
+		allowed := []string{lockFile, unfinishedFile, unfinishedFile + fsutil.TempSuffix, formatFile + fsutil.TempSuffix, "lost+found", ".DS_Store"}
+		if !slices.Contains(allowed, name) {
+			return fault.New(fs.ErrExist, "%s is not empty (it holds %q) and is not a store; choose a new or empty directory", d.Path, name)
+		}
+	}
+	return nil
+}
+
+func (d *Dir) readUnfinished() error {
+	text, err := fsutil.ReadFile(d.fs, d.join(unfinishedFile), maxSmallFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	d.Unfinished = Job(strings.TrimSpace(string(text)))
+	return err
+}
+
+// lockAnd takes the lock, and keeps it only if then succeeds.
+func (d *Dir) lockAnd(then func() error) (err error) {
+	if d.lock, err = d.fs.Lock(d.join(lockFile)); err != nil {
+		if isContention(err) {
+			return fault.New(fault.ErrLocked,
+				"the store in %s is locked: another process has it open", d.Path)
+		}
+		return fmt.Errorf("locking the store in %s: %w", d.Path, err)
+	}
+	if err = then(); err != nil {
+		_ = d.Close()
+	}
+	return err
+}
+
+// isContention tells a held lock from a lock file that cannot be created, which gives a PathError.
+func isContention(err error) bool {
+	var creating *fs.PathError
+	return !errors.As(err, &creating) &&
+		(errors.Is(err, syscall.EAGAIN) || errors.Is(err, syscall.EACCES) || strings.Contains(err.Error(), "lock held"))
+}

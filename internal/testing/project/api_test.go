@@ -1,0 +1,124 @@
+package project
+
+import (
+	"fmt"
+	"go/importer"
+	"go/token"
+	"go/types"
+	"io"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/ledgerstore/ledgerstore/internal/testing/promises"
+)
+
+func TestAPIOnlyGrows(t *testing.T) { promises.Check(t, "testdata/api.txt", features(t)) }
+
+func features(t *testing.T) (lines []string) {
+	args := []string{"-export", "-deps"}
+	for _, name := range public {
+		args = append(args, module+name)
+	}
+	exports := map[string]string{}
+	for _, p := range goList(t, args...) {
+		exports[p.ImportPath] = p.Export
+	}
+	packages := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) { return os.Open(exports[path]) })
+	for _, name := range public {
+		p, err := packages.Import(module + name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, member := range p.Scope().Names() {
+			if object := p.Scope().Lookup(member); object.Exported() {
+				for _, feature := range describe(object) {
+					lines = append(lines, name+"."+member+feature)
+				}
+			}
+		}
+	}
+	return lines
+}
+
+// describe returns what follows an object's name in each of its lines.
+func describe(object types.Object) []string {
+	switch object := object.(type) {
+	case *types.Const:
+		return []string{fmt.Sprintf(" const %s = %v", spell(object.Type()), object.Val())}
+	case *types.TypeName:
+		if named, ok := object.Type().(*types.Named); ok {
+			return describeType(named)
+		}
+		return []string{" = " + spell(types.Unalias(object.Type()))}
+	default:
+		return []string{" " + spell(object.Type())}
+	}
+}
+
+func describeType(named *types.Named) (lines []string) {
+	head := spellTypeParams(named.TypeParams()) + " type "
+	switch underlying := named.Underlying().(type) {
+	case *types.Interface:
+		// All on one line, since one more method breaks whoever implements it.
+		var members []string
+		for method := range underlying.Methods() {
+			members = append(members, method.Name()+" "+spell(method.Type()))
+		}
+		if !underlying.IsMethodSet() {
+			members = append(members, spell(underlying.EmbeddedType(0)))
+		}
+		return []string{head + "interface{" + strings.Join(members, "; ") + "}"}
+	case *types.Struct:
+		lines = append(lines, head+"struct")
+		open := false
+		for field := range underlying.Fields() {
+			if field.Exported() {
+				lines, open = append(lines, "."+field.Name()+" "+spell(field.Type())), true
+			}
+		}
+		if open && types.Comparable(named) {
+			lines = append(lines, " is comparable")
+		}
+	default:
+		lines = append(lines, head+spell(underlying))
+	}
+	onValue := types.NewMethodSet(named)
+	for method := range types.NewMethodSet(types.NewPointer(named)).Methods() {
+		if name := method.Obj().Name(); method.Obj().Exported() {
+			receiver := "pointer"
+			if onValue.Lookup(nil, name) != nil {
+				receiver = "value"
+			}
+			lines = append(lines, fmt.Sprintf(".%s %s method %s", name, receiver, spell(method.Type())))
+		}
+	}
+	return lines
+}
+
+// spell writes a type without the names of parameters, which callers cannot depend on.
+func spell(t types.Type) string {
+	signature, ok := t.(*types.Signature)
+	if !ok {
+		return types.TypeString(t, (*types.Package).Name)
+	}
+	list := func(tuple *types.Tuple) string {
+		var spelled []string
+		for v := range tuple.Variables() {
+			spelled = append(spelled, spell(v.Type()))
+		}
+		return "(" + strings.Join(spelled, ", ") + ")"
+	}
+	text := "func" + spellTypeParams(signature.TypeParams()) + list(signature.Params())
+	if signature.Variadic() {
+		text += "..."
+	}
+	return text + " " + list(signature.Results())
+}
+
+func spellTypeParams(params *types.TypeParamList) (text string) {
+	for param := range params.TypeParams() {
+		text += "[" + spell(param) + " " + spell(param.Constraint()) + "]"
+	}
+	return text
+}

@@ -1,0 +1,83 @@
+package storetest
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"slices"
+	"testing"
+	"testing/fstest"
+
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
+	"github.com/ledgerstore/ledgerstore/internal/base/record"
+	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
+	"github.com/ledgerstore/ledgerstore/internal/history"
+	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
+	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+	"github.com/ledgerstore/ledgerstore/store"
+)
+
+// A Crafted is a checkpoint whose live buckets hold exactly what a test needs.
+type Crafted struct {
+	Ledger, Protocol uint32
+	Passphrase       string
+	// Curr and Snap give each level's entries, in any order.
+	Curr, Snap map[int][]xdr.LedgerEntry
+	// Archived are the entries of the hot archive.
+	Archived []xdr.LedgerEntry
+	// Type is that of every record. The zero value is LIVE.
+	Type xdr.BucketEntryType
+}
+
+// Files returns the checkpoint as a history archive.
+func (c Crafted) Files(t testing.TB) fstest.MapFS {
+	t.Helper()
+	files := fstest.MapFS{}
+	state := history.State{Ledger: c.Ledger, Passphrase: c.Passphrase}
+	for level := range bucketlist.Levels {
+		state.Lists[bucketlist.Live][level].Curr = c.addBucket(files, bucketlist.Live, c.Curr[level])
+		state.Lists[bucketlist.Live][level].Snap = c.addBucket(files, bucketlist.Live, c.Snap[level])
+	}
+	state.Lists[bucketlist.Hot][5].Curr = c.addBucket(files, bucketlist.Hot, c.Archived)
+	header, err := xdrcodec.EncodeHeader(xdr.LedgerHeader{
+		LedgerSeq: xdr.Uint32(c.Ledger), LedgerVersion: xdr.Uint32(c.Protocol), BucketListHash: state.Lists.Hash(c.Protocol),
+	})
+	Check(t, err)
+	var stateFile, headerFile bytes.Buffer
+	Check(t, history.WriteState(&stateFile, state, true))
+	Check(t, history.WriteHeaders(&headerFile, []xdrcodec.Header{header}))
+	files[history.NewestStatePath] = &fstest.MapFile{Data: stateFile.Bytes()}
+	files[history.HeadersPath(c.Ledger)] = &fstest.MapFile{Data: headerFile.Bytes()}
+	return files
+}
+
+func (c Crafted) addBucket(files fstest.MapFS, kind bucketlist.Kind, entries []xdr.LedgerEntry) bucketlist.Hash {
+	if entries == nil {
+		return bucketlist.Hash{}
+	}
+	var raw []byte
+	if c.Protocol >= protocol.InitEntries {
+		metadata := protocol.BucketMetadata(c.Protocol, kind)
+		raw = record.Append(raw, sample.XDR(xdr.BucketEntry{Type: xdr.BucketEntryTypeMetaentry, MetaEntry: &metadata}))
+	}
+	for _, entry := range slices.SortedFunc(slices.Values(entries), func(a, b xdr.LedgerEntry) int {
+		first, _, _ := ledgerkey.EncodeEntry(a)
+		second, _, _ := ledgerkey.EncodeEntry(b)
+		return bytes.Compare(first, second)
+	}) {
+		raw = record.Append(raw, sample.XDR(xdr.BucketEntry{Type: c.Type, LiveEntry: &entry}))
+	}
+	hash := sha256.Sum256(raw)
+	files[history.BucketPath(hash)] = &fstest.MapFile{Data: raw}
+	return hash
+}
+
+// Import imports the checkpoint.
+func (c Crafted) Import(t testing.TB) *Node {
+	t.Helper()
+	return newNode(t, func(o *store.Options) (*store.Store, error) {
+		return store.Import(t.Context(), Dir, store.Checkpoint{Archive: store.ArchiveFS(c.Files(t))}, o)
+	})
+}

@@ -1,0 +1,47 @@
+package storetest
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"testing"
+
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/buckets"
+	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
+	"github.com/ledgerstore/ledgerstore/internal/fsutil"
+	"github.com/ledgerstore/ledgerstore/internal/manifest"
+)
+
+// Lists returns the node's levels. It reopens the store, since they are read from the files of a closed one.
+func Lists(t testing.TB, n *Node) bucketlist.Pair {
+	t.Helper()
+	n.Reopen()
+	raw, err := fsutil.ReadFile(n.FS, Dir+"/SPARE", 1<<20)
+	Check(t, err)
+	spare, err := manifest.DecodeSpare(raw)
+	Check(t, err)
+	return spare.Manifest.Lists
+}
+
+// NewestRecords returns the records of the live list's level 0 curr. It reopens the store.
+func NewestRecords(t testing.TB, n *Node) (records []xdr.BucketEntry) {
+	t.Helper()
+	hash := xdr.Hash(Lists(t, n)[bucketlist.Live][0].Curr)
+	raw, err := fsutil.ReadFile(n.FS, Dir+"/buckets/bucket-"+hash.HexString()+".xdr", 1<<30)
+	Check(t, err)
+	reader, err := buckets.NewReader("level 0", bytes.NewReader(raw))
+	Check(t, err)
+	defer reader.Close()
+	for {
+		rec, err := reader.Next()
+		if errors.Is(err, io.EOF) {
+			return records
+		}
+		Check(t, err)
+		var entry xdr.BucketEntry
+		Check(t, entry.UnmarshalBinary(rec.Raw[4:]))
+		records = append(records, entry)
+	}
+}

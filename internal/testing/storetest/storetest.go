@@ -1,0 +1,182 @@
+// Package storetest runs stores in memory for tests. Each helper fails the test on an error.
+package storetest
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"os"
+	"testing"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
+	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
+	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/txn"
+)
+
+// Dir is where a Node's store is on its filesystem.
+const Dir = "/store"
+
+// Check fails the test on an error.
+func Check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Options returns the options of a small store on a filesystem.
+func Options(fs vfs.FS) *store.Options { return &store.Options{FS: fs, Memory: 16 << 20} }
+
+// A Node is a store that is closed when the test ends.
+type Node struct {
+	*store.Store
+	FS *vfs.MemFS
+	t  testing.TB
+}
+
+func newNode(t testing.TB, open func(*store.Options) (*store.Store, error)) *Node {
+	t.Helper()
+	n := &Node{FS: vfs.NewCrashableMem(), t: t}
+	var err error
+	n.Store, err = open(Options(n.FS))
+	Check(t, err)
+	t.Cleanup(func() {
+		if err := n.Close(); err != nil && !errors.Is(err, store.ErrClosed) {
+			t.Error(err)
+		}
+	})
+	return n
+}
+
+// Genesis starts a network.
+func Genesis(t testing.TB, protocol uint32, entries ...xdr.LedgerEntry) *Node {
+	t.Helper()
+	return newNode(t, func(o *store.Options) (*store.Store, error) {
+		return store.Genesis(t.Context(), Dir, store.Network{Passphrase: "test network", Protocol: protocol, Entries: entries}, o)
+	})
+}
+
+// Checkpoint returns the state that a stream starts from.
+func Checkpoint(stream vectors.Stream) store.Checkpoint {
+	return store.Checkpoint{Archive: store.ArchiveFS(os.DirFS(stream.Archive)), Ledger: stream.Start}
+}
+
+// Import imports the state that a stream starts from.
+func Import(t testing.TB, stream vectors.Stream) *Node {
+	t.Helper()
+	return newNode(t, func(o *store.Options) (*store.Store, error) {
+		return store.Import(t.Context(), Dir, Checkpoint(stream), o)
+	})
+}
+
+// Reopen closes the store and opens it again.
+func (n *Node) Reopen() {
+	n.t.Helper()
+	Check(n.t, n.Close())
+	n.open()
+}
+
+// Crash loses all that is not synced, and opens the store again.
+func (n *Node) Crash() {
+	n.t.Helper()
+	survivor := n.FS.CrashClone(vfs.CrashCloneCfg{})
+	Check(n.t, n.Close())
+	n.FS = survivor
+	n.open()
+}
+
+func (n *Node) open() {
+	n.t.Helper()
+	reopened, err := store.Open(Dir, Options(n.FS))
+	Check(n.t, err)
+	n.Store = reopened
+}
+
+// Header returns the header of the last committed ledger.
+func (n *Node) Header() xdr.LedgerHeader {
+	n.t.Helper()
+	snapshot, err := n.Snapshot()
+	Check(n.t, err)
+	defer snapshot.Close()
+	return snapshot.Header().Header
+}
+
+// Lookup returns an entry as of the last committed ledger.
+func (n *Node) Lookup(like xdr.LedgerEntry) store.Item {
+	n.t.Helper()
+	snapshot, err := n.Snapshot()
+	Check(n.t, err)
+	defer snapshot.Close()
+	item, err := snapshot.Lookup(sample.Key(like))
+	Check(n.t, err)
+	return item
+}
+
+// Next begins the next ledger.
+func (n *Node) Next() *txn.Ledger {
+	n.t.Helper()
+	ledger, err := n.Begin(n.Sequence() + 1)
+	Check(n.t, err)
+	return ledger
+}
+
+// Finish seals and commits a ledger.
+func (n *Node) Finish(ledger *txn.Ledger) *store.Sealed {
+	n.t.Helper()
+	sealed, err := n.Seal(n.t.Context(), ledger, ledger.Protocol())
+	Check(n.t, err)
+	Check(n.t, sealed.Commit(sealed.Header()))
+	return sealed
+}
+
+// Write closes a ledger that puts the entries.
+func (n *Node) Write(entries ...xdr.LedgerEntry) *store.Sealed {
+	n.t.Helper()
+	ledger := n.Next()
+	_, err := ledger.Update(Put(entries...))
+	Check(n.t, err)
+	return n.Finish(ledger)
+}
+
+// IdleUntil closes empty ledgers up to and including the given one.
+func (n *Node) IdleUntil(ledger uint32) {
+	n.t.Helper()
+	for n.Sequence() < ledger {
+		n.Write()
+	}
+}
+
+// MustVerify fails the test unless Verify passes.
+func (n *Node) MustVerify() {
+	n.t.Helper()
+	_, err := n.Verify(n.t.Context())
+	Check(n.t, err)
+}
+
+// Put returns a transaction's work that puts the entries.
+func Put(entries ...xdr.LedgerEntry) func(*txn.Tx) error {
+	return func(tx *txn.Tx) (err error) {
+		for _, entry := range entries {
+			err = errors.Join(err, tx.Put(entry))
+		}
+		return err
+	}
+}
+
+// Metas is a store.LedgerSource that yields raw ledgers from the first on.
+type Metas [][]byte
+
+// Ledgers implements store.LedgerSource.
+func (m Metas) Ledgers(context.Context, uint32) iter.Seq2[xdr.LedgerCloseMetaView, error] {
+	return func(yield func(xdr.LedgerCloseMetaView, error) bool) {
+		for _, raw := range m {
+			if !yield(raw, nil) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,103 @@
+// Package vectors finds and reads test data whose expected values come from outside this project.
+package vectors
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/base/record"
+)
+
+// All reports whether the exhaustive form of each test should run, as under `make test-all`.
+func All() bool { return os.Getenv("LEDGERSTORE_TEST_ALL") != "" }
+
+// Path returns a path under ../shared/vectors. Where that folder is absent the test is skipped, or fails if CI=true.
+func Path(t testing.TB, elem ...string) string {
+	t.Helper()
+	_, thisFile, _, _ := runtime.Caller(0)
+	root := filepath.Join(filepath.Dir(thisFile), "..", "..", "..", "..", "shared", "vectors")
+	if _, err := os.Stat(root); err != nil {
+		if os.Getenv("CI") == "true" {
+			t.Fatalf("CI needs the test vectors in ../shared/vectors, beside the checkout: %v", err)
+		}
+		t.Skip("needs the test vectors in ../shared/vectors, beside the checkout")
+	}
+	return filepath.Join(append([]string{root}, elem...)...)
+}
+
+var sdkDir = sync.OnceValues(func() ([]byte, error) {
+	return exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/stellar/go-stellar-sdk").Output()
+})
+
+// Futurenet returns the futurenet archive inside the SDK module: checkpoints 247359, 247423 and 247487.
+func Futurenet(t testing.TB) string {
+	t.Helper()
+	dir, err := sdkDir()
+	if err != nil {
+		t.Fatalf("finding the SDK module: %v", err)
+	}
+	return filepath.Join(strings.TrimSpace(string(dir)), "historyarchive", "testdata", "futurenet-2025-12-10-last-100")
+}
+
+// JSON decodes a JSON file.
+func JSON[T any](t testing.TB, path string) (v T) {
+	t.Helper()
+	raw, err := os.ReadFile(path)
+	if err == nil {
+		err = json.Unmarshal(raw, &v)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return v
+}
+
+// Records returns the bodies of the records in a file, which may be compressed.
+func Records(t testing.TB, path string) (bodies [][]byte) {
+	t.Helper()
+	raw, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	plain, err := record.Decompress(bytes.NewReader(raw))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer plain.Close()
+	scanner := record.NewScanner(plain, record.MaxMetaSize)
+	defer scanner.Release()
+	for {
+		marked, err := scanner.Next()
+		if errors.Is(err, io.EOF) {
+			return bodies
+		}
+		if err != nil {
+			t.Fatalf("%s: %v", path, err)
+		}
+		bodies = append(bodies, bytes.Clone(marked[record.MarkSize:]))
+	}
+}
+
+// Ledgers decodes a stream of LedgerCloseMeta.
+func Ledgers(t testing.TB, path string) (ledgers []xdr.LedgerCloseMeta) {
+	t.Helper()
+	for _, body := range Records(t, path) {
+		var ledger xdr.LedgerCloseMeta
+		if err := ledger.UnmarshalBinary(body); err != nil {
+			t.Fatalf("%s: %v", path, err)
+		}
+		ledgers = append(ledgers, ledger)
+	}
+	return ledgers
+}

@@ -1,0 +1,125 @@
+package remote_test
+
+import (
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/ledgerstore/ledgerstore/internal/history"
+	"github.com/ledgerstore/ledgerstore/internal/testing/testenv"
+	"github.com/ledgerstore/ledgerstore/store/remote"
+)
+
+// signedBy serves the content to requests whose Authorization header holds text, and refuses others.
+func signedBy(text string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if !strings.Contains(r.Header.Get("Authorization"), text) {
+			w.WriteHeader(http.StatusForbidden)
+			return
+		}
+		whole(w, r)
+	}
+}
+
+func TestS3InstanceCredentialsAreOptIn(t *testing.T) {
+	for _, variable := range []string{"AWS_EC2_METADATA_SERVICE_ENDPOINT", "AWS_CONTAINER_CREDENTIALS_FULL_URI"} {
+		t.Run(variable, func(t *testing.T) {
+			metadata := play(func(w http.ResponseWriter, r *http.Request) {
+				w.Header().Set("X-Aws-Ec2-Metadata-Token-Ttl-Seconds", "60")
+				if strings.HasSuffix(r.URL.Path, "/token") || strings.HasSuffix(r.URL.Path, "/security-credentials/") {
+					fmt.Fprint(w, "word")
+					return
+				}
+				fmt.Fprint(w, `{"Code": "Success", "AccessKeyId": "instance", "SecretAccessKey": "s", "Token": "t", "Expiration": "2999-01-01T00:00:00Z"}`)
+			})
+			standIn := serve(t, metadata)
+			append(testenv.NoCloud(t), "AWS_EC2_METADATA_SERVICE_ENDPOINT="+standIn, variable+"="+standIn, "AWS_EC2_METADATA_DISABLED=",
+				"AWS_DEFAULTS_MODE=auto", "AWS_ENDPOINT_URL="+serve(t, signedBy("Credential=instance/"))).Set(t)
+
+			_, err := open(t, "s3://bucket", quick).Open(t.Context(), "f")
+			wantError(t, err, remote.ErrForbidden, "none were sent", "AWS_ACCESS_KEY_ID")
+			metadata.wantRequests(t, 0)
+
+			t.Setenv("LEDGERSTORE_INSTANCE_CREDENTIALS", "1")
+			wantContent(t, open(t, "s3://bucket", quick), "f", content)
+		})
+	}
+}
+
+func TestS3CredentialsFile(t *testing.T) {
+	append(testenv.NoCloud(t), "AWS_PROFILE=mine", "AWS_ENDPOINT_URL="+serve(t, signedBy("Credential=filed/"))).Set(t)
+	profile := "[mine]\naws_access_key_id = filed\naws_secret_access_key = s\n"
+	if err := os.WriteFile(os.Getenv("AWS_SHARED_CREDENTIALS_FILE"), []byte(profile), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	wantContent(t, open(t, "s3://bucket", quick), "f", content)
+}
+
+func TestS3LearnsTheRegion(t *testing.T) {
+	s := play(status(http.StatusMovedPermanently, "X-Amz-Bucket-Region", "us-east-2"), signedBy("/us-east-2/"))
+	tree := open(t, locate(t, "s3", s), quick)
+	wantContent(t, tree, "f", content)
+	wantContent(t, tree, "g", content)
+	s.wantRequests(t, 3)
+}
+
+func TestS3PublicBucketWithStaleCredentials(t *testing.T) {
+	for code, refusal := range map[string]int{"ExpiredToken": 400, "InvalidAccessKeyId": 403} {
+		s := play(func(w http.ResponseWriter, r *http.Request) {
+			switch {
+			case r.Header.Get("Authorization") != "":
+				w.WriteHeader(refusal)
+				fmt.Fprintf(w, "<Error><Code>%s</Code></Error>", code)
+			case strings.HasSuffix(r.URL.Path, "/private"):
+				w.WriteHeader(http.StatusForbidden)
+			case strings.HasSuffix(r.URL.Path, "/absent"):
+				w.WriteHeader(http.StatusNotFound)
+			default:
+				whole(w, r)
+			}
+		})
+		tree := open(t, locate(t, "s3", s), quick)
+		_, err := tree.Open(t.Context(), "private")
+		wantError(t, err, remote.ErrForbidden, code)
+		_, err = tree.Open(t.Context(), "absent")
+		wantError(t, err, fs.ErrNotExist)
+		wantContent(t, tree, "f", content)
+		s.wantRequests(t, 5) // the last read knows better than to sign
+		wantError(t, tree.Put(t.Context(), "f", writing(nil, nil)), nil, code)
+	}
+}
+
+func TestRootStateFileIsNotCached(t *testing.T) {
+	for _, kind := range []string{"s3", "gs"} {
+		for name, want := range map[string]bool{history.NewestStatePath: true, history.StatePath(63): false} {
+			s := play(func(_ http.ResponseWriter, r *http.Request) {
+				body, _ := io.ReadAll(r.Body)
+				if got := r.Header.Get("Cache-Control") == "no-cache" || strings.Contains(string(body), `"cacheControl":"no-cache"`); got != want {
+					t.Errorf("%s in %s: no-cache is %v", name, kind, got)
+				}
+			})
+			if err := open(t, locate(t, kind, s), quick).Put(t.Context(), name, writing([]byte("{}"), nil)); err != nil {
+				t.Error(err)
+			}
+			s.wantRequests(t, 1)
+		}
+	}
+}
+
+func TestS3MultipartUploadHasNoChecksums(t *testing.T) {
+	s := play(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		if text := strings.ToLower(fmt.Sprint(r.Header)); strings.Contains(text, "checksum") {
+			t.Errorf("%s %s has the header %s", r.Method, r.URL, text)
+		}
+		fmt.Fprint(w, "<Result><UploadId>1</UploadId></Result>")
+	})
+	if err := open(t, locate(t, "s3", s), quick).Put(t.Context(), "f", writing(make([]byte, 17<<20), nil)); err != nil {
+		t.Fatal(err)
+	}
+	s.wantRequests(t, 4) // the start, two parts and the end
+}

@@ -1,0 +1,160 @@
+package server
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/go-retryablehttp"
+	"github.com/stellar/go-stellar-sdk/strkey"
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/edge/query"
+	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+)
+
+const (
+	// keyBytes of base64 fit the server's body limit even if every character is escaped.
+	keyBytes = 128 << 10
+	// maxPageSize has room for a full page that ends with the largest entry.
+	maxPageSize = 128 << 20
+)
+
+// A Client is the query.Source that asks a server. It stays on the ledger of its first answer, or fails.
+// It is for one goroutine.
+type Client struct {
+	base   *url.URL
+	http   *retryablehttp.Client
+	ledger uint32
+}
+
+// NewClient takes an http or https URL, or an address as ParseAddress does. It connects to nothing yet.
+func NewClient(location string) (*Client, error) {
+	if address, err := ParseAddress(location); err == nil && !strings.Contains(location, "/") {
+		location = "http://" + address
+	}
+	base, err := url.Parse(strings.TrimSpace(location))
+	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" {
+		return nil, errors.New("give the server's URL, such as http://127.0.0.1:8000")
+	}
+	client := retryablehttp.NewClient()
+	client.Logger, client.ErrorHandler, client.HTTPClient.Timeout = nil, retryablehttp.PassthroughErrorHandler, writeTimeout
+	client.RetryWaitMin, client.RetryWaitMax = 200*time.Millisecond, 2*time.Second
+	client.CheckRetry = func(_ context.Context, response *http.Response, err error) (bool, error) {
+		return err == nil && response.StatusCode == http.StatusServiceUnavailable, nil
+	}
+	return &Client{base: base, http: client}, nil
+}
+
+// Close releases the client's connections.
+func (c *Client) Close() { c.http.HTTPClient.CloseIdleConnections() }
+
+// Get implements query.Source.
+func (c *Client) Get(ctx context.Context, keys []xdr.LedgerKeyView) (query.Page, error) {
+	form, size := url.Values{}, 0
+	for i, key := range keys {
+		text := encodeBase64(key)
+		if size += len(text); size > keyBytes && i > 0 || i == query.MaxRows {
+			form.Set("more", "true")
+			break
+		}
+		form.Add("key", text)
+	}
+	var page query.Page
+	err := c.ask(ctx, "get", form, &page, &page.Ledger)
+	if err == nil && (len(page.Rows) == 0 || len(page.Rows) > len(form["key"])) {
+		err = fmt.Errorf("%s gave %d rows for %d keys", c.base.Redacted(), len(page.Rows), len(form["key"]))
+	}
+	return page, err
+}
+
+// List implements query.Source.
+func (c *Client) List(ctx context.Context, listing query.Listing, limit int) (page query.Page, err error) {
+	route, form := "scan", url.Values{"limit": {strconv.Itoa(limit)}}
+	if expiry := listing.Expiry; expiry != nil {
+		route = "expiring"
+		form.Set("within", fmt.Sprint(expiry.Within))
+		form.Set("extendTo", fmt.Sprint(expiry.ExtendTo))
+	}
+	for _, t := range listing.Types {
+		form.Add("type", ledgerkey.TypeName(t))
+	}
+	if listing.Account != nil {
+		form.Set("account", listing.Account.Address())
+	}
+	if listing.Contract != nil {
+		form.Set("contract", strkey.MustEncode(strkey.VersionByteContract, listing.Contract[:]))
+	}
+	if listing.After != nil {
+		cursor, err := xdrcodec.Append(nil, listing.After)
+		if err != nil {
+			return query.Page{}, err
+		}
+		form.Set("cursor", encodeBase64(cursor))
+	}
+	err = c.ask(ctx, route, form, &page, &page.Ledger)
+	return page, err
+}
+
+// Info describes the server's ledger and store.
+func (c *Client) Info(ctx context.Context) (info query.Info, err error) {
+	err = c.ask(ctx, "info", url.Values{}, &info, &info.Ledger)
+	if info.CloseTimeMs == 0 { // an older server does not give it
+		info.CloseTimeMs = info.CloseTime * 1000
+	}
+	return info, err
+}
+
+// ask decodes a route's answer into answer, of which ledger is a field.
+func (c *Client) ask(ctx context.Context, route string, form url.Values, answer any, ledger *uint32) error {
+	if c.ledger != 0 {
+		form.Set("ledger", fmt.Sprint(c.ledger))
+	}
+	request, err := retryablehttp.NewRequestWithContext(ctx, http.MethodPost, c.base.JoinPath(route).String(), []byte(form.Encode()))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	response, err := c.http.Do(request)
+	if err != nil {
+		return fmt.Errorf("%w; check that `ledgerstore serve` or `ledgerstore follow --listen` runs there", err)
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxPageSize))
+	switch {
+	case err != nil:
+		return fmt.Errorf("reading the answer of %s: %w", c.base.Redacted(), err)
+	case response.StatusCode != http.StatusOK || json.Unmarshal(body, answer) != nil || *ledger == 0:
+		return c.explain(response.StatusCode, body)
+	case c.ledger != 0 && *ledger != c.ledger:
+		return fmt.Errorf("%s moved from ledger %d to %d within one query; start the query again", c.base.Redacted(), c.ledger, *ledger)
+	}
+	c.ledger = *ledger
+	return nil
+}
+
+// explain gives a server's error the class that it would have had here.
+func (c *Client) explain(status int, body []byte) error {
+	var f failure
+	switch told := json.Unmarshal(body, &f) == nil && f.Error != ""; {
+	case told && status == http.StatusBadRequest:
+		return fault.New(query.ErrInvalid, "%s", f.Error)
+	case told && f.Damaged:
+		return fault.New(fault.ErrCorrupt, "%s: %s", c.base.Redacted(), f.Error)
+	case told:
+		return fmt.Errorf("%s: %s", c.base.Redacted(), f.Error)
+	case status == http.StatusServiceUnavailable:
+		return fmt.Errorf("%s is busy; try again", c.base.Redacted())
+	default:
+		return fmt.Errorf("%s does not answer as a ledgerstore server does (HTTP %d); check the URL", c.base.Redacted(), status)
+	}
+}

@@ -1,0 +1,157 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+	"net/http"
+	"net/http/httptest"
+	"reflect"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/edge/query"
+	qt "github.com/ledgerstore/ledgerstore/internal/testing/querytest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
+	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/store"
+)
+
+func connect(t *testing.T, url string) *Client {
+	client, err := NewClient(url)
+	storetest.Check(t, err)
+	t.Cleanup(client.Close)
+	return client
+}
+
+func TestClientStaysOnOneLedgerWhileOthersClose(t *testing.T) {
+	r := newRig(t)
+	snapshot, err := r.node.Snapshot()
+	storetest.Check(t, err)
+	defer snapshot.Close()
+	local, client, ctx := query.Local{Snapshot: snapshot}, connect(t, r.url), t.Context()
+	rows := func(pages iter.Seq2[query.Page, error]) (rows []query.Row) {
+		for page, err := range pages {
+			storetest.Check(t, err)
+			rows = append(rows, page.Rows...)
+		}
+		return rows
+	}
+	same := func(got, want []query.Row) {
+		t.Helper()
+		if len(want) == 0 || !reflect.DeepEqual(got, want) {
+			t.Errorf("the server's %d rows differ from the store's %d", len(got), len(want))
+		}
+		for range recentLedgers {
+			r.commit(sample.Account(1, int64(r.node.Sequence())))
+		}
+	}
+	contract := store.Filter{Contract: new(xdr.ContractId(sample.ID(qt.Contract)))}
+	for _, listing := range []query.Listing{
+		{}, {Filter: contract}, {Filter: store.Filter{Account: new(sample.AccountID(1))}},
+		{Filter: store.Filter{Types: []xdr.LedgerEntryType{xdr.LedgerEntryTypeTtl, xdr.LedgerEntryTypeContractCode}}},
+		{Expiry: &query.Expiry{}}, {Filter: contract, Expiry: &query.Expiry{Within: 25, ExtendTo: 12}},
+	} {
+		same(rows(query.Pages(ctx, client, listing, 3)), rows(query.Pages(ctx, local, listing, query.MaxRows)))
+	}
+	keys := qt.RawKeys(append(accounts(query.MaxRows+1), qt.Archived)...)
+	long := sample.Key(sample.Data(1, "", sample.Persistent, ""))
+	long.ContractData.Key = xdr.ScVal{Type: xdr.ScValTypeScvString, Str: new(xdr.ScString(strings.Repeat("\xff", 60<<10)))}
+	keys = append(keys, sample.XDR(long), sample.XDR(long), sample.XDR(long))
+	same(rows(query.Lookups(ctx, client, keys)), rows(query.Lookups(ctx, local, keys)))
+	r.want("/getledgerentry", keyForm(qt.Account)+"&ledgerSeq=20", 404, "Ledger not found\n")
+
+	for range maxLeased + recentLedgers + 1 {
+		r.commit()
+		r.want("/scan", "limit=1", 200, "*")
+	}
+	if _, err := client.Get(ctx, keys[:1]); err == nil || !strings.Contains(err.Error(), "does not hold ledger 20") {
+		t.Errorf("once others have crowded the ledger out: %v", err)
+	}
+	if held := len(r.ledgers.held); held != maxLeased+recentLedgers {
+		t.Errorf("%d ledgers are held", held)
+	}
+}
+
+func TestOnlyAQueryThatGoesOnKeepsItsLedger(t *testing.T) {
+	r := newRig(t)
+	client, keys := connect(t, r.url), qt.RawKeys(accounts(query.MaxRows+1)...)
+	_, err := client.Get(t.Context(), keys)
+	storetest.Check(t, err)
+	for range maxLeased + recentLedgers + 1 {
+		r.commit()
+		r.want("/get", keyForm(qt.Account), 200, "*")
+		r.want("/scan", "type=account", 200, "*")
+		r.want("/info", "", 200, "*")
+	}
+	_, err = client.Get(t.Context(), keys[query.MaxRows:])
+	storetest.Check(t, err)
+	r.want("/info", "ledger=20", 200, `{"ledger":20,*"ledgerHash":"*`)
+	r.want("/info", "ledger=21", 410, `{"error":*`)
+}
+
+func TestPageRoutesRefuseBadParameters(t *testing.T) {
+	r := newRig(t)
+	const account = "GAACPBHVYFWHGPTUZUMFIHIZBSPBV5H4K7ZEEVJ4EE2UZ6CBJN3A7Z5X"
+	for path, want := range map[string]string{
+		"/scan?contarct=C":                     "no parameter",
+		"/scan?type=coin":                      "not an entry type",
+		"/scan?limit=-1":                       "limit: give a number",
+		"/scan?limit=1&limit=2":                "give limit once",
+		"/scan?cursor=AAAA":                    "cursor: ",
+		"/scan?contract=" + account:            "is not a contract",
+		"/scan?contract=C&account=" + account:  "not both",
+		"/expiring":                            "give within",
+		"/expiring?within=1&extendTo=99999999": "at most 99999",
+		"/get?more=1&key=" + account:           "give true or false",
+		"/info?ledgerSeq=20":                   "it takes ledger",
+		"/get":                                 "give key",
+	} {
+		r.want(path, "", 400, `{"error":"*`+want+"*")
+	}
+	r.want("/scan", "ledger=19", 410, "*does not hold ledger 19*")
+}
+
+func TestClientExplainsOtherAnswers(t *testing.T) {
+	for _, c := range []struct {
+		status     int
+		body, want string
+		class      error
+	}{
+		{200, `<html>`, "check the URL", nil},
+		{200, `{"jsonrpc":"2.0"}`, "check the URL", nil},
+		{404, ``, "HTTP 404", nil},
+		{200, `{"ledger":1,"rows":[]}`, "0 rows for 1 keys", nil},
+		{400, `{"error":"bad"}`, "bad", query.ErrInvalid},
+		{500, `{"error":"torn","damaged":true}`, "torn", store.ErrCorrupt},
+	} {
+		var calls atomic.Int32
+		other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			if calls.Add(1) == 1 && c.class != nil {
+				w.WriteHeader(http.StatusServiceUnavailable)
+				return
+			}
+			w.WriteHeader(c.status)
+			fmt.Fprint(w, c.body)
+		}))
+		_, err := connect(t, other.URL).Get(t.Context(), qt.RawKeys(qt.Account))
+		if err == nil || !strings.Contains(err.Error(), c.want) || c.class != nil && !errors.Is(err, c.class) {
+			t.Errorf("%d %s: %v", c.status, c.body, err)
+		}
+		other.Close()
+	}
+}
+
+func TestParseAddress(t *testing.T) {
+	for text, want := range map[string]string{
+		"8000": "127.0.0.1:8000", ":0": "127.0.0.1:0", "0.0.0.0:80": "0.0.0.0:80", "[::1]:80": "[::1]:80",
+		"": "", "localhost": "", "65536": "", "http://localhost:80": "",
+	} {
+		if got, err := ParseAddress(text); got != want || (err != nil) != (want == "") {
+			t.Errorf("%q gave %q, %v", text, got, err)
+		}
+	}
+}

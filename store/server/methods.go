@@ -1,0 +1,141 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"errors"
+
+	"github.com/creachadair/jrpc2"
+	rpc "github.com/stellar/go-stellar-sdk/protocols/rpc"
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/edge/xdrjson"
+	"github.com/ledgerstore/ledgerstore/internal/rawentry"
+	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+	"github.com/ledgerstore/ledgerstore/store"
+)
+
+const maxRPCKeys = 200
+
+// rpcMethods are stellar-rpc's methods, for one request or batch.
+type rpcMethods struct {
+	server *Server
+	ledger *store.Snapshot
+	room   budget
+}
+
+func (m *rpcMethods) call(ctx context.Context, r *jrpc2.Request) (any, error) {
+	switch r.Method() {
+	case rpc.GetLedgerEntriesMethodName:
+		var params rpc.GetLedgerEntriesRequest
+		if err := r.UnmarshalParams(&params); err != nil {
+			return nil, err
+		}
+		return m.getLedgerEntries(ctx, params)
+	case rpc.GetHealthMethodName:
+		return m.getHealth()
+	case rpc.GetNetworkMethodName:
+		return rpc.GetNetworkResponse{Passphrase: m.ledger.Passphrase(), ProtocolVersion: int(m.ledger.Protocol())}, nil
+	default:
+		return nil, (&jrpc2.Error{Code: jrpc2.MethodNotFound, Message: jrpc2.MethodNotFound.String()}).WithData(r.Method())
+	}
+}
+
+// getHealth says whether the store works. An old ledger is no fault, since serving one is a use of its own.
+func (m *rpcMethods) getHealth() (rpc.GetHealthResponse, error) {
+	if seen := m.server.unsound.Load(); seen != nil {
+		return rpc.GetHealthResponse{}, *seen
+	}
+	probe, err := m.server.store.Snapshot()
+	if err != nil {
+		return rpc.GetHealthResponse{}, err
+	}
+	probe.Close()
+	oldest, _ := m.server.ledgers.span()
+	if oldest.Sequence() > m.ledger.Sequence() {
+		oldest = m.ledger
+	}
+	return rpc.GetHealthResponse{
+		Status: "healthy", LedgerRetentionWindow: recentLedgers,
+		LatestLedger: m.ledger.Sequence(), LatestLedgerCloseTime: closeTime(m.ledger),
+		OldestLedger: oldest.Sequence(), OldestLedgerCloseTime: closeTime(oldest),
+	}, nil
+}
+
+func closeTime(ledger *store.Snapshot) int64 { return int64(ledger.Header().Header.ScpValue.CloseTime) }
+
+func (m *rpcMethods) getLedgerEntries(ctx context.Context, params rpc.GetLedgerEntriesRequest) (rpc.GetLedgerEntriesResponse, error) {
+	response := rpc.GetLedgerEntriesResponse{Entries: []rpc.LedgerEntryResult{}, LatestLedger: m.ledger.Sequence()}
+	keys, err := rpcKeys(params)
+	if err != nil {
+		return response, err
+	}
+	render := renderBase64
+	if params.Format == rpc.FormatJSON {
+		render = renderJSON
+	}
+	for _, key := range keys {
+		var out rpc.LedgerEntryResult
+		item, err := m.ledger.LookupRaw(key)
+		if state, liveUntil := coreState(key, item); state != coreNotFound {
+			out, err = render(key, entryType.At(item.Entry))
+			out.LastModifiedLedger, out.LiveUntilLedgerSeq = rawentry.LastModified(item.Entry), liveUntil
+			response.Entries = append(response.Entries, out)
+		}
+		size := len(out.KeyXDR) + len(out.DataXDR) + len(out.KeyJSON) + len(out.DataJSON)
+		if err = cmp.Or(err, m.room.spend(ctx, size)); err != nil {
+			return response, err
+		}
+	}
+	return response, nil
+}
+
+// rpcKeys refuses with stellar-rpc's codes. That leaves no keys and duplicates to its core, so they are internal errors.
+func rpcKeys(params rpc.GetLedgerEntriesRequest) (keys []xdr.LedgerKeyView, err error) {
+	if err := rpc.IsValidFormat(params.Format); err != nil {
+		return nil, jrpc2.Errorf(jrpc2.InvalidParams, "%v", err)
+	}
+	if len(params.Keys) > maxRPCKeys {
+		return nil, jrpc2.Errorf(jrpc2.InvalidParams, "key count (%d) exceeds maximum supported (%d)", len(params.Keys), maxRPCKeys)
+	}
+	seen := keySet{}
+	for i, text := range params.Keys {
+		key, err := decodeKeyAt(i, text)
+		if err != nil {
+			return nil, jrpc2.Errorf(jrpc2.InvalidParams, "%v", err)
+		}
+		if typeOf(key) == xdr.LedgerEntryTypeTtl {
+			return nil, jrpc2.Errorf(jrpc2.InvalidParams, "ledger ttl entries cannot be queried directly")
+		}
+		seen.add(key)
+		keys = append(keys, key)
+	}
+	switch {
+	case len(keys) == 0:
+		return nil, errors.New("no keys specified in request")
+	case len(seen) < len(keys):
+		return nil, errors.New("duplicate keys; give each key once")
+	default:
+		return keys, nil
+	}
+}
+
+var entryType = xdrcodec.TypeOf[xdr.LedgerEntry]()
+
+func renderBase64(key xdr.LedgerKeyView, entry xdrcodec.Value) (rpc.LedgerEntryResult, error) {
+	data, dataErr := entry.Field("Data").Raw()
+	ext, extErr := entry.Field("Ext").Raw()
+	out := rpc.LedgerEntryResult{KeyXDR: encodeBase64(key), DataXDR: encodeBase64(data), ExtensionXDR: encodeBase64(ext)}
+	return out, cmp.Or(dataErr, extErr)
+}
+
+func renderJSON(key xdr.LedgerKeyView, entry xdrcodec.Value) (out rpc.LedgerEntryResult, err error) {
+	var errs [3]error
+	out.KeyJSON, errs[0] = xdrjson.AppendKey(nil, key)
+	out.DataJSON, errs[1] = xdrjson.Append(nil, entry.Field("Data"))
+	out.ExtensionJSON, errs[2] = xdrjson.Append(nil, entry.Field("Ext"))
+	return out, cmp.Or(errs[:]...)
+}
+
+func encodeBase64(raw []byte) string { return base64.StdEncoding.EncodeToString(raw) }

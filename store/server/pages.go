@@ -1,0 +1,118 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/ledgerstore/ledgerstore/internal/edge/query"
+	"github.com/ledgerstore/ledgerstore/store"
+)
+
+const defaultRows = 100
+
+// A question is a parsed request to one of this server's own routes. It reports whether a request for more will follow.
+type question func(context.Context, query.Local) (answer any, more bool, err error)
+
+// A failure is the body of an error from those routes. Its JSON fields are a promise to users.
+type failure struct {
+	Error   string `json:"error"`
+	Damaged bool   `json:"damaged,omitempty"`
+}
+
+func refuseInJSON(status int, err error) reply {
+	return jsonReply(status, failure{err.Error(), errors.Is(err, store.ErrCorrupt)})
+}
+
+func (s *Server) ownRoute(parse func(*form) question) route {
+	return func(ctx context.Context, in request) reply {
+		answer, err := s.answer(ctx, in, parse)
+		s.watch(err)
+		status := http.StatusInternalServerError
+		switch {
+		case err == nil:
+			return jsonReply(http.StatusOK, answer)
+		case errors.Is(err, query.ErrInvalid):
+			status = http.StatusBadRequest
+		case errors.Is(err, query.ErrNoContract):
+			status = http.StatusNotFound
+		case errors.Is(err, errLedgerGone):
+			status = http.StatusGone
+		case ctx.Err() != nil:
+			status = http.StatusServiceUnavailable
+		}
+		return refuseInJSON(status, err)
+	}
+}
+
+func (s *Server) answer(ctx context.Context, in request, parse func(*form) question) (any, error) {
+	f := newForm(in)
+	ask, sequence := parse(f), one(f, "ledger", parseNumber)
+	if err := f.finish(); err != nil {
+		return nil, err
+	}
+	ledger, err := s.ledgers.acquire(sequence, true)
+	if err != nil {
+		_, newest := s.ledgers.span()
+		return nil, fmt.Errorf("%w: the server does not hold ledger %d, and is at ledger %d; start the query again", err, *sequence, newest.Sequence())
+	}
+	defer s.ledgers.release(ledger)
+	answer, more, err := ask(ctx, query.Local{Snapshot: ledger.Snapshot})
+	if more && err == nil {
+		s.ledgers.renew(ledger) // leases are few, so a query that has ended must not crowd out one that goes on
+	}
+	return answer, err
+}
+
+func (s *Server) parseInfo(*form) question {
+	return func(ctx context.Context, source query.Local) (any, bool, error) {
+		info, err := query.ReadInfo(s.store, source.Snapshot)
+		return info, false, cmp.Or(err, context.Cause(ctx))
+	}
+}
+
+func parseGet(f *form) question {
+	if n := len(f.values["key"]); n == 0 || n > query.MaxRows {
+		f.fail("give key from 1 to %d times", query.MaxRows)
+	}
+	keys, more := all(f, "key", query.ParseKey), orZero(one(f, "more", parseBool))
+	return func(ctx context.Context, source query.Local) (any, bool, error) {
+		page, err := source.Get(ctx, keys)
+		return page, more || len(page.Rows) < len(keys), err
+	}
+}
+
+func parseScan(f *form) question {
+	filter := store.Filter{Types: slices.Concat(all(f, "type", query.ParseTypes)...), Account: one(f, "account", query.ParseAccount)}
+	if filter.Account != nil && f.values.Has("contract") {
+		f.fail("give account or contract, not both")
+	}
+	return parseListing(f, query.Listing{Filter: filter})
+}
+
+func parseExpiring(f *form) question {
+	if !f.values.Has("within") {
+		f.fail("give within, a number of ledgers")
+	}
+	within, extendTo := one(f, "within", parseNumber), one(f, "extendTo", parseNumber)
+	return parseListing(f, query.Listing{Expiry: &query.Expiry{Within: orZero(within), ExtendTo: orZero(extendTo)}})
+}
+
+func parseListing(f *form, listing query.Listing) question {
+	listing.Contract, listing.After = one(f, "contract", query.ParseContract), one(f, "cursor", query.ParseCursor)
+	limit := min(cmp.Or(orZero(one(f, "limit", parseNumber)), defaultRows), query.MaxRows)
+	return func(ctx context.Context, source query.Local) (any, bool, error) {
+		page, err := source.List(ctx, listing, int(limit))
+		return page, page.Cursor != nil, err
+	}
+}
+
+func orZero[T any](given *T) (value T) {
+	if given != nil {
+		value = *given
+	}
+	return value
+}

@@ -1,0 +1,101 @@
+package server
+
+import (
+	"context"
+	"encoding"
+	"encoding/base64"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	qt "github.com/ledgerstore/ledgerstore/internal/testing/querytest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
+	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/store"
+)
+
+// A rig is a running server with the store of package querytest.
+type rig struct {
+	*Server
+	t    *testing.T
+	node *storetest.Node
+	url  string
+}
+
+func newRig(t *testing.T, edits ...func(*limits)) *rig {
+	r := &rig{t: t, node: qt.New(t, 25)}
+	r.Server, r.url = start(t, r.node.Store, edits...)
+	return r
+}
+
+func start(t testing.TB, st *store.Store, edits ...func(*limits)) (*Server, string) {
+	return startLogging(t, st, slog.DiscardHandler, edits...)
+}
+
+func startLogging(t testing.TB, st *store.Store, log slog.Handler, edits ...func(*limits)) (*Server, string) {
+	s, err := New(st, slog.New(log))
+	storetest.Check(t, err)
+	for _, edit := range edits {
+		edit(&s.limits)
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	storetest.Check(t, err)
+	ctx, stop := context.WithCancel(context.Background())
+	ended := make(chan error)
+	go func() { ended <- s.Serve(ctx, listener) }()
+	t.Cleanup(func() {
+		stop()
+		storetest.Check(t, <-ended)
+		s.Close()
+	})
+	return s, "http://" + listener.Addr().String()
+}
+
+// commit closes a ledger that puts the entries.
+func (r *rig) commit(entries ...xdr.LedgerEntry) {
+	r.node.Write(entries...)
+	r.Committed(0)
+}
+
+func (r *rig) send(method, path, body string) (int, string) {
+	r.t.Helper()
+	request, err := http.NewRequestWithContext(r.t.Context(), method, r.url+path, strings.NewReader(body))
+	storetest.Check(r.t, err)
+	response, err := http.DefaultClient.Do(request)
+	storetest.Check(r.t, err)
+	defer response.Body.Close()
+	text, err := io.ReadAll(response.Body)
+	storetest.Check(r.t, err)
+	return response.StatusCode, string(text)
+}
+
+// want posts a body, and compares the answer with a pattern in which each * stands for any text.
+func (r *rig) want(path, body string, status int, pattern string) {
+	r.t.Helper()
+	matcher := regexp.MustCompile(`(?s)^` + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*") + `$`)
+	if gotStatus, got := r.send(http.MethodPost, path, body); gotStatus != status || !matcher.MatchString(got) {
+		r.t.Errorf("%s %.200s\n got %d %.1500q\nwant %d %q", path, body, gotStatus, got, status, pattern)
+	}
+}
+
+func keyForm(entries ...xdr.LedgerEntry) string {
+	return url.Values{"key": qt.Keys(entries...)}.Encode()
+}
+
+func b64(value encoding.BinaryMarshaler) string {
+	return base64.StdEncoding.EncodeToString(sample.XDR(value))
+}
+
+func accounts(n int) (entries []xdr.LedgerEntry) {
+	for i := range n {
+		entries = append(entries, sample.Account(i, 1))
+	}
+	return entries
+}

@@ -1,0 +1,99 @@
+package server
+
+import (
+	"log/slog"
+	"net/http"
+	"reflect"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/testing/promises"
+	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+)
+
+// TestRoutesAndMetricsOnlyGrow asks a running server what it offers.
+func TestRoutesAndMetricsOnlyGrow(t *testing.T) {
+	r := newRig(t)
+	var features []string
+	post := func(path, body string) string {
+		_, answer := r.send(http.MethodPost, path, body)
+		return answer
+	}
+	for pattern := range r.routes() {
+		if features = append(features, "route "+pattern); !strings.HasPrefix(pattern, "/") {
+			continue
+		}
+		if _, names, own := strings.Cut(post(pattern, "unknown=1"), "it takes "); own {
+			for _, name := range regexp.MustCompile(`\w+`).FindAllString(names, -1) {
+				features = append(features, "route "+pattern+" takes "+name)
+			}
+			continue
+		}
+		// stellar-core's routes ignore what they do not know, so a parameter shows by changing the answer.
+		for _, name := range []string{"key", "ledgerSeq"} {
+			if post(pattern, name+"=x") != post(pattern, "") {
+				features = append(features, "route "+pattern+" takes "+name)
+			}
+		}
+	}
+	for _, method := range []string{"getHealth", "getLedgerEntries", "getNetwork"} {
+		if !strings.Contains(post("/", call(method, "{}")), "-32601") {
+			features = append(features, "method "+method)
+		}
+	}
+	for field := range reflect.TypeFor[failure]().Fields() {
+		features = append(features, "json of an error: "+field.Tag.Get("json"))
+	}
+	_, page := r.send(http.MethodGet, "/metrics", "")
+	for _, metric := range regexp.MustCompile(`(?m)^# TYPE (ledgerstore_\w+ \w+)\n\w+(\{.*\})?`).FindAllStringSubmatch(page, -1) {
+		features = append(features, "metric "+metric[1])
+		for _, label := range regexp.MustCompile(`(\w+)="`).FindAllStringSubmatch(metric[2], -1) {
+			features = append(features, "metric "+metric[1]+" by "+label[1])
+		}
+	}
+	promises.Check(t, "testdata/interface.txt", features)
+}
+
+func TestDamageIsLoggedOnceAndFailsHealth(t *testing.T) {
+	entries := accounts(maxRPCKeys)
+	node := storetest.Crafted{Ledger: 127, Protocol: 19, Curr: map[int][]xdr.LedgerEntry{0: entries}}.Import(t)
+	damageLargestTable(t, node.FS)
+	node.Reopen()
+	for path, body := range map[string]string{
+		"/": entriesCall("", entries...), "/getledgerentry": keyForm(entries...), "/getledgerentryraw": keyForm(entries...), "/scan": "",
+	} {
+		var log strings.Builder
+		r := &rig{t: t}
+		r.Server, r.url = startLogging(t, node.Store, slog.NewTextHandler(&log, nil))
+		r.send(http.MethodPost, path, "key=AAAA") // a client's own fault is no damage
+		r.want("/", call("getHealth", "{}"), 200, `*"healthy"*`)
+		r.send(http.MethodPost, path, body)
+		r.send(http.MethodPost, path, body)
+		r.want("/", call("getHealth", "{}"), 200, refusal(-32603)+"damaged*")
+		if strings.Count(log.String(), "level=ERROR") != 1 {
+			t.Errorf("%s logged %q", path, &log)
+		}
+	}
+}
+
+func damageLargestTable(t *testing.T, disk vfs.FS) {
+	dir := disk.PathJoin(storetest.Dir, "pebble")
+	names, err := disk.List(dir)
+	storetest.Check(t, err)
+	var largest string
+	var size int64
+	for _, name := range names {
+		if info, err := disk.Stat(disk.PathJoin(dir, name)); err == nil && strings.HasSuffix(name, ".sst") && info.Size() > size {
+			largest, size = name, info.Size()
+		}
+	}
+	file, err := disk.OpenReadWrite(disk.PathJoin(dir, largest), vfs.WriteCategoryUnspecified)
+	storetest.Check(t, err)
+	defer file.Close()
+	_, err = file.WriteAt([]byte("damage"), 100)
+	storetest.Check(t, err)
+}

@@ -1,0 +1,96 @@
+package source
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
+	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+)
+
+const (
+	wordSize          = 4
+	latestMetaVersion = 2
+)
+
+var (
+	metaType    = xdrcodec.TypeOf[xdr.LedgerCloseMeta]()
+	metaExtType = xdrcodec.TypeOf[xdr.LedgerCloseMetaExt]()
+	headerType  = xdrcodec.TypeOf[xdr.LedgerHeaderHistoryEntry]()
+)
+
+// fromHeader returns the part of a meta that starts with its LedgerHeaderHistoryEntry.
+func fromHeader(meta []byte) ([]byte, error) {
+	if len(meta) < wordSize {
+		return nil, io.ErrUnexpectedEOF
+	}
+	switch version, rest := binary.BigEndian.Uint32(meta), meta[wordSize:]; {
+	case version == 0:
+		return rest, nil
+	case version > latestMetaVersion:
+		return nil, fmt.Errorf("LedgerCloseMeta version %d: %w", version, xdrcodec.ErrUnknownArm)
+	default:
+		size, err := metaExtType.Length(rest)
+		if err != nil {
+			return nil, err
+		}
+		return rest[size:], nil
+	}
+}
+
+func headerOf(meta []byte) (xdrcodec.Header, error) {
+	rest, err := fromHeader(meta)
+	if err != nil {
+		return xdrcodec.Header{}, err
+	}
+	size, err := headerType.Length(rest)
+	if err != nil {
+		return xdrcodec.Header{}, err
+	}
+	return xdrcodec.ParseHeader(rest[:size])
+}
+
+// protocolOf returns a meta's protocol, or zero. It is a header's first field, so the others need not be known.
+func protocolOf(meta []byte) uint32 {
+	const offset = len(xdr.Hash{})
+	rest, err := fromHeader(meta)
+	if err != nil || len(rest) < offset+wordSize {
+		return 0
+	}
+	return binary.BigEndian.Uint32(rest[offset:])
+}
+
+// isNewer reports whether a failure to read a meta may only mean that a later release made it.
+func isNewer(meta []byte, cause error) bool {
+	return errors.Is(cause, xdrcodec.ErrUnknownArm) || errors.Is(cause, fault.ErrUnsupported) || protocolOf(meta) > protocol.Latest
+}
+
+// explainMeta names the ledger whose meta could not be read. The error matches fault.ErrUnsupported if isNewer.
+func explainMeta(meta []byte, ledger uint32, cause error) error {
+	if !isNewer(meta, cause) {
+		return fmt.Errorf("the meta of ledger %d is malformed: %w", ledger, cause)
+	}
+	name := fmt.Sprintf("ledger %d", ledger)
+	if version := protocolOf(meta); version > 0 {
+		name += fmt.Sprintf(", at protocol %d,", version)
+	}
+	return fault.New(fault.ErrUnsupported, "%s has XDR that this ledgerstore does not know (%w); upgrade ledgerstore", name, cause)
+}
+
+// checkSequence confirms that meta is ledger want's. One whose header is too new to read is left for the store to judge.
+func checkSequence(meta []byte, want uint32) error {
+	header, err := headerOf(meta)
+	switch {
+	case err != nil && isNewer(meta, err):
+	case err != nil:
+		return explainMeta(meta, want, err)
+	case header.Ledger() != want:
+		return fmt.Errorf("found ledger %d in the place of ledger %d", header.Ledger(), want)
+	}
+	return nil
+}
