@@ -8,14 +8,14 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
-	"github.com/ledgerstore/ledgerstore/internal/keyspace"
+	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 )
 
 // A catalog is a Dir's records in Pebble.
 type catalog struct{ db *pebble.DB }
 
 func mergeRecordKey(key MergeKey) []byte {
-	raw := append(keyspace.Merge.Key(key.Curr[:]), key.Snap[:]...)
+	raw := append(kv.Merge.Key(key.Curr[:]), key.Snap[:]...)
 	for _, flag := range []bool{key.KeepTombstones, key.NormalizeInit} {
 		raw = append(raw, 0)
 		if flag {
@@ -38,7 +38,7 @@ func parseMergeKey(raw []byte) (key MergeKey, ok bool) {
 }
 
 func (c catalog) load(bucket func(xdr.Hash, *layout), merge func(MergeKey, xdr.Hash)) error {
-	err := c.each(keyspace.Bucket, func(key, value []byte) error {
+	err := c.each(kv.Bucket, func(key, value []byte) error {
 		if len(key) != len(xdr.Hash{}) {
 			return errors.New("its key is not a hash")
 		}
@@ -51,7 +51,7 @@ func (c catalog) load(bucket func(xdr.Hash, *layout), merge func(MergeKey, xdr.H
 	if err != nil {
 		return err
 	}
-	return c.each(keyspace.Merge, func(rawKey, value []byte) error {
+	return c.each(kv.Merge, func(rawKey, value []byte) error {
 		key, ok := parseMergeKey(rawKey)
 		if !ok || len(value) != len(xdr.Hash{}) {
 			return errors.New("it is not a merge key and a hash")
@@ -61,9 +61,9 @@ func (c catalog) load(bucket func(xdr.Hash, *layout), merge func(MergeKey, xdr.H
 	})
 }
 
-func (c catalog) each(space keyspace.Space, decode func(key, value []byte) error) error {
+func (c catalog) each(space kv.Space, decode func(key, value []byte) error) error {
 	start := space.Key(nil)
-	iter, err := c.db.NewIter(&pebble.IterOptions{LowerBound: start, UpperBound: keyspace.End(start)})
+	iter, err := c.db.NewIter(&pebble.IterOptions{LowerBound: start, UpperBound: kv.PrefixEnd(start)})
 	if err != nil {
 		return err
 	}
@@ -92,7 +92,7 @@ func (c catalog) add(hash xdr.Hash, l *layout, merge *MergeKey, durability *pebb
 		if err != nil {
 			return err
 		}
-		if err := batch.Set(keyspace.Bucket.Key(hash[:]), raw, nil); err != nil {
+		if err := batch.Set(kv.Bucket.Key(hash[:]), raw, nil); err != nil {
 			return err
 		}
 	}
@@ -110,7 +110,7 @@ func (c catalog) remove(buckets []xdr.Hash, merges []MergeKey) error {
 	defer batch.Close()
 	var err error
 	for _, hash := range buckets {
-		err = errors.Join(err, batch.Delete(keyspace.Bucket.Key(hash[:]), nil))
+		err = errors.Join(err, batch.Delete(kv.Bucket.Key(hash[:]), nil))
 	}
 	for _, key := range merges {
 		err = errors.Join(err, batch.Delete(mergeRecordKey(key), nil))

@@ -12,8 +12,8 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/disk"
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
-	"github.com/ledgerstore/ledgerstore/internal/fsutil"
 )
 
 // A Dir is a directory of bucket files, with a catalog in Pebble of their checksums and of finished merges.
@@ -209,7 +209,7 @@ func (d *Dir) nameFile(hash xdr.Hash, draft *draft) error {
 	if err != nil {
 		return errors.Join(err, d.fs.Remove(draft.path))
 	}
-	return fsutil.SyncDir(d.fs, d.path)
+	return disk.SyncDir(d.fs, d.path)
 }
 
 // remember sets a bucket's layout, and returns the one that it had.

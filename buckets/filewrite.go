@@ -6,7 +6,7 @@ import (
 
 	"github.com/golang/snappy"
 
-	"github.com/ledgerstore/ledgerstore/internal/fsutil"
+	"github.com/ledgerstore/ledgerstore/internal/base/disk"
 )
 
 // heldSize is the largest bucket kept in memory until it is known to be new. Idle levels repeat one tiny bucket.
@@ -17,7 +17,7 @@ type draft struct {
 	layout
 	dir  *Dir
 	path string
-	file *fsutil.Stream
+	file *disk.Stream
 	tail []byte // the last tailSize bytes; all of a held bucket
 
 	snappy *snappy.Writer
@@ -62,7 +62,7 @@ func (d *draft) compress(chunk []byte) ([]byte, error) {
 
 func (d *draft) store(p []byte) (err error) {
 	if d.file == nil {
-		if d.file, err = fsutil.Create(d.dir.fs, d.path); err != nil {
+		if d.file, err = disk.Create(d.dir.fs, d.path); err != nil {
 			return err
 		}
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 )
 
 // tailSize is how much of a file's end is checksummed to tell it, cheaply, from another of the same size.
@@ -61,7 +61,7 @@ func (l *layout) encode() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return xdrcodec.Append(raw, &l.metadata)
+	return rawxdr.Append(raw, &l.metadata)
 }
 
 func decodeLayout(raw []byte) (*layout, error) {
@@ -84,5 +84,5 @@ func decodeLayout(raw []byte) (*layout, error) {
 			return nil, errors.New("its chunk table is inconsistent")
 		}
 	}
-	return &l, xdrcodec.Decode(raw[n:], &l.metadata)
+	return &l, rawxdr.Decode(raw[n:], &l.metadata)
 }

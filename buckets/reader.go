@@ -11,8 +11,8 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/base/record"
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 )
 
 // A Reader is an [Iterator] over a bucket's bytes. It refuses a cut record, an unknown type and keys out of order,
@@ -62,7 +62,7 @@ func (r *Reader) readMetadata() error {
 	case len(raw) < typeEnd || (Record{Raw: raw}).Type() != xdr.BucketEntryTypeMetaentry:
 		r.first = raw
 	default:
-		if err := xdrcodec.Decode(raw[typeEnd:], &r.metadata); err != nil {
+		if err := rawxdr.Decode(raw[typeEnd:], &r.metadata); err != nil {
 			return r.refuse(raw, err)
 		}
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/fsutil"
+	"github.com/ledgerstore/ledgerstore/internal/base/disk"
 )
 
 const tempPrefix = "tmp-"
@@ -107,6 +107,6 @@ func (d *Dir) findLeftovers() error {
 
 // isBucketName also accepts a bucket that a repair was fetching.
 func isBucketName(name string) bool {
-	name = strings.TrimSuffix(name, fsutil.TempSuffix)
+	name = strings.TrimSuffix(name, disk.TempSuffix)
 	return strings.HasPrefix(name, "bucket-") && strings.HasSuffix(strings.TrimSuffix(name, ".sz"), ".xdr")
 }

@@ -16,11 +16,10 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/buckets"
+	"github.com/ledgerstore/ledgerstore/internal/base/disk"
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/base/record"
-	"github.com/ledgerstore/ledgerstore/internal/fsutil"
-	"github.com/ledgerstore/ledgerstore/internal/latchfs"
 	"github.com/ledgerstore/ledgerstore/internal/testing/faultfs"
 	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
@@ -51,23 +50,23 @@ func (b bucketImage) Open() (buckets.Iterator, error) {
 // A dirOnDisk is a Dir whose disk calls hook, once that is set.
 type dirOnDisk struct {
 	*buckets.Dir
-	t    *testing.T
-	disk *faultfs.FS
-	hook atomic.Pointer[faultfs.Hook]
+	t     *testing.T
+	drive *faultfs.FS
+	hook  atomic.Pointer[faultfs.Hook]
 }
 
 func openDirOnDisk(t *testing.T, mem *vfs.MemFS) *dirOnDisk {
 	d := &dirOnDisk{t: t}
-	d.disk = faultfs.New(mem, func(op faultfs.Op) error {
+	d.drive = faultfs.New(mem, func(op faultfs.Op) error {
 		if hook := d.hook.Load(); hook != nil {
 			return (*hook)(op)
 		}
 		return nil
 	})
-	storetest.Check(t, fsutil.MakeDir(d.disk, "/buckets"))
-	db, err := kv.Open(kv.Config{FS: d.disk, Latch: latchfs.New(), Dir: "/pebble", Memory: 16 << 20, Create: true})
+	storetest.Check(t, disk.MakeDir(d.drive, "/buckets"))
+	db, err := kv.Open(kv.Config{FS: d.drive, Latch: disk.NewLatch(), Dir: "/pebble", Memory: 16 << 20, Create: true})
 	storetest.Check(t, err)
-	d.Dir, err = buckets.OpenDir(d.disk, "/buckets", db.Pebble)
+	d.Dir, err = buckets.OpenDir(d.drive, "/buckets", db.Pebble)
 	storetest.Check(t, err)
 	t.Cleanup(func() {
 		d.Wait()
@@ -94,7 +93,7 @@ func (d *dirOnDisk) merge(older, newer buckets.Source) (*buckets.Bucket, buckets
 func (d *dirOnDisk) wantOnly(images ...bucketImage) {
 	d.t.Helper()
 	d.Wait()
-	names, err := d.disk.List("/buckets")
+	names, err := d.drive.List("/buckets")
 	if err != nil || len(names) != len(images) {
 		d.t.Fatalf("the directory holds %q (%v), want %d files", names, err, len(images))
 	}
@@ -143,7 +142,7 @@ func TestSweepDuringAMergeIntoAnUnreferencedBucketLeavesItUsable(t *testing.T) {
 		}
 		storetest.Check(t, <-swept)
 		d.wantOnly(output)
-		after := openDirOnDisk(t, d.disk.Cut(0, 0))
+		after := openDirOnDisk(t, d.drive.Cut(0, 0))
 		storetest.Check(t, after.Sweep(nil, keep))
 		after.wantOnly(output)
 	}
@@ -180,9 +179,9 @@ func TestFileLeftByAFullDiskIsNeverTrusted(t *testing.T) {
 			if listed {
 				d.add(output)
 			}
-			storetest.Check(t, fsutil.WriteFile(d.disk, output.path(), nil))
+			storetest.Check(t, disk.WriteFile(d.drive, output.path(), nil))
 			if restart {
-				d = openDirOnDisk(t, d.disk.Cut(0, 0))
+				d = openDirOnDisk(t, d.drive.Cut(0, 0))
 			}
 			_, key := d.merge(older, newer)
 			storetest.Check(t, d.Sweep(nil, []buckets.MergeKey{key}))
@@ -200,7 +199,7 @@ func TestStopWhileWritingABucketOrItsChunkTableIsSurvived(t *testing.T) {
 	d.onEachOp(func(faultfs.Op) error {
 		mu.Lock()
 		defer mu.Unlock()
-		cuts = append(cuts, d.disk.Cut(0, 0), d.disk.Cut(100, 0))
+		cuts = append(cuts, d.drive.Cut(0, 0), d.drive.Cut(100, 0))
 		return nil
 	})
 	d.add(image)
@@ -220,9 +219,9 @@ func TestStopWhileWritingABucketOrItsChunkTableIsSurvived(t *testing.T) {
 
 func TestSweepLeavesOtherPeoplesFiles(t *testing.T) {
 	mem := vfs.NewCrashableMem()
-	storetest.Check(t, fsutil.MakeDir(mem, "/buckets"))
-	for _, path := range []string{"/buckets/notes.txt", "/buckets/tmp-7", liveImage(1).path(), liveImage(2).path() + fsutil.TempSuffix} {
-		storetest.Check(t, fsutil.WriteFile(mem, path, nil))
+	storetest.Check(t, disk.MakeDir(mem, "/buckets"))
+	for _, path := range []string{"/buckets/notes.txt", "/buckets/tmp-7", liveImage(1).path(), liveImage(2).path() + disk.TempSuffix} {
+		storetest.Check(t, disk.WriteFile(mem, path, nil))
 	}
 	d := openDirOnDisk(t, mem)
 	storetest.Check(t, d.Sweep(nil, nil))

@@ -15,8 +15,8 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/pace"
 	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/base/record"
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 )
 
 // chunkSize is the unit of writing, hashing and checksums. It is part of the store's format.
@@ -90,7 +90,7 @@ func (w *writer) addMetadata(metadata xdr.BucketMetadata) error {
 	if metadata.LedgerVersion < protocol.InitEntries {
 		return nil
 	}
-	body, err := xdrcodec.Append(nil, &xdr.BucketEntry{Type: xdr.BucketEntryTypeMetaentry, MetaEntry: &metadata})
+	body, err := rawxdr.Append(nil, &xdr.BucketEntry{Type: xdr.BucketEntryTypeMetaentry, MetaEntry: &metadata})
 	if err != nil {
 		return err
 	}

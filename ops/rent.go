@@ -10,7 +10,7 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 )
 
 const (
@@ -106,7 +106,7 @@ func (b *bill) add(key, entry []byte, ledgers uint32) error {
 	discounted := ledgerkey.Type(key) == xdr.LedgerEntryTypeContractCode && p.protocol >= protocol.HotArchive
 	if discounted {
 		var code xdr.LedgerEntry
-		if err := xdrcodec.Decode(entry, &code); err != nil {
+		if err := rawxdr.Decode(entry, &code); err != nil {
 			return err
 		}
 		size = int64(p.memoryCosts.CodeSize(code.Data.ContractCode, len(entry)))

@@ -10,7 +10,6 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
-	"github.com/ledgerstore/ledgerstore/internal/settings"
 )
 
 // Rules are the limits, prices and variants that the operations follow. Get them from [Baseline] or [NetworkRules].
@@ -97,7 +96,7 @@ type networkConfig struct {
 	maxDataSize, maxCodeSize xdr.Uint32
 	// From protocol 23:
 	feeWrite1KB xdr.Int64
-	memoryCosts settings.MemoryCosts
+	memoryCosts protocol.MemoryCosts
 }
 
 func readConfig(state State) (c networkConfig, err error) {
@@ -115,7 +114,7 @@ func readConfig(state State) (c networkConfig, err error) {
 			return c, err
 		}
 		if !found || entry.Data.ConfigSetting == nil {
-			return c, fmt.Errorf("%w %v, which the network's rules need", settings.ErrMissing, id)
+			return c, fmt.Errorf("%w %v, which the network's rules need", protocol.ErrMissingSetting, id)
 		}
 		c.take(entry.Data.ConfigSetting)
 	}
@@ -137,6 +136,6 @@ func (c *networkConfig) take(s *xdr.ConfigSettingEntry) {
 	case s.ContractLedgerCostExt != nil:
 		c.feeWrite1KB = s.ContractLedgerCostExt.FeeWrite1Kb
 	case s.ContractCostParamsMemBytes != nil:
-		c.memoryCosts = settings.MemoryCosts(*s.ContractCostParamsMemBytes)
+		c.memoryCosts = protocol.MemoryCosts(*s.ContractCostParamsMemBytes)
 	}
 }

@@ -10,9 +10,9 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/engine/meta"
 	"github.com/ledgerstore/ledgerstore/internal/engine/overlay"
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 )
 
 // Apply closes the next ledger from its meta, durably on return. A ledger that does not follow the store's last, or
@@ -23,7 +23,7 @@ import (
 // A protocol that this release does not know is tried, with a warning. If the hash then differs, or the XDR is unknown,
 // the error is ErrUnsupported.
 func (s *Store) Apply(ctx context.Context, closed xdr.LedgerCloseMeta) error {
-	raw, err := xdrcodec.Append(nil, &closed)
+	raw, err := rawxdr.Append(nil, &closed)
 	if err != nil {
 		return err
 	}
@@ -82,7 +82,7 @@ func write(run *overlay.Run, c meta.Change) (err error) {
 }
 
 // checkNext refuses whatever its header alone shows to be wrong.
-func (s *Store) checkNext(entry xdrcodec.Header) error {
+func (s *Store) checkNext(entry rawxdr.Header) error {
 	if err := s.checkIdle(); err != nil {
 		return err
 	}

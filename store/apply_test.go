@@ -10,24 +10,24 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/history"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
+	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
 // This needs no vectors: the SDK module has the archive, and these ledgers have no transactions.
 func TestNodeSealsFuturenetLedgersToTheirHashes(t *testing.T) {
-	archive := vectors.Futurenet(t)
-	file, err := os.Open(filepath.Join(archive, history.HeadersPath(247360)))
+	files := vectors.Futurenet(t)
+	file, err := os.Open(filepath.Join(files, archive.HeadersPath(247360)))
 	check(t, err)
 	defer file.Close()
-	headers, err := history.ReadHeaders(file, 247364)
+	headers, err := archive.ReadHeaders(file, 247364)
 	check(t, err)
 
-	node := storetest.Import(t, vectors.Stream{Archive: archive, Start: 247359})
+	node := storetest.Import(t, vectors.Stream{Archive: files, Start: 247359})
 	for _, want := range headers {
 		sealed, err := node.Seal(t.Context(), node.Next(), 25)
 		check(t, err)
@@ -78,7 +78,7 @@ func TestRefusedLedgerLeavesNoTrace(t *testing.T) {
 	node := storetest.Import(t, stream)
 	ledgers := vectors.Ledgers(t, stream.File)
 	rehash := func(l *xdr.LedgerCloseMetaV2) {
-		hashed, _ := xdrcodec.EncodeHeader(l.LedgerHeader.Header)
+		hashed, _ := rawxdr.EncodeHeader(l.LedgerHeader.Header)
 		l.LedgerHeader = hashed.Entry()
 	}
 	for i, c := range []struct {

@@ -12,7 +12,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/buckets"
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/record"
-	"github.com/ledgerstore/ledgerstore/internal/history"
+	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 )
 
 // An Archive is a Stellar history archive. It must be safe for concurrent use.
@@ -32,9 +32,9 @@ func (a fsArchive) Open(_ context.Context, name string) (io.ReadCloser, error) {
 }
 
 // readFrom parses one of an archive's files.
-func readFrom[T any](ctx context.Context, archive Archive, name string, parse func(io.Reader) (T, error)) (value T, err error) {
+func readFrom[T any](ctx context.Context, files Archive, name string, parse func(io.Reader) (T, error)) (value T, err error) {
 	err = record.Restarting(func() error {
-		file, err := archive.Open(ctx, name)
+		file, err := files.Open(ctx, name)
 		if err != nil {
 			return err
 		}
@@ -56,9 +56,9 @@ type streamedBucket struct {
 	progress *meter
 }
 
-func archivedBucket(ctx context.Context, archive Archive, hash xdr.Hash, progress *meter) streamedBucket {
-	name := history.BucketPath(hash)
-	open := func() (io.ReadCloser, error) { return archive.Open(ctx, name) }
+func archivedBucket(ctx context.Context, files Archive, hash xdr.Hash, progress *meter) streamedBucket {
+	name := archive.BucketPath(hash)
+	open := func() (io.ReadCloser, error) { return files.Open(ctx, name) }
 	return streamedBucket{hash: hash, name: "the archive's " + name, open: open, progress: progress}
 }
 

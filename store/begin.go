@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
-	"github.com/ledgerstore/ledgerstore/internal/corrections"
+	"github.com/ledgerstore/ledgerstore/internal/engine/ledgerend"
 	"github.com/ledgerstore/ledgerstore/internal/engine/overlay"
 	"github.com/ledgerstore/ledgerstore/txn"
 )
@@ -54,9 +54,9 @@ func (s *Store) checkUpgrade(next uint32) error {
 	switch ledger, now := s.head.Ledger()+1, s.head.Protocol(); {
 	case next < now:
 		return fmt.Errorf("ledger %d cannot go back from protocol %d to protocol %d", ledger, now, next)
-	case corrections.Due(s.head.Passphrase, now, next) && s.corrections == nil:
+	case ledgerend.CorrectionsDue(s.head.Passphrase, now, next) && s.corrections == nil:
 		return fmt.Errorf("ledger %d upgrades the public network from protocol 23 to 24 and corrects archived entries, but %w; CAP-76 publishes it at %s",
-			ledger, corrections.ErrMissing, corrections.Published)
+			ledger, ledgerend.ErrNoCorrections, ledgerend.CorrectionsURL)
 	default:
 		return nil
 	}

@@ -13,11 +13,10 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
 	"github.com/ledgerstore/ledgerstore/internal/engine/ledgerend"
 	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
-	"github.com/ledgerstore/ledgerstore/internal/manifest"
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 )
 
 // parallelBuckets is how many buckets are fetched, copied or published at once.
@@ -54,7 +53,7 @@ type fetcher func(context.Context, xdr.Hash) error
 // build makes a store of a ledger from its buckets, which it fetches unless they are there already. Import, Backup and
 // Repair all end here. The manifest is written last, and the directory becomes a store after that.
 // After an error the engine is detached.
-func (b builder) build(ctx context.Context, ledger *manifest.Spare, fetch fetcher) (*head, error) {
+func (b builder) build(ctx context.Context, ledger *storedir.Spare, fetch fetcher) (*head, error) {
 	m := ledger.Manifest
 	err := b.gather(ctx, &m, fetch)
 	if err == nil {
@@ -71,7 +70,7 @@ func (b builder) build(ctx context.Context, ledger *manifest.Spare, fetch fetche
 }
 
 // gather gets the manifest's buckets, and derives its pending merges from them.
-func (b builder) gather(ctx context.Context, m *manifest.Manifest, fetch fetcher) error {
+func (b builder) gather(ctx context.Context, m *storedir.Manifest, fetch fetcher) error {
 	files, _ := m.Lists.References()
 	err := inParallel(ctx, hashesOf(files), func(ctx context.Context, hash xdr.Hash) error {
 		if held, err := b.buckets.Get(hash); err == nil && held.Verify(ctx) == nil {
@@ -105,12 +104,12 @@ func (b builder) finish(h *head) error {
 }
 
 // fill replaces Pebble's entries with those of the lists, and measures them.
-func (b builder) fill(ctx context.Context, lists *bucketlist.Pair) (sizes manifest.Sizes, err error) {
+func (b builder) fill(ctx context.Context, lists *bucketlist.Pair) (sizes storedir.Sizes, err error) {
 	progress := b.startStep("loading entries", b.sizeOfLists(lists))
 	for _, kind := range bucketlist.Kinds {
 		err := b.db.Replace(ctx, b.dir.Scratch(), kv.Load{
 			Space: spaceOf(kind),
-			Check: xdrcodec.CheckEntry,
+			Check: rawxdr.CheckEntry,
 			Produce: func(add func(key, entry []byte) error) error {
 				return b.flatten(ctx, lists, kind, progress, &sizes, add)
 			},
@@ -126,7 +125,7 @@ func (b builder) fill(ctx context.Context, lists *bucketlist.Pair) (sizes manife
 }
 
 // flatten visits a list's entries in key order, and adds its live contract data to sizes.
-func (e *engine) flatten(ctx context.Context, lists *bucketlist.Pair, kind bucketlist.Kind, progress *meter, sizes *manifest.Sizes,
+func (e *engine) flatten(ctx context.Context, lists *bucketlist.Pair, kind bucketlist.Kind, progress *meter, sizes *storedir.Sizes,
 	visit func(key, entry []byte) error,
 ) error {
 	return lists[kind].Flatten(ctx, e.buckets, progress.advance, func(key, entry []byte) error {

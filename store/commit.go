@@ -17,23 +17,23 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
-	"github.com/ledgerstore/ledgerstore/internal/manifest"
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
+	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
 )
 
 // Commit makes the ledger the store's last, durably on return. The header must have the ledger's number, protocol,
 // previous hash and bucket list hash; if it does not, the ledger stays sealed, and a wrong hash gives ErrHashMismatch.
 func (p *Sealed) Commit(header xdr.LedgerHeader) error {
-	return p.commitEncoded(xdrcodec.EncodeHeader(header))
+	return p.commitEncoded(rawxdr.EncodeHeader(header))
 }
 
 // CommitRaw is Commit for a LedgerHeader's XDR, which it copies. From protocol 30 a header has a close time in
 // milliseconds, which the SDK's types cannot hold.
 func (p *Sealed) CommitRaw(header xdr.LedgerHeaderView) error {
-	return p.commitEncoded(xdrcodec.HashHeader(header))
+	return p.commitEncoded(rawxdr.HashHeader(header))
 }
 
-func (p *Sealed) commitEncoded(header xdrcodec.Header, malformed error) error {
+func (p *Sealed) commitEncoded(header rawxdr.Header, malformed error) error {
 	return p.whileSealed(func() error {
 		if malformed != nil {
 			return fmt.Errorf("the header of ledger %d: %w", p.record.Ledger, malformed)
@@ -57,13 +57,13 @@ func (p *Sealed) whileSealed(work func() error) error {
 	})
 }
 
-func (p *Sealed) commit(header xdrcodec.Header) error {
+func (p *Sealed) commit(header rawxdr.Header) error {
 	if err := p.checkHeader(header.Header); err != nil {
 		return err
 	}
 	s := p.store
 	next := &head{
-		Manifest: &manifest.Manifest{Passphrase: p.base.Passphrase, Last: header, Lists: p.lists.Pair, Sizes: p.sizes},
+		Manifest: &storedir.Manifest{Passphrase: p.base.Passphrase, Last: header, Lists: p.lists.Pair, Sizes: p.sizes},
 		headers:  p.base.headersWith(header),
 		lists:    p.lists,
 	}

@@ -5,7 +5,7 @@ import (
 	"context"
 
 	"github.com/ledgerstore/ledgerstore/buckets"
-	"github.com/ledgerstore/ledgerstore/internal/fsutil"
+	"github.com/ledgerstore/ledgerstore/internal/base/disk"
 )
 
 // CompactOptions are the settings of [Store.Compact].
@@ -29,10 +29,10 @@ type CompactStats struct{ Before, After Stats }
 func (s *Store) Stats() (stats Stats, err error) {
 	err = s.pinned(context.Background(), func(_ context.Context, h *head) (err error) {
 		stats.Merges = h.lists.Merging()
-		if stats.BucketBytes, err = fsutil.Size(s.options.FS, s.dir.Buckets()); err != nil {
+		if stats.BucketBytes, err = disk.Size(s.options.FS, s.dir.Buckets()); err != nil {
 			return err
 		}
-		stats.PebbleBytes, err = fsutil.Size(s.options.FS, s.dir.Pebble())
+		stats.PebbleBytes, err = disk.Size(s.options.FS, s.dir.Pebble())
 		return err
 	})
 	return stats, err

@@ -11,7 +11,7 @@ import (
 	"github.com/stellar/go-stellar-sdk/network"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/settings"
+	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
 	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
@@ -24,7 +24,7 @@ import (
 // beforeTheUpgrade returns a node of the public network at protocol 23, whose hot archive holds the given entries.
 func beforeTheUpgrade(t *testing.T, table []byte, archived []xdr.LedgerEntry) *store.Store {
 	var entries []xdr.LedgerEntry
-	for _, setting := range settings.Defaults(23, settings.DefaultArchival) {
+	for _, setting := range protocol.DefaultSettings(23, protocol.DefaultArchival) {
 		entries = append(entries, sample.Setting(setting))
 	}
 	files := storetest.Crafted{

@@ -19,8 +19,8 @@ import (
 	"github.com/golang/snappy"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/disk"
 	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
-	"github.com/ledgerstore/ledgerstore/internal/fsutil"
 	"github.com/ledgerstore/ledgerstore/internal/testing/faultfs"
 	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
@@ -29,7 +29,7 @@ import (
 )
 
 // eachHarm damages a copy of the disk in each way at each of the files, or at a seeded sample of them.
-func eachHarm(t *testing.T, sound *vfs.MemFS, paths []string, sample int, test func(t *testing.T, disk *vfs.MemFS, path string)) {
+func eachHarm(t *testing.T, sound *vfs.MemFS, paths []string, sample int, test func(t *testing.T, drive *vfs.MemFS, path string)) {
 	rng, cases := rand.New(rand.NewPCG(4, 4)), 0
 	for _, harm := range []string{"flip", "cut", "empty", "swap", "delete"} {
 		if harm == "swap" && len(paths) < 2 {
@@ -40,30 +40,30 @@ func eachHarm(t *testing.T, sound *vfs.MemFS, paths []string, sample int, test f
 			order = order[:min(sample, len(order))]
 		}
 		for _, i := range order {
-			disk, path := copyDisk(sound), paths[i]
-			content := contentOf(t, disk, path)
+			drive, path := copyDisk(sound), paths[i]
+			content := contentOf(t, drive, path)
 			switch other := paths[(i+1)%len(paths)]; harm {
 			case "flip":
-				flipBit(t, disk, path, rng.IntN(len(content)))
+				flipBit(t, drive, path, rng.IntN(len(content)))
 			case "cut":
-				setContent(t, disk, path, content[:rng.IntN(len(content))])
+				setContent(t, drive, path, content[:rng.IntN(len(content))])
 			case "empty":
-				setContent(t, disk, path, nil)
+				setContent(t, drive, path, nil)
 			case "swap":
-				setContent(t, disk, path, contentOf(t, disk, other))
-				setContent(t, disk, other, content)
+				setContent(t, drive, path, contentOf(t, drive, other))
+				setContent(t, drive, other, content)
 			case "delete":
-				check(t, fsutil.Remove(disk, path))
+				check(t, disk.Remove(drive, path))
 			}
 			cases++
-			t.Run(harm+" "+disk.PathBase(path), func(t *testing.T) { test(t, disk, path) })
+			t.Run(harm+" "+drive.PathBase(path), func(t *testing.T) { test(t, drive, path) })
 		}
 	}
 	t.Logf("%d cases of damage", cases)
 }
 
-func readOnly(disk vfs.FS, work func(*store.Store) error) error {
-	o := storetest.Options(disk)
+func readOnly(drive vfs.FS, work func(*store.Store) error) error {
+	o := storetest.Options(drive)
 	o.ReadOnly = true
 	s, err := store.Open(storetest.Dir, o)
 	if err != nil {
@@ -72,29 +72,29 @@ func readOnly(disk vfs.FS, work func(*store.Store) error) error {
 	return errors.Join(work(s), s.Close())
 }
 
-func repaired(t *testing.T, disk vfs.FS, archive store.Archive) store.RepairStats {
+func repaired(t *testing.T, drive vfs.FS, archive store.Archive) store.RepairStats {
 	t.Helper()
-	stats, err := store.Repair(t.Context(), storetest.Dir, archive, storetest.Options(disk))
+	stats, err := store.Repair(t.Context(), storetest.Dir, archive, storetest.Options(drive))
 	check(t, err)
 	return stats
 }
 
 // wantUnmendable checks that Repair gives up and changes no byte.
-func wantUnmendable(t *testing.T, disk vfs.FS, archive store.Archive, words ...string) {
+func wantUnmendable(t *testing.T, drive vfs.FS, archive store.Archive, words ...string) {
 	t.Helper()
-	before := treeOf(t, disk, storetest.Dir)
-	_, err := store.Repair(t.Context(), storetest.Dir, archive, storetest.Options(disk))
+	before := treeOf(t, drive, storetest.Dir)
+	_, err := store.Repair(t.Context(), storetest.Dir, archive, storetest.Options(drive))
 	wantClass(t, err, store.ErrCorrupt, append(words, "nothing was deleted")...)
-	if !maps.Equal(before, treeOf(t, disk, storetest.Dir)) {
+	if !maps.Equal(before, treeOf(t, drive, storetest.Dir)) {
 		t.Fatal("a repair that gave up has changed the store")
 	}
 }
 
 // followOrRefuse follows a damaged store, which must match every header or stop at the damage.
-func followOrRefuse(t *testing.T, c chain, disk vfs.FS) {
+func followOrRefuse(t *testing.T, c chain, drive vfs.FS) {
 	t.Helper()
 	err := unlessHung(func() error {
-		return withStore(disk, storetest.Dir, func(s *store.Store) error { return errors.Join(c.follow(s, c.last, nil), compacted(s)) })
+		return withStore(drive, storetest.Dir, func(s *store.Store) error { return errors.Join(c.follow(s, c.last, nil), compacted(s)) })
 	})
 	if err != nil {
 		wantClass(t, err, store.ErrCorrupt)
@@ -113,29 +113,29 @@ func TestDamagedBucketsAreNamedAndMended(t *testing.T) {
 				_, err := s.Compact(t.Context(), store.CompactOptions{Compress: name == "compressed"})
 				return err
 			}))
-			check(t, fsutil.SyncDir(sound, bucketsDir))
-			eachHarm(t, sound, pathsIn(t, sound, bucketsDir, suffix), 1, func(t *testing.T, disk *vfs.MemFS, path string) {
-				hash := strings.TrimSuffix(strings.TrimPrefix(disk.PathBase(path), "bucket-"), suffix)
-				if name == "compressed" && unsnappiesTo(disk, path, hash) {
+			check(t, disk.SyncDir(sound, bucketsDir))
+			eachHarm(t, sound, pathsIn(t, sound, bucketsDir, suffix), 1, func(t *testing.T, drive *vfs.MemFS, path string) {
+				hash := strings.TrimSuffix(strings.TrimPrefix(drive.PathBase(path), "bucket-"), suffix)
+				if name == "compressed" && unsnappiesTo(drive, path, hash) {
 					t.Skip("the flip gave another encoding of the same bytes")
 				}
-				wantClass(t, readOnly(disk, verified), store.ErrCorrupt, path, " level ", "expected hash "+hash)
-				followOrRefuse(t, c, copyDisk(disk))
+				wantClass(t, readOnly(drive, verified), store.ErrCorrupt, path, " level ", "expected hash "+hash)
+				followOrRefuse(t, c, copyDisk(drive))
 				if !slices.Contains(outputs, strings.TrimSuffix(path, ".sz")) {
-					wantUnmendable(t, disk, nil, hash)
+					wantUnmendable(t, drive, nil, hash)
 				}
-				if stats := repaired(t, disk, c.from.Archive); stats.Rebuilt || len(stats.Fetched)+stats.MergesRerun == 0 {
+				if stats := repaired(t, drive, c.from.Archive); stats.Rebuilt || len(stats.Fetched)+stats.MergesRerun == 0 {
 					t.Errorf("the repair did %+v", stats)
 				}
-				check(t, readOnly(disk, verified))
-				check(t, c.finish(disk, storetest.Dir))
+				check(t, readOnly(drive, verified))
+				check(t, c.finish(drive, storetest.Dir))
 			})
 		})
 	}
 }
 
-func unsnappiesTo(disk vfs.FS, path, hash string) bool {
-	file, err := disk.Open(path)
+func unsnappiesTo(drive vfs.FS, path, hash string) bool {
+	file, err := drive.Open(path)
 	if err != nil {
 		return false
 	}
@@ -204,31 +204,31 @@ func TestDamagedTablesAreNamedAndRebuilt(t *testing.T) {
 			}
 			want, err := itemsOf(openStore(t, copyDisk(sound)))
 			check(t, err)
-			eachHarm(t, sound, tablesOf(t, sound), 1, func(t *testing.T, disk *vfs.MemFS, _ string) {
-				wantClass(t, readOnly(disk, verified), store.ErrCorrupt, pebbleDir)
-				if err := readOnly(disk, func(s *store.Store) error { return wantTruthOrDamage(t, s, want) }); err != nil {
+			eachHarm(t, sound, tablesOf(t, sound), 1, func(t *testing.T, drive *vfs.MemFS, _ string) {
+				wantClass(t, readOnly(drive, verified), store.ErrCorrupt, pebbleDir)
+				if err := readOnly(drive, func(s *store.Store) error { return wantTruthOrDamage(t, s, want) }); err != nil {
 					wantClass(t, err, store.ErrCorrupt)
 				}
 				// An operator often learns of the damage by following.
-				followed := copyDisk(disk)
+				followed := copyDisk(drive)
 				followOrRefuse(t, c, followed)
 				if stats := repaired(t, followed, nil); stats.Ledger < at {
 					t.Errorf("after following, the repair did %+v", stats)
 				}
 				check(t, c.finish(followed, storetest.Dir))
-				if stats := repaired(t, disk, nil); !stats.Rebuilt || stats.Ledger != at {
+				if stats := repaired(t, drive, nil); !stats.Rebuilt || stats.Ledger != at {
 					t.Errorf("the repair did %+v, want Pebble rebuilt at ledger %d", stats, at)
 				}
-				check(t, c.finish(disk, storetest.Dir))
+				check(t, c.finish(drive, storetest.Dir))
 			})
 		})
 	}
 }
 
 // tablesOf returns the tables that Pebble uses. A crash leaves others.
-func tablesOf(t *testing.T, disk *vfs.MemFS) []string {
-	return slices.DeleteFunc(pathsIn(t, disk, pebbleDir, ".sst"), func(path string) bool {
-		without := copyDisk(disk)
+func tablesOf(t *testing.T, drive *vfs.MemFS) []string {
+	return slices.DeleteFunc(pathsIn(t, drive, pebbleDir, ".sst"), func(path string) bool {
+		without := copyDisk(drive)
 		check(t, without.Remove(path))
 		return readOnly(without, func(*store.Store) error { return nil }) == nil
 	})
@@ -240,9 +240,9 @@ func TestVerifyFindsAFlipAnywhereInATable(t *testing.T) {
 	sound, cases := c.diskAt(t, 31), 0
 	for _, path := range tablesOf(t, sound) {
 		for offset := len(contentOf(t, sound, path)) - 1; offset >= 0; offset -= sweepStride(211, false) + 2 {
-			disk := copyDisk(sound)
-			flipBit(t, disk, path, offset)
-			if err := readOnly(disk, verified); !errors.Is(err, store.ErrCorrupt) || !strings.Contains(err.Error(), path) {
+			drive := copyDisk(sound)
+			flipBit(t, drive, path, offset)
+			if err := readOnly(drive, verified); !errors.Is(err, store.ErrCorrupt) || !strings.Contains(err.Error(), path) {
 				t.Errorf("a flip at offset %d of %s gave %v", offset, path, err)
 			}
 			cases++
@@ -258,12 +258,12 @@ func TestDamageToAClosedStoresOtherFilesLosesNoLedger(t *testing.T) {
 	paths := slices.DeleteFunc(pathsIn(t, sound, pebbleDir, ""), func(path string) bool {
 		return strings.HasSuffix(path, ".sst") || len(contentOf(t, sound, path)) == 0
 	})
-	mended := func(t *testing.T, disk *vfs.MemFS, _ string) {
-		followOrRefuse(t, c, copyDisk(disk))
-		if stats := repaired(t, disk, nil); stats.Ledger != 32 {
+	mended := func(t *testing.T, drive *vfs.MemFS, _ string) {
+		followOrRefuse(t, c, copyDisk(drive))
+		if stats := repaired(t, drive, nil); stats.Ledger != 32 {
 			t.Errorf("the repair did %+v", stats)
 		}
-		check(t, c.finish(disk, storetest.Dir))
+		check(t, c.finish(drive, storetest.Dir))
 	}
 	eachHarm(t, sound, paths, 2, mended)
 	eachHarm(t, sound, []string{sparePath}, 1, mended)
@@ -271,68 +271,68 @@ func TestDamageToAClosedStoresOtherFilesLosesNoLedger(t *testing.T) {
 
 func TestDamageInsideACrashedStoresLogIsNotTakenForItsEnd(t *testing.T) {
 	c := deepChain(t, 6)
-	disk := c.crashedAt(t, c.start, c.last)
-	logs := pathsIn(t, disk, pebbleDir, ".log")
-	flipBit(t, disk, logs[len(logs)-1], 100)
-	wantClass(t, withStore(disk, storetest.Dir, verified), store.ErrCorrupt)
-	wantUnmendable(t, disk, c.from.Archive)
+	drive := c.crashedAt(t, c.start, c.last)
+	logs := pathsIn(t, drive, pebbleDir, ".log")
+	flipBit(t, drive, logs[len(logs)-1], 100)
+	wantClass(t, withStore(drive, storetest.Dir, verified), store.ErrCorrupt)
+	wantUnmendable(t, drive, c.from.Archive)
 }
 
 func TestRepairRebuildsPebbleFromNothing(t *testing.T) {
 	c := coreChain(t, 30)
 	for _, suffix := range []string{"", ".sst", ".log"} {
-		disk := c.diskAt(t, 31)
-		for _, path := range pathsIn(t, disk, pebbleDir, suffix) {
-			check(t, disk.Remove(path))
+		drive := c.diskAt(t, 31)
+		for _, path := range pathsIn(t, drive, pebbleDir, suffix) {
+			check(t, drive.Remove(path))
 		}
 		if suffix == "" {
-			check(t, disk.Remove(pebbleDir))
+			check(t, drive.Remove(pebbleDir))
 		}
-		if stats := repaired(t, disk, nil); stats.Ledger != 31 || stats.Rebuilt != (suffix != ".log") {
+		if stats := repaired(t, drive, nil); stats.Ledger != 31 || stats.Rebuilt != (suffix != ".log") {
 			t.Errorf("without *%s, the repair did %+v", suffix, stats)
 		}
-		check(t, c.finish(disk, storetest.Dir))
+		check(t, c.finish(drive, storetest.Dir))
 	}
 }
 
 func TestRepairOfASoundStoreDoesNothing(t *testing.T) {
 	c := coreChain(t, 30)
-	disk := c.crashedAt(t, 30, 32)
-	if stats := repaired(t, disk, nil); stats.Ledger != 32 || stats.Rebuilt || len(stats.Fetched)+stats.MergesRerun > 0 {
+	drive := c.crashedAt(t, 30, 32)
+	if stats := repaired(t, drive, nil); stats.Ledger != 32 || stats.Rebuilt || len(stats.Fetched)+stats.MergesRerun > 0 {
 		t.Errorf("the repair did %+v", stats)
 	}
-	check(t, c.finish(disk, storetest.Dir))
+	check(t, c.finish(drive, storetest.Dir))
 }
 
 func TestRepairLeavesWhatItCannotMend(t *testing.T) {
 	c := coreChain(t, 30)
 	t.Run("a crashed store without Pebble's manifest", func(t *testing.T) {
-		disk := c.crashedAt(t, 30, 32)
-		for _, path := range pathsIn(t, disk, pebbleDir, "") {
+		drive := c.crashedAt(t, 30, 32)
+		for _, path := range pathsIn(t, drive, pebbleDir, "") {
 			if strings.Contains(path, "/MANIFEST") {
-				flipBit(t, disk, path, 10)
+				flipBit(t, drive, path, 10)
 			}
 		}
-		wantUnmendable(t, disk, c.from.Archive)
+		wantUnmendable(t, drive, c.from.Archive)
 	})
 	t.Run("a bucket that the archive lacks", func(t *testing.T) {
-		disk := c.diskAt(t, 30)
-		hash := xdr.Hash(manifestOf(t, disk).Lists[bucketlist.Live][0].Curr)
-		flipBit(t, disk, bucketPath(hash), 30)
-		wantUnmendable(t, disk, store.ArchiveFS(os.DirFS(t.TempDir())), hash.HexString(), "live level 0 curr")
+		drive := c.diskAt(t, 30)
+		hash := xdr.Hash(manifestOf(t, drive).Lists[bucketlist.Live][0].Curr)
+		flipBit(t, drive, bucketPath(hash), 30)
+		wantUnmendable(t, drive, store.ArchiveFS(os.DirFS(t.TempDir())), hash.HexString(), "live level 0 curr")
 	})
 }
 
 func TestDamageIsNeverMergedOrBackedUp(t *testing.T) {
 	c := deepChain(t, 4)
-	disk := c.diskAt(t, c.start)
+	drive := c.diskAt(t, c.start)
 	// The next ledger spills this bucket into a merge. The flip is too far from the end for Open to see.
-	path := bucketPath(xdr.Hash(manifestOf(t, disk).Lists[bucketlist.Live][3].Curr))
-	flipBit(t, disk, path, 100)
-	s := openStore(t, disk)
+	path := bucketPath(xdr.Hash(manifestOf(t, drive).Lists[bucketlist.Live][3].Curr))
+	flipBit(t, drive, path, 100)
+	s := openStore(t, drive)
 	_, err := s.Backup(t.Context(), "/copy")
 	wantClass(t, err, store.ErrCorrupt, path)
-	if _, err := store.Open("/copy", storetest.Options(disk)); err == nil {
+	if _, err := store.Open("/copy", storetest.Options(drive)); err == nil {
 		t.Error("the failed backup opens")
 	}
 	wantClass(t, errors.Join(c.follow(s, c.start+1, nil), compacted(s)), store.ErrCorrupt, path)
@@ -346,16 +346,16 @@ func TestOpenNamesAFuturesLostFileAndKeepsTheFuture(t *testing.T) {
 	paths := pathsIn(t, sound, bucketsDir, ".xdr")
 	for i, path := range paths {
 		for _, swap := range []bool{false, true} {
-			disk := copyDisk(sound)
-			check(t, disk.Remove(path))
+			drive := copyDisk(sound)
+			check(t, drive.Remove(path))
 			if swap {
-				setContent(t, disk, path, contentOf(t, sound, paths[(i+1)%len(paths)]))
+				setContent(t, drive, path, contentOf(t, sound, paths[(i+1)%len(paths)]))
 			}
-			_, err := store.Open(storetest.Dir, storetest.Options(disk))
+			_, err := store.Open(storetest.Dir, storetest.Options(drive))
 			wantClass(t, err, store.ErrCorrupt, path)
-			setContent(t, disk, path, contentOf(t, sound, path))
-			check(t, withStore(disk, storetest.Dir, verified))
-			if manifestOf(t, disk).Lists != manifestOf(t, sound).Lists {
+			setContent(t, drive, path, contentOf(t, sound, path))
+			check(t, withStore(drive, storetest.Dir, verified))
+			if manifestOf(t, drive).Lists != manifestOf(t, sound).Lists {
 				t.Fatal("the failed Open has changed the lists")
 			}
 		}

@@ -4,20 +4,20 @@ import (
 	"errors"
 
 	"github.com/ledgerstore/ledgerstore/buckets"
+	"github.com/ledgerstore/ledgerstore/internal/base/disk"
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
-	"github.com/ledgerstore/ledgerstore/internal/latchfs"
 )
 
 // An engine is a site's open Pebble and bucket files. Its first failed write freezes both.
 type engine struct {
 	*site
-	latch    *latchfs.Latch
+	latch    *disk.Latch
 	db       *kv.DB
 	buckets  *buckets.Dir
 	hasSpare bool
 }
 
-func (s *site) openPebble(latch *latchfs.Latch, config kv.Config) (*kv.DB, error) {
+func (s *site) openPebble(latch *disk.Latch, config kv.Config) (*kv.DB, error) {
 	config.FS, config.Latch, config.Dir = s.options.FS, latch, s.dir.Pebble()
 	config.Memory, config.Logger = s.options.Memory, s.options.Logger
 	return kv.Open(config)
@@ -25,7 +25,7 @@ func (s *site) openPebble(latch *latchfs.Latch, config kv.Config) (*kv.DB, error
 
 // attach opens Pebble and the bucket directory.
 func (s *site) attach(config kv.Config) (_ *engine, err error) {
-	e := &engine{site: s, latch: latchfs.New()}
+	e := &engine{site: s, latch: disk.NewLatch()}
 	if e.db, err = s.openPebble(e.latch, config); err != nil {
 		return nil, err
 	}

@@ -54,7 +54,7 @@ func judgeRead(outcome error) error {
 func (j diskJob) failAt(f diskFault, n int, rng *rand.Rand) (reached bool, err error) {
 	var mu sync.Mutex
 	var failed faultfs.Op
-	seen, acked, mem := 0, j.start(), copyDisk(j.disk)
+	seen, acked, mem := 0, j.start(), copyDisk(j.drive)
 	disk := faultfs.New(mem, func(op faultfs.Op) error {
 		mu.Lock()
 		defer mu.Unlock()
@@ -79,7 +79,7 @@ func (j diskJob) failAt(f diskFault, n int, rng *rand.Rand) (reached bool, err e
 	if open := disk.Handles(); len(open) > 0 {
 		return true, fmt.Errorf("%s: %q stay open", when, open)
 	}
-	recovery := powerCut{disk: mem, acked: acked, latest: acked.committed.Load(), when: when}
+	recovery := powerCut{drive: mem, acked: acked, latest: acked.committed.Load(), when: when}
 	if f.lasts || f.hits(faultfs.Read) {
 		return true, j.survive(recovery)
 	}
@@ -116,7 +116,7 @@ func TestAJobWhoseLastSyncFailedIsDurableOnceRunAgain(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			job := makeJob(t)
 			var removed, failed atomic.Bool
-			disk := faultfs.New(copyDisk(job.disk), func(op faultfs.Op) error {
+			disk := faultfs.New(copyDisk(job.drive), func(op faultfs.Op) error {
 				if op.Kind == faultfs.Remove && strings.HasSuffix(op.Path, "UNFINISHED") {
 					removed.Store(true)
 				}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/ledgerstore/ledgerstore/internal/fsutil"
+	"github.com/ledgerstore/ledgerstore/internal/base/disk"
 	"github.com/ledgerstore/ledgerstore/internal/testing/faultfs"
 	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
@@ -80,22 +80,22 @@ func TestFormat1OpensVerifiesAndContinues(t *testing.T) {
 
 func TestMigrationSurvivesAPowerCutAtEveryWrite(t *testing.T) {
 	fixture := vfs.NewCrashableMem()
-	check(t, errors.Join(fsutil.MakeDir(fixture, pebbleDir), fsutil.MakeDir(fixture, bucketsDir)))
+	check(t, errors.Join(disk.MakeDir(fixture, pebbleDir), disk.MakeDir(fixture, bucketsDir)))
 	for path, content := range treeOf(t, vfs.Default, "testdata/format1/store") {
 		setContent(t, fixture, strings.TrimPrefix(path, "testdata/format1"), []byte(content))
 	}
 	var mu sync.Mutex
 	var cuts []*vfs.MemFS
-	var disk *faultfs.FS
-	disk = faultfs.New(fixture, func(op faultfs.Op) error {
+	var drive *faultfs.FS
+	drive = faultfs.New(fixture, func(op faultfs.Op) error {
 		if op.Kind != faultfs.Read {
 			mu.Lock()
 			defer mu.Unlock()
-			cuts = append(cuts, disk.Cut(50*(len(cuts)%2), uint64(len(cuts))))
+			cuts = append(cuts, drive.Cut(50*(len(cuts)%2), uint64(len(cuts))))
 		}
 		return nil
 	})
-	check(t, withStore(disk, storetest.Dir, func(*store.Store) error { return nil }))
+	check(t, withStore(drive, storetest.Dir, func(*store.Store) error { return nil }))
 	for i, cut := range cuts {
 		check(t, withStore(cut, storetest.Dir, func(s *store.Store) error {
 			if s.Sequence() != 42 || s.Pending() == nil {

@@ -9,12 +9,10 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/engine/overlay"
 	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
-	"github.com/ledgerstore/ledgerstore/internal/manifest"
-	"github.com/ledgerstore/ledgerstore/internal/rawentry"
-	"github.com/ledgerstore/ledgerstore/internal/settings"
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 )
 
 // A Network describes the first ledger of a new network.
@@ -30,9 +28,9 @@ type Network struct {
 // Genesis creates a store in dir at ledger 1 of a new network, and opens it. The header has stellar-core's first fee,
 // reserve and coins. The store is durable on return. A directory that is neither new nor empty gives fs.ErrExist.
 func Genesis(ctx context.Context, dir string, network Network, o *Options) (*Store, error) {
-	before := newHead(&manifest.Manifest{Format: manifest.Format, Passphrase: network.Passphrase}, nil)
+	before := newHead(&storedir.Manifest{Format: storedir.Format, Passphrase: network.Passphrase}, nil)
 	// Ledger 0 has no hash, and these fields pass to ledger 1. Constants cannot fail to encode.
-	before.Last, _ = xdrcodec.EncodeHeader(xdr.LedgerHeader{TotalCoins: 1e18, BaseFee: 100, BaseReserve: 100_000_000, MaxTxSetSize: 100})
+	before.Last, _ = rawxdr.EncodeHeader(xdr.LedgerHeader{TotalCoins: 1e18, BaseFee: 100, BaseReserve: 100_000_000, MaxTxSetSize: 100})
 	before.Last.Hash = xdr.Hash{}
 	entries, err := network.encode()
 	if err = errors.Join(err, before.checkKnown(network.Protocol)); err != nil {
@@ -77,7 +75,7 @@ func (s *Store) closeFirstLedger(ctx context.Context, entries map[string][]byte,
 	if err != nil {
 		return err
 	}
-	header, err := xdrcodec.EncodeHeader(sealed.Header())
+	header, err := rawxdr.EncodeHeader(sealed.Header())
 	if err == nil {
 		err = sealed.commit(header)
 	}
@@ -93,7 +91,7 @@ func (n Network) encode() (map[string][]byte, error) {
 		return nil, errors.New("a network needs a passphrase")
 	}
 	encoded := make(map[string][]byte, len(n.Entries))
-	archival := settings.DefaultArchival
+	archival := protocol.DefaultArchival
 	for i, entry := range n.Entries {
 		key, raw, err := ledgerkey.EncodeEntry(entry)
 		if err == nil && encoded[string(key)] != nil {
@@ -102,16 +100,16 @@ func (n Network) encode() (map[string][]byte, error) {
 		if err != nil {
 			return nil, fmt.Errorf("genesis entry %d: %w", i, err)
 		}
-		encoded[string(key)] = rawentry.Stamp(raw, 1)
+		encoded[string(key)] = rawxdr.Stamp(raw, 1)
 		if slices.Equal(key, ledgerkey.Setting(xdr.ConfigSettingIdConfigSettingStateArchival)) {
 			archival = *entry.Data.ConfigSetting.StateArchivalSettings
 		}
 	}
-	if err := settings.CheckArchival(archival); err != nil {
+	if err := protocol.CheckArchival(archival); err != nil {
 		return nil, err
 	}
-	for _, setting := range settings.Defaults(n.Protocol, archival) {
-		key, raw, err := ledgerkey.EncodeEntry(settings.Entry(setting, 1))
+	for _, setting := range protocol.DefaultSettings(n.Protocol, archival) {
+		key, raw, err := ledgerkey.EncodeEntry(protocol.SettingEntry(setting, 1))
 		if err != nil {
 			return nil, err
 		}

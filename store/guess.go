@@ -9,8 +9,8 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/engine/ledgerend"
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 )
 
 // A protocol that this release does not know is tried under the newest rules that it does know. That is safe, because a
@@ -27,7 +27,7 @@ func (s *site) noteGuess(ledger, version uint32) {
 }
 
 // failedGuess blames the failure of a ledger at an unknown protocol on the rules, unless the store itself is the cause.
-func failedGuess(ctx context.Context, header xdrcodec.Header, err error) error {
+func failedGuess(ctx context.Context, header rawxdr.Header, err error) error {
 	if err == nil || header.Protocol() <= protocol.Latest || ctx.Err() != nil ||
 		errors.Is(err, ErrCorrupt) || errors.Is(err, ErrFailed) || errors.As(err, new(*fs.PathError)) {
 		return err

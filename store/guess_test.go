@@ -15,11 +15,11 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/futurebucket"
+	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
 	"github.com/ledgerstore/ledgerstore/internal/base/record"
+	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
-	"github.com/ledgerstore/ledgerstore/internal/history"
-	"github.com/ledgerstore/ledgerstore/internal/keyspace"
 	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/ops"
@@ -37,7 +37,7 @@ func futureLedger(t *testing.T, before uint32) (storetest.Crafted, xdr.LedgerHea
 	})
 	archival := sample.Archival(func(a *xdr.StateArchivalSettings) { a.EvictionScanSize = 0 })
 	start := storetest.Crafted{Ledger: 64, Protocol: before, Curr: map[int][]xdr.LedgerEntry{5: {iterator, archival}}}
-	state, err := history.ReadState(bytes.NewReader(start.Files(t)[history.NewestStatePath].Data))
+	state, err := archive.ReadState(bytes.NewReader(start.Files(t)[archive.NewestStatePath].Data))
 	check(t, err)
 	last := xdr.LedgerHeader{LedgerSeq: 64, LedgerVersion: xdr.Uint32(before), BucketListHash: state.Lists.Hash(before)}
 
@@ -139,12 +139,12 @@ func TestGuessesAreRedoneOnceTheProtocolIsKnown(t *testing.T) {
 	check(t, err)
 	db, err := pebble.Open(pebbleDir, &pebble.Options{FS: guessed.FS})
 	check(t, err)
-	merges, err := db.NewIter(&pebble.IterOptions{LowerBound: keyspace.Merge.Key(nil), UpperBound: (keyspace.Merge + 1).Key(nil)})
+	merges, err := db.NewIter(&pebble.IterOptions{LowerBound: kv.Merge.Key(nil), UpperBound: (kv.Merge + 1).Key(nil)})
 	check(t, err)
 	for merges.First(); merges.Valid(); merges.Next() {
 		check(t, db.Set(merges.Key(), wrong[:], nil))
 	}
-	check(t, errors.Join(merges.Close(), db.Set(keyspace.Manifest.Key(nil), raw, nil), db.Close()))
+	check(t, errors.Join(merges.Close(), db.Set(kv.Manifest.Key(nil), raw, nil), db.Close()))
 
 	guessed.Store = openStore(t, guessed.FS)
 	guessed.MustVerify()

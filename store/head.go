@@ -8,30 +8,29 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
+	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
-	"github.com/ledgerstore/ledgerstore/internal/history"
-	"github.com/ledgerstore/ledgerstore/internal/keyspace"
-	"github.com/ledgerstore/ledgerstore/internal/manifest"
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
 )
 
 // A head is a committed ledger. Once readers can see it, it never changes.
 type head struct {
-	*manifest.Manifest                    // as it stands in Pebble
-	headers            []xdrcodec.Header  // of the current checkpoint, up to this ledger
+	*storedir.Manifest                    // as it stands in Pebble
+	headers            []rawxdr.Header    // of the current checkpoint, up to this ledger
 	lists              bucketlist.Running // the manifest's lists with their merges
 	view               *kv.View
 }
 
-func newHead(m *manifest.Manifest, headers []xdrcodec.Header) *head {
+func newHead(m *storedir.Manifest, headers []rawxdr.Header) *head {
 	return &head{Manifest: m, headers: headers, lists: bucketlist.Running{Pair: m.Lists}}
 }
 
-func (h *head) spare() *manifest.Spare {
-	return &manifest.Spare{Manifest: *h.Manifest, Headers: h.headers}
+func (h *head) spare() *storedir.Spare {
+	return &storedir.Spare{Manifest: *h.Manifest, Headers: h.headers}
 }
 
-func (h *head) getLive(key []byte) ([]byte, error) { return h.view.Get(nil, keyspace.Live, key) }
+func (h *head) getLive(key []byte) ([]byte, error) { return h.view.Get(nil, kv.Live, key) }
 
 // Sequence returns the number of the last committed ledger. It works after Close too.
 func (s *Store) Sequence() uint32 {
@@ -63,13 +62,13 @@ func (e *engine) saveHead(batch *pebble.Batch, h *head, newHeaders int) error {
 	if err := e.dir.Stamp(); err != nil {
 		return e.latch.Trip(err)
 	}
-	h.Format, h.Guessed = manifest.Format, h.Guessed || h.Protocol() > protocol.Latest
+	h.Format, h.Guessed = storedir.Format, h.Guessed || h.Protocol() > protocol.Latest
 	raw, err := h.Encode()
 	if err == nil {
-		err = batch.Set(keyspace.Manifest.Key(nil), raw, nil)
+		err = batch.Set(kv.Manifest.Key(nil), raw, nil)
 	}
 	for _, header := range h.headers[len(h.headers)-newHeaders:] {
-		err = errors.Join(err, batch.Set(keyspace.HeaderKey(header.Ledger()), header.Raw(), nil))
+		err = errors.Join(err, batch.Set(kv.HeaderKey(header.Ledger()), header.Raw(), nil))
 	}
 	if err != nil {
 		return err
@@ -85,7 +84,7 @@ func (e *engine) saveHead(batch *pebble.Batch, h *head, newHeaders int) error {
 }
 
 // amend durably replaces the manifest of a ledger that nobody else sees yet, and returns the ledger's new head.
-func (e *engine) amend(old *head, m manifest.Manifest) (*head, error) {
+func (e *engine) amend(old *head, m storedir.Manifest) (*head, error) {
 	h := newHead(&m, old.headers)
 	batch := e.db.Pebble.NewBatch()
 	defer batch.Close()
@@ -127,27 +126,27 @@ func (e *engine) loadHead() (*head, error) {
 	return h, nil
 }
 
-func loadManifest(db *kv.DB) (*manifest.Manifest, error) {
-	raw, err := db.Get(keyspace.Manifest.Key(nil))
+func loadManifest(db *kv.DB) (*storedir.Manifest, error) {
+	raw, err := db.Get(kv.Manifest.Key(nil))
 	if err != nil {
 		return nil, err
 	}
 	if raw == nil {
 		return nil, db.Damaged("it has no manifest")
 	}
-	return manifest.Decode(raw)
+	return storedir.DecodeManifest(raw)
 }
 
 // loadHeaders follows the chain back to the start of the checkpoint, or as far as the store has it.
 // With an error, it returns those that it could read.
-func loadHeaders(db *kv.DB, last xdrcodec.Header) ([]xdrcodec.Header, error) {
-	chain := []xdrcodec.Header{last}
-	for last.Header.LedgerSeq%history.CheckpointSize != 0 {
-		raw, err := db.Get(keyspace.HeaderKey(uint32(last.Header.LedgerSeq) - 1))
+func loadHeaders(db *kv.DB, last rawxdr.Header) ([]rawxdr.Header, error) {
+	chain := []rawxdr.Header{last}
+	for last.Header.LedgerSeq%archive.CheckpointSize != 0 {
+		raw, err := db.Get(kv.HeaderKey(uint32(last.Header.LedgerSeq) - 1))
 		if err != nil {
 			return chain, err
 		}
-		earlier, err := xdrcodec.ParseHeader(raw)
+		earlier, err := rawxdr.ParseHeader(raw)
 		if err != nil || earlier.Hash != last.Header.PreviousLedgerHash {
 			break
 		}
@@ -158,9 +157,9 @@ func loadHeaders(db *kv.DB, last xdrcodec.Header) ([]xdrcodec.Header, error) {
 }
 
 // headersWith returns the checkpoint's headers once the next ledger has committed.
-func (h *head) headersWith(next xdrcodec.Header) []xdrcodec.Header {
-	if next.Header.LedgerSeq%history.CheckpointSize == 0 {
-		return []xdrcodec.Header{next}
+func (h *head) headersWith(next rawxdr.Header) []rawxdr.Header {
+	if next.Header.LedgerSeq%archive.CheckpointSize == 0 {
+		return []rawxdr.Header{next}
 	}
 	// Appending in place is safe: readers of this head look no further than its length.
 	return append(h.headers, next)

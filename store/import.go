@@ -11,11 +11,10 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
+	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
 	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
-	"github.com/ledgerstore/ledgerstore/internal/history"
-	"github.com/ledgerstore/ledgerstore/internal/manifest"
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 )
 
 // A Checkpoint says which ledger to import, and from where.
@@ -51,13 +50,13 @@ func Import(ctx context.Context, dir string, from Checkpoint, o *Options) (*Stor
 	}
 	site.noteGuess(m.Ledger(), m.Protocol())
 	s, err := site.importLedger(ctx, from.Archive, ledger)
-	if m.Protocol() > protocol.Latest && errors.Is(err, xdrcodec.ErrUnknownArm) {
+	if m.Protocol() > protocol.Latest && errors.Is(err, rawxdr.ErrUnknownArm) {
 		err = protocol.RefuseNewer(m.Ledger(), m.Protocol(), "its entries have XDR that is not known")
 	}
 	return site.handOver(s, err)
 }
 
-func (s *site) importLedger(ctx context.Context, archive Archive, ledger *manifest.Spare) (*Store, error) {
+func (s *site) importLedger(ctx context.Context, files Archive, ledger *storedir.Spare) (*Store, error) {
 	if s.dir.Unfinished == storedir.None {
 		// The same call may have been killed just before it could report success.
 		if held, err := s.salvage(); err == nil && held.Manifest.Last.Hash == ledger.Manifest.Last.Hash {
@@ -70,7 +69,7 @@ func (s *site) importLedger(ctx context.Context, archive Archive, ledger *manife
 	}
 	progress := s.startStep("fetching buckets", 0)
 	h, err := b.build(ctx, ledger, func(ctx context.Context, hash xdr.Hash) error {
-		_, err := b.buckets.Add(ctx, archivedBucket(ctx, archive, hash, progress))
+		_, err := b.buckets.Add(ctx, archivedBucket(ctx, files, hash, progress))
 		if errors.Is(err, ErrCorrupt) || errors.Is(err, ErrHashMismatch) || errors.Is(err, fs.ErrNotExist) {
 			err = fault.New(fault.ErrBadArchive, "%w", err)
 		}
@@ -83,7 +82,7 @@ func (s *site) importLedger(ctx context.Context, archive Archive, ledger *manife
 }
 
 // read fetches the checkpoint's state file and headers, and checks one against the other.
-func (c Checkpoint) read(ctx context.Context) (*manifest.Spare, error) {
+func (c Checkpoint) read(ctx context.Context) (*storedir.Spare, error) {
 	if c.Archive == nil {
 		return nil, errors.New("the checkpoint has no archive")
 	}
@@ -91,15 +90,15 @@ func (c Checkpoint) read(ctx context.Context) (*manifest.Spare, error) {
 	if err != nil {
 		return nil, err
 	}
-	chain, err := history.FindHeaders(state.Ledger, func(name string, ledger uint32) ([]xdrcodec.Header, error) {
-		return readFrom(ctx, c.Archive, name, func(r io.Reader) ([]xdrcodec.Header, error) { return history.ReadHeaders(r, ledger) })
+	chain, err := archive.FindHeaders(state.Ledger, func(name string, ledger uint32) ([]rawxdr.Header, error) {
+		return readFrom(ctx, c.Archive, name, func(r io.Reader) ([]rawxdr.Header, error) { return archive.ReadHeaders(r, ledger) })
 	})
 	if err != nil {
 		return nil, fmt.Errorf("ledger %d: %w", state.Ledger, err)
 	}
-	ledger := &manifest.Spare{Headers: chain}
+	ledger := &storedir.Spare{Headers: chain}
 	m := &ledger.Manifest
-	*m = manifest.Manifest{
+	*m = storedir.Manifest{
 		Passphrase: state.Passphrase, Last: chain[len(chain)-1], Lists: state.Lists,
 	}
 	if m.Protocol() < protocol.HotArchive {
@@ -122,15 +121,15 @@ func (c Checkpoint) read(ctx context.Context) (*manifest.Spare, error) {
 	return ledger, nil
 }
 
-func (c Checkpoint) readState(ctx context.Context) (history.State, error) {
-	name := history.NewestStatePath
+func (c Checkpoint) readState(ctx context.Context) (archive.State, error) {
+	name := archive.NewestStatePath
 	if c.Ledger != 0 {
-		name = history.StatePath(c.Ledger)
+		name = archive.StatePath(c.Ledger)
 	}
-	state, err := readFrom(ctx, c.Archive, name, history.ReadState)
+	state, err := readFrom(ctx, c.Archive, name, archive.ReadState)
 	switch absent := errors.Is(err, fs.ErrNotExist); {
-	case absent && c.Ledger != 0 && c.Ledger != history.Checkpoint(c.Ledger):
-		before := max(history.Checkpoint(c.Ledger), 2*history.CheckpointSize-1) - history.CheckpointSize
+	case absent && c.Ledger != 0 && c.Ledger != archive.Checkpoint(c.Ledger):
+		before := max(archive.Checkpoint(c.Ledger), 2*archive.CheckpointSize-1) - archive.CheckpointSize
 		err = fmt.Errorf("%w; ledger %d is not a checkpoint, so import ledger %d and follow from there", err, c.Ledger, before)
 	case absent:
 		err = fmt.Errorf("%w; check that this is the root of a history archive and that it reaches that far", err)

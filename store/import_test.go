@@ -12,7 +12,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/history"
+	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/store"
@@ -31,7 +31,7 @@ func TestImportRefusesAnArchiveThatIsNotWhatItClaims(t *testing.T) {
 		spoil func(fstest.MapFS, *store.Checkpoint)
 		class error
 	}{
-		"but its header has": {func(f fstest.MapFS, _ *store.Checkpoint) { f[history.NewestStatePath] = other[history.NewestStatePath] }, store.ErrHashMismatch},
+		"but its header has": {func(f fstest.MapFS, _ *store.Checkpoint) { f[archive.NewestStatePath] = other[archive.NewestStatePath] }, store.ErrHashMismatch},
 		"hashes to":          {func(f fstest.MapFS, _ *store.Checkpoint) { f[bucket] = other[bucketOf(other)] }, store.ErrHashMismatch},
 		"is cut":             {func(f fstest.MapFS, _ *store.Checkpoint) { f[bucket].Data = f[bucket].Data[:30] }, store.ErrCorrupt},
 		bucket:               {func(f fstest.MapFS, _ *store.Checkpoint) { delete(f, bucket) }, fs.ErrNotExist},
@@ -58,8 +58,8 @@ func TestImportAcceptsACheckpointEveryEightLedgers(t *testing.T) {
 	for _, ledger := range []uint32{7, 31, 63} {
 		files := storetest.Crafted{Ledger: ledger, Protocol: 25, Curr: map[int][]xdr.LedgerEntry{5: {dataA}}}.Files(t)
 		// The file where a 64-ledger archive would have this header holds a later checkpoint's.
-		own, later := files[history.HeadersPath(ledger)], storetest.Crafted{Ledger: 63, Protocol: 25}.Files(t)
-		files[history.HeadersPath(ledger)] = later[history.HeadersPath(63)]
+		own, later := files[archive.HeadersPath(ledger)], storetest.Crafted{Ledger: 63, Protocol: 25}.Files(t)
+		files[archive.HeadersPath(ledger)] = later[archive.HeadersPath(63)]
 		files[fmt.Sprintf("ledger/00/00/00/ledger-%08x.xdr.gz", ledger)] = own
 		s, err := store.Import(t.Context(), storetest.Dir, store.Checkpoint{Archive: store.ArchiveFS(files)}, storetest.Options(vfs.NewMem()))
 		if check(t, err); s.Sequence() != ledger {
@@ -74,8 +74,8 @@ func TestImportWarnsThatAnUnnamedNetworkIsNotChecked(t *testing.T) {
 		var log strings.Builder
 		options := storetest.Options(vfs.NewMem())
 		options.Logger = slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelWarn}))
-		archive := store.ArchiveFS(storetest.Crafted{Ledger: 63, Protocol: 25, Passphrase: named}.Files(t))
-		s, err := store.Import(t.Context(), storetest.Dir, store.Checkpoint{Archive: archive, Passphrase: "some network"}, options)
+		files := store.ArchiveFS(storetest.Crafted{Ledger: 63, Protocol: 25, Passphrase: named}.Files(t))
+		s, err := store.Import(t.Context(), storetest.Dir, store.Checkpoint{Archive: files, Passphrase: "some network"}, options)
 		check(t, err)
 		if check(t, s.Close()); strings.Contains(log.String(), "does not name its network") != warns {
 			t.Errorf("an archive of the network %q logs %q", named, &log)

@@ -6,7 +6,7 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 )
 
 // A Status says whether an entry can be used.
@@ -50,9 +50,9 @@ type RawItem struct {
 }
 
 func (r RawItem) decode(key []byte, rawTwin string) (Item, error) {
-	entry, _, err := xdrcodec.Entry(r.Entry, nil)
+	entry, _, err := rawxdr.Entry(r.Entry, nil)
 	if err != nil {
-		return Item{}, fmt.Errorf("%s: %w", ledgerkey.Describe(key), xdrcodec.NameRawTwin(err, rawTwin))
+		return Item{}, fmt.Errorf("%s: %w", ledgerkey.Describe(key), rawxdr.NameRawTwin(err, rawTwin))
 	}
 	return Item{Entry: entry, Status: r.Status, LiveUntil: r.LiveUntil}, nil
 }

@@ -14,9 +14,9 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/disk"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/engine/meta"
-	"github.com/ledgerstore/ledgerstore/internal/fsutil"
 	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/store"
@@ -26,7 +26,7 @@ import (
 // A diskJob is work that can be run again, unchanged, after any interruption.
 type diskJob struct {
 	chain
-	disk   *vfs.MemFS // before the job
+	drive  *vfs.MemFS // before the job
 	dir    string     // of the store that it leaves
 	before uint32     // that store's ledger before the job, or zero if it does not open yet
 	run    func(vfs.FS, *acks) error
@@ -76,9 +76,9 @@ func eachDiskJob(t *testing.T, test func(t *testing.T, job diskJob, deep bool)) 
 }
 
 // resume checks that nothing acknowledged is lost, and runs the job again. The store may be one ledger past latest.
-func (j diskJob) resume(disk vfs.FS, acked *acks, latest uint32) error {
+func (j diskJob) resume(drive vfs.FS, acked *acks, latest uint32) error {
 	if earliest := acked.committed.Load(); earliest != 0 {
-		err := withStore(disk, j.dir, func(s *store.Store) error {
+		err := withStore(drive, j.dir, func(s *store.Store) error {
 			stats, err := s.Verify(context.Background())
 			switch {
 			case err != nil:
@@ -95,7 +95,7 @@ func (j diskJob) resume(disk vfs.FS, acked *acks, latest uint32) error {
 			return fmt.Errorf("reopening: %w", err)
 		}
 	}
-	if err := j.run(disk, acked); err != nil {
+	if err := j.run(drive, acked); err != nil {
 		return fmt.Errorf("running again: %w", err)
 	}
 	return nil
@@ -103,8 +103,8 @@ func (j diskJob) resume(disk vfs.FS, acked *acks, latest uint32) error {
 
 func importJob(t *testing.T) diskJob {
 	c := coreChain(t, 30)
-	return diskJob{chain: c, disk: vfs.NewCrashableMem(), dir: storetest.Dir, run: func(disk vfs.FS, acked *acks) error {
-		s, err := store.Import(t.Context(), storetest.Dir, c.from, storetest.Options(disk))
+	return diskJob{chain: c, drive: vfs.NewCrashableMem(), dir: storetest.Dir, run: func(drive vfs.FS, acked *acks) error {
+		s, err := store.Import(t.Context(), storetest.Dir, c.from, storetest.Options(drive))
 		if err != nil {
 			return err
 		}
@@ -113,9 +113,9 @@ func importJob(t *testing.T) diskJob {
 	}}
 }
 
-func storeJob(c chain, disk *vfs.MemFS, before uint32, work func(*store.Store, *acks) error) diskJob {
-	return diskJob{chain: c, disk: disk, dir: storetest.Dir, before: before, run: func(disk vfs.FS, acked *acks) error {
-		return withStore(disk, storetest.Dir, func(s *store.Store) error { return work(s, acked) })
+func storeJob(c chain, drive *vfs.MemFS, before uint32, work func(*store.Store, *acks) error) diskJob {
+	return diskJob{chain: c, drive: drive, dir: storetest.Dir, before: before, run: func(drive vfs.FS, acked *acks) error {
+		return withStore(drive, storetest.Dir, func(s *store.Store) error { return work(s, acked) })
 	}}
 }
 
@@ -142,12 +142,12 @@ func compressJob(t *testing.T) diskJob {
 // cleanUpJob opens a store among the files of earlier ledgers and of unfinished writes.
 func cleanUpJob(t *testing.T) diskJob {
 	c := coreChain(t, 1)
-	old, disk := c.diskAt(t, 15), c.crashedAt(t, 22, 32)
+	old, drive := c.diskAt(t, 15), c.crashedAt(t, 22, 32)
 	for path, content := range treeOf(t, old, bucketsDir) {
-		setContent(t, disk, path, []byte(content))
+		setContent(t, drive, path, []byte(content))
 	}
-	setContent(t, disk, bucketsDir+"/tmp-1000", []byte("half a bucket"))
-	return storeJob(c, disk, 32, func(s *store.Store, _ *acks) error { return compacted(s) })
+	setContent(t, drive, bucketsDir+"/tmp-1000", []byte("half a bucket"))
+	return storeJob(c, drive, 32, func(s *store.Store, _ *acks) error { return compacted(s) })
 }
 
 func backupJob(t *testing.T) diskJob {
@@ -164,9 +164,9 @@ func backupJob(t *testing.T) diskJob {
 	return job
 }
 
-func repairJob(c chain, disk *vfs.MemFS, ledger uint32) diskJob {
-	return diskJob{chain: c, disk: disk, dir: storetest.Dir, run: func(disk vfs.FS, acked *acks) error {
-		stats, err := store.Repair(context.Background(), storetest.Dir, c.from.Archive, storetest.Options(disk))
+func repairJob(c chain, drive *vfs.MemFS, ledger uint32) diskJob {
+	return diskJob{chain: c, drive: drive, dir: storetest.Dir, run: func(drive vfs.FS, acked *acks) error {
+		stats, err := store.Repair(context.Background(), storetest.Dir, c.from.Archive, storetest.Options(drive))
 		if err == nil && stats.Ledger != ledger {
 			err = fmt.Errorf("repaired to ledger %d, not %d", stats.Ledger, ledger)
 		}
@@ -179,20 +179,20 @@ func repairJob(c chain, disk *vfs.MemFS, ledger uint32) diskJob {
 
 func repairBucketsJob(t *testing.T) diskJob {
 	c := coreChain(t, 30)
-	disk := c.diskAt(t, 30)
-	for _, path := range pathsIn(t, disk, bucketsDir, ".xdr") {
-		check(t, fsutil.Remove(disk, path))
+	drive := c.diskAt(t, 30)
+	for _, path := range pathsIn(t, drive, bucketsDir, ".xdr") {
+		check(t, disk.Remove(drive, path))
 	}
-	return repairJob(c, disk, 30)
+	return repairJob(c, drive, 30)
 }
 
 func repairPebbleJob(t *testing.T) diskJob {
 	c := coreChain(t, 30)
-	disk := c.crashedAt(t, 30, 32)
-	for _, path := range pathsIn(t, disk, pebbleDir, ".sst") {
-		flipBit(t, disk, path, 10)
+	drive := c.crashedAt(t, 30, 32)
+	for _, path := range pathsIn(t, drive, pebbleDir, ".sst") {
+		flipBit(t, drive, path, 10)
 	}
-	job := repairJob(c, disk, 32)
+	job := repairJob(c, drive, 32)
 	job.discards = true
 	return job
 }
@@ -237,13 +237,13 @@ func largeLedgersJob(t *testing.T) diskJob {
 	entries := [][]xdr.LedgerEntry{{sample.Code(1, 300<<10)}, {sample.Code(2, 1100<<10)}, {sample.Code(1, 200<<10)}}
 	node := storetest.Genesis(t, 19)
 	node.Reopen()
-	disk := copyDisk(node.FS)
+	drive := copyDisk(node.FS)
 	var headers []xdr.LedgerHeader
 	for _, written := range entries {
 		node.Write(written...)
 		headers = append(headers, node.Header())
 	}
-	return storeJob(chain{last: 4}, disk, 1, func(s *store.Store, acked *acks) error {
+	return storeJob(chain{last: 4}, drive, 1, func(s *store.Store, acked *acks) error {
 		at, err := ledgerOf(s)
 		for seq := at + 1; err == nil && seq <= 4; seq++ {
 			sealed := s.Pending()
@@ -324,8 +324,8 @@ func liveStateOf(t *testing.T, s *store.Store) map[string][]byte {
 	return state
 }
 
-func flipBit(t *testing.T, disk vfs.FS, path string, offset int) {
-	content := contentOf(t, disk, path)
+func flipBit(t *testing.T, drive vfs.FS, path string, offset int) {
+	content := contentOf(t, drive, path)
 	content[offset] ^= 0x10
-	setContent(t, disk, path, content)
+	setContent(t, drive, path, content)
 }

@@ -162,7 +162,7 @@ func closeAt(t *testing.T, job diskJob, n int64, call func(*store.Store) error) 
 	var s *store.Store
 	var countdown atomic.Int64
 	closed := make(chan error, 1)
-	disk := faultfs.New(copyDisk(job.disk), func(faultfs.Op) error {
+	disk := faultfs.New(copyDisk(job.drive), func(faultfs.Op) error {
 		if countdown.Add(-1) == 0 {
 			go func() { closed <- s.Close() }()
 			time.Sleep(2 * time.Millisecond)

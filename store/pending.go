@@ -7,9 +7,9 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/engine/overlay"
-	"github.com/ledgerstore/ledgerstore/internal/keyspace"
-	"github.com/ledgerstore/ledgerstore/internal/manifest"
+	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
 )
 
 // Pending returns the ledger that is sealed and not yet committed or aborted, such as one from before a crash, or nil.
@@ -27,7 +27,7 @@ func (p *Sealed) save() error {
 	}
 	batch := p.store.db.Pebble.NewBatchWithSize(p.run.Size())
 	defer batch.Close()
-	if err := errors.Join(p.run.SaveTo(batch), batch.Set(keyspace.Sealed.Key(nil), raw, nil), p.decodeEvicted()); err != nil {
+	if err := errors.Join(p.run.SaveTo(batch), batch.Set(kv.Sealed.Key(nil), raw, nil), p.decodeEvicted()); err != nil {
 		return err
 	}
 	p.saved = true
@@ -39,16 +39,16 @@ func (p *Sealed) unsaveIn(batch *pebble.Batch) error {
 	if !p.saved {
 		return nil
 	}
-	return errors.Join(p.run.UnsaveIn(batch), batch.Delete(keyspace.Sealed.Key(nil), nil))
+	return errors.Join(p.run.UnsaveIn(batch), batch.Delete(kv.Sealed.Key(nil), nil))
 }
 
 // loadSealed reads back what save wrote, or returns nil.
 func (s *Store) loadSealed() (*Sealed, error) {
-	raw, err := s.db.Get(keyspace.Sealed.Key(nil))
+	raw, err := s.db.Get(kv.Sealed.Key(nil))
 	if raw == nil {
 		return nil, err
 	}
-	record, err := manifest.DecodeSealed(raw)
+	record, err := storedir.DecodeSealed(raw)
 	if err != nil {
 		return nil, err
 	}

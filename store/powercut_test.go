@@ -29,7 +29,7 @@ func sweepStride(sample int, deep bool) int {
 
 // A powerCut is what a cut left, with what had been acknowledged before it and the last ledger acknowledged after it.
 type powerCut struct {
-	disk   *vfs.MemFS
+	drive  *vfs.MemFS
 	acked  *acks
 	latest uint32
 	when   string
@@ -37,16 +37,16 @@ type powerCut struct {
 
 func cutPower(disk *faultfs.FS, acked *acks, percent int, seed uint64, op faultfs.Op) powerCut {
 	cut := powerCut{acked: acked.copy(), when: fmt.Sprintf("a cut before %v that keeps %d%%", op, percent)}
-	cut.disk = disk.Cut(percent, seed)
+	cut.drive = disk.Cut(percent, seed)
 	cut.latest = acked.committed.Load()
 	return cut
 }
 
 // survive resumes and finishes the job.
 func (j diskJob) survive(cut powerCut) error {
-	err := j.resume(cut.disk, cut.acked, cut.latest)
+	err := j.resume(cut.drive, cut.acked, cut.latest)
 	if err == nil {
-		err = j.finish(cut.disk, j.dir)
+		err = j.finish(cut.drive, j.dir)
 	}
 	if err != nil {
 		return fmt.Errorf("after %s: %w", cut.when, err)
@@ -60,7 +60,7 @@ func (j diskJob) surviveTwice(first powerCut, rng *rand.Rand) error {
 	var disk *faultfs.FS
 	var second powerCut
 	changes := 0
-	disk = faultfs.New(first.disk, func(op faultfs.Op) error {
+	disk = faultfs.New(first.drive, func(op faultfs.Op) error {
 		mu.Lock()
 		defer mu.Unlock()
 		if op.Kind != faultfs.Read {
@@ -73,7 +73,7 @@ func (j diskJob) surviveTwice(first powerCut, rng *rand.Rand) error {
 	})
 	err := j.resume(disk, first.acked, first.latest)
 	if err == nil {
-		err = j.finish(first.disk, j.dir)
+		err = j.finish(first.drive, j.dir)
 	}
 	if err == nil {
 		err = j.survive(second)
@@ -98,7 +98,7 @@ func (j diskJob) sweepCuts(stride int, misbehave faultfs.Hook) (points int, loss
 			loss = j.survive(cuts[1-twice])
 		}
 	}
-	disk = faultfs.New(copyDisk(j.disk), func(op faultfs.Op) error {
+	disk = faultfs.New(copyDisk(j.drive), func(op faultfs.Op) error {
 		mu.Lock()
 		defer mu.Unlock()
 		if op.Kind != faultfs.Read && loss == nil && rng.IntN(stride) == 0 {

@@ -10,9 +10,9 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 	"github.com/ledgerstore/ledgerstore/ops"
 	"github.com/ledgerstore/ledgerstore/store"
 	"github.com/ledgerstore/ledgerstore/txn"
@@ -56,7 +56,7 @@ func TestNodeCommitsAHeaderThatTheSDKCannotHold(t *testing.T) {
 	if got := snapshot.Header(); got.Hash != hash || !bytes.Equal(sample.XDR(got.Header), older) {
 		t.Errorf("the decoded header is %+v", got)
 	}
-	if parsed, err := xdrcodec.ParseHeader(snapshot.HeaderRaw()); err != nil || parsed.CloseTimeMs() != 1_800_000_000_250 {
+	if parsed, err := rawxdr.ParseHeader(snapshot.HeaderRaw()); err != nil || parsed.CloseTimeMs() != 1_800_000_000_250 {
 		t.Errorf("it closed at %d ms (%v)", parsed.CloseTimeMs(), err)
 	}
 	if node.Write(); node.Header().PreviousLedgerHash != hash {
@@ -80,7 +80,7 @@ func TestEntryThatTheSDKCannotHoldIsWrittenEvictedAndRestoredAsBytes(t *testing.
 		})
 		check(t, err)
 		node.Finish(ledger)
-		check(t, xdrcodec.TypeOf[xdr.LedgerEntryChanges]().Check(changes))
+		check(t, rawxdr.TypeOf[xdr.LedgerEntryChanges]().Check(changes))
 		return changes
 	}
 	update(func(tx *txn.Tx) error { return errors.Join(tx.PutRaw(raw), tx.Put(sample.TTL(like, 4))) })

@@ -13,8 +13,8 @@ import (
 	"github.com/ledgerstore/ledgerstore/buckets"
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
+	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
-	"github.com/ledgerstore/ledgerstore/internal/history"
 )
 
 // A WritableArchive is an [Archive] that takes new files.
@@ -34,7 +34,7 @@ type WritableArchive interface {
 func (s *Store) Publish(ctx context.Context, to WritableArchive) (ledger uint32, err error) {
 	err = s.pinned(ctx, func(ctx context.Context, h *head) error {
 		ledger = h.Ledger()
-		if next := history.Checkpoint(ledger); next != ledger {
+		if next := archive.Checkpoint(ledger); next != ledger {
 			return fault.New(fault.ErrNoCheckpoint, "ledger %d is not a checkpoint; the next one is ledger %d", ledger, next)
 		}
 		isNewest, err := checkDestination(ctx, to, h)
@@ -44,7 +44,7 @@ func (s *Store) Publish(ctx context.Context, to WritableArchive) (ledger uint32,
 		if err := checkHistory(ctx, to, h); err != nil {
 			return err
 		}
-		state := history.State{Ledger: ledger, Passphrase: h.Passphrase}
+		state := archive.State{Ledger: ledger, Passphrase: h.Passphrase}
 		p := publication{store: s, head: h, unstored: map[xdr.Hash]mergeWriter{}}
 		if state.Lists, err = p.lists(ctx); err != nil {
 			return err
@@ -53,23 +53,23 @@ func (s *Store) Publish(ctx context.Context, to WritableArchive) (ledger uint32,
 		if err := p.putBuckets(ctx, to, hashesOf(files)); err != nil {
 			return err
 		}
-		if err := to.Put(ctx, history.HeadersPath(ledger), func(w io.Writer) error { return history.WriteHeaders(w, h.headers) }); err != nil {
+		if err := to.Put(ctx, archive.HeadersPath(ledger), func(w io.Writer) error { return archive.WriteHeaders(w, h.headers) }); err != nil {
 			return err
 		}
-		writeState := func(w io.Writer) error { return history.WriteState(w, state, h.Protocol() >= protocol.HotArchive) }
-		if err := to.Put(ctx, history.StatePath(ledger), writeState); err != nil || !isNewest {
+		writeState := func(w io.Writer) error { return archive.WriteState(w, state, h.Protocol() >= protocol.HotArchive) }
+		if err := to.Put(ctx, archive.StatePath(ledger), writeState); err != nil || !isNewest {
 			return err
 		}
-		return to.Put(ctx, history.NewestStatePath, writeState)
+		return to.Put(ctx, archive.NewestStatePath, writeState)
 	})
 	return ledger, err
 }
 
 // checkDestination refuses another network's archive, and reports whether the ledger will be its newest.
 func checkDestination(ctx context.Context, to Archive, h *head) (isNewest bool, err error) {
-	newest, err := readFrom(ctx, to, history.NewestStatePath, history.ReadState)
+	newest, err := readFrom(ctx, to, archive.NewestStatePath, archive.ReadState)
 	switch {
-	case errors.Is(err, fs.ErrNotExist), errors.Is(err, history.ErrNothingPublished):
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, archive.ErrNothingPublished):
 		return true, nil
 	case err == nil && newest.Passphrase != "" && h.Passphrase != "" && newest.Passphrase != h.Passphrase:
 		return false, fmt.Errorf("the archive is of the network %q and the store of %q; publish somewhere else", newest.Passphrase, h.Passphrase)
@@ -80,7 +80,7 @@ func checkDestination(ctx context.Context, to Archive, h *head) (isNewest bool, 
 
 // checkHistory refuses to overwrite another history's checkpoint. A network keeps its passphrase through a reset.
 func checkHistory(ctx context.Context, to Archive, h *head) error {
-	state, err := readFrom(ctx, to, history.StatePath(h.Ledger()), history.ReadState)
+	state, err := readFrom(ctx, to, archive.StatePath(h.Ledger()), archive.ReadState)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
@@ -149,10 +149,10 @@ func (p publication) putBuckets(ctx context.Context, to WritableArchive, hashes 
 	progress := p.store.startStep("publishing buckets", p.store.sizeOf(hashes))
 	return inParallel(ctx, hashes, func(ctx context.Context, hash xdr.Hash) error {
 		defer progress.advance(p.store.sizeOf([]xdr.Hash{hash}))
-		if held, err := to.Has(ctx, history.BucketPath(hash)); held || err != nil {
+		if held, err := to.Has(ctx, archive.BucketPath(hash)); held || err != nil {
 			return err
 		}
-		return to.Put(ctx, history.BucketPath(hash), func(w io.Writer) error {
+		return to.Put(ctx, archive.BucketPath(hash), func(w io.Writer) error {
 			zipped := gzip.NewWriter(w)
 			if err := p.writeBucket(ctx, zipped, hash); err != nil {
 				return err

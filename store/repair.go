@@ -12,14 +12,12 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/buckets"
+	"github.com/ledgerstore/ledgerstore/internal/base/disk"
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
 	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
 	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
-	"github.com/ledgerstore/ledgerstore/internal/fsutil"
-	"github.com/ledgerstore/ledgerstore/internal/latchfs"
-	"github.com/ledgerstore/ledgerstore/internal/manifest"
 )
 
 // RepairStats say what [Repair] has done.
@@ -92,11 +90,11 @@ func (r *repairer) run(ctx context.Context, archive Archive) (*Store, error) {
 }
 
 // salvage finds the last committed ledger without changing anything, even if Pebble is damaged.
-func (s *site) salvage() (*manifest.Spare, error) {
+func (s *site) salvage() (*storedir.Spare, error) {
 	if spare, err := s.dir.ReadSpare(); spare != nil || err != nil {
 		return spare, err
 	}
-	db, err := s.openPebble(latchfs.New(), kv.Config{ReadOnly: true, Salvage: true})
+	db, err := s.openPebble(disk.NewLatch(), kv.Config{ReadOnly: true, Salvage: true})
 	if err != nil {
 		return nil, err
 	}
@@ -110,12 +108,12 @@ func (s *site) salvage() (*manifest.Spare, error) {
 	if err != nil && !errors.Is(err, ErrCorrupt) {
 		return nil, err
 	}
-	return &manifest.Spare{Manifest: *m, Headers: headers}, nil
+	return &storedir.Spare{Manifest: *m, Headers: headers}, nil
 }
 
 // mendBuckets makes sure that there is a sound file for each bucket that no merge can make again. It tries the archive
 // for a merge's output too, since one that needed shadows cannot be made again once they are gone.
-func (r *repairer) mendBuckets(ctx context.Context, m *manifest.Manifest, archive Archive) (lost error) {
+func (r *repairer) mendBuckets(ctx context.Context, m *storedir.Manifest, archive Archive) (lost error) {
 	if err := r.dir.Prepare(false); err != nil {
 		return err
 	}
@@ -158,7 +156,7 @@ func (r *repairer) mendBuckets(ctx context.Context, m *manifest.Manifest, archiv
 }
 
 // explainLoss describes a file that is not to be had. It returns nil if a merge can make it again.
-func (r *repairer) explainLoss(m *manifest.Manifest, file bucketlist.Reference, cause error) error {
+func (r *repairer) explainLoss(m *storedir.Manifest, file bucketlist.Reference, cause error) error {
 	loss := fmt.Errorf("%v: %s is missing or damaged, and %w", file.Place, r.bucketPath(file.Hash), cause)
 	if !file.IsOutput() {
 		return loss
@@ -213,7 +211,7 @@ func (r *repairer) findSound(ctx context.Context, hash xdr.Hash, progress *meter
 }
 
 func (r *repairer) fetch(ctx context.Context, b streamedBucket) error {
-	return fsutil.Replace(latchfs.New().Reporting(r.options.FS), r.bucketPath(b.hash), func(w io.Writer) error { return writeChecked(ctx, w, b) })
+	return disk.Replace(disk.NewLatch().Reporting(r.options.FS), r.bucketPath(b.hash), func(w io.Writer) error { return writeChecked(ctx, w, b) })
 }
 
 // adopt has the catalog list a sound file. An output without one is left out, to be merged again.
@@ -290,7 +288,7 @@ func (e *engine) forgetOutputs(h *head, lost []xdr.Hash) (_ *head, err error) {
 	return h, e.buckets.Sweep(hashesOf(files), keepMerges)
 }
 
-func (r *repairer) rebuildPebble(ctx context.Context, ledger *manifest.Spare) (*Store, error) {
+func (r *repairer) rebuildPebble(ctx context.Context, ledger *storedir.Spare) (*Store, error) {
 	// The spare stays, as the only record of the ledger, until the new manifest is durable.
 	if err := r.dir.WriteSpare(ledger); err != nil {
 		return nil, err

@@ -17,8 +17,8 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/futurebucket"
+	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
-	"github.com/ledgerstore/ledgerstore/internal/history"
 	"github.com/ledgerstore/ledgerstore/internal/testing/faultfs"
 	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
@@ -88,7 +88,7 @@ func TestInterruptedImportResumesWithoutFetchingOrWritingTwice(t *testing.T) {
 	for _, list := range manifestOf(t, disk).Lists {
 		for _, hash := range list.Buckets() {
 			had := hash == xdr.Hash{} || slices.Contains(kept, bucketPath(hash))
-			if fetched[history.BucketPath(hash)] == had || slices.Contains(written(), bucketPath(hash)) == had {
+			if fetched[archive.BucketPath(hash)] == had || slices.Contains(written(), bucketPath(hash)) == had {
 				t.Errorf("bucket %x: kept is %v, and so is fetched or written", hash, had)
 			}
 		}
@@ -100,10 +100,10 @@ func TestInterruptedImportResumesWithoutFetchingOrWritingTwice(t *testing.T) {
 func TestImportOfClearedFuturesRestartsTheMerges(t *testing.T) {
 	t.Parallel()
 	c := deepChain(t, 64)
-	file, err := c.from.Archive.Open(t.Context(), history.StatePath(c.start))
+	file, err := c.from.Archive.Open(t.Context(), archive.StatePath(c.start))
 	check(t, err)
 	defer file.Close()
-	state, err := history.ReadState(file)
+	state, err := archive.ReadState(file)
 	check(t, err)
 	if _, merges := state.Lists.References(); len(merges) > 0 {
 		t.Fatal("the archive's futures are not clear")

@@ -18,8 +18,8 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/fsutil"
-	"github.com/ledgerstore/ledgerstore/internal/manifest"
+	"github.com/ledgerstore/ledgerstore/internal/base/disk"
+	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
 	"github.com/ledgerstore/ledgerstore/internal/testing/faultfs"
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
@@ -79,28 +79,28 @@ func (c chain) follow(s *store.Store, until uint32, committed func(uint32)) erro
 
 // diskAt returns a disk with a closed store at a ledger, whose merges have finished.
 func (c chain) diskAt(t *testing.T, ledger uint32) *vfs.MemFS {
-	disk := vfs.NewCrashableMem()
-	s, err := store.Import(t.Context(), storetest.Dir, c.from, storetest.Options(disk))
+	drive := vfs.NewCrashableMem()
+	s, err := store.Import(t.Context(), storetest.Dir, c.from, storetest.Options(drive))
 	check(t, err)
 	check(t, errors.Join(c.follow(s, ledger, nil), compacted(s), s.Close()))
-	check(t, errors.Join(fsutil.SyncDir(disk, bucketsDir), fsutil.SyncDir(disk, pebbleDir)))
-	return copyDisk(disk)
+	check(t, errors.Join(disk.SyncDir(drive, bucketsDir), disk.SyncDir(drive, pebbleDir)))
+	return copyDisk(drive)
 }
 
 // crashedAt returns a disk whose store lost power after following from one ledger, where it was closed, to another.
 func (c chain) crashedAt(t *testing.T, closed, crashed uint32) (cut *vfs.MemFS) {
-	disk := faultfs.New(c.diskAt(t, closed), soundDisk)
-	check(t, withStore(disk, storetest.Dir, func(s *store.Store) error {
+	drive := faultfs.New(c.diskAt(t, closed), soundDisk)
+	check(t, withStore(drive, storetest.Dir, func(s *store.Store) error {
 		err := c.follow(s, crashed, nil)
-		cut = disk.Cut(0, 0)
+		cut = drive.Cut(0, 0)
 		return err
 	}))
 	return cut
 }
 
 // finish takes the store in dir to the chain's end, where it must be sound and hold no file that it does not need.
-func (c chain) finish(disk vfs.FS, dir string) error {
-	return withStore(disk, dir, func(s *store.Store) error {
+func (c chain) finish(drive vfs.FS, dir string) error {
+	return withStore(drive, dir, func(s *store.Store) error {
 		if err := errors.Join(c.follow(s, c.last, nil), compacted(s)); err != nil {
 			return err
 		}
@@ -108,7 +108,7 @@ func (c chain) finish(disk vfs.FS, dir string) error {
 		if err != nil {
 			return err
 		}
-		names, err := disk.List(dir + "/buckets")
+		names, err := drive.List(dir + "/buckets")
 		if err == nil && (len(names) != stats.Buckets || stats.Ledger != c.last) {
 			err = fmt.Errorf("ended at ledger %d of %d, with %d buckets in the files %q", stats.Ledger, c.last, stats.Buckets, names)
 		}
@@ -118,19 +118,19 @@ func (c chain) finish(disk vfs.FS, dir string) error {
 
 func soundDisk(faultfs.Op) error { return nil }
 
-func copyDisk(disk *vfs.MemFS) *vfs.MemFS { return faultfs.New(disk, soundDisk).Cut(0, 0) }
+func copyDisk(drive *vfs.MemFS) *vfs.MemFS { return faultfs.New(drive, soundDisk).Cut(0, 0) }
 
-func withStore(disk vfs.FS, dir string, work func(*store.Store) error) error {
-	s, err := store.Open(dir, storetest.Options(disk))
+func withStore(drive vfs.FS, dir string, work func(*store.Store) error) error {
+	s, err := store.Open(dir, storetest.Options(drive))
 	if err != nil {
 		return err
 	}
 	return errors.Join(work(s), s.Close())
 }
 
-func openStore(t *testing.T, disk vfs.FS) *store.Store {
+func openStore(t *testing.T, drive vfs.FS) *store.Store {
 	t.Helper()
-	s, err := store.Open(storetest.Dir, storetest.Options(disk))
+	s, err := store.Open(storetest.Dir, storetest.Options(drive))
 	check(t, err)
 	t.Cleanup(func() { _ = s.Close() })
 	return s
@@ -182,41 +182,41 @@ func unlessHung(work func() error) error {
 }
 
 // pathsIn lists a directory's files that end in suffix, sorted.
-func pathsIn(t *testing.T, disk vfs.FS, dir, suffix string) (paths []string) {
+func pathsIn(t *testing.T, drive vfs.FS, dir, suffix string) (paths []string) {
 	t.Helper()
-	names, err := disk.List(dir)
+	names, err := drive.List(dir)
 	check(t, err)
 	for _, name := range slices.Sorted(slices.Values(names)) {
 		if strings.HasSuffix(name, suffix) {
-			paths = append(paths, disk.PathJoin(dir, name))
+			paths = append(paths, drive.PathJoin(dir, name))
 		}
 	}
 	return paths
 }
 
-func contentOf(t *testing.T, disk vfs.FS, path string) []byte {
+func contentOf(t *testing.T, drive vfs.FS, path string) []byte {
 	t.Helper()
-	content, err := fsutil.ReadFile(disk, path, math.MaxInt64)
+	content, err := disk.ReadFile(drive, path, math.MaxInt64)
 	check(t, err)
 	return content
 }
 
-func setContent(t *testing.T, disk vfs.FS, path string, content []byte) {
+func setContent(t *testing.T, drive vfs.FS, path string, content []byte) {
 	t.Helper()
-	check(t, fsutil.WriteFile(disk, path, slices.Clone(content)))
+	check(t, disk.WriteFile(drive, path, slices.Clone(content)))
 }
 
 // treeOf returns the content of each file below dir.
-func treeOf(t *testing.T, disk vfs.FS, dir string) map[string]string {
+func treeOf(t *testing.T, drive vfs.FS, dir string) map[string]string {
 	tree := map[string]string{}
-	for _, path := range pathsIn(t, disk, dir, "") {
-		info, err := disk.Stat(path)
+	for _, path := range pathsIn(t, drive, dir, "") {
+		info, err := drive.Stat(path)
 		check(t, err)
 		if !info.IsDir() {
-			tree[path] = string(contentOf(t, disk, path))
+			tree[path] = string(contentOf(t, drive, path))
 			continue
 		}
-		for below, content := range treeOf(t, disk, path) {
+		for below, content := range treeOf(t, drive, path) {
 			tree[below] = content
 		}
 	}
@@ -224,9 +224,9 @@ func treeOf(t *testing.T, disk vfs.FS, dir string) map[string]string {
 }
 
 // manifestOf returns the manifest of a closed store.
-func manifestOf(t *testing.T, disk vfs.FS) *manifest.Manifest {
+func manifestOf(t *testing.T, drive vfs.FS) *storedir.Manifest {
 	t.Helper()
-	spare, err := manifest.DecodeSpare(contentOf(t, disk, sparePath))
+	spare, err := storedir.DecodeSpare(contentOf(t, drive, sparePath))
 	check(t, err)
 	return &spare.Manifest
 }
@@ -234,9 +234,9 @@ func manifestOf(t *testing.T, disk vfs.FS) *manifest.Manifest {
 func bucketPath(hash xdr.Hash) string { return bucketsDir + "/bucket-" + hash.HexString() + ".xdr" }
 
 // outputPaths returns a closed store's bucket files that no level holds: the outputs of its merges.
-func outputPaths(t *testing.T, disk vfs.FS) []string {
-	paths := pathsIn(t, disk, bucketsDir, ".xdr")
-	for _, list := range manifestOf(t, disk).Lists {
+func outputPaths(t *testing.T, drive vfs.FS) []string {
+	paths := pathsIn(t, drive, bucketsDir, ".xdr")
+	for _, list := range manifestOf(t, drive).Lists {
 		for _, hash := range list.Buckets() {
 			paths = slices.DeleteFunc(paths, func(path string) bool { return path == bucketPath(hash) })
 		}

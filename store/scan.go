@@ -11,7 +11,6 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
-	"github.com/ledgerstore/ledgerstore/internal/keyspace"
 )
 
 // A Filter picks entries. The zero value picks all. Each choice is a range of keys, so a scan reads only what it returns.
@@ -26,12 +25,12 @@ type Filter struct {
 	After *xdr.LedgerKey
 }
 
-var bothLists = []keyspace.Space{keyspace.Live, keyspace.Archived}
+var bothLists = []kv.Space{kv.Live, kv.Archived}
 
 // Scan yields the entries of both lists in key order, each with its status and TTL. An error ends the iteration.
 // An entry that the SDK's types cannot hold gives ErrUnsupported: ScanRawItems reads it.
 func (s *Snapshot) Scan(f Filter) iter.Seq2[Item, error] {
-	return scan(s, f, bothLists, func(space keyspace.Space, key, entry []byte) (Item, error) {
+	return scan(s, f, bothLists, func(space kv.Space, key, entry []byte) (Item, error) {
 		item, err := s.item(space, key, entry)
 		if err != nil {
 			return Item{}, err
@@ -45,7 +44,7 @@ func (s *Snapshot) ScanRawItems(f Filter) iter.Seq2[RawItem, error] {
 	return func(yield func(RawItem, error) bool) {
 		// A copy, since closing the store frees Pebble's bytes.
 		var buf []byte
-		scan(s, f, bothLists, func(space keyspace.Space, key, entry []byte) (RawItem, error) {
+		scan(s, f, bothLists, func(space kv.Space, key, entry []byte) (RawItem, error) {
 			buf = append(buf[:0], entry...)
 			return s.item(space, key, buf)
 		})(yield)
@@ -57,7 +56,7 @@ func (s *Snapshot) ScanRawItems(f Filter) iter.Seq2[RawItem, error] {
 func (s *Snapshot) ScanRaw(f Filter) iter.Seq2[xdr.LedgerEntryView, error] {
 	return func(yield func(xdr.LedgerEntryView, error) bool) {
 		var buf []byte
-		scan(s, f, []keyspace.Space{keyspace.Live}, func(_ keyspace.Space, _, raw []byte) (xdr.LedgerEntryView, error) {
+		scan(s, f, []kv.Space{kv.Live}, func(_ kv.Space, _, raw []byte) (xdr.LedgerEntryView, error) {
 			buf = append(buf[:0], raw...)
 			return buf, nil
 		})(yield)
@@ -65,7 +64,7 @@ func (s *Snapshot) ScanRaw(f Filter) iter.Seq2[xdr.LedgerEntryView, error] {
 }
 
 // scan holds the store only while it reads, so that the caller's loop may take its time, or close the store.
-func scan[T any](s *Snapshot, f Filter, spaces []keyspace.Space, convert func(keyspace.Space, []byte, []byte) (T, error)) iter.Seq2[T, error] {
+func scan[T any](s *Snapshot, f Filter, spaces []kv.Space, convert func(kv.Space, []byte, []byte) (T, error)) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		var none T
 		walk, err := f.walk(s.head.view, spaces)
@@ -105,7 +104,7 @@ func scan[T any](s *Snapshot, f Filter, spaces []keyspace.Space, convert func(ke
 	}
 }
 
-func (f Filter) walk(view *kv.View, spaces []keyspace.Space) (*rangeWalk, error) {
+func (f Filter) walk(view *kv.View, spaces []kv.Space) (*rangeWalk, error) {
 	if f.Account != nil && (f.Contract != nil || f.Account.Ed25519 == nil) {
 		return nil, errors.New("a filter takes one well-formed account or one contract, not both")
 	}
@@ -149,14 +148,14 @@ func (f Filter) prefix(t xdr.LedgerEntryType) []byte {
 // A rangeWalk visits one key range after another, in several spaces at once. Of equal keys the first space's wins.
 type rangeWalk struct {
 	view     *kv.View
-	spaces   []keyspace.Space
+	spaces   []kv.Space
 	prefixes [][]byte
 	from     []byte
 	open     []*position
 }
 
 type position struct {
-	space      keyspace.Space
+	space      kv.Space
 	cursor     *kv.Cursor
 	key, value []byte // nil at the end
 	consumed   bool

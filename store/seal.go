@@ -10,14 +10,14 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/buckets"
 	"github.com/ledgerstore/ledgerstore/futurebucket"
+	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
+	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
 	"github.com/ledgerstore/ledgerstore/internal/engine/ledgerend"
 	"github.com/ledgerstore/ledgerstore/internal/engine/overlay"
-	"github.com/ledgerstore/ledgerstore/internal/history"
-	"github.com/ledgerstore/ledgerstore/internal/keyspace"
-	"github.com/ledgerstore/ledgerstore/internal/manifest"
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
 	"github.com/ledgerstore/ledgerstore/txn"
 )
 
@@ -25,13 +25,13 @@ import (
 type Sealed struct {
 	store  *Store
 	base   *head // the ledger before
-	record *manifest.Sealed
+	record *storedir.Sealed
 	run    *overlay.Run
 	saved  bool // whether Pebble holds the record and the run
 
 	lists   bucketlist.Running                    // a copy of base's, so that dropping it leaves no trace
 	sources [len(bucketlist.Kinds)]buckets.Source // the run, for each list that takes it
-	sizes   manifest.Sizes
+	sizes   storedir.Sizes
 	evicted []xdr.LedgerKey
 }
 
@@ -61,7 +61,7 @@ func (s *Store) Seal(ctx context.Context, ledger *txn.Ledger, newProtocol uint32
 
 // seal takes over a ledger's run. A caller that commits at once has no need to save it first.
 func (s *Store) seal(ctx context.Context, run *overlay.Run, newProtocol uint32, save bool) (*Sealed, error) {
-	record := &manifest.Sealed{Ledger: s.head.Ledger() + 1, Protocol: newProtocol}
+	record := &storedir.Sealed{Ledger: s.head.Ledger() + 1, Protocol: newProtocol}
 	sealed := &Sealed{store: s, base: s.head, record: record, run: run}
 	s.sealed = sealed
 
@@ -118,11 +118,11 @@ func (s *Store) failedMerge(ctx context.Context, err error) error {
 	return s.latch.Trip(err)
 }
 
-func spaceOf(kind bucketlist.Kind) keyspace.Space {
+func spaceOf(kind bucketlist.Kind) kv.Space {
 	if kind == bucketlist.Hot {
-		return keyspace.Archived
+		return kv.Archived
 	}
-	return keyspace.Live
+	return kv.Live
 }
 
 // mergeRun makes level 0's merges live from their hashes, and measures the state while they run.
@@ -171,7 +171,7 @@ func (p *Sealed) startMerge(ctx context.Context, kind bucketlist.Kind) (*futureb
 func (p *Sealed) decodeEvicted() error {
 	p.evicted = make([]xdr.LedgerKey, len(p.record.Evicted))
 	for i, raw := range p.record.Evicted {
-		if err := xdrcodec.Decode(raw, &p.evicted[i]); err != nil {
+		if err := rawxdr.Decode(raw, &p.evicted[i]); err != nil {
 			return err
 		}
 	}
@@ -192,6 +192,6 @@ func (p *Sealed) Header() xdr.LedgerHeader {
 	header.LedgerSeq, header.LedgerVersion = xdr.Uint32(p.record.Ledger), xdr.Uint32(p.record.Protocol)
 	header.PreviousLedgerHash, header.BucketListHash = p.base.Last.Hash, p.BucketListHash()
 	header.ScpValue, header.TxSetResultHash = xdr.StellarValue{}, xdr.Hash{}
-	history.AdvanceSkipList(&header)
+	archive.AdvanceSkipList(&header)
 	return header
 }

@@ -23,8 +23,8 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/futurebucket"
 	"github.com/ledgerstore/ledgerstore/internal/base/record"
+	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
-	"github.com/ledgerstore/ledgerstore/internal/history"
 	"github.com/ledgerstore/ledgerstore/internal/testing/faultfs"
 	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
@@ -340,17 +340,17 @@ func TestShadowsAreBackedUpVerifiedAndRepaired(t *testing.T) {
 
 func TestLostOutputWhoseShadowsAreGoneNeedsAnArchive(t *testing.T) {
 	t.Parallel()
-	m, archive := newModelNetwork(65, nil, everyLedger), new(memoryArchive)
+	m, files := newModelNetwork(65, nil, everyLedger), new(memoryArchive)
 	disk := m.diskAt(t, 62)
 	check(t, withStore(disk, storetest.Dir, func(s *store.Store) error {
-		return errors.Join(compacted(s), m.closeUntil(s, 63), errorOf(s.Publish(t.Context(), archive)))
+		return errors.Join(compacted(s), m.closeUntil(s, 63), errorOf(s.Publish(t.Context(), files)))
 	}))
 	check(t, disk.Remove(bucketPath(m[63].list[3].next.hash())))
 	stats, err := store.Repair(t.Context(), storetest.Dir, nil, storetest.Options(disk))
 	if wantClass(t, err, store.ErrCorrupt, "live level 3 next", "shadows are gone"); stats.MergesRerun != 0 {
 		t.Errorf("repair counted %d merges as run again", stats.MergesRerun)
 	}
-	if stats, err = store.Repair(t.Context(), storetest.Dir, archive, storetest.Options(disk)); err != nil || len(stats.Fetched) != 1 || stats.MergesRerun != 0 {
+	if stats, err = store.Repair(t.Context(), storetest.Dir, files, storetest.Options(disk)); err != nil || len(stats.Fetched) != 1 || stats.MergesRerun != 0 {
 		t.Fatalf("repair from an archive gave %+v and %v", stats, err)
 	}
 	check(t, m.finish(disk, storetest.Dir))
@@ -380,32 +380,32 @@ func (a *memoryArchive) Put(_ context.Context, name string, write func(io.Writer
 	return err
 }
 
-func (a *memoryArchive) state(t *testing.T) history.State {
-	file, err := a.Open(t.Context(), history.NewestStatePath)
+func (a *memoryArchive) state(t *testing.T) archive.State {
+	file, err := a.Open(t.Context(), archive.NewestStatePath)
 	check(t, err)
-	state, err := history.ReadState(file)
+	state, err := archive.ReadState(file)
 	check(t, err)
 	return state
 }
 
 // importedWith publishes ledger 63 with level 3's next replaced, and returns a disk with a store imported from that.
 func (m modelNetwork) importedWith(t *testing.T, next futurebucket.Snapshot) *vfs.MemFS {
-	archive := new(memoryArchive)
-	check(t, withStore(m.diskAt(t, 63), storetest.Dir, func(s *store.Store) error { return errorOf(s.Publish(t.Context(), archive)) }))
-	state := archive.state(t)
+	files := new(memoryArchive)
+	check(t, withStore(m.diskAt(t, 63), storetest.Dir, func(s *store.Store) error { return errorOf(s.Publish(t.Context(), files)) }))
+	state := files.state(t)
 	state.Lists[bucketlist.Live][3].Next = next
-	check(t, archive.Put(t.Context(), history.NewestStatePath, func(w io.Writer) error { return history.WriteState(w, state, false) }))
+	check(t, files.Put(t.Context(), archive.NewestStatePath, func(w io.Writer) error { return archive.WriteState(w, state, false) }))
 	// The shadows are the levels of ledger 31, which the archive of ledger 63 lacks.
 	earlier := m.diskAt(t, 31)
 	for _, shadow := range next.Shadows.Hashes() {
-		archive.files.Store(history.BucketPath(shadow), contentOf(t, earlier, bucketPath(shadow)))
+		files.files.Store(archive.BucketPath(shadow), contentOf(t, earlier, bucketPath(shadow)))
 	}
-	return importedDisk(t, archive)
+	return importedDisk(t, files)
 }
 
-func importedDisk(t *testing.T, archive store.Archive) *vfs.MemFS {
+func importedDisk(t *testing.T, files store.Archive) *vfs.MemFS {
 	disk := vfs.NewCrashableMem()
-	s, err := store.Import(t.Context(), storetest.Dir, store.Checkpoint{Archive: archive}, storetest.Options(disk))
+	s, err := store.Import(t.Context(), storetest.Dir, store.Checkpoint{Archive: files}, storetest.Options(disk))
 	check(t, err)
 	check(t, s.Close())
 	return disk
@@ -425,12 +425,12 @@ func TestPublishFinishesLegacyMerges(t *testing.T) {
 	for _, readOnly := range []bool{true, false} {
 		t.Run(fmt.Sprint("read-only ", readOnly), func(t *testing.T) {
 			// A backup has run none of the merges that its manifest describes.
-			dir, archive := fmt.Sprint("/backup-", readOnly), new(memoryArchive)
+			dir, files := fmt.Sprint("/backup-", readOnly), new(memoryArchive)
 			check(t, withStore(disk, storetest.Dir, func(s *store.Store) error { return errorOf(s.Backup(t.Context(), dir)) }))
 			s, err := store.Open(dir, &store.Options{FS: disk, ReadOnly: readOnly})
 			check(t, err)
-			check(t, errors.Join(errorOf(s.Publish(t.Context(), archive)), s.Close()))
-			for i, level := range archive.state(t).Lists[bucketlist.Live] {
+			check(t, errors.Join(errorOf(s.Publish(t.Context(), files)), s.Close()))
+			for i, level := range files.state(t).Lists[bucketlist.Live] {
 				var want futurebucket.Snapshot
 				if i >= 1 && i <= 3 {
 					want = futurebucket.Snapshot{State: futurebucket.StateHashOutput, Output: m[63].list[i].next.hash().HexString()}
@@ -439,7 +439,7 @@ func TestPublishFinishesLegacyMerges(t *testing.T) {
 					t.Errorf("level %d is published with %+v, want %+v", i, level.Next, want)
 				}
 			}
-			check(t, m.finish(importedDisk(t, archive), storetest.Dir))
+			check(t, m.finish(importedDisk(t, files), storetest.Dir))
 		})
 	}
 }
@@ -466,10 +466,10 @@ func pubnet2017(t *testing.T, start uint32) vectors.Stream {
 }
 
 func archivedLists(t *testing.T, stream vectors.Stream, ledger uint32) bucketlist.Pair {
-	file, err := os.Open(stream.Archive + "/" + history.StatePath(ledger))
+	file, err := os.Open(stream.Archive + "/" + archive.StatePath(ledger))
 	check(t, err)
 	defer file.Close()
-	state, err := history.ReadState(file)
+	state, err := archive.ReadState(file)
 	check(t, err)
 	return state.Lists
 }
@@ -491,9 +491,9 @@ func TestPubnetLedgersOf2017Close(t *testing.T) {
 func TestPubnetCheckpointsOf2017ArePublishedAsTheNetworkDid(t *testing.T) {
 	t.Parallel()
 	for ledger := uint32(11999999); ledger <= 12000511; ledger += 64 * uint32(sweepStride(7, false)) {
-		stream, archive := pubnet2017(t, ledger), new(memoryArchive)
-		check(t, errorOf(storetest.Import(t, stream).Publish(t.Context(), archive)))
-		if got, want := archive.state(t).Lists, archivedLists(t, stream, ledger); got != want {
+		stream, files := pubnet2017(t, ledger), new(memoryArchive)
+		check(t, errorOf(storetest.Import(t, stream).Publish(t.Context(), files)))
+		if got, want := files.state(t).Lists, archivedLists(t, stream, ledger); got != want {
 			t.Errorf("ledger %d is published as\n%+v, want\n%+v", ledger, got[bucketlist.Live], want[bucketlist.Live])
 		}
 	}

@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"errors"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/disk"
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
-	"github.com/ledgerstore/ledgerstore/internal/corrections"
+	"github.com/ledgerstore/ledgerstore/internal/engine/ledgerend"
 	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
-	"github.com/ledgerstore/ledgerstore/internal/latchfs"
 )
 
 // A store comes to life in three steps, and each has its own type:
@@ -22,7 +22,7 @@ import (
 type site struct {
 	options     Options
 	reporter    *reporter
-	corrections []corrections.Correction
+	corrections []ledgerend.Correction
 	dir         *storedir.Dir
 	warnedOf    uint32 // the newest unknown protocol that the log has heard of
 }
@@ -37,12 +37,12 @@ func lock(path string, o *Options, job storedir.Job) (*site, error) {
 	}
 	s := &site{options: options, reporter: &reporter{report: options.Progress}}
 	if options.Corrections != nil {
-		if s.corrections, err = corrections.Read(bytes.NewReader(options.Corrections)); err != nil {
+		if s.corrections, err = ledgerend.ReadCorrections(bytes.NewReader(options.Corrections)); err != nil {
 			return nil, err
 		}
 	}
 	// This latch only gives the directory's errors their class. A repair outlives the one that Pebble gets.
-	fs := latchfs.New().Reporting(options.FS)
+	fs := disk.NewLatch().Reporting(options.FS)
 	switch {
 	case job == storedir.None:
 		s.dir, err = storedir.Open(fs, path)

@@ -7,10 +7,9 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
-	"github.com/ledgerstore/ledgerstore/internal/keyspace"
-	"github.com/ledgerstore/ledgerstore/internal/rawentry"
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 )
 
 // A Snapshot is the state of one committed ledger, unchanged by later ones. It is safe for concurrent use.
@@ -79,8 +78,8 @@ func (s *Snapshot) Get(key xdr.LedgerKey) (entry xdr.LedgerEntry, found bool, er
 	if err != nil {
 		return entry, false, err
 	}
-	entry, found, err = xdrcodec.Entry(s.getLive(ordered))
-	return entry, found, xdrcodec.NameRawTwin(err, "Snapshot.GetRaw")
+	entry, found, err = rawxdr.Entry(s.getLive(ordered))
+	return entry, found, rawxdr.NameRawTwin(err, "Snapshot.GetRaw")
 }
 
 // GetRaw is Get from a key's XDR to an entry's, without the cost of decoding. The bytes are the caller's, and nil if
@@ -129,10 +128,10 @@ func (s *Snapshot) lookup(key []byte) (RawItem, error) {
 		return RawItem{}, err
 	}
 	defer s.leave()
-	space := keyspace.Live
+	space := kv.Live
 	entry, err := s.head.getLive(key)
 	if entry == nil && err == nil && ledgerkey.HasTTL(key) {
-		space = keyspace.Archived
+		space = kv.Archived
 		entry, err = s.head.view.Get(nil, space, key)
 	}
 	if entry == nil {
@@ -142,8 +141,8 @@ func (s *Snapshot) lookup(key []byte) (RawItem, error) {
 }
 
 // item adds the status and the TTL to an entry of the given list.
-func (s *Snapshot) item(space keyspace.Space, key, entry []byte) (RawItem, error) {
-	if space == keyspace.Archived {
+func (s *Snapshot) item(space kv.Space, key, entry []byte) (RawItem, error) {
+	if space == kv.Archived {
 		return RawItem{Entry: entry, Status: Archived}, nil
 	}
 	item := RawItem{Entry: entry, Status: Live}
@@ -159,7 +158,7 @@ func (s *Snapshot) item(space keyspace.Space, key, entry []byte) (RawItem, error
 		return RawItem{}, err
 	}
 	if ttl != nil {
-		if item.LiveUntil = rawentry.LiveUntil(ttl); item.LiveUntil < s.Sequence() {
+		if item.LiveUntil = rawxdr.LiveUntil(ttl); item.LiveUntil < s.Sequence() {
 			item.Status = Expired
 		}
 	}

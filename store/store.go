@@ -11,7 +11,6 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/pace"
 	"github.com/ledgerstore/ledgerstore/internal/engine/overlay"
 	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
-	"github.com/ledgerstore/ledgerstore/internal/manifest"
 )
 
 // A Store is an open ledger store. It holds its directory's lock until Close.
@@ -84,7 +83,7 @@ func (e *engine) start(h *head) (*Store, error) {
 func (s *Store) resume() (err error) {
 	if s.head.outgrewGuess() {
 		s.head, err = s.redoGuesses(s.head)
-	} else if s.head.Format < manifest.Format {
+	} else if s.head.Format < storedir.Format {
 		s.head, err = s.amend(s.head, *s.head.Manifest)
 	}
 	if err != nil {

@@ -9,7 +9,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
 	"github.com/ledgerstore/ledgerstore/internal/engine/ledgerend"
-	"github.com/ledgerstore/ledgerstore/internal/manifest"
+	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
 )
 
 // VerifyStats say what [Store.Verify] has checked.
@@ -47,7 +47,7 @@ func (e *engine) verifyPebble(ctx context.Context, h *head, stats *VerifyStats) 
 		return err
 	}
 	progress := e.startStep("comparing entries", e.sizeOfLists(&h.Lists))
-	var sizes manifest.Sizes
+	var sizes storedir.Sizes
 	if stats.LiveEntries, err = e.compare(ctx, h, bucketlist.Live, progress, &sizes); err != nil {
 		return err
 	}
@@ -61,7 +61,7 @@ func (e *engine) verifyPebble(ctx context.Context, h *head, stats *VerifyStats) 
 }
 
 // compare walks one list's entries in Pebble and in the buckets, side by side.
-func (e *engine) compare(ctx context.Context, h *head, kind bucketlist.Kind, progress *meter, sizes *manifest.Sizes) (entries int64, err error) {
+func (e *engine) compare(ctx context.Context, h *head, kind bucketlist.Kind, progress *meter, sizes *storedir.Sizes) (entries int64, err error) {
 	stored, err := h.view.Scan(spaceOf(kind).Key(nil), nil)
 	if err != nil {
 		return 0, err

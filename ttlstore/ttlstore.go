@@ -11,8 +11,8 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/engine/overlay"
-	"github.com/ledgerstore/ledgerstore/internal/rawentry"
 	"github.com/ledgerstore/ledgerstore/txn"
 )
 
@@ -102,12 +102,12 @@ func raises(tx *txn.Tx, keyHash xdr.Hash, liveUntil uint32) (bool, error) {
 }
 
 func encode(tx *txn.Tx, ttl xdr.TtlEntry) (key, entry []byte) {
-	return ledgerkey.TTL(ttl.KeyHash), rawentry.NewTTL(ttl.KeyHash, uint32(ttl.LiveUntilLedgerSeq), tx.Sequence())
+	return ledgerkey.TTL(ttl.KeyHash), rawxdr.NewTTL(ttl.KeyHash, uint32(ttl.LiveUntilLedgerSeq), tx.Sequence())
 }
 
 func decode(keyHash xdr.Hash, raw []byte) xdr.TtlEntry {
 	if raw == nil {
 		return xdr.TtlEntry{}
 	}
-	return xdr.TtlEntry{KeyHash: keyHash, LiveUntilLedgerSeq: xdr.Uint32(rawentry.LiveUntil(raw))}
+	return xdr.TtlEntry{KeyHash: keyHash, LiveUntilLedgerSeq: xdr.Uint32(rawxdr.LiveUntil(raw))}
 }

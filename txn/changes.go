@@ -10,9 +10,8 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/engine/overlay"
-	"github.com/ledgerstore/ledgerstore/internal/rawentry"
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 )
 
 // changesOf derives a transaction's change records from its batch, so whatever is rolled back leaves none.
@@ -43,8 +42,8 @@ type change struct {
 
 // withBump shows a reported bump as a write, although later transactions do not see it yet.
 func (c *changeLog) withBump(t overlay.Touch) overlay.Touch {
-	if t.Bump != 0 && t.After != nil && t.Bump > rawentry.LiveUntil(t.After) {
-		t.After, t.Written = rawentry.NewTTL(ledgerkey.KeyHash(t.Key), t.Bump, c.ledger), true
+	if t.Bump != 0 && t.After != nil && t.Bump > rawxdr.LiveUntil(t.After) {
+		t.After, t.Written = rawxdr.NewTTL(ledgerkey.KeyHash(t.Key), t.Bump, c.ledger), true
 	}
 	return t
 }
@@ -65,14 +64,14 @@ func (c *changeLog) change(t overlay.Touch) {
 
 // restoration follows stellar-core's processOpLedgerEntryChanges: RESTORED takes the place of STATE or CREATED.
 func (c *changeLog) restoration(t overlay.Touch) {
-	if t.After != nil && rawentry.SameContent(t.After, t.Restored) {
+	if t.After != nil && rawxdr.SameContent(t.After, t.Restored) {
 		c.add(xdr.LedgerEntryChangeTypeLedgerEntryRestored, t.After)
 		return
 	}
 	if t.Before != nil {
 		t.Restored = bytes.Clone(t.Before) // for a TTL, stellar-core then shows the expired value
 	}
-	c.add(xdr.LedgerEntryChangeTypeLedgerEntryRestored, rawentry.Stamp(t.Restored, c.ledger))
+	c.add(xdr.LedgerEntryChangeTypeLedgerEntryRestored, rawxdr.Stamp(t.Restored, c.ledger))
 	c.outcome(t.Restored, t.After)
 }
 
@@ -119,8 +118,8 @@ func (c *changeLog) decode() (xdr.LedgerEntryChanges, error) {
 			decoded[i].Removed = new(xdr.LedgerKey)
 			body = decoded[i].Removed
 		}
-		if err := xdrcodec.Decode(change.body, body); err != nil {
-			return nil, fmt.Errorf("ledger %d: a transaction's changes: %w", c.ledger, xdrcodec.NameRawTwin(err, "Tx.ChangesRaw"))
+		if err := rawxdr.Decode(change.body, body); err != nil {
+			return nil, fmt.Errorf("ledger %d: a transaction's changes: %w", c.ledger, rawxdr.NameRawTwin(err, "Tx.ChangesRaw"))
 		}
 	}
 	return decoded, nil

@@ -15,8 +15,8 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/engine/overlay"
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 )
 
 // A Ledger is an open ledger. It runs one transaction or one stage at a time.
@@ -36,8 +36,8 @@ func (l *Ledger) Get(key xdr.LedgerKey) (entry xdr.LedgerEntry, found bool, err 
 	if err != nil {
 		return entry, false, err
 	}
-	entry, found, err = xdrcodec.Entry(l.raw().Get(ordered))
-	return entry, found, xdrcodec.NameRawTwin(err, "Tx.GetRaw")
+	entry, found, err = rawxdr.Entry(l.raw().Get(ordered))
+	return entry, found, rawxdr.NameRawTwin(err, "Tx.GetRaw")
 }
 
 // Update runs work in a transaction and returns its changes. If work returns an error or panics, nothing is changed.

@@ -6,7 +6,7 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 )
 
 // GetRaw is Get from a key's XDR to an entry's. The bytes are the caller's, and nil if the entry is absent.
@@ -30,7 +30,7 @@ func withRawKey(key xdr.LedgerKeyView, read func([]byte) ([]byte, error)) ([]byt
 
 // PutRaw is Put for exactly one entry's XDR, which it copies.
 func (t *Tx) PutRaw(entry xdr.LedgerEntryView) error {
-	if err := xdrcodec.CheckEntry(entry); err != nil {
+	if err := rawxdr.CheckEntry(entry); err != nil {
 		return err
 	}
 	key, err := ledgerkey.AppendEntryKey(nil, entry)

@@ -6,9 +6,8 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/engine/overlay"
-	"github.com/ledgerstore/ledgerstore/internal/rawentry"
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 )
 
 // A Tx is a transaction, or a savepoint inside one.
@@ -21,14 +20,14 @@ func (t *Tx) Sequence() uint32 { return t.raw().Sequence() }
 
 // Get returns an entry of live state. An expired entry is there until it is evicted; package ttlstore tells them apart.
 func (t *Tx) Get(key xdr.LedgerKey) (entry xdr.LedgerEntry, found bool, err error) {
-	entry, found, err = xdrcodec.Entry(withKey(key, t.raw().Get))
-	return entry, found, xdrcodec.NameRawTwin(err, "Tx.GetRaw")
+	entry, found, err = rawxdr.Entry(withKey(key, t.raw().Get))
+	return entry, found, rawxdr.NameRawTwin(err, "Tx.GetRaw")
 }
 
 // GetArchived returns an entry of the hot archive. One that this ledger has restored is no longer there.
 func (t *Tx) GetArchived(key xdr.LedgerKey) (entry xdr.LedgerEntry, found bool, err error) {
-	entry, found, err = xdrcodec.Entry(withKey(key, t.raw().GetArchived))
-	return entry, found, xdrcodec.NameRawTwin(err, "Tx.GetArchivedRaw")
+	entry, found, err = rawxdr.Entry(withKey(key, t.raw().GetArchived))
+	return entry, found, rawxdr.NameRawTwin(err, "Tx.GetArchivedRaw")
 }
 
 // LastModified returns the ledger that last wrote an entry of live state.
@@ -37,7 +36,7 @@ func (t *Tx) LastModified(key xdr.LedgerKey) (ledger uint32, found bool, err err
 	if entry == nil {
 		return 0, false, err
 	}
-	return rawentry.LastModified(entry), true, nil
+	return rawxdr.LastModified(entry), true, nil
 }
 
 func withKey(key xdr.LedgerKey, read func([]byte) ([]byte, error)) ([]byte, error) {

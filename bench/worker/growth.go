@@ -13,7 +13,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/ledgerstore/ledgerstore/bench/workload"
-	"github.com/ledgerstore/ledgerstore/internal/history"
+	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
@@ -55,12 +55,12 @@ func (j *job) smallLedgers() error {
 // deepMerge times the ledgers that close while level 10's merge runs in a fresh import, the store "busy", and then the
 // same ledgers in the store "quiet", whose merges have finished.
 func (j *job) deepMerge() error {
-	file, err := os.Open(filepath.Join(j.out, "archive", history.NewestStatePath))
+	file, err := os.Open(filepath.Join(j.out, "archive", archive.NewestStatePath))
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	state, err := history.ReadState(file)
+	state, err := archive.ReadState(file)
 	if err != nil {
 		return err
 	}

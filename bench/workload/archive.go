@@ -16,12 +16,11 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/base/record"
+	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
-	"github.com/ledgerstore/ledgerstore/internal/history"
-	"github.com/ledgerstore/ledgerstore/internal/settings"
 	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 )
 
 const (
@@ -64,7 +63,7 @@ func (s State) walk(visit func(xdr.LedgerEntry, fate, dice)) {
 			}
 		}
 	}
-	config := settings.Defaults(version, settings.DefaultArchival)
+	config := protocol.DefaultSettings(version, protocol.DefaultArchival)
 	slices.SortFunc(config, func(a, b xdr.ConfigSettingEntry) int { return int(a.ConfigSettingId - b.ConfigSettingId) })
 	for i, setting := range config {
 		visit(sample.Setting(setting), live, *s.dice("setting", i))
@@ -114,10 +113,10 @@ func (s State) WriteArchive(dir string) (err error) {
 		}
 	})
 
-	state := history.State{Ledger: Checkpoint, Passphrase: "Generated Benchmark Network"}
+	state := archive.State{Ledger: Checkpoint, Passphrase: "Generated Benchmark Network"}
 	for _, kind := range bucketlist.Kinds {
 		for i, file := range files[kind] {
-			sum, err := file.finish(history.BucketPath)
+			sum, err := file.finish(archive.BucketPath)
 			if err != nil {
 				return err
 			}
@@ -125,15 +124,15 @@ func (s State) WriteArchive(dir string) (err error) {
 			*[]*bucketlist.Hash{&level.Curr, &level.Snap}[i%2] = bucketlist.Hash(sum)
 		}
 	}
-	header, err := xdrcodec.EncodeHeader(xdr.LedgerHeader{
+	header, err := rawxdr.EncodeHeader(xdr.LedgerHeader{
 		LedgerVersion: version, LedgerSeq: Checkpoint, BucketListHash: state.Lists.Hash(version),
 		TotalCoins: 1e18, BaseFee: 100, BaseReserve: 5_000_000, MaxTxSetSize: 1000,
 	})
 	var headers, stateFile bytes.Buffer
 	return errors.Join(err,
-		history.WriteHeaders(&headers, []xdrcodec.Header{header}), history.WriteState(&stateFile, state, true),
-		writeFile(dir, history.HeadersPath(Checkpoint), headers.Bytes()),
-		writeFile(dir, history.StatePath(Checkpoint), stateFile.Bytes()), writeFile(dir, history.NewestStatePath, stateFile.Bytes()))
+		archive.WriteHeaders(&headers, []rawxdr.Header{header}), archive.WriteState(&stateFile, state, true),
+		writeFile(dir, archive.HeadersPath(Checkpoint), headers.Bytes()),
+		writeFile(dir, archive.StatePath(Checkpoint), stateFile.Bytes()), writeFile(dir, archive.NewestStatePath, stateFile.Bytes()))
 }
 
 // WriteMergeInputs writes the state into dir as two plain buckets, old.xdr and new.xdr. The newer one has a third of

@@ -6,8 +6,8 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 	"github.com/ledgerstore/ledgerstore/store"
 	"github.com/ledgerstore/ledgerstore/txn"
 )
@@ -76,7 +76,7 @@ func (p Picker) CloseLedger(ctx context.Context, s *store.Store, seq uint32, tra
 	for _, t := range all {
 		v2.TxProcessing = append(v2.TxProcessing, t.meta)
 	}
-	hashed, err := xdrcodec.EncodeHeader(header)
+	hashed, err := rawxdr.EncodeHeader(header)
 	v2.LedgerHeader = hashed.Entry()
 	return xdr.LedgerCloseMeta{V: 2, V2: v2}, errors.Join(err, sealed.Commit(header))
 }

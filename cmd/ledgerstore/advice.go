@@ -4,7 +4,7 @@ import (
 	"errors"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
-	"github.com/ledgerstore/ledgerstore/internal/corrections"
+	"github.com/ledgerstore/ledgerstore/internal/engine/ledgerend"
 )
 
 // remedies give the next step for an error of the library, which states only the facts. The first that matches is shown.
@@ -22,7 +22,7 @@ var remedies = []struct {
 	{fault.ErrPebbleDamaged, "Run `ledgerstore repair` to rebuild Pebble from the buckets."},
 	{fault.ErrWrongLedger, "Check the source of the ledger, and check the store with `ledgerstore verify`."},
 	{fault.ErrNoCheckpoint, "Reach it with `ledgerstore follow --until LEDGER`, then publish."},
-	{corrections.ErrMissing, "Give that URL, or the path of a copy, to `ledgerstore follow --corrections`."},
+	{ledgerend.ErrNoCorrections, "Give that URL, or the path of a copy, to `ledgerstore follow --corrections`."},
 }
 
 // withAdvice returns an error's text, and the next step on a line of its own.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ledgerstore/ledgerstore/internal/corrections"
+	"github.com/ledgerstore/ledgerstore/internal/engine/ledgerend"
 	"github.com/ledgerstore/ledgerstore/store"
 	"github.com/ledgerstore/ledgerstore/store/remote"
 	"github.com/ledgerstore/ledgerstore/store/server"
@@ -98,7 +98,7 @@ func (a *app) fetchCorrections(ctx context.Context, location string) ([]byte, er
 		return nil, err
 	}
 	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, corrections.MaxSize))
+	return io.ReadAll(io.LimitReader(file, ledgerend.MaxCorrectionsSize))
 }
 
 func (a *app) followAndServe(ctx context.Context, s *store.Store, flags followFlags) error {

@@ -9,7 +9,7 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/record"
-	"github.com/ledgerstore/ledgerstore/internal/history"
+	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
 )
@@ -39,15 +39,15 @@ func recordMarked(bodies [][]byte) (stream []byte) {
 }
 
 // archivedHeader returns a header as the network published it.
-func archivedHeader(t testing.TB, archive string, ledger uint32) (entry xdr.LedgerHeaderHistoryEntry) {
+func archivedHeader(t testing.TB, files string, ledger uint32) (entry xdr.LedgerHeaderHistoryEntry) {
 	t.Helper()
-	for _, body := range vectors.Records(t, filepath.Join(archive, history.HeadersPath(ledger))) {
+	for _, body := range vectors.Records(t, filepath.Join(files, archive.HeadersPath(ledger))) {
 		storetest.Check(t, entry.UnmarshalBinary(body))
 		if uint32(entry.Header.LedgerSeq) == ledger {
 			return entry
 		}
 	}
-	t.Fatalf("%s has no header for ledger %d", archive, ledger)
+	t.Fatalf("%s has no header for ledger %d", files, ledger)
 	return entry
 }
 

@@ -19,7 +19,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/dustin/go-humanize"
 
-	"github.com/ledgerstore/ledgerstore/internal/fsutil"
+	"github.com/ledgerstore/ledgerstore/internal/base/disk"
 )
 
 // A result is what a command prints: itself as JSON, or its text for people. Its JSON fields are a promise to users.
@@ -74,10 +74,10 @@ func (a *app) writeFile(path string, write func(io.Writer) error) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
-	temp := path + fsutil.TempSuffix
+	temp := path + disk.TempSuffix
 	partialOutput.Store(&temp)
 	defer partialOutput.Store(nil)
-	err := fsutil.Replace(vfs.Default, path, write)
+	err := disk.Replace(vfs.Default, path, write)
 	if failed, ok := errors.AsType[*fs.PathError](err); ok && failed.Path == temp {
 		failed.Path = path // the name that the user knows
 	}

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ledgerstore/ledgerstore/internal/history"
+	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
@@ -24,20 +24,20 @@ The store must be at a checkpoint ledger. Buckets that the archive has are skipp
 				return usagef("give the archive's path or URL with --to")
 			}
 			return a.reading(func(s *store.Store) error {
-				archive, err := a.openTree(cmd.Context(), to, nil)
+				files, err := a.openTree(cmd.Context(), to, nil)
 				if err != nil {
 					return err
 				}
-				defer archive.Close()
-				ledger, err := s.Publish(cmd.Context(), archive)
+				defer files.Close()
+				ledger, err := s.Publish(cmd.Context(), files)
 				if err != nil {
 					return err
 				}
-				if newest := newestCheckpoint(cmd.Context(), archive); newest > ledger {
+				if newest := newestCheckpoint(cmd.Context(), files); newest > ledger {
 					a.log.Warn("the archive has a later checkpoint, which import takes by default; give import --ledger, or after a network reset publish somewhere else",
 						"newest", newest, "published", ledger)
 				}
-				return a.print(copyResult{Ledger: ledger, To: archive.String()})
+				return a.print(copyResult{Ledger: ledger, To: files.String()})
 			})
 		},
 	}
@@ -46,12 +46,12 @@ The store must be at a checkpoint ledger. Buckets that the archive has are skipp
 }
 
 // newestCheckpoint returns zero if the archive does not say.
-func newestCheckpoint(ctx context.Context, archive store.Archive) uint32 {
-	file, err := archive.Open(ctx, history.NewestStatePath)
+func newestCheckpoint(ctx context.Context, files store.Archive) uint32 {
+	file, err := files.Open(ctx, archive.NewestStatePath)
 	if err != nil {
 		return 0
 	}
 	defer file.Close()
-	state, _ := history.ReadState(file)
+	state, _ := archive.ReadState(file)
 	return state.Ledger
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
-	"github.com/ledgerstore/ledgerstore/internal/manifest"
+	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
 )
 
 // version is set by the linker in `make build` and `make dist`.
@@ -44,7 +44,7 @@ func (a *app) versionCommand() *cobra.Command {
 		RunE: func(*cobra.Command, []string) error {
 			return a.print(versionResult{
 				Version: buildVersion(), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH,
-				Format: manifest.Format, MaxProtocol: protocol.Latest,
+				Format: storedir.Format, MaxProtocol: protocol.Latest,
 			})
 		},
 	}

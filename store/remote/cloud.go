@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ledgerstore/ledgerstore/internal/history"
+	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 )
 
 // instanceCredentialsVar is the opt-in for asking a metadata address for credentials.
@@ -39,7 +39,7 @@ func anonymously(err error, variables string) error {
 // cacheControl returns a file's Cache-Control, or nothing for the bucket's default. An archive's root state
 // file is the one that changes, and a cached copy would hide each new checkpoint.
 func cacheControl(name string) string {
-	if name == history.NewestStatePath {
+	if name == archive.NewestStatePath {
 		return "no-cache"
 	}
 	return ""

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ledgerstore/ledgerstore/internal/history"
+	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/internal/testing/testenv"
 	"github.com/ledgerstore/ledgerstore/store/remote"
 )
@@ -95,7 +95,7 @@ func TestS3PublicBucketWithStaleCredentials(t *testing.T) {
 
 func TestRootStateFileIsNotCached(t *testing.T) {
 	for _, kind := range []string{"s3", "gs"} {
-		for name, want := range map[string]bool{history.NewestStatePath: true, history.StatePath(63): false} {
+		for name, want := range map[string]bool{archive.NewestStatePath: true, archive.StatePath(63): false} {
 			s := play(func(_ http.ResponseWriter, r *http.Request) {
 				body, _ := io.ReadAll(r.Body)
 				if got := r.Header.Get("Cache-Control") == "no-cache" || strings.Contains(string(body), `"cacheControl":"no-cache"`); got != want {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/ledgerstore/ledgerstore/internal/fsutil"
+	"github.com/ledgerstore/ledgerstore/internal/base/disk"
 )
 
 // local is a tree on this machine.
@@ -110,7 +110,7 @@ func (l *local) put(ctx context.Context, name string, write func(io.Writer) erro
 	}
 	// Any directory on the way may be new, made by this call or by one that has not synced it yet.
 	for ; ; dir = filepath.Dir(dir) {
-		if err := fsutil.SyncDir(vfs.Default, dir); err != nil || len(dir) <= len(l.top) {
+		if err := disk.SyncDir(vfs.Default, dir); err != nil || len(dir) <= len(l.top) {
 			return err
 		}
 	}

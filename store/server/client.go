@@ -18,8 +18,8 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 )
 
 const (
@@ -95,7 +95,7 @@ func (c *Client) List(ctx context.Context, listing query.Listing, limit int) (pa
 		form.Set("contract", strkey.MustEncode(strkey.VersionByteContract, listing.Contract[:]))
 	}
 	if listing.After != nil {
-		cursor, err := xdrcodec.Append(nil, listing.After)
+		cursor, err := rawxdr.Append(nil, listing.After)
 		if err != nil {
 			return query.Page{}, err
 		}

@@ -10,9 +10,8 @@ import (
 	rpc "github.com/stellar/go-stellar-sdk/protocols/rpc"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/edge/xdrjson"
-	"github.com/ledgerstore/ledgerstore/internal/rawentry"
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
@@ -80,7 +79,7 @@ func (m *rpcMethods) getLedgerEntries(ctx context.Context, params rpc.GetLedgerE
 		item, err := m.ledger.LookupRaw(key)
 		if state, liveUntil := coreState(key, item); state != coreNotFound {
 			out, err = render(key, entryType.At(item.Entry))
-			out.LastModifiedLedger, out.LiveUntilLedgerSeq = rawentry.LastModified(item.Entry), liveUntil
+			out.LastModifiedLedger, out.LiveUntilLedgerSeq = rawxdr.LastModified(item.Entry), liveUntil
 			response.Entries = append(response.Entries, out)
 		}
 		size := len(out.KeyXDR) + len(out.DataXDR) + len(out.KeyJSON) + len(out.DataJSON)
@@ -121,16 +120,16 @@ func rpcKeys(params rpc.GetLedgerEntriesRequest) (keys []xdr.LedgerKeyView, err 
 	}
 }
 
-var entryType = xdrcodec.TypeOf[xdr.LedgerEntry]()
+var entryType = rawxdr.TypeOf[xdr.LedgerEntry]()
 
-func renderBase64(key xdr.LedgerKeyView, entry xdrcodec.Value) (rpc.LedgerEntryResult, error) {
+func renderBase64(key xdr.LedgerKeyView, entry rawxdr.Value) (rpc.LedgerEntryResult, error) {
 	data, dataErr := entry.Field("Data").Raw()
 	ext, extErr := entry.Field("Ext").Raw()
 	out := rpc.LedgerEntryResult{KeyXDR: encodeBase64(key), DataXDR: encodeBase64(data), ExtensionXDR: encodeBase64(ext)}
 	return out, cmp.Or(dataErr, extErr)
 }
 
-func renderJSON(key xdr.LedgerKeyView, entry xdrcodec.Value) (out rpc.LedgerEntryResult, err error) {
+func renderJSON(key xdr.LedgerKeyView, entry rawxdr.Value) (out rpc.LedgerEntryResult, err error) {
 	var errs [3]error
 	out.KeyJSON, errs[0] = xdrjson.AppendKey(nil, key)
 	out.DataJSON, errs[1] = xdrjson.Append(nil, entry.Field("Data"))

@@ -6,7 +6,7 @@ import (
 	"math"
 	"strings"
 
-	"github.com/ledgerstore/ledgerstore/internal/history"
+	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/store/remote"
 )
 
@@ -42,7 +42,7 @@ func (l *lake) findHole(ctx context.Context, needed uint32) (*GoneError, error) 
 		}
 	}
 	resumes, _ := l.span(held)
-	return &GoneError{l.tree.String(), needed, resumes, history.Checkpoint(resumes - 1)}, nil
+	return &GoneError{l.tree.String(), needed, resumes, archive.Checkpoint(resumes - 1)}, nil
 }
 
 // newestListed returns the newest batch under dir, or zero if there is none.

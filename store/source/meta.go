@@ -10,7 +10,7 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 )
 
 const (
@@ -19,9 +19,9 @@ const (
 )
 
 var (
-	metaType    = xdrcodec.TypeOf[xdr.LedgerCloseMeta]()
-	metaExtType = xdrcodec.TypeOf[xdr.LedgerCloseMetaExt]()
-	headerType  = xdrcodec.TypeOf[xdr.LedgerHeaderHistoryEntry]()
+	metaType    = rawxdr.TypeOf[xdr.LedgerCloseMeta]()
+	metaExtType = rawxdr.TypeOf[xdr.LedgerCloseMetaExt]()
+	headerType  = rawxdr.TypeOf[xdr.LedgerHeaderHistoryEntry]()
 )
 
 // fromHeader returns the part of a meta that starts with its LedgerHeaderHistoryEntry.
@@ -33,7 +33,7 @@ func fromHeader(meta []byte) ([]byte, error) {
 	case version == 0:
 		return rest, nil
 	case version > latestMetaVersion:
-		return nil, fmt.Errorf("LedgerCloseMeta version %d: %w", version, xdrcodec.ErrUnknownArm)
+		return nil, fmt.Errorf("LedgerCloseMeta version %d: %w", version, rawxdr.ErrUnknownArm)
 	default:
 		size, err := metaExtType.Length(rest)
 		if err != nil {
@@ -43,16 +43,16 @@ func fromHeader(meta []byte) ([]byte, error) {
 	}
 }
 
-func headerOf(meta []byte) (xdrcodec.Header, error) {
+func headerOf(meta []byte) (rawxdr.Header, error) {
 	rest, err := fromHeader(meta)
 	if err != nil {
-		return xdrcodec.Header{}, err
+		return rawxdr.Header{}, err
 	}
 	size, err := headerType.Length(rest)
 	if err != nil {
-		return xdrcodec.Header{}, err
+		return rawxdr.Header{}, err
 	}
-	return xdrcodec.ParseHeader(rest[:size])
+	return rawxdr.ParseHeader(rest[:size])
 }
 
 // protocolOf returns a meta's protocol, or zero. It is a header's first field, so the others need not be known.
@@ -67,7 +67,7 @@ func protocolOf(meta []byte) uint32 {
 
 // isNewer reports whether a failure to read a meta may only mean that a later release made it.
 func isNewer(meta []byte, cause error) bool {
-	return errors.Is(cause, xdrcodec.ErrUnknownArm) || errors.Is(cause, fault.ErrUnsupported) || protocolOf(meta) > protocol.Latest
+	return errors.Is(cause, rawxdr.ErrUnknownArm) || errors.Is(cause, fault.ErrUnsupported) || protocolOf(meta) > protocol.Latest
 }
 
 // explainMeta names the ledger whose meta could not be read. The error matches fault.ErrUnsupported if isNewer.

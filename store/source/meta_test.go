@@ -18,10 +18,10 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
-	"github.com/ledgerstore/ledgerstore/internal/history"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
+	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/internal/testing/testenv"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 )
 
 // Offsets in a meta of testenv.EmptyMetas.
@@ -78,7 +78,7 @@ func TestUnknownXDRIsNotCalledDamage(t *testing.T) {
 
 func TestStreamOfAnotherNetwork(t *testing.T) {
 	const ledger = 247487
-	headers := vectors.Records(t, filepath.Join(vectors.Futurenet(t), history.HeadersPath(ledger)))
+	headers := vectors.Records(t, filepath.Join(vectors.Futurenet(t), archive.HeadersPath(ledger)))
 	metas := [][]byte{slices.Concat(make([]byte, wordSize), headers[len(headers)-1])} // only a meta's start is looked at
 	open := func(passphrase string, from uint32) *follower {
 		o := quick()
@@ -110,7 +110,7 @@ func TestRecentHeadersNameTheirNetwork(t *testing.T) {
 		if value.Kind != "LedgerHeader" {
 			continue
 		}
-		if header, err := xdrcodec.HashHeader(value.XDR); err != nil || networkOf(header) != passphrases[value.Network] {
+		if header, err := rawxdr.HashHeader(value.XDR); err != nil || networkOf(header) != passphrases[value.Network] {
 			t.Errorf("ledger %d of %s: got %q, %v", header.Ledger(), value.Network, networkOf(header), err)
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/stellar/go-stellar-sdk/network"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 )
 
 // knownNetworks are the public networks, and the local one that stellar/quickstart runs.
@@ -27,7 +27,7 @@ func (o Options) checkNetwork(source, passphrase string) error {
 
 // networkOf returns the known network for which a validator signed the header's value, or nothing.
 // A stream has no passphrase, but the signature covers the passphrase's hash.
-func networkOf(header xdrcodec.Header) string {
+func networkOf(header rawxdr.Header) string {
 	value := header.Header.ScpValue
 	signature, txSet := value.Ext.LcValueSignature, value.TxSetHash
 	if dropped := value.Ext.ProposedValue; dropped != nil {

@@ -11,7 +11,7 @@ import (
 	protocol "github.com/stellar/go-stellar-sdk/protocols/rpc"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/history"
+	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/store/remote"
 )
 
@@ -110,8 +110,8 @@ func (p *pager) failed(ctx context.Context, cause error) error {
 
 func (p *pager) gone() error {
 	// The server's window slides, so its oldest checkpoint would be gone before an import ended.
-	newest := max(p.held.LatestLedger, history.CheckpointSize-1) - (history.CheckpointSize - 1)
-	return &GoneError{p.tree.String(), p.next, p.held.OldestLedger, history.Checkpoint(max(p.held.OldestLedger-1, newest))}
+	newest := max(p.held.LatestLedger, archive.CheckpointSize-1) - (archive.CheckpointSize - 1)
+	return &GoneError{p.tree.String(), p.next, p.held.OldestLedger, archive.Checkpoint(max(p.held.OldestLedger-1, newest))}
 }
 
 // waitAtTip pauses for a ledger that the server does not have yet.

@@ -15,7 +15,7 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/history"
+	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/store/remote"
 )
 
@@ -112,11 +112,11 @@ func detectLocal(ctx context.Context, path string, tree *remote.Tree, o Options)
 }
 
 func isHistoryArchive(ctx context.Context, tree *remote.Tree) bool {
-	file, err := tree.Open(ctx, history.NewestStatePath)
+	file, err := tree.Open(ctx, archive.NewestStatePath)
 	if err != nil {
 		return false
 	}
 	defer file.Close()
-	_, err = history.ReadState(file) // some servers answer every path with a page
+	_, err = archive.ReadState(file) // some servers answer every path with a page
 	return err == nil
 }

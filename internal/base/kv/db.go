@@ -14,14 +14,14 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/disk"
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
-	"github.com/ledgerstore/ledgerstore/internal/latchfs"
 )
 
 // Config says how to open a DB.
 type Config struct {
 	FS       vfs.FS // without a latch; Open adds it
-	Latch    *latchfs.Latch
+	Latch    *disk.Latch
 	Dir      string
 	Memory   int64 // the whole store's budget, of which Pebble takes a part
 	Logger   *slog.Logger

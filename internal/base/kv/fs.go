@@ -6,7 +6,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/ledgerstore/ledgerstore/internal/fsutil"
+	"github.com/ledgerstore/ledgerstore/internal/base/disk"
 )
 
 // pebbleFS closes two gaps in Pebble's use of files.
@@ -19,14 +19,14 @@ func (f pebbleFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File,
 	if !strings.HasPrefix(f.PathBase(name), "marker.") {
 		return f.FS.Create(name, category)
 	}
-	if err := fsutil.SyncDir(f.FS, f.PathDir(name)); err != nil {
+	if err := disk.SyncDir(f.FS, f.PathDir(name)); err != nil {
 		return nil, err
 	}
 	marker, err := f.FS.Create(name, category)
 	if err != nil {
 		return nil, err
 	}
-	if err := fsutil.SyncDir(f.FS, f.PathDir(name)); err != nil {
+	if err := disk.SyncDir(f.FS, f.PathDir(name)); err != nil {
 		return nil, errors.Join(err, marker.Close())
 	}
 	return marker, nil

@@ -12,8 +12,6 @@ import (
 	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"golang.org/x/sync/errgroup"
-
-	"github.com/ledgerstore/ledgerstore/internal/keyspace"
 )
 
 const (
@@ -23,7 +21,7 @@ const (
 
 // A Load describes the new content of one space.
 type Load struct {
-	Space keyspace.Space
+	Space Space
 	// Produce calls add with each key, in ascending order, and its value. add copies them.
 	Produce func(add func(key, value []byte) error) error
 	// Check vets each value. It runs on several goroutines.
@@ -40,7 +38,7 @@ func (db *DB) Replace(ctx context.Context, scratchDir string, load Load) error {
 	tables, err := db.writeTables(ctx, fs, scratchDir, load)
 	if err == nil {
 		start := load.Space.Key(nil)
-		err = db.Explain(db.Pebble.Excise(ctx, pebble.KeyRange{Start: start, End: keyspace.End(start)}))
+		err = db.Explain(db.Pebble.Excise(ctx, pebble.KeyRange{Start: start, End: PrefixEnd(start)}))
 	}
 	if err == nil && len(tables) > 0 {
 		err = db.Explain(db.Pebble.Ingest(ctx, tables))

@@ -10,7 +10,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/bloom"
 	"github.com/cockroachdb/pebble/v2/sstable"
 
-	"github.com/ledgerstore/ledgerstore/internal/latchfs"
+	"github.com/ledgerstore/ledgerstore/internal/base/disk"
 )
 
 // pebbleFormat is pinned, so that a newer Pebble never changes a store's files by itself.
@@ -61,7 +61,7 @@ func pebbleOptions(config Config) *pebble.Options {
 
 // A pebbleLogger passes Pebble's log on. What Pebble counts as information is routine, so it is logged as debugging.
 type pebbleLogger struct {
-	latch *latchfs.Latch
+	latch *disk.Latch
 	log   *slog.Logger
 }
 

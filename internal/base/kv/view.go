@@ -6,8 +6,6 @@ import (
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
-
-	"github.com/ledgerstore/ledgerstore/internal/keyspace"
 )
 
 // A View is the database at one moment. It is counted by references and safe for concurrent use.
@@ -68,7 +66,7 @@ func (v *View) close() {
 //
 // It seeks with a kept iterator: pebble.Get would build one each time, and skips the bloom filters of the last level,
 // where imports land.
-func (v *View) Get(dst []byte, space keyspace.Space, key []byte) ([]byte, error) {
+func (v *View) Get(dst []byte, space Space, key []byte) ([]byte, error) {
 	c, err := v.pointCursor()
 	if err != nil {
 		return nil, err
@@ -105,7 +103,7 @@ func (v *View) pointCursor() (*Cursor, error) {
 
 // Scan returns a cursor over the keys that start with prefix, from the first that is not below from, if that is given.
 func (v *View) Scan(prefix, from []byte) (*Cursor, error) {
-	lower, upper := prefix, keyspace.End(prefix)
+	lower, upper := prefix, PrefixEnd(prefix)
 	if bytes.Compare(from, upper) >= 0 {
 		lower = upper
 	} else if bytes.Compare(from, lower) > 0 {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 )
 
 const (
@@ -85,7 +85,7 @@ func (w *walker) asset() {
 	}
 }
 
-var addressType = xdrcodec.TypeOf[xdr.ScAddress]()
+var addressType = rawxdr.TypeOf[xdr.ScAddress]()
 
 func (w *walker) address() {
 	// Most addresses are contracts. The schema has the other arms, including those that are newer than the SDK.
@@ -99,19 +99,19 @@ func (w *walker) address() {
 }
 
 // shaped encodes a value by its schema. It knows the kinds that addresses are made of.
-func (w *walker) shaped(s *xdrcodec.Shape) {
+func (w *walker) shaped(s *rawxdr.Shape) {
 	switch s.Kind {
-	case xdrcodec.Uint32:
+	case rawxdr.Uint32:
 		w.unsigned(4)
-	case xdrcodec.Uint64:
+	case rawxdr.Uint64:
 		w.unsigned(8)
-	case xdrcodec.FixedOpaque:
+	case rawxdr.FixedOpaque:
 		w.unsigned(int(s.Size))
-	case xdrcodec.Struct:
+	case rawxdr.Struct:
 		for _, field := range s.Fields {
 			w.shaped(field.Shape)
 		}
-	case xdrcodec.Union:
+	case rawxdr.Union:
 		if arm := s.Arm(w.tag(s.Arms[len(s.Arms)-1].Value)); arm == nil {
 			w.fail("a union's tag is unknown")
 		} else if arm.Body != nil {
@@ -123,7 +123,7 @@ func (w *walker) shaped(s *xdrcodec.Shape) {
 }
 
 func (w *walker) value(depth int) {
-	if depth > xdrcodec.MaxDepth {
+	if depth > rawxdr.MaxDepth {
 		w.fail("it is nested more than 1500 deep")
 		return
 	}

@@ -18,7 +18,7 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 )
 
 // AppendKey appends the ordered form of the raw LedgerKey, which must be exactly one key.
@@ -52,7 +52,7 @@ func AppendRawKey(dst, rawEntry []byte) ([]byte, error) {
 
 // Encode returns a key's ordered form and its XDR.
 func Encode(key xdr.LedgerKey) (ordered, raw []byte, err error) {
-	if raw, err = xdrcodec.Append(make([]byte, 0, 192), &key); err != nil {
+	if raw, err = rawxdr.Append(make([]byte, 0, 192), &key); err != nil {
 		return nil, nil, err
 	}
 	// The spare capacity usually holds the ordered form too.
@@ -62,7 +62,7 @@ func Encode(key xdr.LedgerKey) (ordered, raw []byte, err error) {
 
 // EncodeEntry returns an entry's ordered key and its XDR, if it is fit to be stored.
 func EncodeEntry(entry xdr.LedgerEntry) (key, raw []byte, err error) {
-	if raw, err = xdrcodec.EncodeEntry(entry); err != nil {
+	if raw, err = rawxdr.EncodeEntry(entry); err != nil {
 		return nil, nil, err
 	}
 	key, err = AppendEntryKey(make([]byte, 0, 96), raw)

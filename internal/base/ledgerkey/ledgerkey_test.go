@@ -14,9 +14,9 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 )
 
 func TestSortsAsStellarCoreDoes(t *testing.T) {
@@ -199,7 +199,7 @@ func nestedKey(depth int) []byte {
 }
 
 func TestNestingIsBounded(t *testing.T) {
-	if _, err := ledgerkey.AppendKey(nil, nestedKey(xdrcodec.MaxDepth)); err != nil {
+	if _, err := ledgerkey.AppendKey(nil, nestedKey(rawxdr.MaxDepth)); err != nil {
 		t.Error(err)
 	}
 	if _, err := ledgerkey.AppendKey(nil, nestedKey(1_000_000)); err == nil || !strings.Contains(err.Error(), "1500") {
@@ -219,7 +219,7 @@ func FuzzKey(f *testing.F) {
 	f.Fuzz(func(t *testing.T, raw []byte) {
 		_, err := ledgerkey.AppendKey(nil, raw)
 		var key xdr.LedgerKey
-		decodes := xdrcodec.Decode(raw, &key) == nil
+		decodes := rawxdr.Decode(raw, &key) == nil
 		// The walker also takes settings that this protocol lacks, and deeper nesting.
 		if decodes && err != nil || !decodes && err == nil && raw[3] != byte(xdr.LedgerEntryTypeConfigSetting) && len(raw) < 4000 {
 			t.Errorf("the SDK decodes it: %v; the walker says %v", decodes, err)

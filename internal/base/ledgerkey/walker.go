@@ -5,7 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 )
 
 // A walker reads XDR from in and appends the ordered form to out. After a failure every read gives zeros.
@@ -49,7 +49,7 @@ func (w *walker) tag(last int32) int32 {
 		return int32(rest[3])
 	}
 	if w.uint32(); w.err == nil {
-		w.err, w.pos = fmt.Errorf("malformed ledger key at byte %d: %w", w.pos-4, xdrcodec.ErrUnknownArm), len(w.in)
+		w.err, w.pos = fmt.Errorf("malformed ledger key at byte %d: %w", w.pos-4, rawxdr.ErrUnknownArm), len(w.in)
 	}
 	return 0
 }

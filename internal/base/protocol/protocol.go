@@ -1,4 +1,5 @@
-// Package protocol names each Stellar protocol version at which the rules of ledger state changed.
+// Package protocol names each Stellar protocol version at which the rules of ledger state changed, and
+// reads the network settings that those rules depend on.
 package protocol
 
 import (

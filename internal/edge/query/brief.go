@@ -8,11 +8,11 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 )
 
 // brief puts a contract's value in at most briefLength characters.
-func (d *describer) brief(value xdrcodec.Value) string {
+func (d *describer) brief(value rawxdr.Value) string {
 	w := briefWriter{describer: d}
 	w.value(value)
 	return shorten(w.String(), briefLength)
@@ -26,7 +26,7 @@ type briefWriter struct {
 
 func (w *briefWriter) full() bool { return w.Len() > briefLength*utf8.UTFMax }
 
-func (w *briefWriter) value(value xdrcodec.Value) {
+func (w *briefWriter) value(value rawxdr.Value) {
 	switch t, v := w.arm(value); xdr.ScValType(t) {
 	case xdr.ScValTypeScvVoid:
 		w.WriteString("(void)")
@@ -56,13 +56,13 @@ func (w *briefWriter) value(value xdrcodec.Value) {
 	}
 }
 
-func (w *briefWriter) pair(pair xdrcodec.Value) {
+func (w *briefWriter) pair(pair rawxdr.Value) {
 	w.value(pair.Field("Key"))
 	w.WriteString(": ")
 	w.value(pair.Field("Val"))
 }
 
-func (w *briefWriter) instance(instance xdrcodec.Value) {
+func (w *briefWriter) instance(instance rawxdr.Value) {
 	executable := instance.Field("Executable")
 	switch t, v := w.arm(executable); xdr.ContractExecutableType(t) {
 	case xdr.ContractExecutableTypeContractExecutableWasm:
@@ -80,7 +80,7 @@ func (w *briefWriter) instance(instance xdrcodec.Value) {
 }
 
 // collection writes a vector or a map, which XDR allows to be missing.
-func (w *briefWriter) collection(optional xdrcodec.Value, open, end string, write func(xdrcodec.Value)) {
+func (w *briefWriter) collection(optional rawxdr.Value, open, end string, write func(rawxdr.Value)) {
 	for items := range optional.Items() {
 		w.list(items, open, end, write)
 		return
@@ -88,7 +88,7 @@ func (w *briefWriter) collection(optional xdrcodec.Value, open, end string, writ
 	w.WriteString("nil")
 }
 
-func (w *briefWriter) list(items xdrcodec.Value, open, end string, write func(xdrcodec.Value)) {
+func (w *briefWriter) list(items rawxdr.Value, open, end string, write func(rawxdr.Value)) {
 	w.WriteString(open)
 	separator := ""
 	for item := range items.Items() {

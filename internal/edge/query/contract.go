@@ -12,7 +12,7 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
@@ -101,7 +101,7 @@ func codeOf(snapshot *store.Snapshot, contract xdr.ContractId) (code []store.Raw
 	return append(code, item), nil
 }
 
-func storedValue(item store.RawItem) xdrcodec.Value {
+func storedValue(item store.RawItem) rawxdr.Value {
 	return entryType.At(item.Entry).Field("Data", "ContractData", "Val")
 }
 

@@ -11,8 +11,8 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/edge/xdrjson"
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 )
 
 // briefLength leaves room for an address inside a vector, the usual key of a balance.
@@ -44,7 +44,7 @@ func Describe(row Row, listed *xdr.ContractId) (Description, error) {
 // A describer puts values into words and keeps the first error, so that the wording need not check for any.
 type describer struct{ err error }
 
-func (d *describer) storageKey(ordered []byte, key xdrcodec.Value, listed *xdr.ContractId) string {
+func (d *describer) storageKey(ordered []byte, key rawxdr.Value, listed *xdr.ContractId) string {
 	name := d.brief(key.Field("Key"))
 	if ledgerkey.IsTemporary(ordered) {
 		name += " (temporary)"
@@ -55,7 +55,7 @@ func (d *describer) storageKey(ordered []byte, key xdrcodec.Value, listed *xdr.C
 	return d.text(key.Field("Contract")) + " " + name
 }
 
-func (d *describer) key(t xdr.LedgerEntryType, key xdrcodec.Value) string {
+func (d *describer) key(t xdr.LedgerEntryType, key rawxdr.Value) string {
 	if d.err != nil {
 		return ""
 	}
@@ -73,7 +73,7 @@ func (d *describer) key(t xdr.LedgerEntryType, key xdrcodec.Value) string {
 	}
 }
 
-func (d *describer) data(data xdrcodec.Value) string {
+func (d *describer) data(data rawxdr.Value) string {
 	switch t, v := d.arm(data); xdr.LedgerEntryType(t) {
 	case xdr.LedgerEntryTypeAccount:
 		return fmt.Sprintf("%s XLM, sequence %s", d.amount(v.Field("Balance")), d.text(v.Field("SeqNum")))
@@ -105,7 +105,7 @@ func (d *describer) data(data xdrcodec.Value) string {
 }
 
 // asset names what a trust line holds.
-func (d *describer) asset(asset xdrcodec.Value) string {
+func (d *describer) asset(asset rawxdr.Value) string {
 	switch t, v := d.arm(asset); xdr.AssetType(t) {
 	case xdr.AssetTypeAssetTypeCreditAlphanum4, xdr.AssetTypeAssetTypeCreditAlphanum12:
 		return d.code(asset) + ":" + d.text(v.Field("Issuer"))
@@ -116,7 +116,7 @@ func (d *describer) asset(asset xdrcodec.Value) string {
 	}
 }
 
-func (d *describer) code(asset xdrcodec.Value) string {
+func (d *describer) code(asset rawxdr.Value) string {
 	t, v := d.arm(asset)
 	if xdr.AssetType(t) == xdr.AssetTypeAssetTypeNative {
 		return "XLM"
@@ -124,26 +124,26 @@ func (d *describer) code(asset xdrcodec.Value) string {
 	return strings.TrimRight(string(d.bytes(v.Field("AssetCode"))), "\x00")
 }
 
-func (d *describer) amount(v xdrcodec.Value) string {
+func (d *describer) amount(v rawxdr.Value) string {
 	stroops, err := v.Int()
 	d.err = cmp.Or(d.err, err)
 	return amount.StringFromInt64(stroops)
 }
 
-func (d *describer) text(v xdrcodec.Value) string {
+func (d *describer) text(v rawxdr.Value) string {
 	text, err := xdrjson.Text(v)
 	d.err = cmp.Or(d.err, err)
 	return text
 }
 
-func (d *describer) bytes(v xdrcodec.Value) []byte {
+func (d *describer) bytes(v rawxdr.Value) []byte {
 	contents, err := v.Bytes()
 	d.err = cmp.Or(d.err, err)
 	return contents
 }
 
 // arm returns a union's discriminant and body. The discriminant is -1 after a failure.
-func (d *describer) arm(union xdrcodec.Value) (int32, xdrcodec.Value) {
+func (d *describer) arm(union rawxdr.Value) (int32, rawxdr.Value) {
 	arm, body := union.Arm()
 	if arm == nil {
 		_, err := body.Raw()

@@ -3,7 +3,7 @@ package query
 import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/ops"
 	"github.com/ledgerstore/ledgerstore/store"
 )
@@ -83,13 +83,13 @@ func IsTemporary(entry xdr.LedgerEntryView) bool {
 // entry that the SDK cannot hold is priced as one of the same size that it can.
 func rentOf(rules ops.Rules, raw xdr.LedgerEntryView, ledgers uint32) (int64, error) {
 	var entry xdr.LedgerEntry
-	if err := xdrcodec.DecodeNearest(raw, &entry); err != nil {
+	if err := rawxdr.DecodeNearest(raw, &entry); err != nil {
 		return 0, err
 	}
 	if data := entry.Data.ContractData; data != nil {
 		var filler xdr.ScBytes
 		data.Val = xdr.ScVal{Type: xdr.ScValTypeScvBytes, Bytes: &filler}
-		bare, err := xdrcodec.Append(nil, &entry)
+		bare, err := rawxdr.Append(nil, &entry)
 		if err != nil {
 			return 0, err
 		}

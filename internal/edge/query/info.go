@@ -1,7 +1,7 @@
 package query
 
 import (
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
@@ -20,7 +20,7 @@ type Info struct {
 
 // ReadInfo describes one of a store's snapshots. The sizes are those of the store as it is now.
 func ReadInfo(s *store.Store, snapshot *store.Snapshot) (Info, error) {
-	last, err := xdrcodec.ParseHeader(snapshot.HeaderRaw())
+	last, err := rawxdr.ParseHeader(snapshot.HeaderRaw())
 	if err != nil {
 		return Info{}, err
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/edge/xdrjson"
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 )
 
 // maxKeySize is far above the networks' own limit of 250 bytes.
@@ -65,7 +65,7 @@ func ParseKey(text string) (xdr.LedgerKeyView, error) {
 		if err != nil {
 			return nil, err
 		}
-		return xdrcodec.Append(nil, &xdr.LedgerKey{Type: xdr.LedgerEntryTypeAccount, Account: &xdr.LedgerKeyAccount{AccountId: account}})
+		return rawxdr.Append(nil, &xdr.LedgerKey{Type: xdr.LedgerEntryTypeAccount, Account: &xdr.LedgerKeyAccount{AccountId: account}})
 	}
 	key, err := DecodeKey(text)
 	if err != nil {
@@ -80,7 +80,7 @@ func ParseCursor(text string) (key xdr.LedgerKey, err error) {
 	if err != nil {
 		return key, err
 	}
-	if err := xdrcodec.Decode(raw, &key); err != nil {
+	if err := rawxdr.Decode(raw, &key); err != nil {
 		return key, invalid("a listing cannot start after %s: %v", quote(text), err)
 	}
 	return key, nil
@@ -116,7 +116,7 @@ func muxedContract(text string) (contract xdr.ContractId, ok bool) {
 	contract = xdr.ContractId(plain[1:])
 	// Writing the address again checks its letter and its checksum.
 	raw := slices.Concat([]byte{0, 0, 0, 5}, plain[1+len(contract):][:idSize], contract[:])
-	written, err := xdrjson.Text(xdrcodec.TypeOf[xdr.ScAddress]().At(raw))
+	written, err := xdrjson.Text(rawxdr.TypeOf[xdr.ScAddress]().At(raw))
 	return contract, err == nil && written == address
 }
 

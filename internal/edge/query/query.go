@@ -11,7 +11,7 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
@@ -79,7 +79,7 @@ func Pages(ctx context.Context, source Source, listing Listing, size int) iter.S
 			page, err := source.List(ctx, rest, size)
 			if err == nil && page.Cursor != nil {
 				rest.After = new(xdr.LedgerKey)
-				err = xdrcodec.Decode(page.Cursor, rest.After)
+				err = rawxdr.Decode(page.Cursor, rest.After)
 			}
 			if !yield(page, err) || err != nil || page.Cursor == nil {
 				return

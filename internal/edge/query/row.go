@@ -8,16 +8,15 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/edge/xdrjson"
-	"github.com/ledgerstore/ledgerstore/internal/rawentry"
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
 // Keys and entries stay bytes here, because the SDK's types cannot hold all that the network has.
 var (
-	keyType   = xdrcodec.TypeOf[xdr.LedgerKey]()
-	entryType = xdrcodec.TypeOf[xdr.LedgerEntry]()
+	keyType   = rawxdr.TypeOf[xdr.LedgerKey]()
+	entryType = rawxdr.TypeOf[xdr.LedgerEntry]()
 )
 
 // A Row is the answer about one key. Its JSON fields are a promise to users.
@@ -44,7 +43,7 @@ func (r *Row) fill(ledger uint32, key []byte, item store.RawItem) (err error) {
 	if r.EntryJSON, err = xdrjson.AppendEntry(emptied(old.EntryJSON, item.Entry), item.Entry); err != nil {
 		return err
 	}
-	r.Entry, r.LastModified = append(r.Entry, item.Entry...), new(rawentry.LastModified(item.Entry))
+	r.Entry, r.LastModified = append(r.Entry, item.Entry...), new(rawxdr.LastModified(item.Entry))
 	return nil
 }
 

@@ -4,13 +4,13 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 )
 
 // sharedWords returns the leading words, with their underscores, that JSON leaves out of the names of an enum's values
 // or a union's arms. They are those that all of the enum's names have in common. A lone name shares nothing.
-func sharedWords(s *xdrcodec.Shape) string {
-	if s.Kind == xdrcodec.Union {
+func sharedWords(s *rawxdr.Shape) string {
+	if s.Kind == rawxdr.Union {
 		s = s.Tag
 	}
 	if len(s.Arms) < 2 {

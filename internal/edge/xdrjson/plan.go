@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"sync"
 
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 )
 
 // A writeFunc appends the JSON of the value at the start of raw, and returns the bytes after that value. It trusts that
@@ -18,7 +18,7 @@ type plan struct{ write writeFunc }
 var plans sync.Map // from *xdrcodec.Shape to *plan
 
 // planOf plans a shape on first use, so a program that prints no JSON pays nothing.
-func planOf(s *xdrcodec.Shape) *plan {
+func planOf(s *rawxdr.Shape) *plan {
 	known, ok := plans.Load(s)
 	if !ok {
 		known, _ = plans.LoadOrStore(s, planner{}.of(s))
@@ -27,9 +27,9 @@ func planOf(s *xdrcodec.Shape) *plan {
 }
 
 // A planner remembers the plan of each shape it has met.
-type planner map[*xdrcodec.Shape]*plan
+type planner map[*rawxdr.Shape]*plan
 
-func (p planner) of(s *xdrcodec.Shape) *plan {
+func (p planner) of(s *rawxdr.Shape) *plan {
 	if p[s] == nil {
 		p[s] = new(plan)
 		p[s].write = p.build(s)
@@ -37,27 +37,27 @@ func (p planner) of(s *xdrcodec.Shape) *plan {
 	return p[s]
 }
 
-func (p planner) build(s *xdrcodec.Shape) writeFunc {
+func (p planner) build(s *rawxdr.Shape) writeFunc {
 	if write, ok := specialForms[s.GoType]; ok {
 		return write
 	}
 	switch s.Kind {
-	case xdrcodec.Optional:
+	case rawxdr.Optional:
 		return p.optional(s)
-	case xdrcodec.Enum, xdrcodec.Union:
+	case rawxdr.Enum, rawxdr.Union:
 		return p.union(s)
-	case xdrcodec.Struct:
+	case rawxdr.Struct:
 		return p.object(s)
-	case xdrcodec.Array, xdrcodec.List:
+	case rawxdr.Array, rawxdr.List:
 		return p.list(s)
-	case xdrcodec.FixedOpaque:
+	case rawxdr.FixedOpaque:
 		return fixedOpaque(int(s.Size))
 	default:
 		return scalars[s.Kind]
 	}
 }
 
-func (p planner) optional(s *xdrcodec.Shape) writeFunc {
+func (p planner) optional(s *rawxdr.Shape) writeFunc {
 	present := p.of(s.Elem)
 	return func(dst, raw []byte) (out, rest []byte) {
 		if raw[3] == 0 {
@@ -67,11 +67,11 @@ func (p planner) optional(s *xdrcodec.Shape) writeFunc {
 	}
 }
 
-func (p planner) list(s *xdrcodec.Shape) writeFunc {
+func (p planner) list(s *rawxdr.Shape) writeFunc {
 	item := p.of(s.Elem)
 	return func(dst, raw []byte) (out, rest []byte) {
 		count := s.Size
-		if s.Kind == xdrcodec.List {
+		if s.Kind == rawxdr.List {
 			count, raw = binary.BigEndian.Uint32(raw), raw[4:]
 		}
 		dst = append(dst, '[')
@@ -85,7 +85,7 @@ func (p planner) list(s *xdrcodec.Shape) writeFunc {
 	}
 }
 
-func (p planner) object(s *xdrcodec.Shape) writeFunc {
+func (p planner) object(s *rawxdr.Shape) writeFunc {
 	type field struct {
 		lead  string // all that precedes the value
 		value *plan
@@ -105,7 +105,7 @@ func (p planner) object(s *xdrcodec.Shape) writeFunc {
 }
 
 // union also writes enums, which look like unions whose arms have no bodies.
-func (p planner) union(s *xdrcodec.Shape) writeFunc {
+func (p planner) union(s *rawxdr.Shape) writeFunc {
 	type form struct {
 		before, after string
 		body          *plan // nil if there is none

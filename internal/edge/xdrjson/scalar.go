@@ -5,31 +5,31 @@ import (
 	"encoding/hex"
 	"strconv"
 
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 )
 
 // Integers of 64 bits are quoted because JavaScript would round them.
-var scalars = map[xdrcodec.Kind]writeFunc{
-	xdrcodec.Bool: func(dst, raw []byte) (out, rest []byte) {
+var scalars = map[rawxdr.Kind]writeFunc{
+	rawxdr.Bool: func(dst, raw []byte) (out, rest []byte) {
 		return strconv.AppendBool(dst, raw[3] != 0), raw[4:]
 	},
-	xdrcodec.Int32: func(dst, raw []byte) (out, rest []byte) {
+	rawxdr.Int32: func(dst, raw []byte) (out, rest []byte) {
 		return strconv.AppendInt(dst, int64(int32(binary.BigEndian.Uint32(raw))), 10), raw[4:]
 	},
-	xdrcodec.Uint32: func(dst, raw []byte) (out, rest []byte) {
+	rawxdr.Uint32: func(dst, raw []byte) (out, rest []byte) {
 		return strconv.AppendUint(dst, uint64(binary.BigEndian.Uint32(raw)), 10), raw[4:]
 	},
-	xdrcodec.Int64: func(dst, raw []byte) (out, rest []byte) {
+	rawxdr.Int64: func(dst, raw []byte) (out, rest []byte) {
 		return append(strconv.AppendInt(append(dst, '"'), int64(binary.BigEndian.Uint64(raw)), 10), '"'), raw[8:]
 	},
-	xdrcodec.Uint64: func(dst, raw []byte) (out, rest []byte) {
+	rawxdr.Uint64: func(dst, raw []byte) (out, rest []byte) {
 		return append(strconv.AppendUint(append(dst, '"'), binary.BigEndian.Uint64(raw), 10), '"'), raw[8:]
 	},
-	xdrcodec.Opaque: func(dst, raw []byte) (out, rest []byte) {
+	rawxdr.Opaque: func(dst, raw []byte) (out, rest []byte) {
 		contents, rest := counted(raw)
 		return appendHex(dst, contents), rest
 	},
-	xdrcodec.String: func(dst, raw []byte) (out, rest []byte) {
+	rawxdr.String: func(dst, raw []byte) (out, rest []byte) {
 		contents, rest := counted(raw)
 		return appendText(dst, contents), rest
 	},

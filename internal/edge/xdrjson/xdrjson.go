@@ -8,12 +8,12 @@ package xdrjson
 import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 )
 
 var (
-	entryType = xdrcodec.TypeOf[xdr.LedgerEntry]()
-	keyType   = xdrcodec.TypeOf[xdr.LedgerKey]()
+	entryType = rawxdr.TypeOf[xdr.LedgerEntry]()
+	keyType   = rawxdr.TypeOf[xdr.LedgerKey]()
 )
 
 // AppendEntry appends the JSON of raw, which must be exactly one valid LedgerEntry.
@@ -22,7 +22,7 @@ func AppendEntry(dst, raw []byte) ([]byte, error) { return appendChecked(dst, en
 // AppendKey appends the JSON of raw, which must be exactly one valid LedgerKey.
 func AppendKey(dst, raw []byte) ([]byte, error) { return appendChecked(dst, keyType, raw) }
 
-func appendChecked(dst []byte, t *xdrcodec.Type, raw []byte) ([]byte, error) {
+func appendChecked(dst []byte, t *rawxdr.Type, raw []byte) ([]byte, error) {
 	if err := t.Check(raw); err != nil {
 		return nil, err
 	}
@@ -31,7 +31,7 @@ func appendChecked(dst []byte, t *xdrcodec.Type, raw []byte) ([]byte, error) {
 }
 
 // Append appends the JSON of any value, such as one field of an entry.
-func Append(dst []byte, v xdrcodec.Value) ([]byte, error) {
+func Append(dst []byte, v rawxdr.Value) ([]byte, error) {
 	raw, err := v.Raw()
 	if err != nil {
 		return nil, err
@@ -41,7 +41,7 @@ func Append(dst []byte, v xdrcodec.Value) ([]byte, error) {
 }
 
 // Text returns a value's JSON for people to read: an address, a number, a hash or an enum's name has no quotes.
-func Text(v xdrcodec.Value) (string, error) {
+func Text(v rawxdr.Value) (string, error) {
 	text, err := Append(nil, v)
 	if err == nil && text[0] == '"' {
 		text = text[1 : len(text)-1]

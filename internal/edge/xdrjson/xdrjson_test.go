@@ -11,8 +11,8 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/edge/xdrjson"
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 )
 
 func entryJSON(entry xdr.LedgerEntry) (json.RawMessage, error) {
@@ -26,7 +26,7 @@ func keyJSON(key xdr.LedgerKey) (json.RawMessage, error) {
 var dataJSON, extJSON = valueJSON[xdr.LedgerEntryData], valueJSON[xdr.LedgerEntryExt]
 
 func valueJSON[T encoding.BinaryMarshaler](value T) (json.RawMessage, error) {
-	return xdrjson.Append(nil, xdrcodec.TypeOf[T]().At(must(value.MarshalBinary())))
+	return xdrjson.Append(nil, rawxdr.TypeOf[T]().At(must(value.MarshalBinary())))
 }
 
 func checkExamples[T any](t *testing.T, encode func(T) (json.RawMessage, error), examples ...example[T]) {
@@ -69,18 +69,18 @@ func TestProtocol28Arms(t *testing.T) {
 func TestMuxedContract(t *testing.T) {
 	raw := must(base64.StdEncoding.DecodeString("AAAABQAAAAAAAeJANj6qOGeEH7rQ9O2Ix3nk/mblaiRw3JjA7JwHPQXHsQM="))
 	const want = `"WA3D5KRYM6CB7OWQ6TWYRR3Z4T7GNZLKERYNZGGA5SOAOPIFY6YQGAAAAAAAAAPCIA6IG"`
-	if got, err := xdrjson.Append(nil, xdrcodec.TypeOf[xdr.ScAddress]().At(raw)); string(got) != want {
+	if got, err := xdrjson.Append(nil, rawxdr.TypeOf[xdr.ScAddress]().At(raw)); string(got) != want {
 		t.Errorf("got %s, %v", got, err)
 	}
 }
 
 func TestNamesOfProtocol30(t *testing.T) {
 	closeTime, signature := []byte{0, 0, 0, 0, 0, 0, 1, 0}, make([]byte, 4+32+4)
-	ext, cost := xdrcodec.TypeOf[xdr.StellarValueExt](), xdrcodec.TypeOf[xdr.ContractCostType]()
-	for want, value := range map[string]xdrcodec.Value{
+	ext, cost := rawxdr.TypeOf[xdr.StellarValueExt](), rawxdr.TypeOf[xdr.ContractCostType]()
+	for want, value := range map[string]rawxdr.Value{
 		`{"signed_ms":{"close_time_ms":"256","lc_value_signature":{"node_id":"G`: ext.At(slices.Concat([]byte{0, 0, 0, 3}, closeTime, signature)),
 		`{"empty_tx_set_ms":{"close_time_ms":"256","tx_set_hash":"00`:            ext.At(slices.Concat([]byte{0, 0, 0, 4}, closeTime, make([]byte, 68), signature)),
-		`"muxed_contract"`:                xdrcodec.TypeOf[xdr.ScAddressType]().At([]byte{0, 0, 0, 5}),
+		`"muxed_contract"`:                rawxdr.TypeOf[xdr.ScAddressType]().At([]byte{0, 0, 0, 5}),
 		`"ml_dsa44_decode_verifying_key"`: cost.At([]byte{0, 0, 0, 86}),
 		`"verify_ml_dsa87_sig"`:           cost.At([]byte{0, 0, 0, 94}),
 	} {

@@ -5,20 +5,18 @@ import (
 	"slices"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
-	"github.com/ledgerstore/ledgerstore/internal/corrections"
-	"github.com/ledgerstore/ledgerstore/internal/eviction"
-	"github.com/ledgerstore/ledgerstore/internal/keyspace"
 )
 
 // correct archives the right version of each of CAP-76's entries that is still archived. It follows eviction.
 // Where stellar-core would stop on a failed assertion, the ledger cannot be the public network's.
-func (l Ledger) correct(evicted []eviction.Entry) error {
-	if !corrections.Due(l.Before.Passphrase, l.Before.Protocol(), l.Protocol) {
+func (l Ledger) correct(evicted []evictedEntry) error {
+	if !CorrectionsDue(l.Before.Passphrase, l.Before.Protocol(), l.Protocol) {
 		return nil
 	}
 	for _, c := range l.Corrections {
-		archived, err := l.View.Get(nil, keyspace.Archived, c.Key)
+		archived, err := l.View.Get(nil, kv.Archived, c.Key)
 		if err != nil {
 			return err
 		}
@@ -29,7 +27,7 @@ func (l Ledger) correct(evicted []eviction.Entry) error {
 		if err != nil {
 			return err
 		}
-		isEvicted := slices.ContainsFunc(evicted, func(e eviction.Entry) bool { return bytes.Equal(e.Key, c.Key) })
+		isEvicted := slices.ContainsFunc(evicted, func(e evictedEntry) bool { return bytes.Equal(e.Key, c.Key) })
 		if live != nil || isEvicted || !bytes.Equal(archived, c.Stale) {
 			return fault.New(fault.ErrHashMismatch, "%s is not archived with the stale value that CAP-76 corrects, so this is not the public network's history",
 				ledgerkey.Describe(c.Key))

@@ -12,13 +12,10 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
-	"github.com/ledgerstore/ledgerstore/internal/corrections"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
 	"github.com/ledgerstore/ledgerstore/internal/engine/overlay"
-	"github.com/ledgerstore/ledgerstore/internal/eviction"
-	"github.com/ledgerstore/ledgerstore/internal/manifest"
-	"github.com/ledgerstore/ledgerstore/internal/settings"
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
 )
 
 // A Ledger is about to be sealed.
@@ -26,11 +23,11 @@ type Ledger struct {
 	Run      *overlay.Run
 	Protocol uint32 // after its upgrades
 	// Before and View are the committed ledger that it follows.
-	Before *manifest.Manifest
+	Before *storedir.Manifest
 	View   *kv.View
 	Dir    *buckets.Dir
 	// Corrections are used by one ledger of the public network.
-	Corrections []corrections.Correction
+	Corrections []Correction
 }
 
 // Finish adds the last changes to the run, and returns the evicted keys.
@@ -55,7 +52,7 @@ func (l Ledger) evict(archival xdr.StateArchivalSettings) ([][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	scan := eviction.Scan{
+	scan := evictionScan{
 		Ledger: l.sequence(), Protocol: l.Before.Protocol(), List: &l.Before.Lists[bucketlist.Live],
 		Settings: archival, Dir: l.Dir, State: l.Run,
 	}
@@ -72,7 +69,7 @@ func (l Ledger) evict(archival xdr.StateArchivalSettings) ([][]byte, error) {
 	err = errors.Join(err, l.correct(entries))
 	// The iterator is written even if it has not moved.
 	iterator.EvictionIterator = &next
-	return eviction.MetaKeys(entries), errors.Join(err, l.writeSetting(iterator))
+	return metaKeys(entries), errors.Join(err, l.writeSetting(iterator))
 }
 
 // sampleSize pushes the size as of the ledger before into the window, once in each period.
@@ -113,8 +110,8 @@ func (l Ledger) sample() (size uint64, err error) {
 }
 
 func (l Ledger) setting(id xdr.ConfigSettingId) (xdr.ConfigSettingEntry, error) {
-	setting, err := settings.Reader(l.Run.Get).Get(id)
-	if errors.Is(err, settings.ErrMissing) {
+	setting, err := protocol.Settings(l.Run.Get).Get(id)
+	if errors.Is(err, protocol.ErrMissingSetting) {
 		err = fmt.Errorf("%w; from protocol 20 a ledger cannot close without it, so put it in this ledger", err)
 	}
 	return setting, err
@@ -126,7 +123,7 @@ func (l Ledger) writeSetting(setting xdr.ConfigSettingEntry) error {
 	if err != nil {
 		return err
 	}
-	entry, err := xdrcodec.Append(nil, new(settings.Entry(setting, l.sequence())))
+	entry, err := rawxdr.Append(nil, new(protocol.SettingEntry(setting, l.sequence())))
 	if err != nil {
 		return err
 	}

@@ -8,14 +8,13 @@ import (
 	"github.com/ledgerstore/ledgerstore/buckets"
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
-	"github.com/ledgerstore/ledgerstore/internal/keyspace"
-	"github.com/ledgerstore/ledgerstore/internal/manifest"
-	"github.com/ledgerstore/ledgerstore/internal/settings"
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
+	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
 )
 
 // sizesBefore returns the state size of the ledger before, by this ledger's cost parameters.
-func (l Ledger) sizesBefore() (manifest.Sizes, error) {
+func (l Ledger) sizesBefore() (storedir.Sizes, error) {
 	sizes := l.Before.Sizes
 	upgraded, err := l.Run.Touched(ledgerkey.Setting(xdr.ConfigSettingIdConfigSettingContractCostParamsMemoryBytes))
 	if upgraded {
@@ -26,13 +25,13 @@ func (l Ledger) sizesBefore() (manifest.Sizes, error) {
 
 // Sizes returns the state size after a finished run. Old entries' sizes come from the store, since no hash would
 // expose a false pre-image in time.
-func (l Ledger) Sizes() (manifest.Sizes, error) {
+func (l Ledger) Sizes() (storedir.Sizes, error) {
 	sizes, err := l.sizesBefore()
 	if err != nil {
 		return sizes, err
 	}
-	costs := sync.OnceValues(settings.Reader(l.Run.Get).MemoryCosts)
-	err = l.Run.Each(keyspace.Live, func(rec buckets.Record) (err error) {
+	costs := sync.OnceValues(protocol.Settings(l.Run.Get).MemoryCosts)
+	err = l.Run.Each(kv.Live, func(rec buckets.Record) (err error) {
 		if !ledgerkey.HasTTL(rec.Key) {
 			return nil
 		}
@@ -61,21 +60,21 @@ func (l Ledger) Sizes() (manifest.Sizes, error) {
 }
 
 // Measure computes a view's state size from all of its contract data and code.
-func Measure(view *kv.View) (sizes manifest.Sizes, err error) {
-	err = view.Each(keyspace.Live.Key(ledgerkey.TypePrefix(xdr.LedgerEntryTypeContractData)), func(_, entry []byte) error {
+func Measure(view *kv.View) (sizes storedir.Sizes, err error) {
+	err = view.Each(kv.Live.Key(ledgerkey.TypePrefix(xdr.LedgerEntryTypeContractData)), func(_, entry []byte) error {
 		sizes.Data += uint64(len(entry))
 		return nil
 	})
 	if err == nil {
-		sizes.Code, err = CodeSize(view, func(key []byte) ([]byte, error) { return view.Get(nil, keyspace.Live, key) })
+		sizes.Code, err = CodeSize(view, func(key []byte) ([]byte, error) { return view.Get(nil, kv.Live, key) })
 	}
 	return sizes, err
 }
 
 // CodeSize sums what all contract code in a view counts for, by the cost parameters that read gives.
-func CodeSize(view *kv.View, read settings.Reader) (total uint64, err error) {
+func CodeSize(view *kv.View, read protocol.Settings) (total uint64, err error) {
 	costs := sync.OnceValues(read.MemoryCosts)
-	err = view.Each(keyspace.Live.Key(ledgerkey.TypePrefix(xdr.LedgerEntryTypeContractCode)), func(_, entry []byte) error {
+	err = view.Each(kv.Live.Key(ledgerkey.TypePrefix(xdr.LedgerEntryTypeContractCode)), func(_, entry []byte) error {
 		size, err := codeSize(entry, costs)
 		total += size
 		return err
@@ -83,7 +82,7 @@ func CodeSize(view *kv.View, read settings.Reader) (total uint64, err error) {
 	return total, err
 }
 
-func codeSize(raw []byte, loadCosts func() (settings.MemoryCosts, error)) (uint64, error) {
+func codeSize(raw []byte, loadCosts func() (protocol.MemoryCosts, error)) (uint64, error) {
 	if raw == nil {
 		return 0, nil
 	}
@@ -92,7 +91,7 @@ func codeSize(raw []byte, loadCosts func() (settings.MemoryCosts, error)) (uint6
 		return 0, err
 	}
 	var entry xdr.LedgerEntry
-	if err := xdrcodec.Decode(raw, &entry); err != nil {
+	if err := rawxdr.Decode(raw, &entry); err != nil {
 		return 0, err
 	}
 	return uint64(costs.CodeSize(entry.Data.ContractCode, len(raw))), nil

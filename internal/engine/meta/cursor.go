@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 )
 
 // A cursor passes once over raw XDR, using the schema to measure what it skips. After a failure every read gives zeros.
@@ -23,7 +23,7 @@ func (c *cursor) fail(err error) {
 }
 
 // take returns the bytes of the next value.
-func (c *cursor) take(t *xdrcodec.Type) []byte {
+func (c *cursor) take(t *rawxdr.Type) []byte {
 	n, err := t.Length(c.raw[c.pos:])
 	if err != nil {
 		c.fail(err)
@@ -46,7 +46,7 @@ func (c *cursor) uint32() uint32 {
 func (c *cursor) version(of string, first, last uint32) uint32 {
 	tag := c.uint32()
 	if tag < first || tag > last {
-		c.fail(fmt.Errorf("%s has version %d: %w", of, tag, xdrcodec.ErrUnknownArm))
+		c.fail(fmt.Errorf("%s has version %d: %w", of, tag, rawxdr.ErrUnknownArm))
 		return first
 	}
 	return tag
@@ -62,7 +62,7 @@ func (c *cursor) each(yield func(int) bool) {
 }
 
 // skipAll skips an array and returns its length.
-func (c *cursor) skipAll(t *xdrcodec.Type) (n int) {
+func (c *cursor) skipAll(t *rawxdr.Type) (n int) {
 	for range c.each {
 		c.take(t)
 		n++

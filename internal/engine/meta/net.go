@@ -10,8 +10,7 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
-	"github.com/ledgerstore/ledgerstore/internal/rawentry"
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 )
 
 // A sortKey stands for a change while sorting. Its prefix settles most comparisons.
@@ -74,7 +73,7 @@ func (l *Ledger) Net(atStart func(key []byte) ([]byte, error), trusting bool, vi
 			}
 		}
 		if err == nil && f.written && f.Entry != nil {
-			err = xdrcodec.CheckEntry(f.Entry)
+			err = rawxdr.CheckEntry(f.Entry)
 		}
 		if err == nil && f.written {
 			err = visit(f.Change)
@@ -102,8 +101,8 @@ func (f *fold) apply(kind xdr.LedgerEntryChangeType, body []byte) (err error) {
 		f.RawKey, body = body, nil
 	case xdr.LedgerEntryChangeTypeLedgerEntryUpdated:
 		// Bumps in one stage do not see each other, so the last need not be the highest.
-		if f.Entry != nil && ledgerkey.Type(f.Key) == xdr.LedgerEntryTypeTtl && rawentry.LiveUntil(f.Entry) > rawentry.LiveUntil(body) {
-			body = rawentry.NewTTL(ledgerkey.KeyHash(f.Key), rawentry.LiveUntil(f.Entry), rawentry.LastModified(body))
+		if f.Entry != nil && ledgerkey.Type(f.Key) == xdr.LedgerEntryTypeTtl && rawxdr.LiveUntil(f.Entry) > rawxdr.LiveUntil(body) {
+			body = rawxdr.NewTTL(ledgerkey.KeyHash(f.Key), rawxdr.LiveUntil(f.Entry), rawxdr.LastModified(body))
 		}
 	case xdr.LedgerEntryChangeTypeLedgerEntryRestored:
 		switch {
@@ -111,7 +110,7 @@ func (f *fold) apply(kind xdr.LedgerEntryChangeType, body []byte) (err error) {
 		case f.Entry == nil:
 			f.Unarchived = true
 			f.RawKey, err = ledgerkey.AppendRawKey(nil, body)
-		case rawentry.LastModified(body) != f.ledger:
+		case rawxdr.LastModified(body) != f.ledger:
 			// RestoreFootprint reports an expired entry that it leaves as it is.
 			return nil
 		}

@@ -11,12 +11,12 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 )
 
 // A Ledger is what closing needs from one LedgerCloseMeta. The zero value is ready for Parse, and can be reused.
 type Ledger struct {
-	Header xdrcodec.Header
+	Header rawxdr.Header
 	// Evicted holds the raw keys that the meta lists as evicted.
 	Evicted [][]byte
 
@@ -100,12 +100,12 @@ func (p *parser) readHeader() uint32 {
 		rest = entry
 	}
 	// Even a header that cannot be measured may name its protocol.
-	if p.Header, p.headerErr = xdrcodec.ParseHeader(rest); p.headerErr != nil {
+	if p.Header, p.headerErr = protocol.ParseHeader(rest); p.headerErr != nil {
 		p.fail(p.headerErr)
 	}
 	if version > lastVersion {
 		p.laterVersion = fmt.Sprintf("version %d", version)
-		p.fail(xdrcodec.ErrUnknownArm)
+		p.fail(rawxdr.ErrUnknownArm)
 	}
 	return version
 }

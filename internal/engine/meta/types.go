@@ -3,28 +3,28 @@ package meta
 import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 )
 
 // The parts of the meta that the parser passes over whole.
 var (
-	contractEventType            = xdrcodec.TypeOf[xdr.ContractEvent]()
-	diagnosticEventType          = xdrcodec.TypeOf[xdr.DiagnosticEvent]()
-	extensionPointType           = xdrcodec.TypeOf[xdr.ExtensionPoint]()
-	hashType                     = xdrcodec.TypeOf[xdr.Hash]()
-	int64Type                    = xdrcodec.TypeOf[xdr.Int64]()
-	ledgerCloseMetaExtType       = xdrcodec.TypeOf[xdr.LedgerCloseMetaExt]()
-	ledgerEntryType              = xdrcodec.TypeOf[xdr.LedgerEntry]()
-	ledgerHeaderHistoryEntryType = xdrcodec.TypeOf[xdr.LedgerHeaderHistoryEntry]()
-	ledgerKeyType                = xdrcodec.TypeOf[xdr.LedgerKey]()
-	ledgerUpgradeType            = xdrcodec.TypeOf[xdr.LedgerUpgrade]()
-	scpHistoryEntryType          = xdrcodec.TypeOf[xdr.ScpHistoryEntry]()
-	sorobanTransactionMetaType   = xdrcodec.TypeOf[xdr.SorobanTransactionMeta]()
-	sorobanTransactionMetaV2Type = xdrcodec.TypeOf[xdr.SorobanTransactionMetaV2]()
-	transactionEnvelopeType      = xdrcodec.TypeOf[xdr.TransactionEnvelope]()
-	transactionEventType         = xdrcodec.TypeOf[xdr.TransactionEvent]()
-	transactionResultPairType    = xdrcodec.TypeOf[xdr.TransactionResultPair]()
-	transactionSetType           = xdrcodec.TypeOf[xdr.TransactionSet]()
-	txSetComponentType           = xdrcodec.TypeOf[xdr.TxSetComponent]()
-	uint64Type                   = xdrcodec.TypeOf[xdr.Uint64]()
+	contractEventType            = rawxdr.TypeOf[xdr.ContractEvent]()
+	diagnosticEventType          = rawxdr.TypeOf[xdr.DiagnosticEvent]()
+	extensionPointType           = rawxdr.TypeOf[xdr.ExtensionPoint]()
+	hashType                     = rawxdr.TypeOf[xdr.Hash]()
+	int64Type                    = rawxdr.TypeOf[xdr.Int64]()
+	ledgerCloseMetaExtType       = rawxdr.TypeOf[xdr.LedgerCloseMetaExt]()
+	ledgerEntryType              = rawxdr.TypeOf[xdr.LedgerEntry]()
+	ledgerHeaderHistoryEntryType = rawxdr.TypeOf[xdr.LedgerHeaderHistoryEntry]()
+	ledgerKeyType                = rawxdr.TypeOf[xdr.LedgerKey]()
+	ledgerUpgradeType            = rawxdr.TypeOf[xdr.LedgerUpgrade]()
+	scpHistoryEntryType          = rawxdr.TypeOf[xdr.ScpHistoryEntry]()
+	sorobanTransactionMetaType   = rawxdr.TypeOf[xdr.SorobanTransactionMeta]()
+	sorobanTransactionMetaV2Type = rawxdr.TypeOf[xdr.SorobanTransactionMetaV2]()
+	transactionEnvelopeType      = rawxdr.TypeOf[xdr.TransactionEnvelope]()
+	transactionEventType         = rawxdr.TypeOf[xdr.TransactionEvent]()
+	transactionResultPairType    = rawxdr.TypeOf[xdr.TransactionResultPair]()
+	transactionSetType           = rawxdr.TypeOf[xdr.TransactionSet]()
+	txSetComponentType           = rawxdr.TypeOf[xdr.TxSetComponent]()
+	uint64Type                   = rawxdr.TypeOf[xdr.Uint64]()
 )

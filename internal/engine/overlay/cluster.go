@@ -5,9 +5,9 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
-	"github.com/ledgerstore/ledgerstore/internal/keyspace"
-	"github.com/ledgerstore/ledgerstore/internal/rawentry"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 )
 
 type access uint8
@@ -103,7 +103,7 @@ func (s *Stage) Barrier() error {
 	s.ledger.staging = false
 	return s.ledger.between(func() error {
 		for _, c := range s.Clusters {
-			if err := c.layer.eachFrom(keyspace.Archived, keyspace.Live+1, c.foldInto(s.ledger)); err != nil {
+			if err := c.layer.eachFrom(kv.Archived, kv.Live+1, c.foldInto(s.ledger)); err != nil {
 				return err
 			}
 		}
@@ -113,12 +113,12 @@ func (s *Stage) Barrier() error {
 
 func (c *Cluster) foldInto(l *Ledger) func(spacedKey, value []byte) error {
 	return func(spacedKey, value []byte) error {
-		switch space, key := keyspace.Space(spacedKey[0]), spacedKey[1:]; {
-		case space == keyspace.Bump:
+		switch space, key := kv.Space(spacedKey[0]), spacedKey[1:]; {
+		case space == kv.Bump:
 			return nil
 		case c.claims[string(key)] == readOnly:
 			// Only a flushed bump writes a read-only key, and siblings may have bumped it too.
-			return l.raiseTTL(key, rawentry.LiveUntil(slotOf(value).entry))
+			return l.raiseTTL(key, rawxdr.LiveUntil(slotOf(value).entry))
 		default:
 			return l.layer.set(space, key, value)
 		}

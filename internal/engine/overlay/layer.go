@@ -16,8 +16,8 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/buckets"
+	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/base/record"
-	"github.com/ledgerstore/ledgerstore/internal/keyspace"
 )
 
 // A layer is one batch, with an iterator for reads. It is used by one goroutine at a time.
@@ -30,7 +30,7 @@ type layer struct {
 }
 
 // get returns a copy of a key's value in this layer alone. An empty value hides the layers below.
-func (l *layer) get(space keyspace.Space, key []byte) (value []byte, found bool, err error) {
+func (l *layer) get(space kv.Space, key []byte) (value []byte, found bool, err error) {
 	if l.batch.Empty() {
 		return nil, false, nil
 	}
@@ -51,14 +51,14 @@ func (l *layer) get(space keyspace.Space, key []byte) (value []byte, found bool,
 }
 
 // find is get on this layer and those below it, down to but not including stop.
-func (l *layer) find(space keyspace.Space, key []byte, stop *layer) (value []byte, found bool, err error) {
+func (l *layer) find(space kv.Space, key []byte, stop *layer) (value []byte, found bool, err error) {
 	for ; l != stop && !found && err == nil; l = l.below {
 		value, found, err = l.get(space, key)
 	}
 	return value, found, err
 }
 
-func (l *layer) set(space keyspace.Space, key, value []byte) error {
+func (l *layer) set(space kv.Space, key, value []byte) error {
 	op := l.batch.SetDeferred(1+len(key), len(value))
 	op.Key[0] = byte(space)
 	copy(op.Key[1:], key)
@@ -66,7 +66,7 @@ func (l *layer) set(space keyspace.Space, key, value []byte) error {
 	return op.Finish()
 }
 
-func (l *layer) setRecord(space keyspace.Space, key []byte, t xdr.BucketEntryType, body []byte) error {
+func (l *layer) setRecord(space kv.Space, key []byte, t xdr.BucketEntryType, body []byte) error {
 	op := l.batch.SetDeferred(1+len(key), record.MarkSize+4+len(body))
 	op.Key[0] = byte(space)
 	copy(op.Key[1:], key)
@@ -75,12 +75,12 @@ func (l *layer) setRecord(space keyspace.Space, key []byte, t xdr.BucketEntryTyp
 }
 
 // each visits this layer's keys in one space, in order, as they were when it began. The bytes are lent.
-func (l *layer) each(space keyspace.Space, visit func(key, value []byte) error) error {
+func (l *layer) each(space kv.Space, visit func(key, value []byte) error) error {
 	return l.eachFrom(space, space+1, func(key, value []byte) error { return visit(key[1:], value) })
 }
 
 // eachFrom is each over several spaces; its keys start with their space.
-func (l *layer) eachFrom(first, end keyspace.Space, visit func(key, value []byte) error) error {
+func (l *layer) eachFrom(first, end kv.Space, visit func(key, value []byte) error) error {
 	if l.batch.Empty() {
 		return nil
 	}
@@ -97,7 +97,7 @@ func (l *layer) eachFrom(first, end keyspace.Space, visit func(key, value []byte
 	return iter.Error()
 }
 
-func (l *layer) newIter(first, end keyspace.Space) (*pebble.Iterator, error) {
+func (l *layer) newIter(first, end kv.Space) (*pebble.Iterator, error) {
 	bounds := []byte{byte(first), byte(end)}
 	return l.batch.NewBatchOnlyIter(context.Background(), &pebble.IterOptions{LowerBound: bounds[:1], UpperBound: bounds[1:]})
 }
@@ -135,19 +135,19 @@ func slotOf(value []byte) slot {
 
 func (l *layer) put(key, entry []byte, existed bool) error {
 	if existed {
-		return l.setRecord(keyspace.Live, key, xdr.BucketEntryTypeLiveentry, entry)
+		return l.setRecord(kv.Live, key, xdr.BucketEntryTypeLiveentry, entry)
 	}
-	return l.setRecord(keyspace.Live, key, xdr.BucketEntryTypeInitentry, entry)
+	return l.setRecord(kv.Live, key, xdr.BucketEntryTypeInitentry, entry)
 }
 
 func (l *layer) remove(key, rawKey []byte, existed bool) error {
 	if existed {
-		return l.setRecord(keyspace.Live, key, xdr.BucketEntryTypeDeadentry, rawKey)
+		return l.setRecord(kv.Live, key, xdr.BucketEntryTypeDeadentry, rawKey)
 	}
-	return l.set(keyspace.Live, key, nil)
+	return l.set(kv.Live, key, nil)
 }
 
 // unarchive writes the hot archive's tombstone.
 func (l *layer) unarchive(key, rawKey []byte) error {
-	return l.setRecord(keyspace.Archived, key, xdr.BucketEntryTypeDeadentry, rawKey)
+	return l.setRecord(kv.Archived, key, xdr.BucketEntryTypeDeadentry, rawKey)
 }

@@ -2,7 +2,6 @@ package overlay
 
 import (
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
-	"github.com/ledgerstore/ledgerstore/internal/keyspace"
 )
 
 // A Ledger is an open ledger. It is used by one goroutine at a time.
@@ -47,7 +46,7 @@ func (l *Ledger) AtStart(key []byte) ([]byte, error) {
 		return nil, l.errEnded()
 	}
 	defer l.view.Unref()
-	return l.view.Get(nil, keyspace.Live, key)
+	return l.view.Get(nil, kv.Live, key)
 }
 
 // Ended reports whether the ledger has been finished or aborted. Any goroutine may call it.

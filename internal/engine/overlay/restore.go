@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
-	"github.com/ledgerstore/ledgerstore/internal/keyspace"
-	"github.com/ledgerstore/ledgerstore/internal/rawentry"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 )
 
 // Restore brings back an expired or archived persistent entry, and reports whether there was one.
@@ -18,7 +18,7 @@ func (t *Tx) Restore(key, rawKey []byte, liveUntil uint32) (bool, error) {
 	}
 	ttlKey := ledgerkey.TTLOfKey(rawKey)
 	ttl, err := t.Get(ttlKey)
-	if err != nil || ttl != nil && rawentry.LiveUntil(ttl) >= t.scope.sequence {
+	if err != nil || ttl != nil && rawxdr.LiveUntil(ttl) >= t.scope.sequence {
 		return false, err
 	}
 	var entry []byte
@@ -30,7 +30,7 @@ func (t *Tx) Restore(key, rawKey []byte, liveUntil uint32) (bool, error) {
 	if entry == nil {
 		return false, err
 	}
-	newTTL := rawentry.NewTTL(ledgerkey.KeyHash(ttlKey), liveUntil, t.scope.sequence)
+	newTTL := rawxdr.NewTTL(ledgerkey.KeyHash(ttlKey), liveUntil, t.scope.sequence)
 	if err := t.Put(ttlKey, newTTL); err != nil {
 		return false, err
 	}
@@ -38,5 +38,5 @@ func (t *Tx) Restore(key, rawKey []byte, liveUntil uint32) (bool, error) {
 		entry = bytes.Clone(entry)
 		err = errors.Join(t.Put(key, entry), t.layer.unarchive(key, rawKey))
 	}
-	return true, errors.Join(err, t.layer.set(keyspace.Restored, key, entry), t.layer.set(keyspace.Restored, ttlKey, newTTL))
+	return true, errors.Join(err, t.layer.set(kv.Restored, key, entry), t.layer.set(kv.Restored, ttlKey, newTTL))
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/buckets"
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
-	"github.com/ledgerstore/ledgerstore/internal/keyspace"
 )
 
 // A Run is a ledger's net changes, in the store's hands. Its user has entered the database.
@@ -30,11 +29,11 @@ func (r *Run) Get(key []byte) ([]byte, error) {
 }
 
 // AtStart returns a copy of an entry as it was before the ledger, or nil.
-func (r *Run) AtStart(key []byte) ([]byte, error) { return r.scope.view.Get(nil, keyspace.Live, key) }
+func (r *Run) AtStart(key []byte) ([]byte, error) { return r.scope.view.Get(nil, kv.Live, key) }
 
 // Touched reports whether the ledger has written or removed a key.
 func (r *Run) Touched(key []byte) (bool, error) {
-	_, found, err := r.scope.layer.get(keyspace.Live, key)
+	_, found, err := r.scope.layer.get(kv.Live, key)
 	return found, err
 }
 
@@ -50,7 +49,7 @@ func (r *Run) Remove(key, rawKey []byte, existed bool) error {
 
 // Archive adds an entry to the hot archive.
 func (r *Run) Archive(key, entry []byte) error {
-	return r.scope.layer.setRecord(keyspace.Archived, key, xdr.BucketEntryTypeLiveentry, entry)
+	return r.scope.layer.setRecord(kv.Archived, key, xdr.BucketEntryTypeLiveentry, entry)
 }
 
 // Unarchive removes an entry from the hot archive.
@@ -58,7 +57,7 @@ func (r *Run) Unarchive(key, rawKey []byte) error { return r.scope.layer.unarchi
 
 // Each visits the records of keyspace.Live or keyspace.Archived in key order. The bytes are lent.
 // Several goroutines may call it while nothing writes.
-func (r *Run) Each(space keyspace.Space, visit func(buckets.Record) error) error {
+func (r *Run) Each(space kv.Space, visit func(buckets.Record) error) error {
 	return r.scope.layer.each(space, func(key, value []byte) error {
 		if len(value) == 0 {
 			return nil
@@ -70,13 +69,13 @@ func (r *Run) Each(space keyspace.Space, visit func(buckets.Record) error) error
 // eachOfBoth gives visit each record with its key in the database, which starts with prefix and the space.
 func (r *Run) eachOfBoth(prefix []byte, visit func(key []byte, rec buckets.Record) error) error {
 	var key []byte
-	each := func(space keyspace.Space) error {
+	each := func(space kv.Space) error {
 		return r.Each(space, func(rec buckets.Record) error {
 			key = append(append(append(key[:0], prefix...), byte(space)), rec.Key...)
 			return visit(key, rec)
 		})
 	}
-	return errors.Join(each(keyspace.Archived), each(keyspace.Live))
+	return errors.Join(each(kv.Archived), each(kv.Live))
 }
 
 // Size is about the number of bytes that ApplyTo or SaveTo adds to a batch.
@@ -94,21 +93,21 @@ func (r *Run) ApplyTo(batch *pebble.Batch) error {
 
 // SaveTo adds to batch a copy of the run that Load can read back.
 func (r *Run) SaveTo(batch *pebble.Batch) error {
-	return r.eachOfBoth(keyspace.RunPrefix(r.scope.sequence), func(key []byte, rec buckets.Record) error {
+	return r.eachOfBoth(kv.RunPrefix(r.scope.sequence), func(key []byte, rec buckets.Record) error {
 		return batch.Set(key, rec.Raw, nil)
 	})
 }
 
 // UnsaveIn adds to batch the removal of what SaveTo wrote. A range deletion would slow every later read.
 func (r *Run) UnsaveIn(batch *pebble.Batch) error {
-	return r.eachOfBoth(keyspace.RunPrefix(r.scope.sequence), func(key []byte, _ buckets.Record) error {
+	return r.eachOfBoth(kv.RunPrefix(r.scope.sequence), func(key []byte, _ buckets.Record) error {
 		return batch.Delete(key, nil)
 	})
 }
 
 // Load fills an empty run with what SaveTo wrote.
 func (r *Run) Load() error {
-	prefix := keyspace.RunPrefix(r.scope.sequence)
+	prefix := kv.RunPrefix(r.scope.sequence)
 	return r.scope.view.Each(prefix, func(key, value []byte) error {
 		return r.scope.layer.batch.Set(key[len(prefix):], value, nil)
 	})

@@ -7,7 +7,6 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
-	"github.com/ledgerstore/ledgerstore/internal/keyspace"
 )
 
 // A scope is where transactions run, one at a time: a ledger or a cluster.
@@ -58,11 +57,11 @@ func (s *scope) between(work func() error) error {
 }
 
 func (s *scope) read(key []byte) (slot, error) {
-	value, found, err := s.layer.find(keyspace.Live, key, nil)
+	value, found, err := s.layer.find(kv.Live, key, nil)
 	if found || err != nil {
 		return slotOf(value), err
 	}
-	entry, err := s.view.Get(nil, keyspace.Live, key)
+	entry, err := s.view.Get(nil, kv.Live, key)
 	return slot{entry: entry, existed: entry != nil}, err
 }
 

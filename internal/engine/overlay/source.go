@@ -9,16 +9,16 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/buckets"
+	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
 	"github.com/ledgerstore/ledgerstore/internal/base/record"
-	"github.com/ledgerstore/ledgerstore/internal/keyspace"
 )
 
 // Source returns one list's part of the run as a merge input: the bucket that stellar-core would make of it under
 // the given protocol. The run must not change afterwards.
-func (r *Run) Source(ctx context.Context, space keyspace.Space, version uint32) (buckets.Source, error) {
+func (r *Run) Source(ctx context.Context, space kv.Space, version uint32) (buckets.Source, error) {
 	list := xdr.BucketListTypeLive
-	if space == keyspace.Archived {
+	if space == kv.Archived {
 		list = xdr.BucketListTypeHotArchive
 	}
 	source := &runSource{layer: r.scope.layer, space: space, metadata: protocol.BucketMetadata(version, list)}
@@ -33,7 +33,7 @@ func (r *Run) Source(ctx context.Context, space keyspace.Space, version uint32) 
 
 type runSource struct {
 	layer    *layer
-	space    keyspace.Space
+	space    kv.Space
 	metadata xdr.BucketMetadata
 	hash     xdr.Hash
 }

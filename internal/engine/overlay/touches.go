@@ -5,7 +5,7 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/ledgerstore/ledgerstore/internal/keyspace"
+	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 )
 
 // A Touch is all that a transaction did to one key. An entry that does not exist is nil.
@@ -26,8 +26,8 @@ func (t *Tx) Touches() ([]Touch, error) {
 	}
 	defer t.leave()
 	var touches []Touch
-	err := t.layer.eachFrom(keyspace.Live, keyspace.Restored+1, func(spacedKey, value []byte) error {
-		space, key := keyspace.Space(spacedKey[0]), spacedKey[1:]
+	err := t.layer.eachFrom(kv.Live, kv.Restored+1, func(spacedKey, value []byte) error {
+		space, key := kv.Space(spacedKey[0]), spacedKey[1:]
 		at, found := slices.BinarySearchFunc(touches, key, func(t Touch, key []byte) int { return bytes.Compare(t.Key, key) })
 		if !found {
 			before, err := t.readFrom(t.layer.below, key)
@@ -37,13 +37,13 @@ func (t *Tx) Touches() ([]Touch, error) {
 			touches = slices.Insert(touches, at, Touch{Key: bytes.Clone(key), Before: before.entry, After: before.entry})
 		}
 		switch touch := &touches[at]; {
-		case space == keyspace.Live:
+		case space == kv.Live:
 			touch.After, touch.Written = bytes.Clone(slotOf(value).entry), true
-		case space == keyspace.Silent:
+		case space == kv.Silent:
 			touch.Silent = bytes.Clone(value)
-		case space == keyspace.Restored:
+		case space == kv.Restored:
 			touch.Restored = bytes.Clone(value)
-		case space == keyspace.Reported && len(value) > 0:
+		case space == kv.Reported && len(value) > 0:
 			touch.Bump = binary.BigEndian.Uint32(value)
 		}
 		return nil

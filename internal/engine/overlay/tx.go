@@ -9,9 +9,9 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
-	"github.com/ledgerstore/ledgerstore/internal/keyspace"
-	"github.com/ledgerstore/ledgerstore/internal/rawentry"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 )
 
 // A Tx is a transaction or a savepoint in one. Everything that it writes is in its own batch.
@@ -74,7 +74,7 @@ func (t *Tx) leave() { t.scope.view.DB().Leave() }
 
 // readFrom reads a key as the given layer of this transaction sees it.
 func (t *Tx) readFrom(top *layer, key []byte) (slot, error) {
-	value, found, err := top.find(keyspace.Live, key, t.scope.layer)
+	value, found, err := top.find(kv.Live, key, t.scope.layer)
 	if found || err != nil {
 		return slotOf(value), err
 	}
@@ -104,10 +104,10 @@ func (t *Tx) GetArchived(key []byte) ([]byte, error) {
 		return nil, err
 	}
 	defer t.leave()
-	if _, restored, err := t.layer.find(keyspace.Archived, key, nil); restored || err != nil {
+	if _, restored, err := t.layer.find(kv.Archived, key, nil); restored || err != nil {
 		return nil, err
 	}
-	return t.scope.view.Get(nil, keyspace.Archived, key)
+	return t.scope.view.Get(nil, kv.Archived, key)
 }
 
 // write runs change on the present state of a key that the transaction may write.
@@ -129,7 +129,7 @@ func (t *Tx) write(key []byte, change func(now slot) error) error {
 // Put stamps entry, in place, with the ledger's number and writes it.
 func (t *Tx) Put(key, entry []byte) error {
 	return t.write(key, func(now slot) error {
-		return t.layer.put(key, rawentry.Stamp(entry, t.scope.sequence), now.existed)
+		return t.layer.put(key, rawxdr.Stamp(entry, t.scope.sequence), now.existed)
 	})
 }
 
@@ -138,7 +138,7 @@ func (t *Tx) PutSilently(key, entry []byte) error {
 	if err := t.Put(key, entry); err != nil {
 		return err
 	}
-	return t.layer.set(keyspace.Silent, key, entry)
+	return t.layer.set(kv.Silent, key, entry)
 }
 
 // Delete removes an entry, if there is one.
@@ -153,7 +153,7 @@ func (t *Tx) Delete(key []byte) error {
 		}
 		if ledgerkey.Type(key) == xdr.LedgerEntryTypeTtl {
 			// A bump of this TTL must not land on a later one of the same key.
-			err = errors.Join(t.layer.set(keyspace.Bump, key, nil), t.layer.set(keyspace.Reported, key, nil))
+			err = errors.Join(t.layer.set(kv.Bump, key, nil), t.layer.set(kv.Reported, key, nil))
 		}
 		return errors.Join(err, t.layer.remove(key, rawKey, now.existed))
 	})
@@ -174,14 +174,14 @@ func (t *Tx) Bump(ttlKey []byte, liveUntil uint32, report bool) error {
 	}
 	value := binary.BigEndian.AppendUint32(nil, liveUntil)
 	if report {
-		if err := t.keepHighest(keyspace.Reported, ttlKey, value, t.scope.layer); err != nil {
+		if err := t.keepHighest(kv.Reported, ttlKey, value, t.scope.layer); err != nil {
 			return err
 		}
 	}
-	return t.keepHighest(keyspace.Bump, ttlKey, value, nil)
+	return t.keepHighest(kv.Bump, ttlKey, value, nil)
 }
 
-func (t *Tx) keepHighest(space keyspace.Space, key, value []byte, stop *layer) error {
+func (t *Tx) keepHighest(space kv.Space, key, value []byte, stop *layer) error {
 	held, _, err := t.layer.find(space, key, stop)
 	if err != nil || bytes.Compare(held, value) >= 0 {
 		return err

@@ -12,9 +12,8 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/disk"
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
-	"github.com/ledgerstore/ledgerstore/internal/fsutil"
-	"github.com/ledgerstore/ledgerstore/internal/manifest"
 )
 
 const (
@@ -65,7 +64,7 @@ func Create(fsys vfs.FS, path string, job Job) (*Dir, error) {
 	err := d.checkFormat()
 	if errors.Is(err, fs.ErrNotExist) {
 		if err = d.checkEmpty(); err == nil {
-			err = fsutil.MakeDir(fsys, path)
+			err = disk.MakeDir(fsys, path)
 		}
 	}
 	if err != nil {
@@ -75,7 +74,7 @@ func Create(fsys vfs.FS, path string, job Job) (*Dir, error) {
 		// Another process may have got here between the look above and the lock.
 		if err := d.checkFormat(); !errors.Is(err, fs.ErrNotExist) {
 			// An interrupted Finish may have removed the marker without syncing, and the caller is about to trust that.
-			return errors.Join(err, d.readUnfinished(), fsutil.SyncDir(fsys, path))
+			return errors.Join(err, d.readUnfinished(), disk.SyncDir(fsys, path))
 		}
 		if err := d.Begin(job); err != nil {
 			return err
@@ -86,13 +85,13 @@ func Create(fsys vfs.FS, path string, job Job) (*Dir, error) {
 
 // Stamp durably marks the directory as being of the newest format, so that older releases refuse it.
 func (d *Dir) Stamp() error {
-	if d.format == manifest.Format {
+	if d.format == Format {
 		return nil
 	}
-	if err := fsutil.WriteFile(d.fs, d.join(formatFile), fmt.Appendf(nil, formatLine, manifest.Format)); err != nil {
+	if err := disk.WriteFile(d.fs, d.join(formatFile), fmt.Appendf(nil, formatLine, Format)); err != nil {
 		return err
 	}
-	d.format = manifest.Format
+	d.format = Format
 	return nil
 }
 
@@ -113,52 +112,52 @@ func (d *Dir) join(name string) string { return d.fs.PathJoin(d.Path, name) }
 // Begin durably marks the directory as unfinished.
 func (d *Dir) Begin(job Job) error {
 	d.Unfinished = job
-	return fsutil.WriteFile(d.fs, d.join(unfinishedFile), []byte(job+"\n"))
+	return disk.WriteFile(d.fs, d.join(unfinishedFile), []byte(job+"\n"))
 }
 
 // Finish durably makes the directory a store.
 func (d *Dir) Finish() error {
 	d.Unfinished = None
-	return fsutil.Remove(d.fs, d.join(unfinishedFile))
+	return disk.Remove(d.fs, d.join(unfinishedFile))
 }
 
 // Prepare durably creates the subdirectories, and empties Pebble's if wipe is set.
 func (d *Dir) Prepare(wipe bool) error {
 	if wipe {
-		if err := errors.Join(d.fs.RemoveAll(d.Pebble()), fsutil.SyncDir(d.fs, d.Path)); err != nil {
+		if err := errors.Join(d.fs.RemoveAll(d.Pebble()), disk.SyncDir(d.fs, d.Path)); err != nil {
 			return err
 		}
 	}
 	// An interrupted job may have left bucket files whose names are not durable yet.
-	return errors.Join(fsutil.MakeDir(d.fs, d.Pebble()), fsutil.MakeDir(d.fs, d.Buckets()), fsutil.SyncDir(d.fs, d.Buckets()))
+	return errors.Join(disk.MakeDir(d.fs, d.Pebble()), disk.MakeDir(d.fs, d.Buckets()), disk.SyncDir(d.fs, d.Buckets()))
 }
 
 // ReadSpare returns the spare manifest, or nil if there is no sound one.
-func (d *Dir) ReadSpare() (*manifest.Spare, error) {
-	raw, err := fsutil.ReadFile(d.fs, d.join(spareFile), maxSmallFile)
+func (d *Dir) ReadSpare() (*Spare, error) {
+	raw, err := disk.ReadFile(d.fs, d.join(spareFile), maxSmallFile)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	if spare, err := manifest.DecodeSpare(raw); err == nil {
+	if spare, err := DecodeSpare(raw); err == nil {
 		return spare, nil
 	}
 	return nil, nil
 }
 
 // WriteSpare durably stores a copy of the manifest outside Pebble. It must be removed before the manifest changes.
-func (d *Dir) WriteSpare(spare *manifest.Spare) error {
+func (d *Dir) WriteSpare(spare *Spare) error {
 	raw, err := spare.Encode()
 	if err != nil {
 		return err
 	}
-	return fsutil.WriteFile(d.fs, d.join(spareFile), raw)
+	return disk.WriteFile(d.fs, d.join(spareFile), raw)
 }
 
 // RemoveSpare durably removes the spare manifest.
-func (d *Dir) RemoveSpare() error { return fsutil.Remove(d.fs, d.join(spareFile)) }
+func (d *Dir) RemoveSpare() error { return disk.Remove(d.fs, d.join(spareFile)) }
 
 func (d *Dir) checkFormat() error {
-	text, err := fsutil.ReadFile(d.fs, d.join(formatFile), maxSmallFile)
+	text, err := disk.ReadFile(d.fs, d.join(formatFile), maxSmallFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		return fault.New(fault.ErrNoStore, "there is no store in %s", d.Path)
 	}
@@ -167,9 +166,9 @@ func (d *Dir) checkFormat() error {
 	}
 	if _, err := fmt.Sscanf(string(text), formatLine, &d.format); err != nil || d.format < 1 {
 		return fault.New(fault.ErrCorrupt, "%s is damaged: it should be one line such as %q",
-			d.join(formatFile), strings.TrimSpace(fmt.Sprintf(formatLine, manifest.Format)))
+			d.join(formatFile), strings.TrimSpace(fmt.Sprintf(formatLine, Format)))
 	}
-	return manifest.CheckFormat(d.format)
+	return CheckFormat(d.format)
 }
 
 // checkEmpty allows what an interrupted Create or a fresh filesystem leaves.
@@ -179,7 +178,7 @@ func (d *Dir) checkEmpty() error {
 		return err
 	}
 	for _, name := range names {
-		allowed := []string{lockFile, unfinishedFile, unfinishedFile + fsutil.TempSuffix, formatFile + fsutil.TempSuffix, "lost+found", ".DS_Store"}
+		allowed := []string{lockFile, unfinishedFile, unfinishedFile + disk.TempSuffix, formatFile + disk.TempSuffix, "lost+found", ".DS_Store"}
 		if !slices.Contains(allowed, name) {
 			return fault.New(fs.ErrExist, "%s is not empty (it holds %q) and is not a store; choose a new or empty directory", d.Path, name)
 		}
@@ -188,7 +187,7 @@ func (d *Dir) checkEmpty() error {
 }
 
 func (d *Dir) readUnfinished() error {
-	text, err := fsutil.ReadFile(d.fs, d.join(unfinishedFile), maxSmallFile)
+	text, err := disk.ReadFile(d.fs, d.join(unfinishedFile), maxSmallFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

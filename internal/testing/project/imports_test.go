@@ -15,23 +15,17 @@ var public = []string{"buckets", "futurebucket", "ops", "store", "ttlstore", "tx
 
 // layers is the table in docs/architecture.md, from the top. A package may import its own row and those below.
 var layers = [][]string{
-	{"cmd", "bench", "docs", "internal/testing/project"},
-	{"internal/testing/storetest", "internal/testing/testenv", "internal/testing/faultfs", "internal/testing/sample", "internal/testing/vectors", "internal/testing/promises", "internal/testing/querytest"}, // for tests
-	{"store/server", "internal/edge/query", "store/source", "store/remote", "internal/edge/xdrjson"},
+	{"cmd", "bench", "docs", "internal/testing"},
+	{"store/server", "store/source", "store/remote"},
+	{"internal/edge"},
 	{"store"},
 	{"ops"},
 	{"ttlstore"},
 	{"txn"},
-	{
-		"internal/engine/ledgerend", "internal/engine/overlay", "internal/eviction", "internal/engine/meta", "internal/engine/storedir",
-		"internal/manifest", "internal/history", "internal/engine/bucketlist", "internal/settings", "internal/corrections",
-	},
+	{"internal/engine"},
 	{"futurebucket"},
 	{"buckets"},
-	{
-		"internal/base/kv", "internal/latchfs", "internal/base/pace", "internal/fsutil", "internal/keyspace", "internal/base/ledgerkey",
-		"internal/rawentry", "internal/xdrcodec", "internal/base/record", "internal/base/protocol", "internal/base/fault",
-	},
+	{"internal/base"},
 }
 
 type goPackage struct {

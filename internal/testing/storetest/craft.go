@@ -11,11 +11,11 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/base/record"
+	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
-	"github.com/ledgerstore/ledgerstore/internal/history"
 	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
@@ -35,21 +35,21 @@ type Crafted struct {
 func (c Crafted) Files(t testing.TB) fstest.MapFS {
 	t.Helper()
 	files := fstest.MapFS{}
-	state := history.State{Ledger: c.Ledger, Passphrase: c.Passphrase}
+	state := archive.State{Ledger: c.Ledger, Passphrase: c.Passphrase}
 	for level := range bucketlist.Levels {
 		state.Lists[bucketlist.Live][level].Curr = c.addBucket(files, bucketlist.Live, c.Curr[level])
 		state.Lists[bucketlist.Live][level].Snap = c.addBucket(files, bucketlist.Live, c.Snap[level])
 	}
 	state.Lists[bucketlist.Hot][5].Curr = c.addBucket(files, bucketlist.Hot, c.Archived)
-	header, err := xdrcodec.EncodeHeader(xdr.LedgerHeader{
+	header, err := rawxdr.EncodeHeader(xdr.LedgerHeader{
 		LedgerSeq: xdr.Uint32(c.Ledger), LedgerVersion: xdr.Uint32(c.Protocol), BucketListHash: state.Lists.Hash(c.Protocol),
 	})
 	Check(t, err)
 	var stateFile, headerFile bytes.Buffer
-	Check(t, history.WriteState(&stateFile, state, true))
-	Check(t, history.WriteHeaders(&headerFile, []xdrcodec.Header{header}))
-	files[history.NewestStatePath] = &fstest.MapFile{Data: stateFile.Bytes()}
-	files[history.HeadersPath(c.Ledger)] = &fstest.MapFile{Data: headerFile.Bytes()}
+	Check(t, archive.WriteState(&stateFile, state, true))
+	Check(t, archive.WriteHeaders(&headerFile, []rawxdr.Header{header}))
+	files[archive.NewestStatePath] = &fstest.MapFile{Data: stateFile.Bytes()}
+	files[archive.HeadersPath(c.Ledger)] = &fstest.MapFile{Data: headerFile.Bytes()}
 	return files
 }
 
@@ -70,7 +70,7 @@ func (c Crafted) addBucket(files fstest.MapFS, kind bucketlist.Kind, entries []x
 		raw = record.Append(raw, sample.XDR(xdr.BucketEntry{Type: c.Type, LiveEntry: &entry}))
 	}
 	hash := sha256.Sum256(raw)
-	files[history.BucketPath(hash)] = &fstest.MapFile{Data: raw}
+	files[archive.BucketPath(hash)] = &fstest.MapFile{Data: raw}
 	return hash
 }
 

@@ -9,18 +9,18 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/buckets"
+	"github.com/ledgerstore/ledgerstore/internal/base/disk"
 	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
-	"github.com/ledgerstore/ledgerstore/internal/fsutil"
-	"github.com/ledgerstore/ledgerstore/internal/manifest"
+	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
 )
 
 // Lists returns the node's levels. It reopens the store, since they are read from the files of a closed one.
 func Lists(t testing.TB, n *Node) bucketlist.Pair {
 	t.Helper()
 	n.Reopen()
-	raw, err := fsutil.ReadFile(n.FS, Dir+"/SPARE", 1<<20)
+	raw, err := disk.ReadFile(n.FS, Dir+"/SPARE", 1<<20)
 	Check(t, err)
-	spare, err := manifest.DecodeSpare(raw)
+	spare, err := storedir.DecodeSpare(raw)
 	Check(t, err)
 	return spare.Manifest.Lists
 }
@@ -29,7 +29,7 @@ func Lists(t testing.TB, n *Node) bucketlist.Pair {
 func NewestRecords(t testing.TB, n *Node) (records []xdr.BucketEntry) {
 	t.Helper()
 	hash := xdr.Hash(Lists(t, n)[bucketlist.Live][0].Curr)
-	raw, err := fsutil.ReadFile(n.FS, Dir+"/buckets/bucket-"+hash.HexString()+".xdr", 1<<30)
+	raw, err := disk.ReadFile(n.FS, Dir+"/buckets/bucket-"+hash.HexString()+".xdr", 1<<30)
 	Check(t, err)
 	reader, err := buckets.NewReader("level 0", bytes.NewReader(raw))
 	Check(t, err)

@@ -5,7 +5,7 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/xdrcodec"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 )
 
 // EmptyMetas returns the raw meta of ledgers first to last. They hold their numbers and
@@ -22,6 +22,6 @@ func EmptyMetas(t testing.TB, first, last uint32) (metas [][]byte) {
 
 func sequence(t testing.TB, meta []byte) uint32 {
 	t.Helper()
-	_, body := xdrcodec.TypeOf[xdr.LedgerCloseMeta]().At(meta).Arm()
+	_, body := rawxdr.TypeOf[xdr.LedgerCloseMeta]().At(meta).Arm()
 	return uint32(must(body.Field("LedgerHeader", "Header", "LedgerSeq").Uint())(t))
 }

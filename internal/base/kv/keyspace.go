@@ -1,0 +1,52 @@
+package kv
+
+import (
+	"bytes"
+	"encoding/binary"
+)
+
+// This file assigns every range of Pebble's keys. It is part of the store's format.
+
+// A Space is the first byte of a key.
+type Space byte
+
+// The spaces of the database.
+const (
+	Archived Space = 'A' // + ordered key: the LedgerEntry in the hot archive
+	Live     Space = 'L' // + ordered key: the LedgerEntry in live state
+	Bucket   Space = 'b' // + hash: a bucket file's size and checksums
+	Merge    Space = 'f' // + merge key: the hash of the finished merge's output
+	Header   Space = 'h' // + ledger modulo 64: a LedgerHeaderHistoryEntry
+	Manifest Space = 'm' // the last committed ledger
+	Run      Space = 'r' // + ledger + Archived or Live + ordered key: a bucket record of the sealed ledger
+	Sealed   Space = 's' // the sealed ledger
+)
+
+// Spaces that exist only in the batches of an open ledger. There, Archived and Live hold bucket records.
+const (
+	Bump     Space = 'B' // + ordered TTL key: the highest deferred liveUntil
+	Reported Space = 'R' // + ordered TTL key: a bump to show in the transaction's changes
+	Silent   Space = 'S' // + ordered key: a value written without showing in the transaction's changes
+	Restored Space = 'T' // + ordered key: the entry as the transaction restored it
+)
+
+// Key returns the key of suffix in the space.
+func (s Space) Key(suffix []byte) []byte {
+	return append(append(make([]byte, 0, 1+len(suffix)), byte(s)), suffix...)
+}
+
+// HeaderKey returns the slot of a ledger's header. Each checkpoint overwrites the one before.
+func HeaderKey(ledger uint32) []byte { return []byte{byte(Header), byte(ledger % 64)} }
+
+// RunPrefix starts the keys of a sealed ledger's run. A prefix per ledger keeps old tombstones out of its way.
+func RunPrefix(ledger uint32) []byte { return binary.BigEndian.AppendUint32([]byte{byte(Run)}, ledger) }
+
+// PrefixEnd returns the least key above all that start with prefix, whose first byte must be a Space.
+func PrefixEnd(prefix []byte) []byte {
+	end := bytes.Clone(prefix)
+	for end[len(end)-1] == 0xff {
+		end = end[:len(end)-1]
+	}
+	end[len(end)-1]++
+	return end
+}

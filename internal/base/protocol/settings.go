@@ -1,0 +1,55 @@
+package protocol
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
+)
+
+// This file reads the network settings that ledger state holds, and measures entries by them.
+
+// ErrMissingSetting marks a setting that the state lacks.
+var ErrMissingSetting = errors.New("the ledger state lacks the network setting")
+
+// Settings are read through a function that returns the raw entry of an ordered key, or nil.
+type Settings func(key []byte) ([]byte, error)
+
+// Get returns a setting. Its arm for id is set.
+func (read Settings) Get(id xdr.ConfigSettingId) (xdr.ConfigSettingEntry, error) {
+	raw, err := read(ledgerkey.Setting(id))
+	if err != nil {
+		return xdr.ConfigSettingEntry{}, err
+	}
+	if raw == nil {
+		return xdr.ConfigSettingEntry{}, fmt.Errorf("%w %v", ErrMissingSetting, id)
+	}
+	var entry xdr.LedgerEntry
+	if err := rawxdr.Decode(raw, &entry); err != nil {
+		return xdr.ConfigSettingEntry{}, fmt.Errorf("setting %v: %w", id, err)
+	}
+	return *entry.Data.ConfigSetting, nil
+}
+
+// MemoryCosts returns the memory cost parameters, which are empty before Soroban.
+func (read Settings) MemoryCosts() (MemoryCosts, error) {
+	setting, err := read.Get(xdr.ConfigSettingIdConfigSettingContractCostParamsMemoryBytes)
+	if errors.Is(err, ErrMissingSetting) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return MemoryCosts(*setting.ContractCostParamsMemBytes), nil
+}
+
+// SettingEntry returns the ledger entry that holds a setting.
+func SettingEntry(setting xdr.ConfigSettingEntry, lastModified uint32) xdr.LedgerEntry {
+	return xdr.LedgerEntry{
+		LastModifiedLedgerSeq: xdr.Uint32(lastModified),
+		Data:                  xdr.LedgerEntryData{Type: xdr.LedgerEntryTypeConfigSetting, ConfigSetting: &setting},
+	}
+}

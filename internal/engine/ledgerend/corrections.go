@@ -1,0 +1,74 @@
+package ledgerend
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/csv"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
+)
+
+// This file reads the table of CAP-76. In protocol 23 a bug archived 478 of the public network's entries with
+// stale values, and the ledger that upgraded that network to protocol 24 put the right values into the hot archive.
+// Neither the meta nor the state tells what they are.
+
+// CorrectionsURL says where the table is to be had.
+const CorrectionsURL = "https://raw.githubusercontent.com/stellar/stellar-protocol/master/contents/cap-0076/corrupted_hot_archive_entries.csv"
+
+// MaxCorrectionsSize is a few times the table's size, which leaves room for any encoding.
+const MaxCorrectionsSize = 4 << 20
+
+const (
+	publishedSHA256 = "e842e34e4178a4ef6a6df3b29e6c5d6e33cbb4a7892bc6f36a781815459cd91b"
+	publicNetwork   = "Public Global Stellar Network ; September 2015"
+
+	correctColumn, staleColumn = 1, 2
+)
+
+// ErrNoCorrections is the error of the ledger that needs the table when none was given. It is also ErrUnsupported.
+var ErrNoCorrections = fault.New(fault.ErrUnsupported, "the table of corrections was not given")
+
+// A Correction replaces one archived entry.
+type Correction struct {
+	Key            []byte // ordered
+	Stale, Correct []byte
+}
+
+// CorrectionsDue reports whether a ledger that takes a network from one protocol to another makes the corrections.
+func CorrectionsDue(passphrase string, before, after uint32) bool {
+	return passphrase == publicNetwork && before == protocol.HotArchive && after > before
+}
+
+// ReadCorrections parses the table. It gives ErrHashMismatch unless the rows are the published ones, however the file was saved.
+func ReadCorrections(r io.Reader) ([]Correction, error) {
+	rows, err := csv.NewReader(transform.NewReader(io.LimitReader(r, MaxCorrectionsSize), unicode.BOMOverride(transform.Nop))).ReadAll()
+	if syntax := new(csv.ParseError); errors.As(err, &syntax) {
+		return nil, fault.New(fault.ErrHashMismatch, "the corrections are not CAP-76's table, which is published at %s: %w", CorrectionsURL, err)
+	}
+	sum := sha256.New()
+	if err = errors.Join(err, csv.NewWriter(sum).WriteAll(rows)); err != nil {
+		return nil, fmt.Errorf("reading the corrections: %w", err)
+	}
+	if got := hex.EncodeToString(sum.Sum(nil)); got != publishedSHA256 {
+		return nil, fault.New(fault.ErrHashMismatch, "the corrections have the SHA-256 %s, but CAP-76's table has %s; it is published at %s",
+			got, publishedSHA256, CorrectionsURL)
+	}
+	table := make([]Correction, len(rows)-1)
+	for i, row := range rows[1:] {
+		// The hash has vouched for these fields.
+		c := &table[i]
+		c.Correct, _ = base64.StdEncoding.DecodeString(row[correctColumn])
+		c.Stale, _ = base64.StdEncoding.DecodeString(row[staleColumn])
+		c.Key, _ = ledgerkey.AppendEntryKey(nil, c.Correct)
+	}
+	return table, nil
+}

@@ -1,0 +1,130 @@
+package storedir
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/ledgerstore/ledgerstore/futurebucket"
+	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
+	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
+)
+
+// This file encodes the records that say which ledger a store holds. They are part of the store's format.
+
+// Format is the version of the store's format that this code writes, and the newest that it reads.
+const Format = 2
+
+// CheckFormat refuses a format that is newer than Format.
+func CheckFormat(format int) error {
+	if format > Format {
+		return fault.New(fault.ErrUnsupported, "the store has format %d and this ledgerstore reads up to format %d; upgrade ledgerstore", format, Format)
+	}
+	return nil
+}
+
+// Sizes are the two parts of the Soroban state size. They are kept apart because an upgrade can change what code counts for.
+type Sizes struct {
+	Data uint64 `json:"data"`
+	Code uint64 `json:"code"`
+}
+
+// A Manifest describes the last committed ledger.
+type Manifest struct {
+	Format     int             `json:"format"`
+	Passphrase string          `json:"networkPassphrase"`
+	Last       rawxdr.Header   `json:"header"`
+	Lists      bucketlist.Pair `json:"lists"`
+	Sizes      Sizes           `json:"stateSize"`
+	// Guessed means that Sizes and the pending merges come from a release that did not know the ledger's protocol.
+	Guessed bool `json:"guessed,omitempty"`
+}
+
+// Ledger returns the number of the last committed ledger.
+func (m *Manifest) Ledger() uint32 { return uint32(m.Last.Header.LedgerSeq) }
+
+// Protocol returns the protocol of the last committed ledger.
+func (m *Manifest) Protocol() uint32 { return uint32(m.Last.Header.LedgerVersion) }
+
+// Encode returns the manifest's stored form.
+func (m *Manifest) Encode() ([]byte, error) { return json.Marshal(m) }
+
+// DecodeManifest reads a manifest and checks it against its own header.
+func DecodeManifest(raw []byte) (*Manifest, error) {
+	var m Manifest
+	err := json.Unmarshal(raw, &m)
+	return &m, m.check(err)
+}
+
+func (m *Manifest) check(err error) error {
+	if newer := CheckFormat(m.Format); newer != nil {
+		return newer
+	}
+	if err == nil && m.Last.Raw() == nil {
+		err = errors.New("it has no header")
+	}
+	if err == nil {
+		err = m.Last.Check()
+	}
+	if err == nil && m.Lists.Hash(m.Protocol()) != m.Last.Header.BucketListHash {
+		err = errors.New("its levels do not give its header's bucket list hash")
+	}
+	return damaged("the manifest", err)
+}
+
+// A Sealed describes a ledger that has been sealed but not committed.
+type Sealed struct {
+	Ledger   uint32 `json:"ledger"`
+	Protocol uint32 `json:"protocol"`
+	// Merges are level 0's, by kind of list. Their newer input is the ledger's run.
+	Merges  [len(bucketlist.Kinds)]futurebucket.Snapshot `json:"merges"`
+	Evicted [][]byte                                     `json:"evictedKeys"`
+}
+
+// Encode returns the record's stored form.
+func (s *Sealed) Encode() ([]byte, error) { return json.Marshal(s) }
+
+// DecodeSealed reads the record of a sealed ledger.
+func DecodeSealed(raw []byte) (*Sealed, error) {
+	var s Sealed
+	return &s, damaged("the record of the sealed ledger", json.Unmarshal(raw, &s))
+}
+
+// A Spare is all that rebuilding Pebble needs besides the buckets.
+type Spare struct {
+	Manifest Manifest `json:"manifest"`
+	// Headers are those of the current checkpoint, oldest first.
+	Headers []rawxdr.Header `json:"headers"`
+}
+
+// Encode returns the spare's stored form: JSON, then its SHA-256, since no Pebble checksum covers this file.
+func (s *Spare) Encode() ([]byte, error) {
+	raw, err := json.Marshal(s)
+	return appendDigest(raw), err
+}
+
+const digestLineSize = 1 + 2*sha256.Size + 1
+
+func appendDigest(raw []byte) []byte {
+	return fmt.Appendf(raw[:len(raw):len(raw)], "\n%x\n", sha256.Sum256(raw))
+}
+
+// DecodeSpare reads a spare manifest.
+func DecodeSpare(raw []byte) (*Spare, error) {
+	text := raw[:max(0, len(raw)-digestLineSize)]
+	if string(appendDigest(text)) != string(raw) {
+		return nil, damaged("the spare manifest", errors.New("it fails its checksum"))
+	}
+	var s Spare
+	err := json.Unmarshal(text, &s)
+	return &s, s.Manifest.check(err)
+}
+
+func damaged(what string, cause error) error {
+	if cause == nil {
+		return nil
+	}
+	return fault.New(fault.ErrPebbleDamaged, "%s is damaged: %w", what, cause)
+}
