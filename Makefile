@@ -5,7 +5,7 @@ LDFLAGS    = -s -w -X main.version=$(VERSION)
 TOOLS      = $(CURDIR)/.tools
 CONTRACT   = CDZFVEBB57T3GIMEEN5JITCNF25WF2KQZBTUBTXZDPOANKAP7Z4X5UDB
 
-INTEGRATION_FILES = $(shell grep -rl --include='*_test.go' '^//go:build integration' ./cmd ./internal)
+INTEGRATION_FILES = $(shell grep -rl --include='*_test.go' '^//go:build integration' ./cmd ./internal ./store)
 INTEGRATION_TESTS = ^($(shell sed -n 's/^func \(Test[A-Za-z0-9_]*\).*/\1/p' $(INTEGRATION_FILES) | paste -sd'|' -))$$
 
 # As released. It also spares a new machine the need for a C compiler.

@@ -12,6 +12,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/stellar/go-stellar-sdk/xdr"
@@ -85,6 +86,7 @@ func (p *Sealed) commit(header rawxdr.Header) error {
 	if err = errors.Join(err, s.sweep()); err != nil {
 		_ = s.latch.Trip(err)
 	}
+	s.announce(next.Ledger(), time.Since(p.began))
 	return nil
 }
 

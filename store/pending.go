@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -52,7 +53,7 @@ func (s *Store) loadSealed() (*Sealed, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Sealed{store: s, base: s.head, record: record, run: overlay.NewRun(s.acquireHead().view, record.Ledger), saved: true}
+	p := &Sealed{store: s, base: s.head, record: record, run: overlay.NewRun(s.acquireHead().view, record.Ledger), saved: true, began: time.Now()}
 	return p, errors.Join(p.run.Load(), p.decodeEvicted())
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
@@ -27,6 +28,7 @@ type Sealed struct {
 	base   *head // the ledger before
 	record *storedir.Sealed
 	run    *overlay.Run
+	began  time.Time
 	saved  bool // whether Pebble holds the record and the run
 
 	lists   bucketlist.Running                    // a copy of base's, so that dropping it leaves no trace
@@ -62,7 +64,7 @@ func (s *Store) Seal(ctx context.Context, ledger *txn.Ledger, newProtocol uint32
 // seal takes over a ledger's run. A caller that commits at once has no need to save it first.
 func (s *Store) seal(ctx context.Context, run *overlay.Run, newProtocol uint32, save bool) (*Sealed, error) {
 	record := &storedir.Sealed{Ledger: s.head.Ledger() + 1, Protocol: newProtocol}
-	sealed := &Sealed{store: s, base: s.head, record: record, run: run}
+	sealed := &Sealed{store: s, base: s.head, record: record, run: run, began: time.Now()}
 	s.sealed = sealed
 
 	var err error

@@ -29,9 +29,10 @@ type Store struct {
 	sealed *Sealed
 
 	// mu guards what readers need. Changing head takes writer too.
-	mu   sync.Mutex
-	head *head
-	pins map[*head]int // ledgers whose files must stay
+	mu       sync.Mutex
+	head     *head
+	pins     map[*head]int // ledgers whose files must stay
+	watchers []*watcher    // replaced, never changed in place
 }
 
 // Open opens the store in dir at its last committed ledger. It reads no entries: it checks that each bucket file is in
