@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -25,8 +24,11 @@ func All() bool { return os.Getenv("LEDGERSTORE_TEST_ALL") != "" }
 // Path returns a path under ../shared/vectors. Where that folder is absent the test is skipped, or fails if CI=true.
 func Path(t testing.TB, elem ...string) string {
 	t.Helper()
-	_, thisFile, _, _ := runtime.Caller(0)
-	root := filepath.Join(filepath.Dir(thisFile), "..", "..", "..", "..", "shared", "vectors")
+	goMod, err := goModPath()
+	if err != nil {
+		t.Fatalf("finding the checkout: %v", err)
+	}
+	root := filepath.Join(filepath.Dir(string(goMod)), "..", "shared", "vectors")
 	if _, err := os.Stat(root); err != nil {
 		if os.Getenv("CI") == "true" {
 			t.Fatalf("CI needs the test vectors in ../shared/vectors, beside the checkout: %v", err)
@@ -35,6 +37,8 @@ func Path(t testing.TB, elem ...string) string {
 	}
 	return filepath.Join(append([]string{root}, elem...)...)
 }
+
+var goModPath = sync.OnceValues(func() ([]byte, error) { return exec.Command("go", "env", "GOMOD").Output() })
 
 var sdkDir = sync.OnceValues(func() ([]byte, error) {
 	return exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/stellar/go-stellar-sdk").Output()
