@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -11,11 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ledgerstore/ledgerstore/internal/engine/ledgerend"
 	"github.com/ledgerstore/ledgerstore/store"
-	"github.com/ledgerstore/ledgerstore/store/remote"
 	"github.com/ledgerstore/ledgerstore/store/server"
-	"github.com/ledgerstore/ledgerstore/store/source"
 )
 
 type followResult struct {
@@ -84,23 +80,6 @@ until a signal.`,
 	return cmd
 }
 
-func (a *app) fetchCorrections(ctx context.Context, location string) ([]byte, error) {
-	if location == "" {
-		return nil, nil
-	}
-	tree, err := a.openTree(ctx, location, nil)
-	if err != nil {
-		return nil, err
-	}
-	defer tree.Close()
-	file, err := tree.Open(ctx, remote.Self)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, ledgerend.MaxCorrectionsSize))
-}
-
 func (a *app) followAndServe(ctx context.Context, s *store.Store, flags followFlags) error {
 	return a.serve(ctx, s, flags.listen, func(ctx context.Context, queries *server.Server) error {
 		err := a.follow(ctx, s, flags, queries.Committed)
@@ -109,17 +88,6 @@ func (a *app) followAndServe(ctx context.Context, s *store.Store, flags followFl
 		}
 		return err
 	})
-}
-
-func (a *app) openSource(ctx context.Context, flags followFlags, passphrase string) (source.Source, error) {
-	ledgers, err := source.Open(ctx, flags.from, source.Options{
-		Stdin: a.stdin, Passphrase: passphrase, Logger: a.log, Header: flags.header,
-		Lake: source.LakeSizes{LedgersPerBatch: uint32(flags.ledgersPerBatch), BatchesPerPartition: uint32(flags.batchesPerPartition)},
-	})
-	if errors.Is(err, source.ErrNoLakeConfig) {
-		err = fmt.Errorf("%w\nIf it is a lake without .config.json, give --ledgers-per-batch and --batches-per-partition", err)
-	}
-	return ledgers, err
 }
 
 func (a *app) follow(ctx context.Context, s *store.Store, flags followFlags, committed func(took time.Duration)) error {
