@@ -9,12 +9,12 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 	"golang.org/x/term"
 
+	"github.com/ledgerstore/ledgerstore/internal/edge/client"
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
-	"github.com/ledgerstore/ledgerstore/store/server"
 )
 
 func (a *app) getCommand() *cobra.Command {
-	var client *server.Client
+	var client *client.Client
 	cmd := &cobra.Command{
 		Use:   "get [KEY...]",
 		Short: "Look up entries, with their status and TTL",

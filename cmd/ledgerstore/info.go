@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ledgerstore/ledgerstore/internal/edge/client"
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 	"github.com/ledgerstore/ledgerstore/store"
-	"github.com/ledgerstore/ledgerstore/store/server"
 )
 
 type infoResult query.Info
@@ -25,7 +25,7 @@ func (r infoResult) text(w io.Writer) {
 }
 
 func (a *app) infoCommand() *cobra.Command {
-	var client *server.Client
+	var client *client.Client
 	cmd := &cobra.Command{
 		Use:     "info",
 		Short:   "Show the store's ledger, hashes and size",

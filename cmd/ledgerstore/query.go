@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ledgerstore/ledgerstore/internal/edge/client"
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 	"github.com/ledgerstore/ledgerstore/store"
-	"github.com/ledgerstore/ledgerstore/store/server"
 )
 
 // withSnapshot runs work on the store's last ledger.
@@ -27,7 +27,7 @@ func (a *app) withSnapshot(work func(*store.Snapshot) error) error {
 }
 
 // ask runs work against the server, or the local store if there is none, and ends the output that work began.
-func (a *app) ask(client *server.Client, out *rowPrinter, work func(query.Source) error) (err error) {
+func (a *app) ask(client *client.Client, out *rowPrinter, work func(query.Source) error) (err error) {
 	if client != nil {
 		defer client.Close()
 		err = work(client)
@@ -50,7 +50,7 @@ func asUsage(err error) error {
 // listFlags are the flags that scan and expiring share.
 type listFlags struct {
 	query.Listing
-	client *server.Client
+	client *client.Client
 	limit  int
 }
 

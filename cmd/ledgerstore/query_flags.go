@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/edge/client"
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 	"github.com/ledgerstore/ledgerstore/store"
-	"github.com/ledgerstore/ledgerstore/store/server"
 )
 
 // A parsedFlag hands its parsed value to a function.
@@ -50,13 +50,13 @@ func parseCount(least uint32) func(string) (uint32, error) {
 	}
 }
 
-func addServerFlag(cmd *cobra.Command, client **server.Client) {
-	flag := newFlag("URL", server.NewClient, func(c *server.Client) { *client = c })
+func addServerFlag(cmd *cobra.Command, target **client.Client) {
+	flag := newFlag("URL", client.New, func(c *client.Client) { *target = c })
 	cmd.Flags().Var(flag, "server", "ask a running serve or follow --listen instead of opening the store")
 }
 
 func addListenFlag(cmd *cobra.Command, address *string) {
-	flag := newFlag("address", server.ParseAddress, func(parsed string) { *address = parsed })
+	flag := newFlag("address", client.ParseAddress, func(parsed string) { *address = parsed })
 	cmd.Flags().Var(flag, "listen", "answer queries at this port on loopback, or at HOST:PORT; port 0 picks a free one")
 }
 

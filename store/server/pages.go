@@ -17,14 +17,8 @@ const defaultRows = 100
 // A question is a parsed request to one of this server's own routes. It reports whether a request for more will follow.
 type question func(context.Context, query.Local) (answer any, more bool, err error)
 
-// A failure is the body of an error from those routes. Its JSON fields are a promise to users.
-type failure struct {
-	Error   string `json:"error"`
-	Damaged bool   `json:"damaged,omitempty"`
-}
-
 func refuseInJSON(status int, err error) reply {
-	return jsonReply(status, failure{err.Error(), errors.Is(err, store.ErrCorrupt)})
+	return jsonReply(status, query.Failure{Error: err.Error(), Damaged: errors.Is(err, store.ErrCorrupt)})
 }
 
 func (s *Server) ownRoute(parse func(*form) question) route {

@@ -11,6 +11,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 	"github.com/ledgerstore/ledgerstore/internal/testing/promises"
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 )
@@ -45,7 +46,7 @@ func TestRoutesAndMetricsOnlyGrow(t *testing.T) {
 			features = append(features, "method "+method)
 		}
 	}
-	for field := range reflect.TypeFor[failure]().Fields() {
+	for field := range reflect.TypeFor[query.Failure]().Fields() {
 		features = append(features, "json of an error: "+field.Tag.Get("json"))
 	}
 	_, page := r.send(http.MethodGet, "/metrics", "")

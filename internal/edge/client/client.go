@@ -1,7 +1,9 @@
-package server
+// Package client asks a running server the questions of package query, for the commands that take --server.
+package client
 
 import (
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -27,6 +29,8 @@ const (
 	keyBytes = 128 << 10
 	// maxPageSize has room for a full page that ends with the largest entry.
 	maxPageSize = 128 << 20
+	// answerTimeout is as long as a server waits for its answer to be read.
+	answerTimeout = 30 * time.Second
 )
 
 // A Client is the query.Source that asks a server. It stays on the ledger of its first answer, or fails.
@@ -37,8 +41,8 @@ type Client struct {
 	ledger uint32
 }
 
-// NewClient takes an http or https URL, or an address as ParseAddress does. It connects to nothing yet.
-func NewClient(location string) (*Client, error) {
+// New takes an http or https URL, or an address as ParseAddress does. It connects to nothing yet.
+func New(location string) (*Client, error) {
 	if address, err := ParseAddress(location); err == nil && !strings.Contains(location, "/") {
 		location = "http://" + address
 	}
@@ -47,7 +51,7 @@ func NewClient(location string) (*Client, error) {
 		return nil, errors.New("give the server's URL, such as http://127.0.0.1:8000")
 	}
 	client := retryablehttp.NewClient()
-	client.Logger, client.ErrorHandler, client.HTTPClient.Timeout = nil, retryablehttp.PassthroughErrorHandler, writeTimeout
+	client.Logger, client.ErrorHandler, client.HTTPClient.Timeout = nil, retryablehttp.PassthroughErrorHandler, answerTimeout
 	client.RetryWaitMin, client.RetryWaitMax = 200*time.Millisecond, 2*time.Second
 	client.CheckRetry = func(_ context.Context, response *http.Response, err error) (bool, error) {
 		return err == nil && response.StatusCode == http.StatusServiceUnavailable, nil
@@ -62,7 +66,7 @@ func (c *Client) Close() { c.http.HTTPClient.CloseIdleConnections() }
 func (c *Client) Get(ctx context.Context, keys []xdr.LedgerKeyView) (query.Page, error) {
 	form, size := url.Values{}, 0
 	for i, key := range keys {
-		text := encodeBase64(key)
+		text := base64.StdEncoding.EncodeToString(key)
 		if size += len(text); size > keyBytes && i > 0 || i == query.MaxRows {
 			form.Set("more", "true")
 			break
@@ -99,7 +103,7 @@ func (c *Client) List(ctx context.Context, listing query.Listing, limit int) (pa
 		if err != nil {
 			return query.Page{}, err
 		}
-		form.Set("cursor", encodeBase64(cursor))
+		form.Set("cursor", base64.StdEncoding.EncodeToString(cursor))
 	}
 	err = c.ask(ctx, route, form, &page, &page.Ledger)
 	return page, err
@@ -144,7 +148,7 @@ func (c *Client) ask(ctx context.Context, route string, form url.Values, answer 
 
 // explain gives a server's error the class that it would have had here.
 func (c *Client) explain(status int, body []byte) error {
-	var f failure
+	var f query.Failure
 	switch told := json.Unmarshal(body, &f) == nil && f.Error != ""; {
 	case told && status == http.StatusBadRequest:
 		return fault.New(query.ErrInvalid, "%s", f.Error)
