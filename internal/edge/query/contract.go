@@ -63,7 +63,7 @@ func contractItems(snapshot *store.Snapshot, contract xdr.ContractId, after *xdr
 	}, nil
 }
 
-// checkContract keeps an unknown contract from passing for one of which nothing expires.
+// checkContract refuses a contract that the ledger does not have. An empty answer would look like a healthy contract.
 func checkContract(snapshot *store.Snapshot, contract xdr.ContractId) error {
 	for _, err := range snapshot.ScanRawItems(store.Filter{Contract: &contract}) {
 		return err
@@ -78,7 +78,7 @@ func codeOf(snapshot *store.Snapshot, contract xdr.ContractId) (code []store.Raw
 	if err != nil || item.Status == store.Absent {
 		return nil, err
 	}
-	// The entry is whole, so a field that cannot be read belongs to another arm than the one that is there.
+	// The entry is valid XDR, so reading a field fails only if the executable is of another kind.
 	executable := storedValue(item).Field("Instance", "Executable")
 	hash, _ := executable.Field("WasmHash").Bytes()
 	owner, ownerErr := executable.Field("ExternalRef", "ExecutableOwner").Raw()

@@ -12,7 +12,7 @@ import (
 // picks what has lapsed and can be restored, so that a contract that no longer runs never looks healthy.
 type Expiry struct {
 	Within uint32
-	// ExtendTo, unless zero, prices each extension as an ExtendFootprintTTL of its own in the next ledger.
+	// ExtendTo, unless zero, adds to each row the rent that an ExtendFootprintTTL of that one key would pay in the next ledger.
 	ExtendTo uint32
 }
 

@@ -28,7 +28,7 @@ var (
 	secretLike  = regexp.MustCompile(`(?i)(^|[^A-Z0-9+/])S[A-Z2-7]{50,}`)
 	hashLike    = regexp.MustCompile(`^[[:xdigit:]]{64}$`)
 
-	// A space is what a form's decoding makes of a plus sign that was not escaped.
+	// A plus sign that is sent in a URL without escaping arrives as a space.
 	toStandardBase64 = strings.NewReplacer("-", "+", "_", "/", " ", "+")
 )
 

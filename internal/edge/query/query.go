@@ -1,5 +1,7 @@
 // Package query answers the questions that people ask of one ledger: look-ups, scans, what expires, and exports.
-// The commands and the server share it, so both give the same rows.
+//
+// An answer is a series of pages of rows, and each row is about one key. The pages come from a Source, which is either
+// a snapshot (Local) or the client of a server that has one. So a command prints the same with --server as without.
 package query
 
 import (
@@ -15,7 +17,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
-// A page ends at whichever of these it reaches first.
+// A page ends when it has this many rows, holds this many bytes, or has taken this long, whichever comes first.
 const (
 	MaxRows   = 1000
 	pageBytes = 4 << 20
@@ -34,7 +36,8 @@ func invalid(format string, args ...any) error { return fault.New(ErrInvalid, fo
 type Page struct {
 	Ledger uint32 `json:"ledger"`
 	Rows   []Row  `json:"rows"`
-	// Cursor is the last key looked at, if a listing has more to look at. There may be one though there are no rows.
+	// Cursor is the key after which the next page starts, and is nil on the last page. A page can have a cursor and no
+	// rows, if its time ran out before any entry matched.
 	Cursor []byte `json:"cursor,omitempty"`
 
 	size int
@@ -45,7 +48,8 @@ func (p *Page) add(row Row) {
 	p.size += (len(row.Key)+len(row.Entry))*4/3 + len(row.KeyJSON) + len(row.EntryJSON)
 }
 
-// A Listing is a scan, or with Expiry the question of what expires. That takes only the filter's Contract and After.
+// A Listing asks for the entries that its filter picks. With Expiry it asks for those that expire soon instead, and
+// uses only the filter's Contract and After.
 type Listing struct {
 	store.Filter
 	Expiry *Expiry
@@ -53,7 +57,7 @@ type Listing struct {
 
 // A Source gives pages that all come from one ledger.
 type Source interface {
-	// Get answers the first keys, at least one and at most MaxRows, in their order.
+	// Get returns a row for each of the first keys, in their order. It answers as many as fit a page, and at least one.
 	Get(ctx context.Context, keys []xdr.LedgerKeyView) (Page, error)
 	// List gives the listing's first rows in key order, at most limit.
 	List(ctx context.Context, listing Listing, limit int) (Page, error)

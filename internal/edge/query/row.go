@@ -33,7 +33,7 @@ type Row struct {
 	EntryJSON    json.RawMessage `json:"entryJson,omitempty"`
 }
 
-// fill makes r the row of one key. It copies the bytes that it is given, into the memory of r's last row if it had one.
+// fill makes r the row of one key. It copies the key and the entry, reusing any memory that r already has.
 func (r *Row) fill(ledger uint32, key []byte, item store.RawItem) (err error) {
 	old := *r
 	*r = Row{Ledger: ledger, Key: append(old.Key[:0], key...), Entry: old.Entry[:0], Status: item.Status.String(), LiveUntil: item.LiveUntil}

@@ -15,7 +15,7 @@ type writeFunc func(dst, raw []byte) (out, rest []byte)
 // It is shared by pointer so that a recursive type can refer to its own plan.
 type plan struct{ write writeFunc }
 
-var plans sync.Map // from *xdrcodec.Shape to *plan
+var plans sync.Map // from *rawxdr.Shape to *plan
 
 // planOf plans a shape on first use, so a program that prints no JSON pays nothing.
 func planOf(s *rawxdr.Shape) *plan {
