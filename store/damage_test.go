@@ -236,7 +236,7 @@ func tablesOf(t *testing.T, drive *vfs.MemFS) []string {
 
 func TestVerifyFindsAFlipAnywhereInATable(t *testing.T) {
 	t.Parallel()
-	c := coreChain(t, 30)
+	c := smallChain(t, 30)
 	sound, cases := c.diskAt(t, 31), 0
 	for _, path := range tablesOf(t, sound) {
 		for offset := len(contentOf(t, sound, path)) - 1; offset >= 0; offset -= sweepStride(211, false) + 2 {
@@ -253,7 +253,7 @@ func TestVerifyFindsAFlipAnywhereInATable(t *testing.T) {
 
 func TestDamageToAClosedStoresOtherFilesLosesNoLedger(t *testing.T) {
 	t.Parallel()
-	c := coreChain(t, 30)
+	c := smallChain(t, 30)
 	sound := c.diskAt(t, 32)
 	paths := slices.DeleteFunc(pathsIn(t, sound, pebbleDir, ""), func(path string) bool {
 		return strings.HasSuffix(path, ".sst") || len(contentOf(t, sound, path)) == 0
@@ -279,7 +279,7 @@ func TestDamageInsideACrashedStoresLogIsNotTakenForItsEnd(t *testing.T) {
 }
 
 func TestRepairRebuildsPebbleFromNothing(t *testing.T) {
-	c := coreChain(t, 30)
+	c := smallChain(t, 30)
 	for _, suffix := range []string{"", ".sst", ".log"} {
 		drive := c.diskAt(t, 31)
 		for _, path := range pathsIn(t, drive, pebbleDir, suffix) {
@@ -296,7 +296,7 @@ func TestRepairRebuildsPebbleFromNothing(t *testing.T) {
 }
 
 func TestRepairOfASoundStoreDoesNothing(t *testing.T) {
-	c := coreChain(t, 30)
+	c := smallChain(t, 30)
 	drive := c.crashedAt(t, 30, 32)
 	if stats := repaired(t, drive, nil); stats.Ledger != 32 || stats.Rebuilt || len(stats.Fetched)+stats.MergesRerun > 0 {
 		t.Errorf("the repair did %+v", stats)
@@ -305,7 +305,7 @@ func TestRepairOfASoundStoreDoesNothing(t *testing.T) {
 }
 
 func TestRepairLeavesWhatItCannotMend(t *testing.T) {
-	c := coreChain(t, 30)
+	c := smallChain(t, 30)
 	t.Run("a crashed store without Pebble's manifest", func(t *testing.T) {
 		drive := c.crashedAt(t, 30, 32)
 		for _, path := range pathsIn(t, drive, pebbleDir, "") {
@@ -339,9 +339,9 @@ func TestDamageIsNeverMergedOrBackedUp(t *testing.T) {
 	wantClass(t, c.follow(s, c.last, nil), store.ErrCorrupt, path)
 }
 
-// Known bug 15.
+// A lost or swapped file must stop Open. Dropping the merge that needs it would give a wrong hash many ledgers later.
 func TestOpenNamesAFuturesLostFileAndKeepsTheFuture(t *testing.T) {
-	c := coreChain(t, 1)
+	c := smallChain(t, 1)
 	sound := c.diskAt(t, 31)
 	paths := pathsIn(t, sound, bucketsDir, ".xdr")
 	for i, path := range paths {
@@ -362,7 +362,7 @@ func TestOpenNamesAFuturesLostFileAndKeepsTheFuture(t *testing.T) {
 	}
 }
 
-// Known bug 27.
+// An archived entry that reads as absent could be created again, so a failed read must reach the caller.
 func TestFailingHotArchiveReadIsAnErrorNotAnAbsence(t *testing.T) {
 	c := deepChain(t, 1)
 	sound := c.diskAt(t, c.start)

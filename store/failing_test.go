@@ -142,7 +142,7 @@ func TestFailingFromEachReadOn(t *testing.T) {
 }
 
 func TestFailingWriteStopsEveryCallAndAllDiskActivity(t *testing.T) {
-	c := coreChain(t, 30)
+	c := smallChain(t, 30)
 	var full atomic.Bool
 	var changes atomic.Int64
 	disk := faultfs.New(c.diskAt(t, 30), func(op faultfs.Op) error {
@@ -197,7 +197,7 @@ func TestFailingBackgroundWorkDoesNotSpin(t *testing.T) {
 }
 
 func TestFailingBecauseTheDirectoryHasGone(t *testing.T) {
-	c := coreChain(t, 30)
+	c := smallChain(t, 30)
 	for _, dir := range []string{pebbleDir, bucketsDir} {
 		for _, call := range []func(*store.Store) error{compacted, func(s *store.Store) error { return c.follow(s, c.last, nil) }} {
 			disk := c.diskAt(t, 30)

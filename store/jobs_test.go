@@ -102,7 +102,7 @@ func (j diskJob) resume(drive vfs.FS, acked *acks, latest uint32) error {
 }
 
 func importJob(t *testing.T) diskJob {
-	c := coreChain(t, 30)
+	c := smallChain(t, 30)
 	return diskJob{chain: c, drive: vfs.NewCrashableMem(), dir: storetest.Dir, run: func(drive vfs.FS, acked *acks) error {
 		s, err := store.Import(t.Context(), storetest.Dir, c.from, storetest.Options(drive))
 		if err != nil {
@@ -120,7 +120,7 @@ func storeJob(c chain, drive *vfs.MemFS, before uint32, work func(*store.Store, 
 }
 
 func followJob(t *testing.T) diskJob {
-	c := coreChain(t, 1)
+	c := smallChain(t, 1)
 	return storeJob(c, c.diskAt(t, 22), 22, func(s *store.Store, acked *acks) error { return c.follow(s, 32, acked.committed.Store) })
 }
 
@@ -132,7 +132,7 @@ func followDeepJob(t *testing.T) diskJob {
 }
 
 func compressJob(t *testing.T) diskJob {
-	c := coreChain(t, 30)
+	c := smallChain(t, 30)
 	return storeJob(c, c.crashedAt(t, 30, 32), 32, func(s *store.Store, _ *acks) error {
 		_, err := s.Compact(t.Context(), store.CompactOptions{Compress: true})
 		return err
@@ -141,7 +141,7 @@ func compressJob(t *testing.T) diskJob {
 
 // cleanUpJob opens a store among the files of earlier ledgers and of unfinished writes.
 func cleanUpJob(t *testing.T) diskJob {
-	c := coreChain(t, 1)
+	c := smallChain(t, 1)
 	old, drive := c.diskAt(t, 15), c.crashedAt(t, 22, 32)
 	for path, content := range treeOf(t, old, bucketsDir) {
 		setContent(t, drive, path, []byte(content))
@@ -151,7 +151,7 @@ func cleanUpJob(t *testing.T) diskJob {
 }
 
 func backupJob(t *testing.T) diskJob {
-	c := coreChain(t, 30)
+	c := smallChain(t, 30)
 	job := storeJob(c, c.diskAt(t, 31), 0, func(s *store.Store, acked *acks) error {
 		// An interrupted backup may have been complete.
 		if _, err := s.Backup(t.Context(), "/backups/copy"); err != nil && !errors.Is(err, fs.ErrExist) {
@@ -178,7 +178,7 @@ func repairJob(c chain, drive *vfs.MemFS, ledger uint32) diskJob {
 }
 
 func repairBucketsJob(t *testing.T) diskJob {
-	c := coreChain(t, 30)
+	c := smallChain(t, 30)
 	drive := c.diskAt(t, 30)
 	for _, path := range pathsIn(t, drive, bucketsDir, ".xdr") {
 		check(t, disk.Remove(drive, path))
@@ -187,7 +187,7 @@ func repairBucketsJob(t *testing.T) diskJob {
 }
 
 func repairPebbleJob(t *testing.T) diskJob {
-	c := coreChain(t, 30)
+	c := smallChain(t, 30)
 	drive := c.crashedAt(t, 30, 32)
 	for _, path := range pathsIn(t, drive, pebbleDir, ".sst") {
 		flipBit(t, drive, path, 10)
@@ -199,7 +199,7 @@ func repairPebbleJob(t *testing.T) diskJob {
 
 // nodeJob closes ledgers through transactions. Each is first sealed with a wrong entry and aborted.
 func nodeJob(t *testing.T) diskJob {
-	c := coreChain(t, 30)
+	c := smallChain(t, 30)
 	work := transactionsOf(t, c)
 	closeLedger := func(s *store.Store, acked *acks, header xdr.LedgerHeader) (err error) {
 		seq, sealed := uint32(header.LedgerSeq), s.Pending()

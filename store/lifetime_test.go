@@ -80,7 +80,7 @@ func leavesNothing(t *testing.T, disk *faultfs.FS) {
 }
 
 func TestEveryCallAfterCloseGivesErrClosed(t *testing.T) {
-	c := coreChain(t, 30)
+	c := smallChain(t, 30)
 	disk := faultfs.New(c.diskAt(t, 30), soundDisk)
 	leavesNothing(t, disk)
 	s := openStore(t, disk)
@@ -95,7 +95,7 @@ func TestEveryCallAfterCloseGivesErrClosed(t *testing.T) {
 }
 
 func TestCloseEndsAnOpenLedgerAndAScan(t *testing.T) {
-	c := coreChain(t, 30)
+	c := smallChain(t, 30)
 	disk := faultfs.New(c.diskAt(t, 30), soundDisk)
 	leavesNothing(t, disk)
 	s := openStore(t, disk)
@@ -117,7 +117,7 @@ func TestCloseEndsAnOpenLedgerAndAScan(t *testing.T) {
 }
 
 func TestOnlyTheNextLedgerBeginsAndOnlyOnce(t *testing.T) {
-	c := coreChain(t, 30)
+	c := smallChain(t, 30)
 	s := openStore(t, c.diskAt(t, 30))
 	refused := func(err error, words string) {
 		t.Helper()
@@ -202,7 +202,7 @@ func TestCloseEndsLongCallsWithErrClosed(t *testing.T) {
 }
 
 func TestCloseEndsAFollowThatWaitsForItsSource(t *testing.T) {
-	c := coreChain(t, 30)
+	c := smallChain(t, 30)
 	disk := faultfs.New(c.diskAt(t, 30), soundDisk)
 	leavesNothing(t, disk)
 	s := openStore(t, disk)

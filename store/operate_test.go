@@ -95,7 +95,7 @@ func storeOnDisk(t *testing.T, c chain) (*store.Store, string) {
 
 func TestOpenStoreIsLockedUnderAnyName(t *testing.T) {
 	t.Parallel()
-	c := coreChain(t, 30)
+	c := smallChain(t, 30)
 	s, dir := storeOnDisk(t, c)
 	link := filepath.Join(t.TempDir(), "link")
 	check(t, os.Symlink(dir, link))
@@ -108,7 +108,7 @@ func TestOpenStoreIsLockedUnderAnyName(t *testing.T) {
 
 func TestMistypedDirectoryCreatesNothing(t *testing.T) {
 	parent := t.TempDir()
-	for _, enter := range waysIn(t, coreChain(t, 30))[3:] {
+	for _, enter := range waysIn(t, smallChain(t, 30))[3:] {
 		for _, dir := range []string{parent, filepath.Join(parent, "no", "such")} {
 			wantClass(t, enter(dir, storetest.Options(nil)), fs.ErrNotExist, "there is no store")
 		}
@@ -120,7 +120,7 @@ func TestMistypedDirectoryCreatesNothing(t *testing.T) {
 
 func TestNothingIsOverwritten(t *testing.T) {
 	t.Parallel()
-	c := coreChain(t, 30)
+	c := smallChain(t, 30)
 	s, held := storeOnDisk(t, c)
 	check(t, s.Close())
 	other := t.TempDir()
@@ -138,7 +138,7 @@ func TestNothingIsOverwritten(t *testing.T) {
 
 func TestNewerFormatIsRefusedByNameAndLeftAlone(t *testing.T) {
 	t.Parallel()
-	c := coreChain(t, 30)
+	c := smallChain(t, 30)
 	s, dir := storeOnDisk(t, c)
 	check(t, s.Close())
 	setContent(t, vfs.Default, filepath.Join(dir, "FORMAT"), fmt.Appendln(nil, "ledgerstore format 99"))

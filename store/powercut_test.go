@@ -147,7 +147,7 @@ func TestPowerCutSweepCatchesALyingDisk(t *testing.T) {
 
 // A process that dies before a sync leaves changes that the next one can see, but that a power cut would undo.
 func TestPowerCutAfterAKillUndoesNothingThatTheNextProcessSaw(t *testing.T) {
-	c := coreChain(t, 30)
+	c := smallChain(t, 30)
 	for name, content := range map[string]string{"SPARE": "", "UNFINISHED": "import\n"} {
 		t.Run(name, func(t *testing.T) {
 			disk, path := faultfs.New(c.diskAt(t, 30), soundDisk), storetest.Dir+"/"+name
@@ -166,7 +166,7 @@ func TestPowerCutAfterAKillUndoesNothingThatTheNextProcessSaw(t *testing.T) {
 
 // Known bug 12.
 func TestPowerCutRightAfterACommitLeavesEveryBucketWhole(t *testing.T) {
-	c := coreChain(t, 1)
+	c := smallChain(t, 1)
 	disk := faultfs.New(c.diskAt(t, 1), soundDisk)
 	check(t, c.follow(openStore(t, disk), c.last, func(ledger uint32) {
 		check(t, withStore(disk.Cut(0, 0), storetest.Dir, func(s *store.Store) error {

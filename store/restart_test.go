@@ -161,7 +161,7 @@ func TestMergesResumeFromInputsAndAreNeverRedone(t *testing.T) {
 }
 
 func TestSealedLedgerResumesFromItsRun(t *testing.T) {
-	c := coreChain(t, 30)
+	c := smallChain(t, 30)
 	// The cut comes when the run is saved and level 0's merge is about to store its output.
 	var sealing atomic.Bool
 	var cut atomic.Pointer[vfs.MemFS]
@@ -230,7 +230,7 @@ func TestLevelZeroOfBothListsIsOnDiskAtCommit(t *testing.T) {
 
 // Known bug 11.
 func TestCleanUpKeepsAllThatTheStoredStateNames(t *testing.T) {
-	c := coreChain(t, 1)
+	c := smallChain(t, 1)
 	disk := c.diskAt(t, 1)
 	for ledger := uint32(2); ledger <= c.last; ledger++ {
 		check(t, withStore(disk, storetest.Dir, func(s *store.Store) error { return errors.Join(c.follow(s, ledger, nil), compacted(s)) }))

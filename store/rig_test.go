@@ -22,7 +22,6 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
 	"github.com/ledgerstore/ledgerstore/internal/testing/faultfs"
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
-	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
@@ -39,23 +38,20 @@ type chain struct {
 	start, last uint32
 }
 
-func newChain(t *testing.T, stream vectors.Stream, first, ledgers uint32) chain {
-	metas := vectors.Records(t, stream.File)[stream.Start+1-first:][:ledgers]
-	return chain{from: storetest.Checkpoint(stream), metas: metas, start: stream.Start, last: stream.Start + ledgers}
+func generated(t *testing.T, plan storetest.Plan) chain {
+	c := storetest.Generate(t, plan)
+	return chain{from: c.Checkpoint(), metas: c.Metas, start: c.Start, last: c.Last}
 }
 
-// coreChain is a small capture of stellar-core that evicts, restores and ends at ledger 33. It starts at 1 or 30.
-func coreChain(t *testing.T, start uint32) chain {
-	archive := map[uint32]string{1: "genesis-p27", 30: "ledger30-85bc21f3"}[start]
-	return newChain(t, vectors.Stream{
-		File: vectors.Path(t, "core-meta", "streams", "d697bb21e32f6aef.xdr.gz"), Archive: vectors.Path(t, "core-meta", "starts", archive), Start: start,
-	}, 2, 33-start)
+// smallChain has few entries, so a sweep can afford many points on it. It ends at ledger 33, just after a spill of
+// levels 0 to 2.
+func smallChain(t *testing.T, start uint32) chain {
+	return generated(t, storetest.Plan{Start: start, Ledgers: 33 - start, Keys: 60})
 }
 
-// deepChain fills every level of both lists. Its first ledger spills levels 0 to 3.
+// deepChain fills every level of both lists. It starts at a checkpoint, and its first ledger spills levels 0 to 3.
 func deepChain(t *testing.T, ledgers uint32) chain {
-	stream := vectors.Synthetic(t, "p23")
-	return newChain(t, stream, stream.Start+1, ledgers)
+	return generated(t, storetest.Plan{Start: storetest.DeepStart, Ledgers: ledgers, Keys: 1200, Transactions: 12})
 }
 
 func (c chain) meta(t *testing.T, ledger uint32) (closed xdr.LedgerCloseMeta) {

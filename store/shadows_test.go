@@ -3,13 +3,11 @@ package store_test
 // Merges from before protocol 12: on the public network's ledgers, and on new networks against a model.
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"maps"
 	"math/rand/v2"
 	"os"
@@ -340,7 +338,7 @@ func TestShadowsAreBackedUpVerifiedAndRepaired(t *testing.T) {
 
 func TestLostOutputWhoseShadowsAreGoneNeedsAnArchive(t *testing.T) {
 	t.Parallel()
-	m, files := newModelNetwork(65, nil, everyLedger), new(memoryArchive)
+	m, files := newModelNetwork(65, nil, everyLedger), new(storetest.Archive)
 	disk := m.diskAt(t, 62)
 	check(t, withStore(disk, storetest.Dir, func(s *store.Store) error {
 		return errors.Join(compacted(s), m.closeUntil(s, 63), errorOf(s.Publish(t.Context(), files)))
@@ -356,31 +354,7 @@ func TestLostOutputWhoseShadowsAreGoneNeedsAnArchive(t *testing.T) {
 	check(t, m.finish(disk, storetest.Dir))
 }
 
-type memoryArchive struct{ files sync.Map }
-
-func (a *memoryArchive) Open(_ context.Context, name string) (io.ReadCloser, error) {
-	content, found := a.files.Load(name)
-	if !found {
-		return nil, fs.ErrNotExist
-	}
-	return io.NopCloser(bytes.NewReader(content.([]byte))), nil
-}
-
-func (a *memoryArchive) Has(_ context.Context, name string) (bool, error) {
-	_, found := a.files.Load(name)
-	return found, nil
-}
-
-func (a *memoryArchive) Put(_ context.Context, name string, write func(io.Writer) error) error {
-	var content bytes.Buffer
-	err := write(&content)
-	if err == nil {
-		a.files.Store(name, content.Bytes())
-	}
-	return err
-}
-
-func (a *memoryArchive) state(t *testing.T) archive.State {
+func newestState(t *testing.T, a store.Archive) archive.State {
 	file, err := a.Open(t.Context(), archive.NewestStatePath)
 	check(t, err)
 	state, err := archive.ReadState(file)
@@ -390,15 +364,15 @@ func (a *memoryArchive) state(t *testing.T) archive.State {
 
 // importedWith publishes ledger 63 with level 3's next replaced, and returns a disk with a store imported from that.
 func (m modelNetwork) importedWith(t *testing.T, next futurebucket.Snapshot) *vfs.MemFS {
-	files := new(memoryArchive)
+	files := new(storetest.Archive)
 	check(t, withStore(m.diskAt(t, 63), storetest.Dir, func(s *store.Store) error { return errorOf(s.Publish(t.Context(), files)) }))
-	state := files.state(t)
+	state := newestState(t, files)
 	state.Lists[bucketlist.Live][3].Next = next
 	check(t, files.Put(t.Context(), archive.NewestStatePath, func(w io.Writer) error { return archive.WriteState(w, state, false) }))
 	// The shadows are the levels of ledger 31, which the archive of ledger 63 lacks.
 	earlier := m.diskAt(t, 31)
 	for _, shadow := range next.Shadows.Hashes() {
-		files.files.Store(archive.BucketPath(shadow), contentOf(t, earlier, bucketPath(shadow)))
+		files.Set(archive.BucketPath(shadow), contentOf(t, earlier, bucketPath(shadow)))
 	}
 	return importedDisk(t, files)
 }
@@ -425,12 +399,12 @@ func TestPublishFinishesLegacyMerges(t *testing.T) {
 	for _, readOnly := range []bool{true, false} {
 		t.Run(fmt.Sprint("read-only ", readOnly), func(t *testing.T) {
 			// A backup has run none of the merges that its manifest describes.
-			dir, files := fmt.Sprint("/backup-", readOnly), new(memoryArchive)
+			dir, files := fmt.Sprint("/backup-", readOnly), new(storetest.Archive)
 			check(t, withStore(disk, storetest.Dir, func(s *store.Store) error { return errorOf(s.Backup(t.Context(), dir)) }))
 			s, err := store.Open(dir, &store.Options{FS: disk, ReadOnly: readOnly})
 			check(t, err)
 			check(t, errors.Join(errorOf(s.Publish(t.Context(), files)), s.Close()))
-			for i, level := range files.state(t).Lists[bucketlist.Live] {
+			for i, level := range newestState(t, files).Lists[bucketlist.Live] {
 				var want futurebucket.Snapshot
 				if i >= 1 && i <= 3 {
 					want = futurebucket.Snapshot{State: futurebucket.StateHashOutput, Output: m[63].list[i].next.hash().HexString()}
@@ -449,7 +423,7 @@ func TestLegacyMergeThatWasLeftOutIsRefusedWhenDue(t *testing.T) {
 	t.Parallel()
 	m := newModelNetwork(65, nil, everyLedger)
 	s := openStore(t, m.importedWith(t, futurebucket.Snapshot{}))
-	wantClass(t, errorOf(s.Publish(t.Context(), new(memoryArchive))), store.ErrUnsupported, "level 3", "shadows")
+	wantClass(t, errorOf(s.Publish(t.Context(), new(storetest.Archive))), store.ErrUnsupported, "level 3", "shadows")
 	wantClass(t, m.closeUntil(s, 64), store.ErrUnsupported, "ledger 64", "level 3", "shadows")
 
 	// The shadow has sunk to level 2 since, and is the only sign that level 3's curr may have lost a record.
@@ -477,7 +451,8 @@ func archivedLists(t *testing.T, stream vectors.Stream, ledger uint32) bucketlis
 func TestPubnetLedgersOf2017Close(t *testing.T) {
 	t.Parallel()
 	stream := pubnet2017(t, 12000127)
-	c, node := newChain(t, stream, stream.Start+1, 62), storetest.Import(t, stream)
+	c := chain{metas: vectors.Records(t, stream.File), start: stream.Start, last: 12000189}
+	node := storetest.Import(t, stream)
 	check(t, c.follow(node.Store, c.start+1, nil))
 	node.Crash()
 	check(t, errors.Join(c.follow(node.Store, c.last-1, nil), compacted(node.Store), c.follow(node.Store, c.last, nil)))
@@ -491,9 +466,9 @@ func TestPubnetLedgersOf2017Close(t *testing.T) {
 func TestPubnetCheckpointsOf2017ArePublishedAsTheNetworkDid(t *testing.T) {
 	t.Parallel()
 	for ledger := uint32(11999999); ledger <= 12000511; ledger += 64 * uint32(sweepStride(7, false)) {
-		stream, files := pubnet2017(t, ledger), new(memoryArchive)
+		stream, files := pubnet2017(t, ledger), new(storetest.Archive)
 		check(t, errorOf(storetest.Import(t, stream).Publish(t.Context(), files)))
-		if got, want := files.state(t).Lists, archivedLists(t, stream, ledger); got != want {
+		if got, want := newestState(t, files).Lists, archivedLists(t, stream, ledger); got != want {
 			t.Errorf("ledger %d is published as\n%+v, want\n%+v", ledger, got[bucketlist.Live], want[bucketlist.Live])
 		}
 	}

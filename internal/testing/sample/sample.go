@@ -51,6 +51,33 @@ func Account(n int, balance int64) xdr.LedgerEntry {
 	return xdr.LedgerEntry{Data: xdr.LedgerEntryData{Type: xdr.LedgerEntryTypeAccount, Account: &account}}
 }
 
+// Asset returns the nth asset, which account 0 issues. Assets sort as n does, up to 999.
+func Asset(n int) xdr.Asset {
+	code := xdr.AssetCode4([]byte(fmt.Sprintf("A%03d", n)))
+	return xdr.Asset{Type: xdr.AssetTypeAssetTypeCreditAlphanum4, AlphaNum4: &xdr.AlphaNum4{AssetCode: code, Issuer: AccountID(0)}}
+}
+
+// TrustLine returns the nth account's balance of an asset.
+func TrustLine(n int, asset xdr.Asset, balance int64) xdr.LedgerEntry {
+	line := xdr.TrustLineEntry{AccountId: AccountID(n), Asset: asset.ToTrustLineAsset(), Balance: xdr.Int64(balance), Limit: 1 << 62, Flags: 1}
+	return xdr.LedgerEntry{Data: xdr.LedgerEntryData{Type: xdr.LedgerEntryTypeTrustline, TrustLine: &line}}
+}
+
+// Offer returns an offer of the seller's account.
+func Offer(seller int, id int64, selling, buying xdr.Asset, amount int64, price xdr.Price) xdr.LedgerEntry {
+	offer := xdr.OfferEntry{SellerId: AccountID(seller), OfferId: xdr.Int64(id), Selling: selling, Buying: buying, Amount: xdr.Int64(amount), Price: price}
+	return xdr.LedgerEntry{Data: xdr.LedgerEntryData{Type: xdr.LedgerEntryTypeOffer, Offer: &offer}}
+}
+
+// Pool returns the nth liquidity pool, with the same reserve of both assets.
+func Pool(n int, a, b xdr.Asset, reserve int64) xdr.LedgerEntry {
+	pool := xdr.LiquidityPoolEntry{LiquidityPoolId: ID(n), Body: xdr.LiquidityPoolEntryBody{ConstantProduct: &xdr.LiquidityPoolEntryConstantProduct{
+		Params:   xdr.LiquidityPoolConstantProductParameters{AssetA: a, AssetB: b, Fee: xdr.LiquidityPoolFeeV18},
+		ReserveA: xdr.Int64(reserve), ReserveB: xdr.Int64(reserve), TotalPoolShares: xdr.Int64(reserve), PoolSharesTrustLineCount: 1,
+	}}}
+	return xdr.LedgerEntry{Data: xdr.LedgerEntryData{Type: xdr.LedgerEntryTypeLiquidityPool, LiquidityPool: &pool}}
+}
+
 // Data returns an entry of the nth contract's storage.
 func Data(contract int, name string, durability xdr.ContractDataDurability, value string) xdr.LedgerEntry {
 	return xdr.LedgerEntry{Data: xdr.LedgerEntryData{Type: xdr.LedgerEntryTypeContractData, ContractData: &xdr.ContractDataEntry{

@@ -27,7 +27,7 @@ type Crafted struct {
 	Curr, Snap map[int][]xdr.LedgerEntry
 	// Archived are the entries of the hot archive.
 	Archived []xdr.LedgerEntry
-	// Type is that of every record. The zero value is LIVE.
+	// Type is that of every record of the live list. The zero value is LIVE.
 	Type xdr.BucketEntryType
 }
 
@@ -41,6 +41,13 @@ func (c Crafted) Files(t testing.TB) fstest.MapFS {
 		state.Lists[bucketlist.Live][level].Snap = c.addBucket(files, bucketlist.Live, c.Snap[level])
 	}
 	state.Lists[bucketlist.Hot][5].Curr = c.addBucket(files, bucketlist.Hot, c.Archived)
+	c.addState(t, files, state)
+	return files
+}
+
+// addState adds the state file and the header that names its buckets.
+func (c Crafted) addState(t testing.TB, files fstest.MapFS, state archive.State) rawxdr.Header {
+	t.Helper()
 	header, err := rawxdr.EncodeHeader(xdr.LedgerHeader{
 		LedgerSeq: xdr.Uint32(c.Ledger), LedgerVersion: xdr.Uint32(c.Protocol), BucketListHash: state.Lists.Hash(c.Protocol),
 	})
@@ -50,12 +57,15 @@ func (c Crafted) Files(t testing.TB) fstest.MapFS {
 	Check(t, archive.WriteHeaders(&headerFile, []rawxdr.Header{header}))
 	files[archive.NewestStatePath] = &fstest.MapFile{Data: stateFile.Bytes()}
 	files[archive.HeadersPath(c.Ledger)] = &fstest.MapFile{Data: headerFile.Bytes()}
-	return files
+	return header
 }
 
 func (c Crafted) addBucket(files fstest.MapFS, kind bucketlist.Kind, entries []xdr.LedgerEntry) bucketlist.Hash {
 	if entries == nil {
 		return bucketlist.Hash{}
+	}
+	if kind == bucketlist.Hot {
+		c.Type = xdr.BucketEntryType(xdr.HotArchiveBucketEntryTypeHotArchiveArchived)
 	}
 	var raw []byte
 	if c.Protocol >= protocol.InitEntries {
@@ -77,7 +87,5 @@ func (c Crafted) addBucket(files fstest.MapFS, kind bucketlist.Kind, entries []x
 // Import imports the checkpoint.
 func (c Crafted) Import(t testing.TB) *Node {
 	t.Helper()
-	return newNode(t, func(o *store.Options) (*store.Store, error) {
-		return store.Import(t.Context(), Dir, store.Checkpoint{Archive: store.ArchiveFS(c.Files(t))}, o)
-	})
+	return importNode(t, store.Checkpoint{Archive: store.ArchiveFS(c.Files(t))})
 }

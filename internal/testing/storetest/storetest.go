@@ -1,4 +1,5 @@
-// Package storetest runs stores in memory for tests. Each helper fails the test on an error.
+// Package storetest runs stores in memory for tests, and generates chains of ledgers for them to follow.
+// Each helper fails the test on an error.
 package storetest
 
 import (
@@ -68,9 +69,12 @@ func Checkpoint(stream vectors.Stream) store.Checkpoint {
 // Import imports the state that a stream starts from.
 func Import(t testing.TB, stream vectors.Stream) *Node {
 	t.Helper()
-	return newNode(t, func(o *store.Options) (*store.Store, error) {
-		return store.Import(t.Context(), Dir, Checkpoint(stream), o)
-	})
+	return importNode(t, Checkpoint(stream))
+}
+
+func importNode(t testing.TB, from store.Checkpoint) *Node {
+	t.Helper()
+	return newNode(t, func(o *store.Options) (*store.Store, error) { return store.Import(t.Context(), Dir, from, o) })
 }
 
 // Reopen closes the store and opens it again.
