@@ -16,7 +16,7 @@ import (
 const (
 	module = "github.com/ledgerstore/ledgerstore"
 	// generation is part of each cached name. Raise it when the generated data changes.
-	generation = 1
+	generation = 2
 )
 
 // build compiles the three programs alike.
@@ -40,32 +40,46 @@ func (b *bench) build() (err error) {
 	return err
 }
 
+// home holds all that is kept for a state of that size.
+func (b *bench) home(s scale) string {
+	return filepath.Join(b.data, fmt.Sprintf("v%d-seed%d-%d", generation, b.seed, s.entries))
+}
+
 // cached returns the directory of that name, which the side makes if it is not there yet.
 func (b *bench) cached(s scale, name string, maker func() *side) string {
-	dir := filepath.Join(b.data, fmt.Sprintf("v%d-seed%d-%d", generation, b.seed, s.entries), name)
+	dir := filepath.Join(b.home(s), name)
 	if _, err := os.Stat(dir); err == nil || b.err != nil {
 		return dir
 	}
 	if m := maker(); b.err == nil {
 		began := time.Now()
 		if _, b.err = b.execute(m); b.err == nil {
-			b.err = errors.Join(os.MkdirAll(filepath.Dir(dir), 0o755), os.Rename(b.work(), dir), exec.Command("sync").Run())
+			b.err = b.keepWork(dir)
 			log.Printf("made %s in %.1f s", dir, time.Since(began).Seconds())
 		}
 	}
 	return dir
 }
 
-// cachedStore is cached for what depends on the engine's code. It drops what other builds left.
+// keepWork moves the working directory to dir, in place of what is there.
+func (b *bench) keepWork(dir string) error {
+	return errors.Join(os.MkdirAll(filepath.Dir(dir), 0o755), os.RemoveAll(dir), os.Rename(b.work(), dir))
+}
+
+// cachedStore is cached for what depends on the engine's code.
 func (b *bench) cachedStore(s scale, name string, maker func() *side) string {
-	dir := b.cached(s, fmt.Sprintf("%s-%dMiB-%s", name, b.memoryMiB, b.engine), maker)
-	builds, _ := filepath.Glob(filepath.Join(filepath.Dir(dir), name+"-*"))
-	for _, other := range builds {
-		if other != dir {
-			b.err = errors.Join(b.err, os.RemoveAll(other))
+	return b.cached(s, b.storeName(s, name), maker)
+}
+
+// storeName ties a name to this build, and deletes the stores that other builds left.
+func (b *bench) storeName(s scale, name string) string {
+	stores, _ := filepath.Glob(filepath.Join(b.home(s), "*MiB-*"))
+	for _, store := range stores {
+		if !strings.HasSuffix(store, b.engine) {
+			b.err = errors.Join(b.err, os.RemoveAll(store))
 		}
 	}
-	return dir
+	return fmt.Sprintf("%s-%dMiB-%s", name, s.memoryMiB, b.engine)
 }
 
 func (b *bench) archive(s scale) string {
@@ -87,7 +101,7 @@ func (b *bench) settled(s scale) string {
 }
 
 func (b *bench) bare(s scale) string {
-	return b.cached(s, "bare", func() *side { return b.worker(s, "make-bare", b.imported(s)) })
+	return b.cachedStore(s, "bare", func() *side { return b.worker(s, "make-bare", b.imported(s)) })
 }
 
 func (b *bench) traffic(s scale) string {

@@ -10,7 +10,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"time"
+
+	"github.com/ledgerstore/ledgerstore/bench/cost"
 )
 
 // A side is one process to measure. It starts with an empty working directory, apart from its copies.
@@ -21,22 +22,31 @@ type side struct {
 	witness *side
 	// profiled is the worker's job that does the same, if the side is ledgerstore's.
 	profiled *side
-	results  []result
+	// keepAs, if set, is where the working directory goes afterwards, for later rows to use.
+	keepAs  string
+	results []result
 }
 
 // A result joins the JSON that a process and its timer print.
 type result struct {
-	Times map[string]time.Duration
+	Costs map[string]cost.Cost
 	Peak  int64
 	Work  string
+	Hash  string
 	Note  string
+	// The verify command prints these.
+	LiveEntries, ArchivedEntries int64
 }
 
-// A reading is one of a side's times.
+// A reading is one of a side's costs.
 type reading struct {
 	*side
-	time string
+	name string
+	// units divides the cost, to give that of one ledger, transaction, entry or read.
+	units int
 }
+
+func (r reading) per(units int) reading { r.units = units; return r }
 
 // A line compares two readings. One without a baseline only reports.
 type line struct {
@@ -47,31 +57,49 @@ type line struct {
 	// ratio and peakMiB are the targets, if not zero.
 	ratio   float64
 	peakMiB int64
-	// per divides the times, to give those of one ledger, transaction or read.
-	per int
-	// same requires that both sides did the same work.
-	same bool
+	// same, if set, gives what must be equal on both sides.
+	same func(result) string
+}
+
+func sameWork(r result) string { return r.Work }
+func sameHash(r result) string { return r.Hash }
+
+func sameEntries(r result) string {
+	if r.LiveEntries == 0 {
+		return r.Work
+	}
+	return fmt.Sprintf("%d live and %d archived entries", r.LiveEntries, r.ArchivedEntries)
+}
+
+// agreement returns what both sides did, or an error if they differ.
+func (l line) agreement() (string, error) {
+	ours, theirs := l.same(l.ours.results[0]), l.same(l.baseline.results[0])
+	if ours == "" || ours != theirs {
+		return "", fmt.Errorf("%s: ledgerstore's work, %q, is not the baseline's, %q", l.work, ours, theirs)
+	}
+	return ours, nil
 }
 
 func (b *bench) work() string { return filepath.Join(b.scratch, "work") }
 
 func (b *bench) worker(s scale, job, in string) *side {
 	return &side{command: []string{
-		"worker", "-job", job, "-in", in, "-out", b.work(), fmt.Sprint("-seed=", b.seed), fmt.Sprint("-memory=", b.memoryMiB<<20),
+		"worker", "-job", job, "-in", in, "-out", b.work(), fmt.Sprint("-seed=", b.seed), fmt.Sprint("-memory=", s.memoryMiB<<20),
+		"-groups", filepath.Join(b.scratch, "groups"),
 		fmt.Sprint("-entries=", s.entries), fmt.Sprint("-ledgers=", s.ledgers), fmt.Sprint("-transactions=", s.transactions),
 	}}
 }
 
 // ledgerstore is the real command. The worker's job makes the same library calls.
-func (b *bench) ledgerstore(job, in string, args ...string) *side {
-	command := append([]string{"ledgerstore", "--json", "--dir", b.work(), fmt.Sprintf("--memory=%dMiB", b.memoryMiB)}, args...)
-	return &side{command: command, profiled: b.worker(b.scale, job, in)}
+func (b *bench) ledgerstore(s scale, job, in string, args ...string) *side {
+	command := append([]string{"ledgerstore", "--json", "--dir", b.work(), fmt.Sprintf("--memory=%dMiB", s.memoryMiB)}, args...)
+	return &side{command: command, profiled: b.worker(s, job, in)}
 }
 
 func (s *side) on(dir string) *side         { s.copies = map[string]string{".": dir}; return s }
 func (s *side) witnessedBy(w *side) *side   { s.witness = w; return s }
 func (s *side) profiledAsIs() *side         { s.profiled = s; return s }
-func (s *side) reading(time string) reading { return reading{s, time} }
+func (s *side) reading(name string) reading { return reading{side: s, name: name} }
 
 // process is the time from a command's start to its exit.
 func (s *side) process() reading { return s.reading("process") }
@@ -127,13 +155,14 @@ func (b *bench) measure(name string, lines []line) (notes []string, err error) {
 		slices.Reverse(order)
 	}
 	for _, l := range lines {
-		if !l.same {
+		if l.same == nil {
 			continue
 		}
-		if ours, theirs := l.ours.results[0].Work, l.baseline.results[0].Work; ours == "" || ours != theirs {
-			return nil, fmt.Errorf("%s: ledgerstore's work, %q, is not the baseline's, %q", l.work, ours, theirs)
+		work, err := l.agreement()
+		if err != nil {
+			return nil, err
 		}
-		notes = append(notes, fmt.Sprintf("- %s, on both sides: %s\n", name, l.ours.results[0].Work))
+		notes = append(notes, fmt.Sprintf("- %s, on both sides: %s\n", name, work))
 	}
 	for i, s := range sides {
 		if note := s.results[0].Note; note != "" {
@@ -151,7 +180,12 @@ func (b *bench) sample(s *side) error {
 	if err == nil && s.witness != nil && len(s.results) == 0 {
 		var seen result
 		seen, err = b.spawn(s.witness.command)
-		r.Work = seen.Work
+		if r.Work = seen.Work; seen.Hash != "" && seen.Hash != r.Hash {
+			err = fmt.Errorf("%v reported the hash %q, but its output has %q", s.command, r.Hash, seen.Hash)
+		}
+	}
+	if err == nil && s.keepAs != "" {
+		err = b.keepWork(s.keepAs)
 	}
 	s.results = append(s.results, r)
 	return err

@@ -4,61 +4,107 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-
-	"github.com/ledgerstore/ledgerstore/bench/workload"
+	"slices"
 )
 
-var (
-	mainRows   = []string{"merge", "import", "follow", "transactions", "extend", "reads"}
-	growthRows = []string{"grow-import", "grow-verify", "grow-follow", "grow-open", "small-ledgers", "deep-merge"}
-)
+var mainRows = []string{"follow", "follow-durable", "transactions", "merge", "verify", "export", "import", "extend", "reads"}
 
 // rows make the data that they need, and return their lines of the table.
 var rows = map[string]func(*bench) []line{
-	"merge":  (*bench).mergeRow,
-	"import": (*bench).importRow,
-	"follow": (*bench).followRow,
+	"follow":         (*bench).followRow,
+	"follow-durable": (*bench).followDurableRow,
+	"follow-command": (*bench).followCommandRow,
 	"transactions": func(b *bench) []line {
-		return b.ledgerRow("transactions", "A transaction of 4 reads and 3 writes", 1.5)
+		return b.ledgerRow("transactions", "A transaction of 4 reads and 3 writes", 1.3)
 	},
-	"extend": func(b *bench) []line { return b.ledgerRow("extend", "`ExtendFootprintTTL` on 10 keys", 2) },
-	"reads":  (*bench).readsRow,
-
-	"grow-import":   func(b *bench) []line { return b.tenfold("`import`", 13, 1, b.importing) },
-	"grow-verify":   func(b *bench) []line { return b.tenfold("`verify`", 13, 1, b.verifying) },
-	"grow-follow":   (*bench).growFollowRow,
-	"grow-open":     (*bench).growOpenRow,
+	"extend":        func(b *bench) []line { return b.ledgerRow("extend", "`ExtendFootprintTTL` on 10 keys", 2) },
+	"merge":         (*bench).mergeRow,
+	"merge-sdk":     (*bench).mergeSDKRow,
+	"verify":        (*bench).verifyRow,
+	"export":        (*bench).exportRow,
+	"import":        (*bench).importRow,
+	"reads":         (*bench).readsRow,
 	"small-ledgers": (*bench).smallLedgersRow,
-	"deep-merge":    (*bench).deepMergeRow,
+
+	"scale-import": (*bench).scaleImportRow,
+	"scale-verify": (*bench).scaleVerifyRow,
+	"scale-open":   (*bench).scaleOpenRow,
+	"scale-follow": (*bench).scaleFollowRow,
+	"scale-reads":  (*bench).scaleReadsRow,
+	"scale-closes": (*bench).scaleClosesRow,
 }
 
 func (b *bench) importing(s scale) *side {
-	return b.ledgerstore("import", b.archive(s), "import", "--archive", b.archive(s))
+	return b.ledgerstore(s, "import", b.archive(s), "import", "--archive", b.archive(s))
 }
 
 func (b *bench) verifying(s scale) *side {
-	return b.ledgerstore("verify", "", "verify").on(b.settled(s))
+	return b.ledgerstore(s, "verify", "", "verify").on(b.settled(s))
 }
 
-func (b *bench) following(s scale, args ...string) *side {
-	return b.ledgerstore("follow", b.traffic(s), append([]string{"follow", "--from", filepath.Join(b.traffic(s), "ledgers.xdr")}, args...)...)
+// following is one of the worker's jobs that call Store.Follow.
+func (b *bench) following(s scale, job, store string) *side {
+	return b.worker(s, job, b.traffic(s)).on(store).profiledAsIs()
 }
 
-func (b *bench) mergeRow() []line {
-	size := b.worker(b.scale, "size-merged", "")
-	merging := func(dir string) (*side, string) {
-		older, newer := filepath.Join(dir, "old.xdr"), filepath.Join(dir, "new.xdr")
-		return b.ledgerstore("merge", dir, "bucket", "merge", older, newer, "--out", filepath.Join(b.work(), "merged.xdr")).witnessedBy(size),
-			fmt.Sprintf("`bucket merge`, %d MB", (fileSize(older)+fileSize(newer))/1e6)
+func (b *bench) followCommand(s scale, args ...string) *side {
+	return b.ledgerstore(s, "follow", b.traffic(s), append([]string{"follow", "--from", filepath.Join(b.traffic(s), "ledgers.xdr")}, args...)...)
+}
+
+// againstBare compares a run over the traffic with bare Pebble's, which must end with the same entries.
+func (b *bench) againstBare(work string, ours reading, ratio float64) line {
+	ours.witnessedBy(b.worker(b.scale, "digest-store", ""))
+	return line{
+		work: work, ours: ours.per(b.ledgers), against: "SDK decoding and a synced batch a ledger", baseline: b.followingBare("follow-bare"),
+		ratio: ratio, peakMiB: b.memoryMiB, same: sameWork,
 	}
-	dir := b.buckets(b.scale)
-	ours, work := merging(dir)
-	quarter, quarterWork := merging(b.buckets(scale{entries: max(2000, b.entries/4)}))
-	baseline := func(job string) reading { return b.worker(b.scale, job, dir).witnessedBy(size).job() }
-	return []line{
-		{work: work, ours: ours.process(), against: "read, hash, write and sync", baseline: baseline("merge-limit"), ratio: 1.25, same: true},
-		{work: work, ours: ours.process(), against: "a merge with the SDK's types", baseline: baseline("merge-sdk"), same: true},
-		{work: quarterWork + ", for its memory", ours: quarter.process()},
+}
+
+func (b *bench) followingBare(job string) reading {
+	s := b.scale
+	return b.worker(s, job, b.traffic(s)).on(b.bare(s)).witnessedBy(b.worker(s, "digest-bare", "")).job().per(s.ledgers)
+}
+
+// followRow has ledgerstore as its first side, so its groups are known before a baseline needs them.
+func (b *bench) followRow() []line {
+	waiting := b.againstBare("`follow`, a ledger, with ledgers waiting, straight after `import`", b.following(b.scale, "follow", b.imported(b.scale)).job(), 0.8)
+	return []line{waiting, {
+		work: "The same", ours: waiting.ours, against: "the same, syncing in our groups", baseline: b.followingBare("follow-bare-grouped"), same: sameWork,
+	}}
+}
+
+func (b *bench) followDurableRow() []line {
+	return []line{b.againstBare("`follow`, each ledger durable before the next, merges settled", b.following(b.scale, "follow-durable", b.settled(b.scale)).job(), 1)}
+}
+
+func (b *bench) followCommandRow() []line {
+	return []line{b.againstBare("The `follow` command, a ledger, straight after `import`", b.followCommand(b.scale).on(b.imported(b.scale)).process(), 0.8)}
+}
+
+// library returns both sides of a job that calls the library.
+func (b *bench) library(s scale, job string) (ours, bare *side) {
+	return b.worker(s, job, "").on(b.settled(s)).profiledAsIs(), b.worker(s, job+"-bare", "").on(b.bare(s))
+}
+
+func (b *bench) ledgerRow(job, work string, ratio float64) []line {
+	s := b.scale
+	s.ledgers = max(1, s.ledgers/5)
+	ours, bare := b.library(s, job)
+	transactions := s.ledgers * s.transactions
+	return []line{{
+		work: work + ", with `Seal` and `Commit`", ours: ours.reading("ledgers").per(transactions),
+		against: "a bare indexed batch each, a sync a ledger", baseline: bare.reading("ledgers").per(transactions), ratio: ratio, same: sameWork,
+	}}
+}
+
+// merging compares the command's merge with the worker's job.
+func (b *bench) merging(job, against string) line {
+	dir, readBack := b.buckets(b.scale), b.worker(b.scale, "hash-merged", "")
+	older, newer := filepath.Join(dir, "old.xdr"), filepath.Join(dir, "new.xdr")
+	ours := b.ledgerstore(b.scale, "merge", dir, "bucket", "merge", older, newer, "--out", filepath.Join(b.work(), "merged.xdr"))
+	return line{
+		work: fmt.Sprintf("`bucket merge`, %d MB", (fileSize(older)+fileSize(newer))/1e6), ours: ours.witnessedBy(readBack).process(),
+		against: against, baseline: b.worker(b.scale, job, dir).witnessedBy(readBack).job(),
 	}
 }
 
@@ -69,109 +115,79 @@ func fileSize(path string) int64 {
 	return 0
 }
 
-func (b *bench) importRow() []line {
-	return []line{
-		{
-			work: "`import`", ours: b.importing(b.scale).witnessedBy(b.worker(b.scale, "verify", "")).process(),
-			against: "the SDK only reading", baseline: b.worker(b.scale, "import-sdk", b.archive(b.scale)).job(),
-			ratio: 0.5, peakMiB: b.memoryMiB, same: true,
-		},
-		{work: "The merges that an import leaves to run", ours: b.worker(b.scale, "settle", "").on(b.imported(b.scale)).profiledAsIs().job()},
-	}
+func (b *bench) mergeRow() []line {
+	l := b.merging("merge-limit", "read, hash, write and sync")
+	l.ratio, l.same = 1.1, sameWork
+	return []line{l}
 }
 
-func (b *bench) followRow() []line {
+func (b *bench) mergeSDKRow() []line {
+	l := b.merging("merge-sdk", "a merge with the SDK's types")
+	l.same = sameHash
+	return []line{l}
+}
+
+// verifyRow compares the entries that verify counts with those that the SDK finds in the imported archive.
+func (b *bench) verifyRow() []line {
 	s := b.scale
-	bare := b.worker(s, "follow-bare", b.traffic(s)).on(b.bare(s)).witnessedBy(b.worker(s, "digest-bare", ""))
-	from := func(when, store string) line {
-		return line{
-			work: "`follow`, a ledger, " + when, ours: b.following(s).on(store).witnessedBy(b.worker(s, "digest-store", "")).process(),
-			against: "SDK decoding into bare Pebble", baseline: bare.job(), ratio: 1.25, peakMiB: b.memoryMiB, per: s.ledgers, same: true,
-		}
+	return []line{{
+		work: "`verify`", ours: b.verifying(s).process(),
+		against: "`import` of the same state", baseline: b.importing(s).witnessedBy(b.worker(s, "import-sdk", b.archive(s))).process(),
+		ratio: 0.7, peakMiB: b.memoryMiB, same: sameEntries,
+	}}
+}
+
+func (b *bench) exportRow() []line {
+	s := b.scale
+	exporting := func(format string) *side {
+		// The command refuses to write inside its store, so here the store is a subdirectory.
+		store := filepath.Join(b.work(), "store")
+		command := b.ledgerstore(s, "export", store, "export", "--format", format, "--out", filepath.Join(b.work(), "exported"))
+		command.command[slices.Index(command.command, "--dir")+1] = store
+		command.copies = map[string]string{"store": b.settled(s)}
+		return command.witnessedBy(b.worker(s, "count-"+format, ""))
 	}
-	return []line{from("straight after `import`", b.imported(s)), from("with the import's merges done", b.settled(s))}
+	plain := exporting("xdr")
+	plain.profiled = nil
+	return []line{{
+		work: "`export --format jsonl`", ours: exporting("jsonl").process(), against: "`export --format xdr`", baseline: plain.process(), ratio: 5, same: sameWork,
+	}}
 }
 
-// library returns both sides of a job that calls the library.
-func (b *bench) library(s scale, job string) (ours, bare *side) {
-	return b.worker(s, job, "").on(b.settled(s)).profiledAsIs(), b.worker(s, job+"-bare", "").on(b.bare(s))
-}
-
-func (b *bench) ledgerRow(job, work string, ratio float64) []line {
-	s := scale{b.entries, max(1, b.ledgers/5), b.transactions}
-	ours, bare := b.library(s, job)
-	per := s.ledgers * s.transactions
+func (b *bench) importRow() []line {
+	s := b.scale
 	return []line{
-		{work: work, ours: ours.reading("alone"), against: "a bare indexed batch", baseline: bare.reading("alone"), ratio: ratio, per: per, same: true},
 		{
-			work: "The same with `Seal` and `Commit`", ours: ours.reading("committed"),
-			against: "the same with a sync each ledger", baseline: bare.reading("committed"), ratio: ratio, per: per,
+			work: "`import`", ours: b.importing(s).witnessedBy(b.worker(s, "verify", "")).process(),
+			against: "the SDK only reading", baseline: b.worker(s, "import-sdk", b.archive(s)).job(), ratio: 0.5, peakMiB: b.memoryMiB, same: sameWork,
 		},
+		{work: "The merges that an import leaves to run", ours: b.worker(s, "settle", "").on(b.imported(s)).profiledAsIs().job()},
 	}
 }
 
 func (b *bench) readsRow() (lines []line) {
 	ours, bare := b.library(b.scale, "reads")
 	oursRaw, bareRaw := b.library(b.scale, "reads-raw")
+	reads := b.ledgers * b.transactions
 	for _, kind := range []string{"hits", "misses"} {
 		compare := func(method string, ours *side, against string, bare *side) line {
 			return line{
-				work: method + ", " + kind, ours: ours.reading(kind), against: against, baseline: bare.reading(kind),
-				ratio: 1.2, per: b.ledgers * b.transactions, same: true,
+				work: method + ", " + kind, ours: ours.reading(kind).per(reads), against: against, baseline: bare.reading(kind).per(reads), ratio: 1.2, same: sameWork,
 			}
 		}
-		lines = append(lines, compare("`GetRaw`", oursRaw, "bare `Get`", bareRaw), compare("`Get`", ours, "bare `Get` and the same XDR work", bare))
-	}
-	return append(lines, line{
-		work: "`Get`, hits, for the cost of its XDR", ours: ours.reading("hits"),
-		against: "bare `Get`", baseline: bareRaw.reading("hits"), per: b.ledgers * b.transactions,
-	})
-}
-
-func (b *bench) large() scale { return scale{10 * b.entries, b.ledgers, b.transactions} }
-
-// tenfold compares a command on ten times the entries with itself.
-func (b *bench) tenfold(work string, ratio float64, per int, command func(scale) *side) []line {
-	return []line{{
-		work: fmt.Sprintf("%s, %d entries", work, b.large().entries), ours: command(b.large()).process(),
-		against: fmt.Sprint(b.entries, " entries"), baseline: command(b.scale).process(), ratio: ratio, peakMiB: b.memoryMiB, per: per,
-	}}
-}
-
-func (b *bench) growFollowRow() []line {
-	return b.tenfold("`follow`, a ledger", 1.5, b.ledgers, func(s scale) *side { return b.following(s).on(b.settled(s)) })
-}
-
-func (b *bench) growOpenRow() []line {
-	reading := b.tenfold("Opening to read (`info`)", 0, 1, func(s scale) *side { return b.ledgerstore("settle", "", "info").on(b.settled(s)) })
-	return append(reading, b.tenfold("Opening to write (`follow` of no ledgers)", 0, 1, func(s scale) *side {
-		opening := b.following(s, "--until", fmt.Sprint(workload.Checkpoint)).on(b.settled(s))
-		opening.profiled = nil
-		return opening
-	})...)
-}
-
-// smallLedgersRow uses a small state, in which growth on disk would stand out.
-func (b *bench) smallLedgersRow() (lines []line) {
-	s := scale{max(2000, b.entries/20), b.smallLedgers, 5}
-	run := b.worker(s, "small-ledgers", b.traffic(s)).on(b.settled(s)).profiledAsIs()
-	for _, figure := range []string{"median", "mean"} {
-		lines = append(lines, line{
-			work: fmt.Sprintf("Closing the last %d of %d small ledgers, %s", max(1, s.ledgers/20), s.ledgers, figure), ours: run.reading("last " + figure),
-			against: "as many of the first", baseline: run.reading("first " + figure),
-		})
+		lines = append(lines, compare("`GetRaw`", oursRaw, "a seek in bare Pebble", bareRaw), compare("`Get`", ours, "a seek and the same XDR work", bare))
 	}
 	return lines
 }
 
-func (b *bench) deepMergeRow() (lines []line) {
-	s := b.large()
-	run := b.worker(s, "deep-merge", b.traffic(s)).profiledAsIs()
-	run.copies = map[string]string{"busy": b.imported(s), "quiet": b.settled(s), "archive": b.archive(s)}
-	for _, figure := range []string{"median", "p99", "worst"} {
+// smallLedgersRow uses a small state, in which growth on disk would stand out.
+func (b *bench) smallLedgersRow() (lines []line) {
+	s := scale{max(2000, b.entries/20), b.smallLedgers, 5, b.memoryMiB}
+	run := b.following(s, "small-ledgers", b.settled(s))
+	for _, figure := range []string{"median", "mean"} {
 		lines = append(lines, line{
-			work: "Closing beside a deep merge, " + figure, ours: run.reading("busy " + figure),
-			against: "the same ledgers with none", baseline: run.reading("quiet " + figure),
+			work: fmt.Sprintf("Closing the last %d of %d small ledgers, %s", max(1, s.ledgers/20), s.ledgers, figure), ours: run.reading("last " + figure),
+			against: "as many of the first", baseline: run.reading("first " + figure),
 		})
 	}
 	return lines

@@ -1,6 +1,6 @@
 //go:build unix
 
-// Timed runs a command, then prints its time and peak memory as one more line of JSON.
+// Timed runs a command, then prints its cost and peak memory as one more line of JSON.
 //
 // It is a program of its own because a child's peak memory starts from its parent's, and this parent is about 2 MiB.
 package main
@@ -26,5 +26,6 @@ func main() {
 	if runtime.GOOS != "darwin" {
 		peak *= 1024
 	}
-	fmt.Printf(`{"times": {"process": %d}, "peak": %d}`+"\n", took, peak)
+	cpu := cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+	fmt.Printf(`{"costs": {"process": {"wall": %d, "cpu": %d}}, "peak": %d}`+"\n", took, cpu, peak)
 }

@@ -3,12 +3,19 @@ package main
 import (
 	"errors"
 	"io"
+	"runtime/debug"
 
 	"github.com/stellar/go-stellar-sdk/historyarchive"
 	"github.com/stellar/go-stellar-sdk/ingest"
 
 	"github.com/ledgerstore/ledgerstore/bench/workload"
 )
+
+// makeArchive collects garbage seldom, since the generator makes much and keeps little.
+func (j *job) makeArchive() error {
+	debug.SetGCPercent(400)
+	return j.state.WriteArchive(j.out)
+}
 
 // readArchive reads both lists with the SDK's CheckpointChangeReader, and keeps nothing.
 func (j *job) readArchive() error {

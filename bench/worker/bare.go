@@ -1,31 +1,30 @@
 package main
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"errors"
 
 	"github.com/cockroachdb/pebble/v2"
-	"github.com/cockroachdb/pebble/v2/bloom"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 )
 
 // bare is the baseline engine: Pebble alone, from a LedgerKey's XDR to a LedgerEntry's.
 type bare struct {
 	db           *pebble.DB
-	batch        *pebble.Batch // the transaction under way
+	batch        *pebble.Batch    // the transaction under way
+	seeker       *pebble.Iterator // the view under way
 	ledger       uint32
 	keys, values *xdr.EncodingBuffer
 	decoder      *xdr.BytesDecoder
 }
 
-func withBare(dir string, work func(*bare) error) error {
-	o := &pebble.Options{MemTableSize: 64 << 20, CacheSize: 256 << 20, FormatMajorVersion: pebble.FormatTableFormatV6}
-	for i := range o.Levels {
-		o.Levels[i].FilterPolicy = bloom.FilterPolicy(10)
-	}
-	db, err := pebble.Open(dir, o)
+// withBare opens Pebble with the store's own options. Unlike the store, it runs with no limit on the heap.
+func (j *job) withBare(work func(*bare) error) error {
+	db, err := pebble.Open(j.out, kv.Tuning(j.memory))
 	if err != nil {
 		return err
 	}
@@ -34,7 +33,7 @@ func withBare(dir string, work func(*bare) error) error {
 
 // makeBare copies a store's live entries and compacts them fully, so the baseline starts with no work owed.
 func (j *job) makeBare() error {
-	return withBare(j.out, func(b *bare) error {
+	return j.withBare(func(b *bare) error {
 		batch := b.db.NewBatch()
 		defer batch.Close()
 		err := j.eachEntry(j.in, func(entry []byte) error {
@@ -60,11 +59,29 @@ func (b *bare) Get(key xdr.LedgerKey) (entry xdr.LedgerEntry, found bool, err er
 
 // read decodes a key's value into entry, unless that is nil.
 func (b *bare) read(key []byte, entry *xdr.LedgerEntry) (found bool, err error) {
-	var from pebble.Reader = b.db
-	if b.batch != nil {
-		from = b.batch
+	return b.visit(key, func(value []byte) (err error) {
+		if entry != nil {
+			_, err = b.decoder.DecodeBytes(entry, value)
+		}
+		return err
+	})
+}
+
+// getRaw returns a copy of a key's value, or nil.
+func (b *bare) getRaw(key []byte) (entry []byte, err error) {
+	_, err = b.visit(key, func(value []byte) error { entry = bytes.Clone(value); return nil })
+	return entry, err
+}
+
+// visit lends use a key's value, from the transaction or the view that is under way.
+func (b *bare) visit(key []byte, use func(value []byte) error) (found bool, err error) {
+	if b.batch == nil {
+		if !b.seeker.SeekPrefixGE(key) {
+			return false, b.seeker.Error()
+		}
+		return true, use(b.seeker.Value())
 	}
-	value, closer, err := from.Get(key)
+	value, closer, err := b.batch.Get(key)
 	if errors.Is(err, pebble.ErrNotFound) {
 		return false, nil
 	}
@@ -72,10 +89,7 @@ func (b *bare) read(key []byte, entry *xdr.LedgerEntry) (found bool, err error) 
 		return false, err
 	}
 	defer closer.Close()
-	if entry != nil {
-		_, err = b.decoder.DecodeBytes(entry, value)
-	}
-	return true, err
+	return true, use(value)
 }
 
 func (b *bare) Put(entry xdr.LedgerEntry) error {
@@ -89,7 +103,14 @@ func (b *bare) Put(entry xdr.LedgerEntry) error {
 func (b *bare) begin(ledger uint32) error { b.ledger = ledger; return nil }
 func (b *bare) commit() error             { return b.db.LogData(nil, pebble.Sync) }
 
-func (b *bare) view(work func(getter) error) error { return work(b) }
+// view reads as a store's snapshot does: with one iterator that it keeps, and with the last level's bloom filters,
+// which Pebble's Get would skip.
+func (b *bare) view(work func(getter) error) (err error) {
+	if b.seeker, err = b.db.NewIter(&pebble.IterOptions{UseL6Filters: true}); err != nil {
+		return err
+	}
+	return errors.Join(work(b), b.seeker.Close())
+}
 
 func (b *bare) update(work func(transaction) error) error {
 	b.batch = b.db.NewIndexedBatch()

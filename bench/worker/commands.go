@@ -3,17 +3,12 @@ package main
 // These jobs make the library calls of the ledgerstore command, so that they can be profiled.
 
 import (
-	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/ledgerstore/ledgerstore/store"
-	"github.com/ledgerstore/ledgerstore/store/source"
 )
-
-const ledgersFile = "ledgers.xdr"
 
 func (j *job) importArchive() error {
 	s, err := store.Import(j.ctx, j.out, store.Checkpoint{Archive: store.ArchiveFS(os.DirFS(j.in))}, j.options())
@@ -21,19 +16,6 @@ func (j *job) importArchive() error {
 		return err
 	}
 	return s.Close()
-}
-
-func (j *job) follow() error {
-	return withStore(j.out, j.options(), func(s *store.Store) error { return j.followInto(s, store.FollowOptions{}) })
-}
-
-func (j *job) followInto(s *store.Store, o store.FollowOptions) error {
-	ledgers, err := source.Open(j.ctx, filepath.Join(j.in, ledgersFile), source.Options{})
-	if err != nil {
-		return err
-	}
-	_, err = s.Follow(j.ctx, ledgers, o)
-	return errors.Join(err, ledgers.Close())
 }
 
 func (j *job) verify() error {

@@ -35,7 +35,7 @@ type engine interface {
 }
 
 func onBare(work func(*job, engine) error) func(*job) error {
-	return func(j *job) error { return withBare(j.out, func(b *bare) error { return work(j, b) }) }
+	return func(j *job) error { return j.withBare(func(b *bare) error { return work(j, b) }) }
 }
 
 func onStore(work func(*job, engine) error) func(*job) error {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/ledgerstore/ledgerstore/bench/cost"
 	"github.com/ledgerstore/ledgerstore/bench/workload"
 	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/store"
@@ -25,8 +26,9 @@ func (j *job) summarize(name string, closes []time.Duration) {
 		sum += took
 	}
 	n := len(sorted)
-	j.Times[name+" median"], j.Times[name+" p99"], j.Times[name+" worst"] = sorted[n/2], sorted[(99*n-1)/100], sorted[n-1]
-	j.Times[name+" mean"] = sum / time.Duration(n)
+	for figure, took := range map[string]time.Duration{"median": sorted[n/2], "p99": sorted[(99*n-1)/100], "worst": sorted[n-1], "mean": sum / time.Duration(n)} {
+		j.Costs[name+" "+figure] = cost.Cost{Wall: took}
+	}
 }
 
 // smallLedgers compares the first and the last twentieth of a long run, and notes the disk use along it.

@@ -10,8 +10,8 @@ import (
 	"os"
 	"runtime/debug"
 	"runtime/pprof"
-	"time"
 
+	"github.com/ledgerstore/ledgerstore/bench/cost"
 	"github.com/ledgerstore/ledgerstore/bench/workload"
 	"github.com/ledgerstore/ledgerstore/store"
 )
@@ -23,29 +23,36 @@ type job struct {
 	ledgers, transactions int
 	memory                int64
 	in, out               string
+	groups                string // the file in which follow lists the last ledger of each durable group
 
-	Times map[string]time.Duration `json:"times"`
+	Costs map[string]cost.Cost `json:"costs"`
 	// Work is equal for two jobs that did the same work.
 	Work string `json:"work,omitempty"`
+	// Hash is the SHA-256 of a merge's output.
+	Hash string `json:"hash,omitempty"`
 	Note string `json:"note,omitempty"`
 }
 
 var jobs = map[string]func(*job) error{
-	"make-archive": func(j *job) error { return j.state.WriteArchive(j.out) },
+	"make-archive": (*job).makeArchive,
 	"make-buckets": (*job).makeBuckets,
 	"make-traffic": (*job).makeTraffic,
 	"make-bare":    (*job).makeBare,
 
 	"merge":  (*job).merge,
 	"import": (*job).importArchive,
-	"follow": (*job).follow,
+	"export": (*job).exportJSON,
 	"verify": (*job).verify,
 	"settle": (*job).settle,
 
-	"merge-limit": (*job).mergeLimit,
-	"merge-sdk":   (*job).mergeWithSDK,
-	"import-sdk":  (*job).readArchive,
-	"follow-bare": (*job).followBare,
+	"follow":         (*job).followWaiting,
+	"follow-durable": (*job).followDurably,
+
+	"merge-limit":         (*job).mergeLimit,
+	"merge-sdk":           (*job).mergeWithSDK,
+	"import-sdk":          (*job).readArchive,
+	"follow-bare":         (*job).followBare,
+	"follow-bare-grouped": (*job).followBareInGroups,
 
 	"transactions":      onStore((*job).payments),
 	"transactions-bare": onBare((*job).payments),
@@ -59,13 +66,15 @@ var jobs = map[string]func(*job) error{
 	"small-ledgers": (*job).smallLedgers,
 	"deep-merge":    (*job).deepMerge,
 
-	"size-merged":  (*job).sizeMerged,
+	"hash-merged":  (*job).hashMerged,
+	"count-xdr":    (*job).countXDR,
+	"count-jsonl":  (*job).countJSON,
 	"digest-store": (*job).digestStore,
 	"digest-bare":  (*job).digestBare,
 }
 
 func main() {
-	j := &job{ctx: context.Background(), Times: map[string]time.Duration{}}
+	j := &job{ctx: context.Background(), Costs: map[string]cost.Cost{}}
 	flag.Uint64Var(&j.state.Seed, "seed", 1, "the workload's seed")
 	flag.IntVar(&j.state.Entries, "entries", 0, "entries in the state")
 	flag.IntVar(&j.ledgers, "ledgers", 0, "ledgers of traffic")
@@ -73,6 +82,7 @@ func main() {
 	flag.Int64Var(&j.memory, "memory", 512<<20, "the store's memory budget in bytes")
 	flag.StringVar(&j.in, "in", "", "the input, which is only read")
 	flag.StringVar(&j.out, "out", "", "the directory to work in")
+	flag.StringVar(&j.groups, "groups", "", "a file for the groups in which ledgers became durable")
 	name, profile := flag.String("job", "", "the job"), flag.String("cpuprofile", "", "a file for a CPU profile")
 	flag.Parse()
 	if err := j.run(*name, *profile); err != nil {
@@ -95,20 +105,16 @@ func (j *job) run(name, profile string) error {
 		}
 		defer pprof.StopCPUProfile()
 	}
-	if err := j.timed(func() error { return jobs[name](j) }, "job"); err != nil {
+	if err := j.timed("job", func() error { return jobs[name](j) }); err != nil {
 		return err
 	}
 	return json.NewEncoder(os.Stdout).Encode(j)
 }
 
-// timed adds the time that work takes to each of the named times.
-func (j *job) timed(work func() error, names ...string) error {
-	began := time.Now()
-	err := work()
-	took := time.Since(began)
-	for _, name := range names {
-		j.Times[name] += took
-	}
+// timed adds what work costs to the named cost.
+func (j *job) timed(name string, work func() error) error {
+	spent, err := cost.Of(work)
+	j.Costs[name] = j.Costs[name].Plus(spent)
 	return err
 }
 

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -11,9 +12,11 @@ import (
 	"path/filepath"
 	"sync"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/buckets"
+	"github.com/ledgerstore/ledgerstore/internal/base/disk"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/base/record"
 )
@@ -23,28 +26,30 @@ const (
 	chunkSize  = 1 << 20
 )
 
-// makeBuckets also keeps the merged bucket, whose size the limit needs.
+// makeBuckets also keeps a merged bucket, whose size the limit needs. The SDK's types make it, so that a merge by
+// ledgerstore can disagree with it.
 func (j *job) makeBuckets() error {
 	j.in = j.out
 	if err := j.state.WriteMergeInputs(j.out); err != nil {
 		return err
 	}
-	return j.merge()
+	return j.mergeWithSDK()
 }
 
-// merging opens the two inputs and the output for work, and syncs the output.
-func (j *job) merging(work func(older, newer, out *os.File) error) error {
+// merging opens the two inputs and the output for work. The output is written as the command writes its own, with
+// syncs that overlap the writing.
+func (j *job) merging(work func(older, newer io.Reader, out io.Writer) error) error {
 	older, olderErr := os.Open(filepath.Join(j.in, "old.xdr"))
 	newer, newerErr := os.Open(filepath.Join(j.in, "new.xdr"))
-	out, err := os.Create(filepath.Join(j.out, mergedFile))
-	if err = errors.Join(olderErr, newerErr, err); err != nil {
+	if err := errors.Join(olderErr, newerErr); err != nil {
 		return err
 	}
-	return errors.Join(work(older, newer, out), out.Sync(), out.Close(), older.Close(), newer.Close())
+	err := disk.Replace(vfs.Default, filepath.Join(j.out, mergedFile), func(out io.Writer) error { return work(older, newer, out) })
+	return errors.Join(err, older.Close(), newer.Close())
 }
 
 func (j *job) merge() error {
-	return j.merging(func(olderFile, newerFile, out *os.File) error {
+	return j.merging(func(olderFile, newerFile io.Reader, out io.Writer) error {
 		older, olderErr := buckets.NewReader("old", olderFile)
 		newer, err := buckets.NewReader("new", newerFile)
 		if err = errors.Join(olderErr, err); err == nil {
@@ -54,12 +59,14 @@ func (j *job) merge() error {
 	})
 }
 
-func (j *job) sizeMerged() error {
-	info, err := os.Stat(filepath.Join(j.out, mergedFile))
-	if err == nil {
-		j.Work = fmt.Sprintf("%d bytes written", info.Size())
-	}
-	return err
+// hashMerged reads back what a merge wrote.
+func (j *job) hashMerged() error {
+	return j.readOutput(mergedFile, func(file io.Reader) error {
+		sum := sha256.New()
+		size, err := io.Copy(sum, file)
+		j.Work, j.Hash = fmt.Sprintf("%d bytes written", size), hex.EncodeToString(sum.Sum(nil))
+		return err
+	})
 }
 
 // mergeLimit reads both inputs whole, but hashes and writes only as many bytes as their merge has.
@@ -68,7 +75,7 @@ func (j *job) mergeLimit() error {
 	if err != nil {
 		return err
 	}
-	return j.merging(func(older, newer, out *os.File) error {
+	return j.merging(func(older, newer io.Reader, out io.Writer) error {
 		free, full := make(chan []byte, 4), make(chan []byte, 4)
 		for range cap(free) {
 			free <- make([]byte, chunkSize)
@@ -82,6 +89,7 @@ func (j *job) mergeLimit() error {
 				sum.Write(chunk)
 				free <- chunk[:chunkSize]
 			}
+			j.Hash = hex.EncodeToString(sum.Sum(nil))
 		})
 		in := io.MultiReader(older, newer)
 		for left := merged.Size(); ; {
@@ -133,7 +141,7 @@ func (b *decodedBucket) advance(encoder *xdr.EncodingBuffer) error {
 
 // mergeWithSDK decodes and encodes every record. The inputs' older bucket holds only INIT records.
 func (j *job) mergeWithSDK() error {
-	return j.merging(func(olderFile, newerFile, file *os.File) error {
+	return j.merging(func(olderFile, newerFile io.Reader, file io.Writer) error {
 		older, newer := &decodedBucket{stream: xdr.NewStream(io.NopCloser(olderFile))}, &decodedBucket{stream: xdr.NewStream(io.NopCloser(newerFile))}
 		encoder, sum := xdr.NewEncodingBuffer(), sha256.New()
 		out := bufio.NewWriterSize(io.MultiWriter(file, sum), chunkSize)
@@ -159,6 +167,8 @@ func (j *job) mergeWithSDK() error {
 				err = errors.Join(err, older.advance(encoder), newer.advance(encoder))
 			}
 		}
-		return errors.Join(err, out.Flush())
+		err = errors.Join(err, out.Flush())
+		j.Hash = hex.EncodeToString(sum.Sum(nil))
+		return err
 	})
 }

@@ -47,7 +47,7 @@ func (s State) walk(visit func(xdr.LedgerEntry, fate, dice)) {
 		dice      dice
 	}
 	ttls := make([]ttl, 0, (s.slots(storage)+s.slots(code))/2)
-	for _, t := range []xdr.LedgerEntryType{account, trustLine, offer, dataEntry, claimable, storage, code} {
+	for _, t := range []xdr.LedgerEntryType{account, trustLine, offer, dataEntry, claimable, pool, storage, code} {
 		for slot := range s.slots(t) {
 			d := *s.dice("place", slot<<4|int(t))
 			switch {
@@ -58,7 +58,7 @@ func (s State) walk(visit func(xdr.LedgerEntry, fate, dice)) {
 				}
 			case t < storage && slot%32 == 1:
 				visit(s.entry(t, slot), deleted, d)
-			case t == storage && slot%4 == 1 && !isTemporary(slot):
+			case t == storage && isArchived(slot):
 				visit(s.entry(t, slot), archived, d)
 			}
 		}
@@ -80,7 +80,7 @@ func (s State) walk(visit func(xdr.LedgerEntry, fate, dice)) {
 func (s State) bucketShares() (sums [deepest]float64) {
 	sum := 0.0
 	for i := range sums {
-		sum += min(0.07*math.Pow(1.7, float64(i/2-9)), float64(1500*ledgersIn(i))/float64(s.Entries))
+		sum += min(0.07*math.Pow(1.7, float64(i/2-9)), float64(900*ledgersIn(i))/float64(s.Entries))
 		sums[i] = sum
 	}
 	return sums
@@ -175,30 +175,51 @@ func superseding(entry xdr.LedgerEntry, f fate) *xdr.BucketEntry {
 	return &xdr.BucketEntry{Type: xdr.BucketEntryTypeLiveentry, LiveEntry: &entry}
 }
 
-// A bucketFile is a bucket being written. finish reports the errors of add.
+// A bucketFile is a bucket being written. A goroutine of its own hashes and compresses it. finish reports the errors of add.
 type bucketFile struct {
 	file    *os.File
-	zip     *gzip.Writer
 	sum     hash.Hash
 	out     *bufio.Writer
+	pipe    *io.PipeWriter
+	drained chan error
 	encoder *xdr.EncodingBuffer
 	err     error
 }
+
+const bufferSize = 256 << 10
 
 func createBucket(dir string, kind bucketlist.Kind, zipped bool) (*bucketFile, error) {
 	file, err := os.CreateTemp(dir, "bucket")
 	if err != nil {
 		return nil, err
 	}
-	b := &bucketFile{file: file, sum: sha256.New(), encoder: xdr.NewEncodingBuffer()}
-	var out io.Writer = file
-	if zipped {
-		b.zip = gzip.NewWriter(file)
-		out = b.zip
+	records, pipe := io.Pipe()
+	b := &bucketFile{
+		file: file, sum: sha256.New(), out: bufio.NewWriterSize(pipe, bufferSize), pipe: pipe, drained: make(chan error, 1), encoder: xdr.NewEncodingBuffer(),
 	}
-	b.out = bufio.NewWriterSize(io.MultiWriter(out, b.sum), 256<<10)
+	go func() {
+		err := b.drain(records, zipped)
+		records.CloseWithError(err)
+		b.drained <- err
+	}()
 	b.add(&xdr.BucketEntry{Type: xdr.BucketEntryTypeMetaentry, MetaEntry: new(protocol.BucketMetadata(version, kind))})
 	return b, nil
+}
+
+func (b *bucketFile) drain(records io.Reader, zipped bool) error {
+	copyTo := func(out io.Writer) error {
+		_, err := io.CopyBuffer(io.MultiWriter(out, b.sum), records, make([]byte, bufferSize))
+		return err
+	}
+	if !zipped {
+		return copyTo(b.file)
+	}
+	buffered := bufio.NewWriterSize(b.file, bufferSize)
+	zip, err := gzip.NewWriterLevel(buffered, gzip.BestSpeed)
+	if err != nil {
+		return err
+	}
+	return errors.Join(copyTo(zip), zip.Close(), buffered.Flush())
 }
 
 func (b *bucketFile) add(entry xdr.EncoderTo) {
@@ -213,10 +234,7 @@ func (b *bucketFile) add(entry xdr.EncoderTo) {
 
 // finish closes the file and gives it its name within the directory.
 func (b *bucketFile) finish(name func(xdr.Hash) string) (xdr.Hash, error) {
-	err := errors.Join(b.err, b.out.Flush())
-	if b.zip != nil {
-		err = errors.Join(err, b.zip.Close())
-	}
+	err := errors.Join(b.err, b.out.Flush(), b.pipe.Close(), <-b.drained)
 	sum := xdr.Hash(b.sum.Sum(nil))
 	path := filepath.Join(filepath.Dir(b.file.Name()), name(sum))
 	return sum, errors.Join(err, b.file.Close(), os.MkdirAll(filepath.Dir(path), 0o755), os.Rename(b.file.Name(), path))

@@ -24,6 +24,7 @@ const (
 	offer     = xdr.LedgerEntryTypeOffer
 	dataEntry = xdr.LedgerEntryTypeData
 	claimable = xdr.LedgerEntryTypeClaimableBalance
+	pool      = xdr.LedgerEntryTypeLiquidityPool
 	storage   = xdr.LedgerEntryTypeContractData
 	code      = xdr.LedgerEntryTypeContractCode
 
@@ -33,7 +34,7 @@ const (
 )
 
 // shares are parts in 10,000 of the state. TTLs are the remaining 12%.
-var shares = [...]int{account: 2200, trustLine: 4000, offer: 300, dataEntry: 100, claimable: 1000, storage: 1199, code: 1}
+var shares = [...]int{account: 2200, trustLine: 4000, offer: 300, dataEntry: 100, claimable: 990, pool: 10, storage: 1199, code: 1}
 
 // A State is a generated ledger state. It needs at least 2,000 entries.
 type State struct {
@@ -126,6 +127,8 @@ func (s State) entry(t xdr.LedgerEntryType, slot int) xdr.LedgerEntry {
 		e.Data.Data = &xdr.DataEntry{AccountId: s.owner(t, slot), DataName: xdr.String64(fmt.Sprint("config.", place)), DataValue: d.bytes(8 + d.below(56))}
 	case claimable:
 		e.Data.ClaimableBalance = s.claimable(d, slot)
+	case pool:
+		e.Data.LiquidityPool = s.pool(d, slot)
 	case storage:
 		e.Data.ContractData = s.storage(d, slot)
 	case code:
@@ -176,12 +179,35 @@ func (s State) claimable(d *dice, slot int) *xdr.ClaimableBalanceEntry {
 	}
 }
 
+func (s State) pool(d *dice, slot int) *xdr.LiquidityPoolEntry {
+	return &xdr.LiquidityPoolEntry{
+		LiquidityPoolId: d.ascending(slot, s.slots(pool)),
+		Body: xdr.LiquidityPoolEntryBody{ConstantProduct: &xdr.LiquidityPoolEntryConstantProduct{
+			Params:   xdr.LiquidityPoolConstantProductParameters{AssetA: s.asset(d, d.below(4)), AssetB: s.asset(d, 4+d.below(4)), Fee: xdr.LiquidityPoolFeeV18},
+			ReserveA: d.amount(), ReserveB: d.amount(), TotalPoolShares: d.amount(), PoolSharesTrustLineCount: xdr.Int64(1 + d.skewed(500)),
+		}},
+	}
+}
+
 func (s State) contract(n int) xdr.ScAddress {
 	id := s.dice("contract", n).ascending(n, s.slots(storage)/slotsPerContract+1)
 	return xdr.ScAddress{Type: xdr.ScAddressTypeScAddressTypeContract, ContractId: new(xdr.ContractId(id))}
 }
 
 func isTemporary(slot int) bool { return slot%slotsPerContract < temporarySlots }
+
+// isArchived reports whether a slot of contract data is in the hot archive.
+func isArchived(slot int) bool { return slot%4 == 1 && !isTemporary(slot) }
+
+// Archived returns the number of entries in the hot archive.
+func (s State) Archived() (n int) {
+	for slot := range s.slots(storage) {
+		if isArchived(slot) {
+			n++
+		}
+	}
+	return n
+}
 
 // storage returns a token's allowance or balance.
 func (s State) storage(d *dice, slot int) *xdr.ContractDataEntry {

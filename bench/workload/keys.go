@@ -13,13 +13,17 @@ type Picker struct {
 // Picker returns a new Picker.
 func (s State) Picker() Picker { return Picker{s, s.dice("picker", 0)} }
 
-// busy returns a slot of the state. One time in four it is one of a few hot ones, spread over the keys.
+// busy returns a slot of the state. One time in four it is a hot one.
 func (p Picker) busy(t xdr.LedgerEntryType) int {
-	d := p.dice
 	if p.percent(25) {
-		d = p.State.dice("hot", p.skewed(hotEntries))
+		return p.hot(t)
 	}
-	return d.below(p.slots(t)) &^ 1
+	return p.below(p.slots(t)) &^ 1
+}
+
+// hot returns one of a few slots of the state, which are spread over the keys.
+func (p Picker) hot(t xdr.LedgerEntryType) int {
+	return p.State.dice("hot", p.skewed(hotEntries)).below(p.slots(t)) &^ 1
 }
 
 // vacant returns a slot that neither list has ever held.
@@ -55,7 +59,7 @@ func (p Picker) Lookup(present bool) xdr.LedgerKey {
 	for {
 		t := xdr.LedgerEntryType(p.below(int(storage) + 1))
 		switch {
-		case t == dataEntry || p.below(shares[trustLine]) >= shares[t]:
+		case t == dataEntry || t == pool || p.below(shares[trustLine]) >= shares[t]:
 		case present:
 			return p.key(t, p.below(p.slots(t))&^1)
 		default:
@@ -64,7 +68,7 @@ func (p Picker) Lookup(present bool) xdr.LedgerKey {
 	}
 }
 
-// Credit changes the amount in an account, trust line, offer or contract balance.
+// Credit changes the amount in an account, trust line, offer, pool or contract balance.
 func Credit(entry *xdr.LedgerEntry, amount xdr.Int64) {
 	switch data := entry.Data; data.Type {
 	case account:
@@ -73,6 +77,8 @@ func Credit(entry *xdr.LedgerEntry, amount xdr.Int64) {
 		data.TrustLine.Balance += amount
 	case offer:
 		data.Offer.Amount += amount
+	case pool:
+		data.LiquidityPool.Body.ConstantProduct.ReserveA += amount
 	case storage:
 		(**data.ContractData.Val.Map)[0].Val.I128.Lo += xdr.Uint64(amount)
 	}

@@ -37,18 +37,17 @@ func (l *ledger) runClassic(t *transaction) {
 	}
 }
 
-// classicOperation is a payment more than half the time. The others create about as many entries as they delete.
+// classicOperation has odds that give a ledger the public network's mix of changed keys: 33% trust lines, 31% accounts,
+// 20% offers, 9% claimable balances and 4% pools. About as many entries are created as deleted.
 func (l *ledger) classicOperation(t *transaction) (op operation) {
-	switch roll := l.below(100); {
-	case roll < 55:
-		from, to := l.busy(trustLine), l.busy(trustLine)
-		payment := &xdr.PaymentOp{Destination: l.muxed(l.busy(account)), Asset: l.asset(l.dice, to%slotsPerOwner), Amount: l.amount()}
-		op.body, op.result.PaymentResult = xdr.OperationBody{Type: xdr.OperationTypePayment, PaymentOp: payment}, &xdr.PaymentResult{}
-		op.events = append(op.events, l.transferEvent(t, 0))
-		op.work = func(tx *txn.Tx) error {
-			return errors.Join(l.credit(tx, trustLine, from, -payment.Amount), l.credit(tx, trustLine, to, payment.Amount))
-		}
-	case roll < 80:
+	switch roll := l.below(1000); {
+	case roll < 205:
+		return l.payment(t, l.asset(l.dice, l.below(8)), trustLine, l.busy(trustLine), l.busy(trustLine))
+	case roll < 545:
+		return l.payment(t, xdr.Asset{}, account, t.source, l.hot(account))
+	case roll < 600:
+		return l.swap(t)
+	case roll < 860:
 		entry, work := l.churn(t, offer)
 		o := entry.Data.Offer
 		op.body = xdr.OperationBody{Type: xdr.OperationTypeManageSellOffer, ManageSellOfferOp: &xdr.ManageSellOfferOp{
@@ -56,7 +55,7 @@ func (l *ledger) classicOperation(t *transaction) (op operation) {
 		}}
 		op.result.ManageSellOfferResult = &xdr.ManageSellOfferResult{Success: &xdr.ManageOfferSuccessResult{Offer: xdr.ManageOfferSuccessResultOffer{Offer: o}}}
 		op.work = work
-	case roll < 90:
+	case roll < 975:
 		entry, work := l.churn(t, claimable)
 		b := entry.Data.ClaimableBalance
 		op.body = xdr.OperationBody{Type: xdr.OperationTypeCreateClaimableBalance, CreateClaimableBalanceOp: &xdr.CreateClaimableBalanceOp{
@@ -64,7 +63,7 @@ func (l *ledger) classicOperation(t *transaction) (op operation) {
 		}}
 		op.result.CreateClaimableBalanceResult = &xdr.CreateClaimableBalanceResult{BalanceId: &b.BalanceId}
 		op.events, op.work = append(op.events, l.transferEvent(t, 0)), work
-	case roll < 98:
+	case roll < 995:
 		change := &xdr.ChangeTrustOp{Line: l.asset(l.dice, l.below(8)).ToChangeTrustAsset(), Limit: l.amount()}
 		op.body, op.result.ChangeTrustResult = xdr.OperationBody{Type: xdr.OperationTypeChangeTrust, ChangeTrustOp: change}, &xdr.ChangeTrustResult{}
 		_, op.work = l.churn(t, trustLine)
@@ -79,6 +78,40 @@ func (l *ledger) classicOperation(t *transaction) (op operation) {
 	return op
 }
 
+func (l *ledger) payment(t *transaction, asset xdr.Asset, kind xdr.LedgerEntryType, from, to int) operation {
+	payment := &xdr.PaymentOp{Destination: l.muxed(l.busy(account)), Asset: asset, Amount: l.amount()}
+	return operation{
+		body:   xdr.OperationBody{Type: xdr.OperationTypePayment, PaymentOp: payment},
+		result: xdr.OperationResultTr{PaymentResult: &xdr.PaymentResult{}},
+		events: []xdr.ContractEvent{l.transferEvent(t, 0)},
+		work: func(tx *txn.Tx) error {
+			return errors.Join(l.credit(tx, kind, from, -payment.Amount), l.credit(tx, kind, to, payment.Amount))
+		},
+	}
+}
+
+// swap is a path payment through one pool.
+func (l *ledger) swap(t *transaction) operation {
+	slot := l.busy(pool)
+	through := l.entry(pool, slot).Data.LiquidityPool
+	assets := through.Body.ConstantProduct.Params
+	send := &xdr.PathPaymentStrictSendOp{SendAsset: assets.AssetA, SendAmount: l.amount(), Destination: l.muxed(t.source), DestAsset: assets.AssetB, DestMin: 1}
+	trade := &xdr.ClaimLiquidityAtom{
+		LiquidityPoolId: through.LiquidityPoolId, AssetSold: assets.AssetB, AmountSold: l.amount(), AssetBought: assets.AssetA, AmountBought: send.SendAmount,
+	}
+	return operation{
+		body: xdr.OperationBody{Type: xdr.OperationTypePathPaymentStrictSend, PathPaymentStrictSendOp: send},
+		result: xdr.OperationResultTr{PathPaymentStrictSendResult: &xdr.PathPaymentStrictSendResult{Success: &xdr.PathPaymentStrictSendResultSuccess{
+			Offers: []xdr.ClaimAtom{{Type: xdr.ClaimAtomTypeClaimAtomTypeLiquidityPool, LiquidityPool: trade}},
+			Last:   xdr.SimplePaymentResult{Destination: l.accountID(t.source), Asset: assets.AssetB, Amount: trade.AmountSold},
+		}}},
+		events: []xdr.ContractEvent{l.transferEvent(t, 0)},
+		work: func(tx *txn.Tx) error {
+			return errors.Join(l.credit(tx, account, t.source, -1), l.credit(tx, pool, slot, send.SendAmount))
+		},
+	}
+}
+
 // churn creates, updates or deletes an entry, and changes the source account for the reserve.
 func (l *ledger) churn(t *transaction, kind xdr.LedgerEntryType) (xdr.LedgerEntry, func(*txn.Tx) error) {
 	slot, deletes := l.busy(kind), l.percent(60)
@@ -87,8 +120,9 @@ func (l *ledger) churn(t *transaction, kind xdr.LedgerEntryType) (xdr.LedgerEntr
 	}
 	entry := l.entry(kind, slot)
 	return entry, func(tx *txn.Tx) error {
-		err := l.credit(tx, account, t.source, 1)
-		if deletes {
+		_, found, err := tx.Get(sample.Key(entry))
+		err = errors.Join(err, l.credit(tx, account, t.source, 1))
+		if deletes && found {
 			return errors.Join(err, tx.Delete(sample.Key(entry)))
 		}
 		return errors.Join(err, l.credit(tx, kind, slot, 1))

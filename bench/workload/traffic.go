@@ -31,7 +31,7 @@ type ledger struct {
 }
 
 // CloseLedger closes ledger seq of a store that began with the picker's state, and returns its meta.
-// A fifth of the transactions call contracts, in one parallel stage.
+// One transaction in a hundred calls a contract, in one parallel stage.
 func (p Picker) CloseLedger(ctx context.Context, s *store.Store, seq uint32, transactions int) (meta xdr.LedgerCloseMeta, err error) {
 	l := &ledger{Picker: p}
 	if l.open, err = s.Begin(seq); err != nil {
@@ -41,7 +41,8 @@ func (p Picker) CloseLedger(ctx context.Context, s *store.Store, seq uint32, tra
 	for i := range all {
 		all[i] = l.chargeFee()
 	}
-	classic, calls := all[:transactions-transactions/5], all[transactions-transactions/5:]
+	firstCall := transactions - max(1, transactions/100)
+	classic, calls := all[:firstCall], all[firstCall:]
 	var sequential []xdr.TransactionEnvelope
 	for _, t := range classic {
 		l.takeSequenceNumber(t)

@@ -19,41 +19,44 @@ const pebbleFormat = pebble.FormatTableFormatV6
 // retryPause slows Pebble's retries of failed background work, which otherwise spin.
 const retryPause = 25 * time.Millisecond
 
-func pebbleOptions(config Config) *pebble.Options {
+// Tuning returns the options that decide Pebble's speed, for a store with that memory budget. The benchmark gives its
+// baselines the same ones.
+func Tuning(memory int64) *pebble.Options {
 	o := &pebble.Options{
-		FS:                 config.Latch.Silent(pebbleFS{config.FS}),
 		FormatMajorVersion: pebbleFormat,
-		ErrorIfNotExists:   !config.Create,
-		ReadOnly:           config.ReadOnly,
-
-		DisableConsistencyCheck: config.Salvage,
-
 		// Memtables are charged to the cache, so this is all of Pebble's share.
-		CacheSize:    config.Memory / 2,
-		MemTableSize: uint64(min(config.Memory/8, 256<<20)),
+		CacheSize:    memory / 2,
+		MemTableSize: uint64(min(memory/8, 256<<20)),
 		// Each flush touches the whole key range, so compacting several at once rewrites far less.
 		L0CompactionThreshold: 8,
 		// A stall would outlast a failed disk; a node is better served by slower reads than by a blocked commit.
 		L0StopWritesThreshold: 1000,
 		// About what one compaction out of level 0 brings, so that it seldom rewrites much more than it adds.
-		LBaseMaxBytes: config.Memory / 4,
-		Logger:        pebbleLogger{config.Latch, config.Logger.With("from", "pebble")},
-		EventListener: &pebble.EventListener{
-			// The default ends the process. The reader gets the error anyway.
-			DataCorruption: func(pebble.DataCorruptionInfo) {},
-			BackgroundError: func(err error) {
-				if errors.Is(err, pebble.ErrCancelledCompaction) {
-					return
-				}
-				_ = config.Latch.Trip(classify(config.Dir, err))
-				time.Sleep(retryPause)
-			},
-		},
+		LBaseMaxBytes: memory / 4,
 	}
 	o.TargetFileSizes[0] = 16 << 20
 	for i := range o.Levels {
 		o.Levels[i].FilterPolicy = bloom.FilterPolicy(10)
 		o.Levels[i].Compression = func() *sstable.CompressionProfile { return sstable.SnappyCompression }
+	}
+	return o
+}
+
+func pebbleOptions(config Config) *pebble.Options {
+	o := Tuning(config.Memory)
+	o.FS = config.Latch.Silent(pebbleFS{config.FS})
+	o.ErrorIfNotExists, o.ReadOnly, o.DisableConsistencyCheck = !config.Create, config.ReadOnly, config.Salvage
+	o.Logger = pebbleLogger{config.Latch, config.Logger.With("from", "pebble")}
+	o.EventListener = &pebble.EventListener{
+		// The default ends the process. The reader gets the error anyway.
+		DataCorruption: func(pebble.DataCorruptionInfo) {},
+		BackgroundError: func(err error) {
+			if errors.Is(err, pebble.ErrCancelledCompaction) {
+				return
+			}
+			_ = config.Latch.Trip(classify(config.Dir, err))
+			time.Sleep(retryPause)
+		},
 	}
 	o.EnsureDefaults()
 	return o
