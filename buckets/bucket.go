@@ -2,8 +2,8 @@ package buckets
 
 import (
 	"bytes"
+	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +14,7 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/base/record"
 )
 
 // A Bucket is a file in a [Dir], and a [Source]. The zero value is the empty bucket, which has the zero hash and no file.
@@ -22,6 +23,7 @@ type Bucket struct {
 	dir    *Dir
 	hash   xdr.Hash
 	layout atomic.Pointer[layout] // replaced when the file is compressed or fetched again
+	held   []byte                 // the content, if there is no file yet; guarded by dir.mu
 }
 
 func (b *Bucket) describe() *layout {
@@ -65,7 +67,7 @@ func (b *Bucket) OpenAt(offset int64) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newReader(file.path, &chunkReader{file: file, offset: offset}, offset, file.metadata)
+	return file.readFrom(offset)
 }
 
 // Check cheaply confirms that the file exists, has its size and ends as it should.
@@ -81,7 +83,7 @@ func (b *Bucket) Check() error {
 	return file.checkEnd()
 }
 
-// Verify reads the whole file and confirms its checksums and its hash.
+// Verify reads the whole file and confirms its checksums, its hash and the order of its records.
 func (b *Bucket) Verify(ctx context.Context) error {
 	if b.dir == nil {
 		return nil
@@ -90,18 +92,23 @@ func (b *Bucket) Verify(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer file.Close()
 	if err := file.checkEnd(); err != nil {
-		return err
+		return errors.Join(err, file.Close())
 	}
-	sum := sha256.New()
-	if err := file.copyTo(ctx, sum); err != nil {
-		return err
+	var got xdr.Hash
+	records, err := file.readFrom(0)
+	if err == nil {
+		defer records.Close()
+		got, err = Write(ctx, io.Discard, records)
 	}
-	if got := xdr.Hash(sum.Sum(nil)); got != b.hash {
+	switch {
+	case errors.Is(err, record.ErrMalformed):
+		return fault.New(fault.ErrBucketDamaged, "%w", err)
+	case err == nil && got != b.hash:
 		return file.damaged("its content hashes to %x", got)
+	default:
+		return cmp.Or(err, context.Cause(ctx))
 	}
-	return nil
 }
 
 func (b *Bucket) openFile() (*bucketFile, error) {
@@ -110,6 +117,10 @@ func (b *Bucket) openFile() (*bucketFile, error) {
 	defer b.dir.mu.RUnlock()
 	file := &bucketFile{layout: b.layout.Load(), hash: b.hash}
 	file.path = b.dir.join(file.fileName(b.hash))
+	if b.held != nil {
+		file.handle = vfs.NewMemFile(b.held)
+		return file, nil
+	}
 	var err error
 	file.handle, err = b.dir.fs.Open(file.path, vfs.SequentialReadsOption)
 	if errors.Is(err, fs.ErrNotExist) {

@@ -2,7 +2,6 @@ package buckets
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/stellar/go-stellar-sdk/xdr"
@@ -12,7 +11,7 @@ import (
 )
 
 // A catalog is a Dir's records in Pebble.
-type catalog struct{ db *pebble.DB }
+type catalog struct{ db *kv.DB }
 
 func mergeRecordKey(key MergeKey) []byte {
 	raw := append(kv.Merge.Key(key.Curr[:]), key.Snap[:]...)
@@ -62,51 +61,47 @@ func (c catalog) load(bucket func(xdr.Hash, *layout), merge func(MergeKey, xdr.H
 }
 
 func (c catalog) each(space kv.Space, decode func(key, value []byte) error) error {
-	start := space.Key(nil)
-	iter, err := c.db.NewIter(&pebble.IterOptions{LowerBound: start, UpperBound: kv.PrefixEnd(start)})
+	view := c.db.NewView()
+	defer view.Unref()
+	return view.Each(space.Key(nil), func(key, value []byte) error {
+		if err := decode(key[1:], value); err != nil {
+			return fault.New(fault.ErrPebbleDamaged, "bucket catalog record %x is damaged: %w", key, err)
+		}
+		return nil
+	})
+}
+
+func setLayout(batch *pebble.Batch, hash xdr.Hash, l *layout) error {
+	raw, err := l.encode()
 	if err != nil {
 		return err
 	}
-	defer iter.Close()
-	for found := iter.First(); found; found = iter.Next() {
-		value, err := iter.ValueAndErr()
-		if err != nil {
-			return err
-		}
-		if err := decode(iter.Key()[1:], value); err != nil {
-			return fault.New(fault.ErrPebbleDamaged, "bucket catalog record %x is damaged: %w", iter.Key(), err)
-		}
-	}
-	if err := iter.Error(); err != nil {
-		return fmt.Errorf("reading the bucket catalog: %w", err)
-	}
-	return nil
+	return batch.Set(kv.Bucket.Key(hash[:]), raw, nil)
+}
+
+func setMerge(batch *pebble.Batch, key MergeKey, output xdr.Hash) error {
+	return batch.Set(mergeRecordKey(key), output[:], nil)
 }
 
 // add records a file's layout, the merge that gave the hash, or both.
-func (c catalog) add(hash xdr.Hash, l *layout, merge *MergeKey, durability *pebble.WriteOptions) error {
-	batch := c.db.NewBatch()
+func (c catalog) add(hash xdr.Hash, l *layout, merge *MergeKey, durability *pebble.WriteOptions) (err error) {
+	batch := c.db.Pebble.NewBatch()
 	defer batch.Close()
 	if l != nil {
-		raw, err := l.encode()
-		if err != nil {
-			return err
-		}
-		if err := batch.Set(kv.Bucket.Key(hash[:]), raw, nil); err != nil {
-			return err
-		}
+		err = setLayout(batch, hash, l)
 	}
 	if merge != nil {
-		if err := batch.Set(mergeRecordKey(*merge), hash[:], nil); err != nil {
-			return err
-		}
+		err = errors.Join(err, setMerge(batch, *merge, hash))
 	}
-	return batch.Commit(durability)
+	if err != nil {
+		return err
+	}
+	return c.db.Commit(batch, durability)
 }
 
 // remove does not sync: records that outlive their files are unneeded, and the next process sweeps them again.
 func (c catalog) remove(buckets []xdr.Hash, merges []MergeKey) error {
-	batch := c.db.NewBatch()
+	batch := c.db.Pebble.NewBatch()
 	defer batch.Close()
 	var err error
 	for _, hash := range buckets {
@@ -118,5 +113,5 @@ func (c catalog) remove(buckets []xdr.Hash, merges []MergeKey) error {
 	if err != nil || batch.Empty() {
 		return err
 	}
-	return batch.Commit(pebble.NoSync)
+	return c.db.Commit(batch, pebble.NoSync)
 }

@@ -2,8 +2,6 @@ package buckets
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -12,8 +10,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/base/disk"
-	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 )
 
 // A Dir is a directory of bucket files, with a catalog in Pebble of their checksums and of finished merges.
@@ -27,23 +24,38 @@ type Dir struct {
 	tempNames atomic.Uint64
 	deletions sync.WaitGroup
 
-	mu         sync.RWMutex
-	buckets    map[xdr.Hash]*Bucket
-	merged     map[MergeKey]xdr.Hash
-	installing map[xdr.Hash]int // hashes that Sweep must leave, though the catalog may not list them yet
-	leftovers  []string         // files of an earlier process, for the first Sweep
+	memory       allowance
+	holdsOutputs bool // whether small merge outputs stay in memory; see OpenStoreDir
+
+	mu        sync.RWMutex
+	buckets   map[xdr.Hash]*Bucket
+	merged    map[MergeKey]mergeResult
+	claimed   map[xdr.Hash]bool // buckets that are being written, which the catalog may not list yet
+	unclaimed sync.Cond
+	leftovers []string // files of an earlier process, for the first Sweep
+}
+
+type mergeResult struct {
+	output   xdr.Hash
+	recorded bool // whether the catalog has it
 }
 
 // OpenDir opens an existing directory and changes nothing. The catalog is the keys of db that start with 'b' or 'f'.
 // The caller keeps db open for as long as it uses the Dir.
 func OpenDir(fs vfs.FS, path string, db *pebble.DB) (*Dir, error) {
+	// A little memory saves making a file for a small output that turns out to be there already.
+	return openDir(fs, path, kv.Borrow("the bucket catalog", db), chunkSize)
+}
+
+func openDir(fs vfs.FS, path string, db *kv.DB, memory int64) (*Dir, error) {
 	d := &Dir{
-		fs: fs, path: path, catalog: catalog{db},
-		buckets: map[xdr.Hash]*Bucket{}, merged: map[MergeKey]xdr.Hash{}, installing: map[xdr.Hash]int{},
+		fs: fs, path: path, catalog: catalog{db}, memory: allowance{perBucket: min(memory/4, maxHeld), left: memory},
+		buckets: map[xdr.Hash]*Bucket{}, merged: map[MergeKey]mergeResult{}, claimed: map[xdr.Hash]bool{},
 	}
+	d.unclaimed.L = &d.mu
 	err := d.catalog.load(
 		func(hash xdr.Hash, l *layout) { d.remember(hash, l) },
-		func(key MergeKey, output xdr.Hash) { d.merged[key] = output })
+		func(key MergeKey, output xdr.Hash) { d.merged[key] = mergeResult{output: output, recorded: true} })
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +83,7 @@ func (d *Dir) Get(hash xdr.Hash) (*Bucket, error) {
 }
 
 // Add stores a source as a file, replacing any of that hash, and is durable on return.
-// It gives ErrHashMismatch, and stores nothing, if the records do not have the source's hash.
+// It stores nothing if the records are out of order (ErrCorrupt) or do not have the source's hash (ErrHashMismatch).
 func (d *Dir) Add(ctx context.Context, source Source) (*Bucket, error) {
 	records, err := source.Open()
 	if err != nil {
@@ -86,13 +98,15 @@ func (d *Dir) Add(ctx context.Context, source Source) (*Bucket, error) {
 		return nil, err
 	}
 	if hash != source.Hash() {
-		return nil, fault.New(fault.ErrHashMismatch, "the content given for bucket %x hashes to %x", source.Hash(), hash)
+		return nil, wrongHash(source.Hash(), hash)
 	}
-	return d.install(hash, draft, nil, pebble.Sync)
+	return d.installFile(hash, draft)
 }
 
 // Merge merges two sources into a file and records the result, durably on return unless DeferSync is set. A merge that
 // is recorded, by this process or an earlier one, is not run again: its output is returned.
+//
+// It records nothing if a source's records are out of order (ErrCorrupt) or do not have its hash (ErrHashMismatch).
 func (d *Dir) Merge(ctx context.Context, older, newer Source, o MergeOptions) (*Bucket, error) {
 	return d.MergeShadowed(ctx, older, newer, nil, o)
 }
@@ -109,7 +123,7 @@ func (d *Dir) MergeShadowed(ctx context.Context, older, newer Source, shadows []
 	}
 	var inputs []Iterator
 	for _, source := range append([]Source{older, newer}, shadows...) {
-		records, err := source.Open()
+		records, err := openChecked(source)
 		if err != nil {
 			return nil, err
 		}
@@ -125,18 +139,21 @@ func (d *Dir) MergeShadowed(ctx context.Context, older, newer Source, shadows []
 		return nil, err
 	}
 	hash, err := MergeShadowed(ctx, draft, olderRecords, newerRecords, shadowRecords, o)
+	if err == nil {
+		err = finishChecks(ctx, shadowRecords)
+	}
 	if err != nil {
 		return nil, err
 	}
-	return d.install(hash, draft, &key, &pebble.WriteOptions{Sync: !o.DeferSync})
+	return d.installOutput(hash, draft, key, &pebble.WriteOptions{Sync: !o.DeferSync})
 }
 
 // Merged returns the hash of a recorded merge's output.
 func (d *Dir) Merged(key MergeKey) (output xdr.Hash, done bool) {
 	d.mu.RLock()
 	defer d.mu.RUnlock()
-	output, done = d.merged[key]
-	return output, done
+	result, done := d.merged[key]
+	return result.output, done
 }
 
 // Compress rewrites a bucket's file in Snappy's framed format, durably on return. Its hash and offsets stay the same.
@@ -155,69 +172,8 @@ func (d *Dir) Compress(ctx context.Context, b *Bucket) error {
 	if err := file.copyTo(ctx, draft); err != nil {
 		return err
 	}
-	_, err = d.install(b.hash, draft, nil, pebble.Sync)
+	_, err = d.installFile(b.hash, draft)
 	return err
-}
-
-// install makes a draft the bucket of its hash and, if it is a merge's output, records the merge.
-func (d *Dir) install(hash xdr.Hash, draft *draft, merge *MergeKey, durability *pebble.WriteOptions) (*Bucket, error) {
-	d.mu.Lock()
-	d.installing[hash]++
-	existing := d.buckets[hash]
-	d.mu.Unlock()
-	defer func() {
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		if d.installing[hash]--; d.installing[hash] == 0 {
-			delete(d.installing, hash)
-		}
-	}()
-
-	var written *layout
-	if draft.Size > 0 && (merge == nil || existing == nil || existing.Check() != nil) {
-		if err := d.nameFile(hash, draft); err != nil {
-			return nil, fmt.Errorf("storing bucket %x: %w", hash, err)
-		}
-		written = &draft.layout
-	}
-	if err := d.catalog.add(hash, written, merge, durability); err != nil {
-		return nil, fmt.Errorf("recording bucket %x: %w", hash, err)
-	}
-
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if merge != nil {
-		d.merged[*merge] = hash
-	}
-	if draft.Size == 0 {
-		return &Bucket{}, nil
-	}
-	if written == nil {
-		return existing, nil
-	}
-	if replaced := d.remember(hash, new(*written)); replaced != nil && replaced.Compressed != written.Compressed {
-		return d.buckets[hash], d.delete(replaced.fileName(hash))
-	}
-	return d.buckets[hash], nil
-}
-
-func (d *Dir) nameFile(hash xdr.Hash, draft *draft) error {
-	err := draft.finish()
-	if err == nil {
-		err = d.fs.Rename(draft.path, d.join(draft.fileName(hash)))
-	}
-	if err != nil {
-		return errors.Join(err, d.fs.Remove(draft.path))
-	}
-	return disk.SyncDir(d.fs, d.path)
-}
-
-// remember sets a bucket's layout, and returns the one that it had.
-func (d *Dir) remember(hash xdr.Hash, l *layout) *layout {
-	if d.buckets[hash] == nil {
-		d.buckets[hash] = &Bucket{dir: d, hash: hash}
-	}
-	return d.buckets[hash].layout.Swap(l)
 }
 
 func (d *Dir) join(name string) string { return d.fs.PathJoin(d.path, name) }

@@ -50,6 +50,11 @@ func (f *bucketFile) readChunk(index int, buf []byte) ([]byte, error) {
 	return buf[:size], nil
 }
 
+// readFrom returns a Reader that starts at an uncompressed offset, and that takes over the file.
+func (f *bucketFile) readFrom(offset int64) (*Reader, error) {
+	return newReader(f.path, &chunkReader{file: f, offset: offset}, offset, f.metadata)
+}
+
 // copyTo writes the uncompressed content to out, a chunk at a time.
 func (f *bucketFile) copyTo(ctx context.Context, out io.Writer) error {
 	buf := chunks.Get().(*[chunkSize]byte)

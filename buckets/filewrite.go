@@ -9,16 +9,15 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/disk"
 )
 
-// heldSize is the largest bucket kept in memory until it is known to be new. Idle levels repeat one tiny bucket.
-const heldSize = tailSize
-
-// A draft is a bucket file being written under a temporary name. Each Write is one chunk, and all but the last are full.
+// A draft is a bucket being written, whose hash is not known yet. It stays in memory while the Dir's allowance lasts,
+// and then goes to a file with a temporary name. Each Write is one chunk, and all but the last are full.
 type draft struct {
 	layout
 	dir  *Dir
 	path string
-	file *disk.Stream
-	tail []byte // the last tailSize bytes; all of a held bucket
+	held []byte       // the content, until there is a file
+	file *disk.Stream // nil while the draft is in memory, and after finish
+	tail []byte       // the last tailSize bytes
 
 	snappy *snappy.Writer
 	frames bytes.Buffer
@@ -42,11 +41,18 @@ func (d *draft) Write(chunk []byte) (int, error) {
 	d.tail = append(d.tail, stored[max(0, len(stored)-tailSize):]...)
 	d.tail = d.tail[max(0, len(d.tail)-tailSize):]
 	d.TailCRC = checksum(d.tail)
-	if d.FileSize <= heldSize {
+	if d.inMemory() && d.FileSize <= d.dir.memory.perBucket && d.dir.memory.take(len(stored)) {
+		d.held = append(d.held, stored...)
 		return len(chunk), nil
 	}
-	return len(chunk), d.store(stored)
+	if err := d.moveToFile(); err != nil {
+		return 0, err
+	}
+	_, err := d.file.Write(stored)
+	return len(chunk), err
 }
+
+func (d *draft) inMemory() bool { return d.file == nil }
 
 // compress makes each chunk a Snappy stream of its own, so that reading can start at any of them.
 func (d *draft) compress(chunk []byte) ([]byte, error) {
@@ -60,22 +66,27 @@ func (d *draft) compress(chunk []byte) ([]byte, error) {
 	return d.frames.Bytes(), err
 }
 
-func (d *draft) store(p []byte) (err error) {
-	if d.file == nil {
-		if d.file, err = disk.Create(d.dir.fs, d.path); err != nil {
-			return err
-		}
+func (d *draft) moveToFile() (err error) {
+	if !d.inMemory() {
+		return nil
 	}
-	_, err = d.file.Write(p)
+	if d.file, err = disk.Create(d.dir.fs, d.path); err != nil || d.held == nil {
+		return err
+	}
+	_, err = d.file.Write(d.held)
+	d.release()
 	return err
+}
+
+func (d *draft) release() {
+	d.dir.memory.giveBack(len(d.held))
+	d.held = nil
 }
 
 // finish syncs and closes the file.
 func (d *draft) finish() error {
-	if d.file == nil {
-		if err := d.store(d.tail); err != nil {
-			return err
-		}
+	if err := d.moveToFile(); err != nil {
+		return err
 	}
 	file := d.file
 	d.file = nil
@@ -84,6 +95,7 @@ func (d *draft) finish() error {
 
 // discard removes what is left under the temporary name. If that fails, the next Sweep of a new Dir does it.
 func (d *draft) discard() {
+	d.release()
 	if d.file != nil {
 		_ = d.file.Close()
 		_ = d.dir.fs.Remove(d.path)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/base/pace"
 	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
 )
 
@@ -23,6 +24,8 @@ type MergeOptions struct {
 	NormalizeInit bool
 	// DeferSync leaves a [Dir]'s record of the merge to be made durable by the caller's next synced write to Pebble.
 	DeferSync bool
+	// Priority lets package store make a large merge give way to a closing ledger. The zero value runs at full speed.
+	Priority pace.Priority
 }
 
 // A MergeKey holds all that decides a merge's output.
@@ -46,7 +49,8 @@ func (o MergeOptions) Key(older, newer Source, shadows ...Source) MergeKey {
 }
 
 // Merge writes the merge of two buckets to out, in constant memory, and returns its hash. It neither syncs out nor
-// closes the iterators. After an error, such as a key created over a living entry, out holds no usable bucket.
+// closes the iterators. Records out of order, and a key created while it is alive, give ErrCorrupt. After any error
+// out holds no usable bucket.
 func Merge(ctx context.Context, out io.Writer, older, newer Iterator, o MergeOptions) (xdr.Hash, error) {
 	return MergeShadowed(ctx, out, older, newer, nil, o)
 }
@@ -60,10 +64,11 @@ func MergeShadowed(ctx context.Context, out io.Writer, older, newer Iterator, sh
 	if err != nil {
 		return xdr.Hash{}, err
 	}
-	return write(ctx, out, metadata, func(w *writer) error {
-		m := merger{out: w, options: o, older: head{from: older}, newer: head{from: newer}, hasInit: metadata.LedgerVersion >= protocol.InitEntries}
+	return write(ctx, out, metadata, o.Priority, func(w *writer) error {
+		m := merger{out: w, options: o, hasInit: metadata.LedgerVersion >= protocol.InitEntries}
+		m.older.from, m.newer.from = checked(older), checked(newer)
 		for _, shadow := range shadows {
-			m.shadows = append(m.shadows, head{from: shadow})
+			m.shadows = append(m.shadows, head{from: checked(shadow)})
 		}
 		return m.run()
 	})
@@ -98,10 +103,7 @@ type head struct {
 
 func (h *head) advance() (err error) {
 	h.Record, err = h.from.Next()
-	switch {
-	case err == nil && (len(h.Key) == 0 || len(h.Raw) < typeEnd):
-		return errors.New("a merge input gave a record without its key or type; take records from a Reader")
-	case err != nil && errors.Is(err, io.EOF):
+	if err != nil && errors.Is(err, io.EOF) {
 		h.Record, err = Record{}, nil
 	}
 	return err

@@ -1,7 +1,6 @@
 package buckets
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -9,8 +8,6 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
-	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
-	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/base/record"
 )
@@ -22,10 +19,8 @@ type Reader struct {
 	input    io.Closer
 	scanner  *record.Scanner
 	metadata xdr.BucketMetadata
-	lastType xdr.BucketEntryType // the highest that this bucket may hold
-	first    []byte              // a record read while looking for the metadata
-	key      []byte
-	spareKey []byte
+	first    []byte // a record read while looking for the metadata
+	sequence sequence
 	err      error
 }
 
@@ -46,10 +41,7 @@ func newReader(name string, plain io.ReadCloser, offset int64, metadata xdr.Buck
 			return nil, errors.Join(err, r.Close())
 		}
 	}
-	r.lastType = xdr.BucketEntryTypeInitentry
-	if isHotArchive(r.metadata) || r.metadata.LedgerVersion < protocol.InitEntries {
-		r.lastType = xdr.BucketEntryTypeDeadentry
-	}
+	r.sequence = sequenceFor(r.metadata)
 	return r, nil
 }
 
@@ -87,26 +79,11 @@ func (r *Reader) Next() (Record, error) {
 	} else if raw, err = r.scanner.Next(); err != nil {
 		return Record{}, r.fail(err)
 	}
-	if len(raw) < typeEnd {
-		return Record{}, r.refuse(raw, errors.New("it has no type"))
-	}
-	rec := Record{Raw: raw}
-	switch t := rec.Type(); {
-	case t < 0 || t > r.lastType:
-		err = fmt.Errorf("type %d does not belong here", t)
-	case t == xdr.BucketEntryTypeDeadentry:
-		rec.Key, err = ledgerkey.AppendKey(r.spareKey[:0], rec.Body())
-	default:
-		rec.Key, err = ledgerkey.AppendEntryKey(r.spareKey[:0], rec.Body())
-	}
-	if err == nil && bytes.Compare(rec.Key, r.key) <= 0 {
-		err = fmt.Errorf("it is not sorted: %s follows %s", ledgerkey.Describe(rec.Key), ledgerkey.Describe(r.key))
-	}
+	key, err := r.sequence.next(raw)
 	if err != nil {
 		return Record{}, r.refuse(raw, err)
 	}
-	r.key, r.spareKey = rec.Key, r.key
-	return rec, nil
+	return Record{Key: key, Raw: raw}, nil
 }
 
 // Close releases the Reader's buffers.

@@ -17,7 +17,7 @@ const (
 
 // A Record is one entry or tombstone of a bucket. Its bytes belong to whatever returned it.
 type Record struct {
-	// Key compares, as bytes, in bucket order. A [Reader] makes it, and a merge needs it.
+	// Key compares, as bytes, in bucket order. A [Reader] sets it. Your own [Iterator] may leave it nil.
 	Key []byte
 	// Raw is the record as it stands in the file: a record mark, then a BucketEntry or HotArchiveBucketEntry.
 	Raw []byte

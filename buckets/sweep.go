@@ -25,22 +25,28 @@ func (d *Dir) Sweep(keep []xdr.Hash, keepMerges []MergeKey) error {
 		needed[hash] = true
 	}
 	var staleMerges []MergeKey
-	for key, output := range d.merged {
+	for key, result := range d.merged {
 		if slices.Contains(keepMerges, key) {
-			needed[output] = true
-		} else {
-			staleMerges = append(staleMerges, key)
-			delete(d.merged, key)
+			needed[result.output] = true
+			continue
 		}
+		if result.recorded {
+			staleMerges = append(staleMerges, key)
+		}
+		delete(d.merged, key)
 	}
 	var staleBuckets []xdr.Hash
 	var staleFiles []string
 	for hash, b := range d.buckets {
-		if !needed[hash] && d.installing[hash] == 0 {
+		if needed[hash] || d.claimed[hash] {
+			continue
+		}
+		if b.held == nil {
 			staleBuckets = append(staleBuckets, hash)
 			staleFiles = append(staleFiles, b.describe().fileName(hash))
-			delete(d.buckets, hash)
 		}
+		d.release(b)
+		delete(d.buckets, hash)
 	}
 	if err := d.catalog.remove(staleBuckets, staleMerges); err != nil {
 		return err
@@ -74,13 +80,13 @@ func (d *Dir) delete(name string) error {
 
 // holds reports whether a file name belongs to a bucket that is listed or about to be.
 func (d *Dir) holds(name string) bool {
-	for hash := range d.installing {
+	for hash := range d.claimed {
 		if strings.Contains(name, hash.HexString()) {
 			return true
 		}
 	}
 	for hash, b := range d.buckets {
-		if name == b.describe().fileName(hash) {
+		if b.held == nil && name == b.describe().fileName(hash) {
 			return true
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"errors"
+	"log/slog"
 	"slices"
 	"strings"
 	"sync"
@@ -12,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
@@ -53,9 +55,15 @@ type dirOnDisk struct {
 	t     *testing.T
 	drive *faultfs.FS
 	hook  atomic.Pointer[faultfs.Hook]
+
+	db     *kv.DB
+	commit func(*pebble.Batch, []xdr.Hash, []buckets.MergeKey) error
 }
 
-func openDirOnDisk(t *testing.T, mem *vfs.MemFS) *dirOnDisk {
+func openDirOnDisk(t *testing.T, mem *vfs.MemFS) *dirOnDisk { return openHoldingDir(t, mem, 0) }
+
+// openHoldingDir opens a store's Dir that may hold so many bytes, or a plain Dir for zero.
+func openHoldingDir(t *testing.T, mem *vfs.MemFS, memory int64) *dirOnDisk {
 	d := &dirOnDisk{t: t}
 	d.drive = faultfs.New(mem, func(op faultfs.Op) error {
 		if hook := d.hook.Load(); hook != nil {
@@ -64,9 +72,13 @@ func openDirOnDisk(t *testing.T, mem *vfs.MemFS) *dirOnDisk {
 		return nil
 	})
 	storetest.Check(t, disk.MakeDir(d.drive, "/buckets"))
-	db, err := kv.Open(kv.Config{FS: d.drive, Latch: disk.NewLatch(), Dir: "/pebble", Memory: 16 << 20, Create: true})
+	db, err := kv.Open(kv.Config{FS: d.drive, Latch: disk.NewLatch(), Dir: "/pebble", Memory: 16 << 20, Create: true, Logger: slog.New(slog.DiscardHandler)})
 	storetest.Check(t, err)
-	d.Dir, err = buckets.OpenDir(d.drive, "/buckets", db.Pebble)
+	if d.db = db; memory == 0 {
+		d.Dir, err = buckets.OpenDir(d.drive, "/buckets", db.Pebble)
+	} else {
+		d.Dir, d.commit, err = buckets.OpenStoreDir(d.drive, "/buckets", db, memory)
+	}
 	storetest.Check(t, err)
 	t.Cleanup(func() {
 		d.Wait()

@@ -37,7 +37,9 @@ type writer struct {
 	chunk []byte
 	size  int64 // of the chunks handed on
 	sum   hash.Hash
-	lane  pace.Lane // of the goroutine that fills
+
+	priority pace.Priority
+	lane     pace.Lane // of the goroutine that fills
 
 	// The channels exist from the first full chunk on; a small bucket is not worth a goroutine.
 	full chan []byte
@@ -50,10 +52,13 @@ type doneChunk struct {
 }
 
 // write gives fill a writer that already holds the metadata, and returns the bucket's hash.
-func write(ctx context.Context, out io.Writer, metadata xdr.BucketMetadata, fill func(*writer) error) (xdr.Hash, error) {
-	w := &writer{ctx: ctx, out: out, chunk: chunks.Get().(*[chunkSize]byte)[:0], sum: sha256.New(), lane: pace.LaneOf(ctx)}
+func write(ctx context.Context, out io.Writer, metadata xdr.BucketMetadata, priority pace.Priority, fill func(*writer) error) (xdr.Hash, error) {
+	w := &writer{ctx: ctx, out: out, chunk: chunks.Get().(*[chunkSize]byte)[:0], sum: sha256.New(), priority: priority, lane: priority.Lane()}
 	defer func() { chunks.Put((*[chunkSize]byte)(w.chunk[:chunkSize])) }()
-	err := w.addMetadata(metadata)
+	first, err := metadataRecord(metadata)
+	if err == nil {
+		err = w.add(first)
+	}
 	if err == nil {
 		err = fill(w)
 	}
@@ -68,9 +73,11 @@ func write(ctx context.Context, out io.Writer, metadata xdr.BucketMetadata, fill
 }
 
 // Write writes the iterator's records to out as a bucket and returns its hash, which is zero if there are no bytes.
-// It neither syncs out nor closes the iterator.
+// Records that a [Reader] would refuse, such as those out of order, give ErrCorrupt. It neither syncs out nor closes
+// the iterator.
 func Write(ctx context.Context, out io.Writer, records Iterator) (xdr.Hash, error) {
-	return write(ctx, out, records.Metadata(), func(w *writer) error {
+	records = checked(records)
+	return write(ctx, out, records.Metadata(), pace.Priority{}, func(w *writer) error {
 		for {
 			rec, err := records.Next()
 			if errors.Is(err, io.EOF) {
@@ -86,15 +93,13 @@ func Write(ctx context.Context, out io.Writer, records Iterator) (xdr.Hash, erro
 	})
 }
 
-func (w *writer) addMetadata(metadata xdr.BucketMetadata) error {
+// metadataRecord returns a bucket's first record, or nothing for a protocol whose buckets have no metadata.
+func metadataRecord(metadata xdr.BucketMetadata) ([]byte, error) {
 	if metadata.LedgerVersion < protocol.InitEntries {
-		return nil
+		return nil, nil
 	}
 	body, err := rawxdr.Append(nil, &xdr.BucketEntry{Type: xdr.BucketEntryTypeMetaentry, MetaEntry: &metadata})
-	if err != nil {
-		return err
-	}
-	return w.add(record.Append(nil, body))
+	return record.Append(nil, body), err
 }
 
 func (w *writer) add(raw []byte) error {
@@ -156,7 +161,7 @@ func (w *writer) startEmitting() {
 	go func() {
 		defer close(w.done)
 		var err error
-		lane, size := pace.LaneOf(w.ctx), 0
+		lane, size := w.priority.Lane(), 0
 		for chunk := range w.full {
 			if size += chunkSize; size > pacedFrom {
 				lane.Enter()

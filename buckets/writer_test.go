@@ -32,7 +32,12 @@ func TestLargeWritersThatTakeTurnsFinishAndKeepNoTurn(t *testing.T) {
 			return xdr.Hash{}, err
 		}
 		defer records.Close()
-		return buckets.Write(pacer.AtLevel(ctx, 10), io.Discard, records)
+		empty, err := new(buckets.Bucket).Open()
+		if err != nil {
+			return xdr.Hash{}, err
+		}
+		defer empty.Close()
+		return buckets.Merge(ctx, io.Discard, empty, records, buckets.MergeOptions{Priority: pacer.AtLevel(10)})
 	}
 	var writers sync.WaitGroup
 	for range min(runtime.GOMAXPROCS(0), 8) + 1 {

@@ -215,7 +215,8 @@ func (k keyless) Next() (buckets.Record, error) {
 }
 
 func TestRecordWithoutItsKeyIsNotTakenForTheEnd(t *testing.T) {
-	if _, err := buckets.Merge(t.Context(), new(bytes.Buffer), must(created(1).Open()), keyless{must(created(2).Open())}, keeping); err == nil {
-		t.Error("the merge succeeded")
+	hash, err := buckets.Merge(t.Context(), new(bytes.Buffer), must(created(1).Open()), keyless{must(created(2).Open())}, keeping)
+	if err != nil || hash != created(1, 2).Hash() {
+		t.Errorf("got %x and %v, want both records", hash, err)
 	}
 }

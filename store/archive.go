@@ -75,7 +75,7 @@ func (b streamedBucket) Open() (buckets.Iterator, error) {
 		_ = content.Close()
 		return nil, err
 	}
-	return streamedRecords{records, content}, nil
+	return streamedRecords{Reader: records, file: content}, nil
 }
 
 func (b streamedBucket) openMetered() (io.ReadCloser, error) {
@@ -90,6 +90,7 @@ func (b streamedBucket) openMetered() (io.ReadCloser, error) {
 
 type streamedRecords struct {
 	*buckets.Reader
+	record.Trusted
 	file io.Closer
 }
 

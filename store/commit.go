@@ -2,9 +2,10 @@ package store
 
 // A commit writes in this order, so that a crash at any point leaves the ledger before or this one:
 //
-//  1. Sealing has synced each new bucket file and its directory.
+//  1. Sealing has made each new bucket, as a synced file or in memory.
 //  2. The header is checked. Nothing has changed yet if it is refused.
-//  3. One synced batch holds the entries, the levels, the futures and the header.
+//  3. Those in memory that the ledger names are written and synced. Then one synced batch holds their catalog
+//     records, the entries, the levels, the futures and the header.
 //  4. The deeper merges start, and readers get a view of the new ledger.
 //  5. Files that only earlier ledgers needed are deleted.
 

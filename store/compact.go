@@ -63,7 +63,7 @@ func (s *Store) finishMerges(ctx context.Context) error {
 	return s.pinned(ctx, func(ctx context.Context, h *head) error {
 		s.startStep("finishing merges", 0)
 		lists := h.lists
-		return lists.Finish(ctx)
+		return cmp.Or(lists.Finish(ctx), s.saveMerges(h))
 	})
 }
 

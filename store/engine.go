@@ -3,6 +3,9 @@ package store
 import (
 	"errors"
 
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/stellar/go-stellar-sdk/xdr"
+
 	"github.com/ledgerstore/ledgerstore/buckets"
 	"github.com/ledgerstore/ledgerstore/internal/base/disk"
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
@@ -11,10 +14,12 @@ import (
 // An engine is a site's open Pebble and bucket files. Its first failed write freezes both.
 type engine struct {
 	*site
-	latch    *disk.Latch
-	db       *kv.DB
-	buckets  *buckets.Dir
-	hasSpare bool
+	latch   *disk.Latch
+	db      *kv.DB
+	buckets *buckets.Dir
+	// commitBuckets is for commitNaming.
+	commitBuckets func(*pebble.Batch, []xdr.Hash, []buckets.MergeKey) error
+	hasSpare      bool
 }
 
 func (s *site) openPebble(latch *disk.Latch, config kv.Config) (*kv.DB, error) {
@@ -29,7 +34,8 @@ func (s *site) attach(config kv.Config) (_ *engine, err error) {
 	if e.db, err = s.openPebble(e.latch, config); err != nil {
 		return nil, err
 	}
-	if e.buckets, err = buckets.OpenDir(e.latch.Reporting(s.options.FS), s.dir.Buckets(), e.db.Pebble); err != nil {
+	e.buckets, e.commitBuckets, err = buckets.OpenStoreDir(e.latch.Reporting(s.options.FS), s.dir.Buckets(), e.db, s.options.Memory/heldShare)
+	if err != nil {
 		return nil, e.abandon(e.db.Explain(err))
 	}
 	return e, nil

@@ -10,7 +10,6 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/buckets"
-	"github.com/ledgerstore/ledgerstore/futurebucket"
 	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
 )
 
@@ -107,15 +106,11 @@ func (s *Store) sweep() error {
 		keepMerges = slices.AppendSeq(keepMerges, maps.Values(merges))
 	}
 	if s.sealed != nil {
-		for _, snapshot := range s.sealed.record.Merges {
-			future, err := futurebucket.FromSnapshot(snapshot)
-			if err != nil {
-				return err
-			}
-			if key, merging := future.MergeKey(); merging {
-				keepMerges = append(keepMerges, key)
-			}
+		merges, err := s.sealed.mergeKeys()
+		if err != nil {
+			return err
 		}
+		keepMerges = append(keepMerges, merges...)
 	}
 	return s.db.Explain(s.buckets.Sweep(keep, keepMerges))
 }

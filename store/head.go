@@ -80,7 +80,7 @@ func (e *engine) saveHead(batch *pebble.Batch, h *head, newHeaders int) error {
 		}
 		e.hasSpare = false
 	}
-	return e.db.Commit(batch, pebble.Sync)
+	return e.commitNaming(batch, &h.Lists)
 }
 
 // amend durably replaces the manifest of a ledger that nobody else sees yet, and returns the ledger's new head.
@@ -97,6 +97,9 @@ func (e *engine) amend(old *head, m storedir.Manifest) (*head, error) {
 
 // settle leaves the next Open no log to replay, and a repair a spare manifest.
 func (e *engine) settle(h *head) error {
+	if err := e.saveMerges(h); err != nil {
+		return err
+	}
 	if err := e.db.Flush(); err != nil || e.hasSpare {
 		return err
 	}

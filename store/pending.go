@@ -20,9 +20,13 @@ func (s *Store) Pending() *Sealed {
 	return s.sealed
 }
 
-// save makes the run and the hashes of its merges durable.
+// save makes the run, the hashes of its merges and their results durable.
 func (p *Sealed) save() error {
 	raw, err := p.record.Encode()
+	if err != nil {
+		return err
+	}
+	merges, err := p.mergeKeys()
 	if err != nil {
 		return err
 	}
@@ -32,7 +36,7 @@ func (p *Sealed) save() error {
 		return err
 	}
 	p.saved = true
-	return p.store.db.Commit(batch, pebble.Sync)
+	return p.store.commitNaming(batch, &p.base.Lists, merges...)
 }
 
 // unsaveIn adds the undoing of save to a batch.

@@ -29,7 +29,7 @@ import (
 func watchBuckets(mem *vfs.MemFS) (*faultfs.FS, func() []string) {
 	var written sync.Map
 	disk := faultfs.New(mem, func(op faultfs.Op) error {
-		if op.Kind == faultfs.Rename && strings.HasPrefix(op.Path, bucketsDir+"/bucket-") {
+		if (op.Kind == faultfs.Rename || op.Kind == faultfs.Create) && strings.HasPrefix(op.Path, bucketsDir+"/bucket-") {
 			written.Store(op.Path, true)
 		}
 		return nil
@@ -162,32 +162,26 @@ func TestMergesResumeFromInputsAndAreNeverRedone(t *testing.T) {
 
 func TestSealedLedgerResumesFromItsRun(t *testing.T) {
 	c := smallChain(t, 30)
-	// The cut comes when the run is saved and level 0's merge is about to store its output.
-	var sealing atomic.Bool
-	var cut atomic.Pointer[vfs.MemFS]
-	var disk *faultfs.FS
-	disk = faultfs.New(c.diskAt(t, 30), func(op faultfs.Op) error {
-		if sealing.Load() && op.Kind == faultfs.Create && strings.HasPrefix(op.Path, bucketsDir) {
-			cut.CompareAndSwap(nil, disk.Cut(0, 0))
-		}
-		return nil
-	})
+	disk := faultfs.New(c.diskAt(t, 30), soundDisk)
 	s := openStore(t, disk)
 	ledger, err := s.Begin(31)
 	check(t, err)
 	_, err = ledger.Update(transactionsOf(t, c)[31])
 	check(t, err)
-	sealing.Store(true)
 	sealed, err := s.Seal(t.Context(), ledger, ledger.Protocol())
 	check(t, err)
 
-	after, written := watchBuckets(cut.Load())
+	// A repair keeps the saved run, and forgets the results of its merges.
+	repaired := disk.Cut(0, 0)
+	_, err = store.Repair(t.Context(), storetest.Dir, nil, storetest.Options(repaired))
+	check(t, err)
+	after, written := watchBuckets(repaired)
 	check(t, withStore(after, storetest.Dir, func(s *store.Store) error {
-		if len(written()) == 0 {
-			t.Error("opening has not merged the run")
-		}
 		return s.Pending().Commit(c.meta(t, 31).LedgerHeaderHistoryEntry().Header)
 	}))
+	if levelZero := manifestOf(t, after).Lists[bucketlist.Live][0]; !slices.Contains(written(), bucketPath(xdr.Hash(levelZero.Curr))) {
+		t.Error("the run was not merged again")
+	}
 	check(t, c.finish(after, storetest.Dir))
 
 	after, written = watchBuckets(disk.Cut(0, 0))

@@ -71,14 +71,11 @@ func (s *Store) seal(ctx context.Context, run *overlay.Run, newProtocol uint32, 
 	if record.Evicted, err = sealed.end().Finish(); err == nil {
 		record.Merges, err = sealed.spill(ctx)
 	}
-	if err == nil && save {
-		err = sealed.save()
-	}
 	if err == nil {
 		err = sealed.mergeRun(ctx)
 	}
 	if err == nil && save {
-		err = s.db.Sync() // the merges' results
+		err = sealed.save()
 	}
 	if err != nil {
 		_ = sealed.abort() // it fails only if the store has, which the caller is told
@@ -150,6 +147,20 @@ func (p *Sealed) mergeRun(ctx context.Context) (err error) {
 		}
 	}
 	return p.store.db.Explain(err)
+}
+
+// mergeKeys returns the keys of level 0's merges.
+func (p *Sealed) mergeKeys() (keys []buckets.MergeKey, err error) {
+	for _, snapshot := range p.record.Merges {
+		future, err := futurebucket.FromSnapshot(snapshot)
+		if err != nil {
+			return nil, err
+		}
+		if key, merging := future.MergeKey(); merging {
+			keys = append(keys, key)
+		}
+	}
+	return keys, nil
 }
 
 // startMerge resolves each input's hash to the ledger's run or to a file.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/buckets"
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/edge/xdrjson"
 	"github.com/ledgerstore/ledgerstore/store"
 )
@@ -36,11 +37,16 @@ The kinds are init, live and dead; in the hot archive, archived and restored.`,
 		Example: "  ledgerstore bucket dump bucket.xdr.gz --json",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return readBucket(args[0], io.Discard, func(records *buckets.Reader) error {
+			err := readBucket(args[0], io.Discard, func(records *buckets.Reader) error {
 				out := bufio.NewWriter(a.stdout)
 				err := a.dump(cmd.Context(), out, args[0], records)
 				return cmp.Or(err, out.Flush())
 			})
+			if errors.Is(err, rawxdr.ErrUnknownArm) {
+				// The cause is kept as text alone, since its class would say that the file is damaged.
+				return fault.New(store.ErrUnsupported, "%s; this release does not know that XDR, which may be from a later protocol", err.Error())
+			}
+			return err
 		},
 	}
 }
@@ -62,7 +68,7 @@ func (a *app) dump(ctx context.Context, out io.Writer, path string, records *buc
 		}
 		dumped, err := render(kinds[rec.Type()], rec)
 		if err != nil {
-			return fault.New(store.ErrCorrupt, "%s: the record at offset %d is malformed: %w", path, offset, err)
+			return fault.New(store.ErrCorrupt, "%s: the record at offset %d cannot be read: %w", path, offset, err)
 		}
 		if a.json {
 			err = encoder.Encode(dumped)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/buckets"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/base/record"
 )
 
 type statResult struct {
@@ -48,7 +49,7 @@ func (a *app) bucketStatCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return readBucket(args[0], a.progress.meter("reading", args...), func(records *buckets.Reader) error {
 				r := statResult{Protocol: uint32(records.Metadata().LedgerVersion), HotArchive: isHotArchive(records), Types: []typeStat{}}
-				hash, err := buckets.Write(cmd.Context(), io.Discard, counted{records, &r})
+				hash, err := buckets.Write(cmd.Context(), io.Discard, counted{Reader: records, tally: &r})
 				if err != nil {
 					return err
 				}
@@ -67,6 +68,7 @@ func isHotArchive(records *buckets.Reader) bool {
 // counted tallies the records that pass through it.
 type counted struct {
 	*buckets.Reader
+	record.Trusted
 	tally *statResult
 }
 

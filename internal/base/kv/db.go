@@ -32,7 +32,7 @@ type Config struct {
 
 // A DB is an open Pebble database. Every use of it, or of its views and batches, lies between Enter and Leave.
 type DB struct {
-	// Pebble is for batches, and for the catalog that package buckets keeps. Errors from it go through Explain.
+	// Pebble is for making batches, which Commit applies. Errors from it go through Explain.
 	Pebble *pebble.DB
 
 	config  Config

@@ -5,7 +5,6 @@
 package pace
 
 import (
-	"context"
 	"math"
 	"runtime"
 	"sync/atomic"
@@ -34,25 +33,23 @@ func (p *Pacer) Favour(level int) (restore func()) {
 	return func() { p.deepest.Store(before) }
 }
 
-// A Lane is one goroutine of one merge. The zero value never waits.
+// A Priority is a merge's place under a Pacer. With the zero value a merge never waits.
+type Priority struct {
+	pacer *Pacer
+	level int32
+}
+
+// AtLevel returns the priority of a merge into a level.
+func (p *Pacer) AtLevel(level int) Priority { return Priority{pacer: p, level: int32(level)} }
+
+// A Lane is one goroutine of one merge.
 type Lane struct {
-	pacer   *Pacer
-	level   int32
+	Priority
 	hasTurn bool
 }
 
-type laneKey struct{}
-
-// AtLevel returns the context for a merge into a level.
-func (p *Pacer) AtLevel(ctx context.Context, level int) context.Context {
-	return context.WithValue(ctx, laneKey{}, Lane{pacer: p, level: int32(level)})
-}
-
-// LaneOf returns a new lane for the merge that has the context.
-func LaneOf(ctx context.Context) Lane {
-	lane, _ := ctx.Value(laneKey{}).(Lane)
-	return lane
-}
+// Lane returns a new lane for a merge of this priority.
+func (p Priority) Lane() Lane { return Lane{Priority: p} }
 
 // Enter waits for a turn, if the lane needs one now. Leave must follow before the goroutine waits for another.
 func (l *Lane) Enter() {

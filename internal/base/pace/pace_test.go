@@ -1,7 +1,6 @@
 package pace
 
 import (
-	"context"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -11,11 +10,11 @@ func TestDeepMergesTakeTurnsOnlyWhileALedgerIsFavoured(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := New()
 		// entered starts one lane more than there are turns, and counts those that get to run.
-		entered := func(ctx context.Context) int {
+		entered := func(priority Priority) int {
 			running, stop := make(chan struct{}, cap(p.turns)+1), make(chan struct{})
 			for range cap(running) {
 				go func() {
-					lane := LaneOf(ctx)
+					lane := priority.Lane()
 					lane.Enter()
 					defer lane.Leave()
 					running <- struct{}{}
@@ -27,18 +26,18 @@ func TestDeepMergesTakeTurnsOnlyWhileALedgerIsFavoured(t *testing.T) {
 			defer close(stop)
 			return len(running)
 		}
-		want := func(when string, ctx context.Context, n int) {
-			if got := entered(ctx); got != n {
+		want := func(when string, priority Priority, n int) {
+			if got := entered(priority); got != n {
 				t.Errorf("%s: %d lanes ran, want %d", when, got, n)
 			}
 		}
 		paced, free := cap(p.turns), cap(p.turns)+1
-		shallow, deep := p.AtLevel(t.Context(), 4), p.AtLevel(t.Context(), 10)
+		shallow, deep := p.AtLevel(4), p.AtLevel(10)
 
 		want("idle", deep, free)
 		closed := p.Favour(0)
 		want("closing", shallow, paced)
-		want("closing, outside the store", t.Context(), free)
+		want("closing, outside the store", Priority{}, free)
 		resolved := p.Favour(4)
 		want("waited for", shallow, free)
 		want("deeper than what is waited for", deep, paced)
@@ -54,13 +53,13 @@ func TestAQueuedMergeGoesOnOnceALedgerWaitsForIt(t *testing.T) {
 		p := New()
 		p.Favour(0)
 		for range cap(p.turns) {
-			stalled := LaneOf(p.AtLevel(t.Context(), 10))
+			stalled := p.AtLevel(10).Lane()
 			stalled.Enter()
 			defer stalled.Leave()
 		}
 		var entered atomic.Bool
 		go func() {
-			due := LaneOf(p.AtLevel(t.Context(), 4))
+			due := p.AtLevel(4).Lane()
 			due.Enter()
 			entered.Store(true)
 		}()

@@ -72,6 +72,7 @@ func ExportBucket(ctx context.Context, out io.Writer, snapshot *store.Snapshot, 
 
 // liveRecords is a buckets.Iterator over a scan.
 type liveRecords struct {
+	record.Trusted
 	metadata xdr.BucketMetadata
 	next     func() (xdr.LedgerEntryView, error, bool)
 	stop     func()

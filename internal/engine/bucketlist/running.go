@@ -27,7 +27,9 @@ func (r *Running) Start(ctx context.Context, dir *buckets.Dir, pacer *pace.Pacer
 			}
 			future, err := futurebucket.FromSnapshot(r.Pair[kind][level].Next)
 			if err == nil {
-				err = future.MakeLive(pacer.AtLevel(ctx, level), dir, nil, MergeOptions(level, version))
+				options := MergeOptions(level, version)
+				options.Priority = pacer.AtLevel(level)
+				err = future.MakeLive(ctx, dir, nil, options)
 			}
 			if err != nil {
 				return fmt.Errorf("%v: %w", Place{kind, level, "next"}, err)

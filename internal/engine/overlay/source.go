@@ -32,6 +32,7 @@ func (r *Run) Source(ctx context.Context, space kv.Space, version uint32) (bucke
 }
 
 type runSource struct {
+	record.Trusted
 	layer    *layer
 	space    kv.Space
 	metadata xdr.BucketMetadata
@@ -49,6 +50,7 @@ func (s *runSource) Open() (buckets.Iterator, error) {
 }
 
 type runIterator struct {
+	record.Trusted
 	iter     *pebble.Iterator
 	metadata xdr.BucketMetadata
 	started  bool
