@@ -29,19 +29,24 @@ demo:
 	bin/ledgerstore scan --contract $(CONTRACT) --limit 8
 	bin/ledgerstore expiring --contract $(CONTRACT) --within 120960 --extend-to 500000 --limit 8
 
+# gotestsum runs `go test`, and ends with each test that was skipped and the reason.
+GO_TEST = .ci/tools test && "$(TOOLS)/test/bin/gotestsum" --format-hide-empty-pkg --
+
 test:
-	go test ./...
+	$(GO_TEST) $(TESTFLAGS) ./...
 
 # Every cut point, injected fault and kill, where `test` takes a seeded sample.
+test-all: export LEDGERSTORE_TEST_ALL = 1
 test-all:
-	LEDGERSTORE_TEST_ALL=1 go test -timeout 60m ./...
+	$(GO_TEST) -timeout 60m $(TESTFLAGS) ./...
 
+# Every package runs, so none that starts a goroutine can be missed. -short keeps that affordable.
 # With cgo, Pebble brings in a C library that the store never calls and that is slow to optimize.
 test-race: export CGO_CFLAGS = -O0
 test-race: export CGO_ENABLED = 1
+test-race: export GORACE = atexit_sleep_ms=0
 test-race:
-	go test -race -vet=off ./futurebucket ./txn ./ttlstore
-	go test -race -vet=off ./store ./store/server -run 'Beside|While|CloseEnds|AfterClose|OneLedger|SlowReader'
+	$(GO_TEST) -race -short -vet=off $(TESTFLAGS) ./...
 
 test-integration: export PATH := $(TOOLS)/integration/bin:$(PATH)
 test-integration: export NODE_PATH = $(TOOLS)/integration/npm/node_modules

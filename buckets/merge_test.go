@@ -133,7 +133,7 @@ func TestEqualKeysFollowCAP20(t *testing.T) {
 	}
 }
 
-// Known bug 1.
+// An INIT record says that no deeper level has the key, so a later DEAD record removes both.
 func TestInitSurvivesSpillsUntilDeadCancelsIt(t *testing.T) {
 	entry := sample.Account(1, 1)
 	level := liveBucket(initOf(entry))
@@ -146,7 +146,7 @@ func TestInitSurvivesSpillsUntilDeadCancelsIt(t *testing.T) {
 	wantMerge(t, level, liveBucket(deadOf(entry)), liveBucket(), keeping)
 }
 
-// Known bug 2.
+// The output's protocol comes from the inputs, even after the network has upgraded past them.
 func TestOutputHasTheHigherInputProtocol(t *testing.T) {
 	at := func(version uint32, records ...xdr.BucketEntry) []byte {
 		return encodeList(xdr.BucketListTypeLive, version, records...)
@@ -162,7 +162,7 @@ func TestOutputHasTheHigherInputProtocol(t *testing.T) {
 	}
 }
 
-// Known bug 3.
+// An INIT record says that the key did not exist, so an older INIT or LIVE record of it is damage.
 func TestInitOverALivingEntryIsRefused(t *testing.T) {
 	entry := sample.Account(1, 1)
 	for _, older := range []xdr.BucketEntry{liveOf(entry), initOf(entry)} {
@@ -172,7 +172,7 @@ func TestInitOverALivingEntryIsRefused(t *testing.T) {
 	}
 }
 
-// Known bug 4.
+// These keys sort differently as XDR bytes, and the merge must still use stellar-core's order.
 func TestHotArchiveMergesInKeyOrder(t *testing.T) {
 	// In XDR the length comes first, which would put these as b, c, aa, bb.
 	aa, b, bb, c := sample.Data(1, "aa", 1, ""), sample.Data(1, "b", 1, ""), sample.Data(1, "bb", 1, ""), sample.Data(1, "c", 1, "")
@@ -182,7 +182,7 @@ func TestHotArchiveMergesInKeyOrder(t *testing.T) {
 	}
 }
 
-// Known bug 5.
+// A shorter output would be a well-formed bucket with the wrong hash.
 func TestCutInputIsAnErrorNotAShorterBucket(t *testing.T) {
 	start, whole := len(liveBucket()), liveBucket(liveOf(sample.Account(1, 1)))
 	for size := 1; size < len(whole); size++ {

@@ -116,7 +116,7 @@ func (d *dirOnDisk) wantOnly(images ...bucketImage) {
 	}
 }
 
-// Known bug 8.
+// A finished merge's output may wait many ledgers before a level takes it.
 func TestSweepKeepsAnOutputThatNothingHasResolved(t *testing.T) {
 	d := openDirOnDisk(t, vfs.NewCrashableMem())
 	_, key := d.merge(d.add(liveImage(1)), d.add(liveImage(2)))
@@ -126,7 +126,7 @@ func TestSweepKeepsAnOutputThatNothingHasResolved(t *testing.T) {
 	d.wantOnly()
 }
 
-// Known bug 9.
+// A merge can produce the hash of a file that the sweep is about to delete.
 func TestSweepDuringAMergeIntoAnUnreferencedBucketLeavesItUsable(t *testing.T) {
 	older, newer, output := liveImage(1), liveImage(2), liveImage(1, 2)
 	keep := []buckets.MergeKey{{Curr: older.Hash(), Snap: newer.Hash()}}
@@ -160,7 +160,7 @@ func TestSweepDuringAMergeIntoAnUnreferencedBucketLeavesItUsable(t *testing.T) {
 	}
 }
 
-// Known bug 10.
+// An empty output has no file, but the merge is over and its inputs can go.
 func TestMergeWithEmptyOutputReleasesItsInputs(t *testing.T) {
 	d := openDirOnDisk(t, vfs.NewCrashableMem())
 	output, key := d.merge(d.add(liveImage(1)), d.add(imageOf(xdr.BucketEntryTypeDeadentry, 1)))
@@ -171,7 +171,7 @@ func TestMergeWithEmptyOutputReleasesItsInputs(t *testing.T) {
 	}
 }
 
-// Known bug 13.
+// A later merge with the same hash must not take the empty file for its output.
 func TestFileLeftByAFullDiskIsNeverTrusted(t *testing.T) {
 	older, newer, output := liveImage(1), liveImage(2), liveImage(1, 2)
 	for _, listed := range []bool{false, true} {
@@ -202,7 +202,7 @@ func TestFileLeftByAFullDiskIsNeverTrusted(t *testing.T) {
 	}
 }
 
-// Known bug 14.
+// The next start finds a partial file, and must work all the same.
 func TestStopWhileWritingABucketOrItsChunkTableIsSurvived(t *testing.T) {
 	image := liveImage(1, 2, 3)
 	d := openDirOnDisk(t, vfs.NewCrashableMem())

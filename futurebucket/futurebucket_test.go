@@ -139,7 +139,7 @@ func TestEveryStateAndTransition(t *testing.T) {
 	wantState(t, idle, futurebucket.StateClear)
 }
 
-// Known bug 6.
+// Asking whether a merge is ready must neither start it again nor lose its result.
 func TestPollingThenResolvingRunsTheMergeOnce(t *testing.T) {
 	curr, snap := created(1), created(2)
 	f := futurebucket.StartMerge(t.Context(), dirOpener(t)(), curr, snap, keeping)

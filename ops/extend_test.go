@@ -185,7 +185,7 @@ func TestLiveUntilWrapsOnTheNetwork(t *testing.T) {
 	}
 }
 
-// Known bug 21.
+// A bump is flushed before a later transaction of its cluster writes the entry, so that rent is not paid twice.
 func TestWriterPaysRentFromAnEarlierBump(t *testing.T) {
 	ledger := newNode(t, 25).Next()
 	rules := rulesOf(t, ledger)

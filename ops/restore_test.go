@@ -90,7 +90,7 @@ func TestRestoreInPlaceWritesOnlyTheTTL(t *testing.T) {
 	}
 }
 
-// Known bug 25.
+// The first restore takes the entry out of the hot archive, so the second has nothing to restore.
 func TestRestoreDeleteRestoreLeavesTheEntryGone(t *testing.T) {
 	node := nodeWithArchived(t)
 	ledger := node.Next()
@@ -114,7 +114,7 @@ func TestRestoreDeleteRestoreLeavesTheEntryGone(t *testing.T) {
 	}
 }
 
-// Known bug 26.
+// A failed restore leaves the entry archived. After a successful one, the next transaction can use it.
 func TestOnlyASuccessfulRestoreLeavesTheHotArchive(t *testing.T) {
 	node := nodeWithArchived(t)
 	ledger := node.Next()

@@ -87,21 +87,28 @@ func TestAgreesWithStellarCoreFromLaterStates(t *testing.T) {
 	agreeAll(t, resumed)
 }
 
-// interrupted applies a stream one ledger at a time, with something done after each.
-func interrupted(t *testing.T, streams []vectors.Stream, after func(*testing.T, *storetest.Node)) {
-	for _, stream := range streams {
-		t.Run(stream.Name, func(t *testing.T) {
-			t.Parallel()
-			node := storetest.Import(t, stream)
-			for _, ledger := range vectors.Ledgers(t, stream.File) {
-				if ledger.LedgerSequence() > node.Sequence() {
-					check(t, node.Apply(t.Context(), ledger))
-					after(t, node)
-				}
+// interrupted applies streams one ledger at a time, with something done after each.
+func interrupted(t *testing.T, after func(*testing.T, *storetest.Node)) {
+	apply := func(t *testing.T, stream vectors.Stream) {
+		node := storetest.Import(t, stream)
+		for _, ledger := range vectors.Ledgers(t, stream.File) {
+			if ledger.LedgerSequence() > node.Sequence() {
+				check(t, node.Apply(t.Context(), ledger))
+				after(t, node)
 			}
-			checkEnd(t, node, stream)
-		})
+		}
+		checkEnd(t, node, stream)
 	}
+	t.Parallel()
+	t.Run("generated", func(t *testing.T) { apply(t, storetest.Generate(t, deepPlan(100)).Write(t)) })
+	t.Run("recorded", func(t *testing.T) {
+		for _, stream := range eventfulStreams(t) {
+			t.Run(stream.Name, func(t *testing.T) {
+				t.Parallel()
+				apply(t, stream)
+			})
+		}
+	})
 }
 
 func eventfulStreams(t *testing.T) []vectors.Stream {
@@ -112,11 +119,11 @@ func eventfulStreams(t *testing.T) []vectors.Stream {
 }
 
 func TestRestartAtEveryLedgerChangesNoHash(t *testing.T) {
-	interrupted(t, eventfulStreams(t), func(_ *testing.T, node *storetest.Node) { node.Reopen() })
+	interrupted(t, func(_ *testing.T, node *storetest.Node) { node.Reopen() })
 }
 
 func TestCompressingOnTheWayChangesNoHash(t *testing.T) {
-	interrupted(t, eventfulStreams(t), func(t *testing.T, node *storetest.Node) {
+	interrupted(t, func(t *testing.T, node *storetest.Node) {
 		if node.Sequence()%13 == 0 {
 			_, err := node.Compact(t.Context(), store.CompactOptions{Compress: true})
 			check(t, err)

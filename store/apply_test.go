@@ -74,7 +74,7 @@ func TestEvictedKeysComeInTheMetasOrder(t *testing.T) {
 }
 
 func TestRefusedLedgerLeavesNoTrace(t *testing.T) {
-	stream := vectors.Synthetic(t, "p23")
+	stream := storetest.Generate(t, deepPlan(40)).Write(t)
 	node := storetest.Import(t, stream)
 	ledgers := vectors.Ledgers(t, stream.File)
 	rehash := func(l *xdr.LedgerCloseMetaV2) {
@@ -109,7 +109,7 @@ func TestRefusedLedgerLeavesNoTrace(t *testing.T) {
 }
 
 func TestFalseClaimsOfWhatExistedDoNotChangeTheResult(t *testing.T) {
-	stream := vectors.Synthetic(t, "p23")
+	stream := storetest.Generate(t, deepPlan(40)).Write(t)
 	node := storetest.Import(t, stream)
 	falsified := 0
 	for _, ledger := range vectors.Ledgers(t, stream.File)[:20] {
@@ -127,9 +127,9 @@ func TestFalseClaimsOfWhatExistedDoNotChangeTheResult(t *testing.T) {
 }
 
 func TestFollowSkipsCountsAndStops(t *testing.T) {
-	stream := vectors.Synthetic(t, "p22")
+	stream := storetest.Generate(t, storetest.Plan{Start: 63, Ledgers: 30}).Write(t)
 	node, metas := storetest.Import(t, stream), storetest.Metas(vectors.Records(t, stream.File))
-	foreign := storetest.Metas(vectors.Records(t, vectors.Synthetic(t, "p23").File))
+	foreign := storetest.Generate(t, storetest.Plan{Seed: 1, Start: 63, Ledgers: 30}).Metas
 	for _, c := range []struct {
 		source storetest.Metas
 		until  uint32

@@ -87,7 +87,7 @@ func upgradeTo(t *testing.T, node *storetest.Node, protocol uint32) error {
 	return sealed.Commit(sealed.Header())
 }
 
-// Known bug 7.
+// The ledger that upgrades to protocol 23 adds nothing to the hot archive, not even an empty batch.
 func TestHotArchiveTakesNoBatchInTheUpgradeLedger(t *testing.T) {
 	node := storetest.Genesis(t, 22)
 	check(t, upgradeTo(t, node, 23))
@@ -125,7 +125,7 @@ func TestWhatCannotBeFollowedIsRefusedByName(t *testing.T) {
 	}
 }
 
-// Known bug 3.
+// Two INIT records of one key cannot merge. The ledger must stop, and not go on with the level's old curr.
 func TestIllegalMergeStopsTheLedger(t *testing.T) {
 	created := []xdr.LedgerEntry{sample.Account(1, 1)}
 	node := storetest.Crafted{Ledger: 61, Protocol: 19, Type: xdr.BucketEntryTypeInitentry, Curr: levels{1: created}, Snap: levels{0: created}}.Import(t)

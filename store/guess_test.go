@@ -137,7 +137,7 @@ func TestGuessesAreRedoneOnceTheProtocolIsKnown(t *testing.T) {
 	m.Lists[bucketlist.Live][2].Next = futurebucket.Snapshot{State: futurebucket.StateHashOutput, Output: xdr.Hash(wrong).HexString()}
 	raw, err := m.Encode()
 	check(t, err)
-	db, err := pebble.Open(pebbleDir, &pebble.Options{FS: guessed.FS})
+	db, err := pebble.Open(pebbleDir, &pebble.Options{FS: guessed.FS, Logger: storetest.PebbleLog(t)})
 	check(t, err)
 	merges, err := db.NewIter(&pebble.IterOptions{LowerBound: kv.Merge.Key(nil), UpperBound: (kv.Merge + 1).Key(nil)})
 	check(t, err)

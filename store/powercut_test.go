@@ -15,8 +15,11 @@ import (
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
-// sweepStride is the distance between the points that a sweep tries.
+// sweepStride is the distance between the points that a sweep tries. A short run, such as the race detector's, tries fewer.
 func sweepStride(sample int, deep bool) int {
+	if testing.Short() {
+		sample *= 3
+	}
 	switch {
 	case vectors.All():
 		return 1
@@ -164,7 +167,7 @@ func TestPowerCutAfterAKillUndoesNothingThatTheNextProcessSaw(t *testing.T) {
 	}
 }
 
-// Known bug 12.
+// Each bucket file and its directory must be synced before the commit that names it.
 func TestPowerCutRightAfterACommitLeavesEveryBucketWhole(t *testing.T) {
 	c := smallChain(t, 1)
 	disk := faultfs.New(c.diskAt(t, 1), soundDisk)

@@ -54,7 +54,7 @@ func futuresIn(t *testing.T, disk vfs.FS, state futurebucket.State) (n int) {
 	return n
 }
 
-// Known bug 19.
+// Half an import does not open, and the second attempt keeps each bucket that the first one verified.
 func TestInterruptedImportResumesWithoutFetchingOrWritingTwice(t *testing.T) {
 	c := deepChain(t, 2)
 	var mu sync.Mutex
@@ -96,7 +96,7 @@ func TestInterruptedImportResumesWithoutFetchingOrWritingTwice(t *testing.T) {
 	check(t, c.finish(disk, storetest.Dir))
 }
 
-// Known bug 18.
+// An archive leaves pending merges out, so the import must work them out from the levels.
 func TestImportOfClearedFuturesRestartsTheMerges(t *testing.T) {
 	t.Parallel()
 	c := deepChain(t, 64)
@@ -194,7 +194,7 @@ func TestSealedLedgerResumesFromItsRun(t *testing.T) {
 	}
 }
 
-// Known bug 16.
+// Each merge that a crash cuts short starts again from its inputs, and must give the same bucket.
 func TestCrashAtEveryLedgerWithMergesInFlightChangesNoHash(t *testing.T) {
 	t.Parallel()
 	c := deepChain(t, 34)
@@ -208,7 +208,7 @@ func TestCrashAtEveryLedgerWithMergesInFlightChangesNoHash(t *testing.T) {
 	check(t, c.finish(disk, storetest.Dir))
 }
 
-// Known bug 17.
+// The newest buckets cannot be fetched from an archive, so they must never exist only in memory.
 func TestLevelZeroOfBothListsIsOnDiskAtCommit(t *testing.T) {
 	c := deepChain(t, 3)
 	disk := c.crashedAt(t, c.start, c.last)
@@ -222,7 +222,7 @@ func TestLevelZeroOfBothListsIsOnDiskAtCommit(t *testing.T) {
 	}
 }
 
-// Known bug 11.
+// That includes the inputs and outputs of pending merges, which no level holds.
 func TestCleanUpKeepsAllThatTheStoredStateNames(t *testing.T) {
 	c := smallChain(t, 1)
 	disk := c.diskAt(t, 1)

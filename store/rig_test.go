@@ -50,8 +50,10 @@ func smallChain(t *testing.T, start uint32) chain {
 }
 
 // deepChain fills every level of both lists. It starts at a checkpoint, and its first ledger spills levels 0 to 3.
-func deepChain(t *testing.T, ledgers uint32) chain {
-	return generated(t, storetest.Plan{Start: storetest.DeepStart, Ledgers: ledgers, Keys: 1200, Transactions: 12})
+func deepChain(t *testing.T, ledgers uint32) chain { return generated(t, deepPlan(ledgers)) }
+
+func deepPlan(ledgers uint32) storetest.Plan {
+	return storetest.Plan{Start: storetest.DeepStart, Ledgers: ledgers, Keys: 1200, Transactions: 12}
 }
 
 func (c chain) meta(t *testing.T, ledger uint32) (closed xdr.LedgerCloseMeta) {

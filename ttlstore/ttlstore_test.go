@@ -238,7 +238,7 @@ func cluster(steps ...step) func(*txn.Cluster) error {
 	}
 }
 
-// Known bug 20.
+// The order of the bumps does not matter, nor whether they share a cluster.
 func TestHighestBumpWins(t *testing.T) {
 	high, low, unseen := step{readOnly, bump(300)}, step{readOnly, extend(200)}, step{readOnly, sees(100)}
 	flushing := func(c *txn.Cluster) error { return errors.Join(cluster(low)(c), ttlstore.FlushDeferredROTTLBumps(c)) }
@@ -260,7 +260,7 @@ func TestHighestBumpWins(t *testing.T) {
 	}
 }
 
-// Known bug 22.
+// A bump is written like any other change, so its TTL entry is last modified in the ledger that flushes it.
 func TestFlushedBumpIsStampedWithTheLedger(t *testing.T) {
 	node := newNode(t)
 	ledger := node.Next()
@@ -283,7 +283,7 @@ func TestFlushStandsWhenTheWriterFails(t *testing.T) {
 	check(t, newNode(t).Next().Stage(cluster(step{readOnly, bump(200)}, failing, step{readOnly, sees(200)})))
 }
 
-// Known bug 23.
+// Writing a TTL's own value is no change, and a record of it would alter the hash.
 func TestRewritingAnEntryLeavesItsTTLOutOfTheBucket(t *testing.T) {
 	node := newNode(t)
 	ledger := node.Next()
@@ -294,7 +294,7 @@ func TestRewritingAnEntryLeavesItsTTLOutOfTheBucket(t *testing.T) {
 	}
 }
 
-// Known bug 24.
+// Neither a later transaction of the cluster nor the next stage may find the entry in the committed state.
 func TestDeletedEntryStaysAbsent(t *testing.T) {
 	absent := all(sees(0), func(tx *txn.Tx) error {
 		if _, found, err := tx.Get(sample.Key(entry)); found || err != nil {

@@ -94,9 +94,9 @@ func TestKillImport(t *testing.T) {
 
 func TestKillFollow(t *testing.T) {
 	t.Parallel()
-	stream := vectors.FuturenetStream(t)
+	stream := storetest.Generate(t, storetest.Plan{Start: storetest.DeepStart, Ledgers: 70, Keys: 1200, Transactions: 12}).Write(t)
 	fresh, o := importing(t, stream), newOperator(t)
-	until, reached := stream.Start+34, uint32(0) // past spills of levels 0 to 2
+	until, reached := stream.Last, uint32(0) // past spills of levels 0 to 3, and a checkpoint
 	o.killRepeatedly(killedJob{
 		args:     []string{"follow", "--from", stream.File, "--until", decimal(until)},
 		firstLog: "following",

@@ -3,13 +3,13 @@ package main
 import (
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"strconv"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/testenv"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
 )
@@ -17,19 +17,23 @@ import (
 // TestMain puts the test binary on PATH as ledgerstore.
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"ledgerstore": main}) }
 
-// TestScripts runs testdata/script. A script has $FUTURENET, the archive in the SDK module.
-// One that reads $VECTORS starts with `[!vectors] skip 'needs ../shared/vectors'`.
+// TestScripts runs testdata/script. Each script has these variables:
+//
+//	$FUTURENET  the archive in the SDK module
+//	$STREAM     ledgers 2 to 507 of a generated network
+//	$ARCHIVE    that network's archive, with the state at ledger 1 and at each checkpoint
+//	$FORK       an archive with another ledger 1 of the same network
+//	$VECTORS    the recorded ledgers, for a script that starts with `[!vectors] skip`
 func TestScripts(t *testing.T) {
-	futurenet, noCloud := vectors.Futurenet(t), testenv.NoCloud(t)
-	vectorsDir := vectors.Path(unskippable{t})
-	if _, err := os.Stat(vectorsDir); err != nil {
-		vectorsDir = ""
-	}
+	generated, _ := generatedNetwork(t)
+	fork, vectorsDir := storetest.Generate(t, storetest.Plan{Seed: 1}).Write(t), vectors.Root(t)
+	variables := append(testenv.NoCloud(t), quickRaceExit,
+		"FUTURENET="+vectors.Futurenet(t), "STREAM="+generated.File, "ARCHIVE="+generated.Archive, "FORK="+fork.Archive, "VECTORS="+vectorsDir)
 	testscript.Run(t, testscript.Params{
 		Dir:                 "testdata/script",
 		RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
-			env.Vars = append(append(env.Vars, noCloud...), "FUTURENET="+futurenet, "VECTORS="+vectorsDir, quickRaceExit)
+			env.Vars = append(env.Vars, variables...)
 			return nil
 		},
 		Condition: func(name string) (bool, error) {
@@ -41,11 +45,6 @@ func TestScripts(t *testing.T) {
 		Cmds: scriptCommands(t),
 	})
 }
-
-// unskippable leaves skipping to the scripts that need the vectors. In CI their absence still fails the test.
-type unskippable struct{ testing.TB }
-
-func (unskippable) Skip(...any) {}
 
 // quickRaceExit stops the race detector from sleeping a second at the end of each command.
 const quickRaceExit = "GORACE=atexit_sleep_ms=0"

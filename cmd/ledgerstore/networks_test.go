@@ -8,7 +8,6 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/base/record"
 	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
@@ -24,18 +23,12 @@ func futurenetCheckpoint(t *testing.T) vectors.Stream {
 	return vectors.Stream{Archive: vectors.Futurenet(t), Start: futurenetStart}
 }
 
-// earlyTestnet starts from a tiny state at ledger 63. metas gives its ledgers from first to last.
-func earlyTestnet(t *testing.T) (stream vectors.Stream, metas func(first, last int) [][]byte) {
-	stream = vectors.TestnetStreams(t)[0]
-	all := vectors.Records(t, stream.File)
-	return stream, func(first, last int) [][]byte { return all[first-2 : last-1] }
-}
-
-func recordMarked(bodies [][]byte) (stream []byte) {
-	for _, body := range bodies {
-		stream = record.Append(stream, body)
-	}
-	return stream
+// generatedNetwork has ledgers 2 to 507 and starts from a tiny state at ledger 63. metas gives its ledgers from first to last.
+func generatedNetwork(t *testing.T) (stream vectors.Stream, metas func(first, last uint32) storetest.Metas) {
+	chain := storetest.Generate(t, storetest.Plan{Ledgers: 506})
+	stream = chain.Write(t)
+	stream.Start = 63
+	return stream, chain.Between
 }
 
 // archivedHeader returns a header as the network published it.

@@ -13,6 +13,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
+	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/testenv"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
 )
@@ -64,10 +65,10 @@ func scriptAt(t testing.TB, ts *testscript.TestScript, args []string) {
 // A forged ledger gets a well-formed header with a wrong bucket list hash.
 func scriptLedgers(t testing.TB, ts *testscript.TestScript, args []string) {
 	first, last, out := scriptLedger(ts, args[1]), scriptLedger(ts, args[2]), ts.MkAbs(args[3])
-	var metas [][]byte
+	var metas storetest.Metas
 	for _, meta := range vectors.Ledgers(t, args[0]) {
 		if len(args) > 4 && meta.LedgerSequence() == scriptLedger(ts, args[4]) {
-			entry := &meta.V1.LedgerHeader
+			entry := &meta.V2.LedgerHeader
 			entry.Header.BucketListHash[0]++
 			entry.Hash = sha256.Sum256(sample.XDR(entry.Header))
 		}
@@ -75,7 +76,7 @@ func scriptLedgers(t testing.TB, ts *testscript.TestScript, args []string) {
 			metas = append(metas, sample.XDR(meta))
 		}
 	}
-	content := recordMarked(metas)
+	content := metas.Framed()
 	if filepath.Ext(out) == ".zst" {
 		content = testenv.Zstd(t, content)
 	}

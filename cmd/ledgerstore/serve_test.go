@@ -56,7 +56,7 @@ func TestServeGivesTheStoresOutput(t *testing.T) {
 
 func TestFollowServesBeforeAndAfterItsSource(t *testing.T) {
 	t.Parallel()
-	stream, metas := earlyTestnet(t)
+	stream, metas := generatedNetwork(t)
 	o := importing(t, stream)
 	wantLedger := func(address string, ledger int) {
 		o.start("scan", "--limit", "1", "--server", address).wantExit(0).wantOutput(fmt.Sprintf("at ledger %d\n", ledger))
@@ -70,7 +70,7 @@ func TestFollowServesBeforeAndAfterItsSource(t *testing.T) {
 	p := o.start("follow", "--from", "-", "--listen", "0")
 	address := p.listeningAt()
 	wantLedger(address, 63)
-	_, err = p.stdin.Write(recordMarked(metas(64, 66)))
+	_, err = p.stdin.Write(metas(64, 66).Framed())
 	storetest.Check(t, err)
 	storetest.Check(t, p.stdin.Close())
 	p.awaitLog("serving until a signal")

@@ -65,12 +65,12 @@ func TestSignalStopsImport(t *testing.T) {
 
 func TestSignalStopsFollow(t *testing.T) {
 	forEachSignal(t, func(t *testing.T, signal os.Signal) {
-		stream, metas := earlyTestnet(t)
+		stream, metas := generatedNetwork(t)
 		o := importing(t, stream)
 
 		// Blocked on standard input, in the middle of a ledger. With no --until, a signal is the normal end.
 		p := o.start("follow", "--from", "-")
-		sent := recordMarked(metas(64, 65))
+		sent := metas(64, 65).Framed()
 		_, err := p.stdin.Write(sent[:len(sent)-10])
 		storetest.Check(t, err)
 		p.awaitLog("following")

@@ -21,9 +21,13 @@ import (
 // All reports whether the exhaustive form of each test should run, as under `make test-all`.
 func All() bool { return os.Getenv("LEDGERSTORE_TEST_ALL") != "" }
 
-// Path returns a path under ../shared/vectors. Where that folder is absent the test is skipped, or fails if CI=true.
-func Path(t testing.TB, elem ...string) string {
+// Root returns the folder of recorded data, ../shared/vectors, or "" if tests must do without it: where it is absent,
+// and under -short. If CI=true, its absence fails the test.
+func Root(t testing.TB) string {
 	t.Helper()
+	if testing.Short() {
+		return ""
+	}
 	goMod, err := goModPath()
 	if err != nil {
 		t.Fatalf("finding the checkout: %v", err)
@@ -33,7 +37,18 @@ func Path(t testing.TB, elem ...string) string {
 		if os.Getenv("CI") == "true" {
 			t.Fatalf("CI needs the test vectors in ../shared/vectors, beside the checkout: %v", err)
 		}
-		t.Skip("needs the test vectors in ../shared/vectors, beside the checkout")
+		return ""
+	}
+	return root
+}
+
+// Path returns a path under [Root], or skips the test if there is none. Only tests of agreement with recorded data may
+// call it. Any other test takes its ledgers from storetest.Generate or from [Futurenet].
+func Path(t testing.TB, elem ...string) string {
+	t.Helper()
+	root := Root(t)
+	if root == "" {
+		t.Skip("needs the recorded data in ../shared/vectors, and a run without -short")
 	}
 	return filepath.Join(append([]string{root}, elem...)...)
 }
