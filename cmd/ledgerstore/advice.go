@@ -2,9 +2,11 @@ package main
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/engine/ledgerend"
+	"github.com/ledgerstore/ledgerstore/store/source"
 )
 
 // remedies give the next step for an error of the library, which states only the facts. The first that matches is shown.
@@ -22,11 +24,16 @@ var remedies = []struct {
 	{fault.ErrPebbleDamaged, "Run `ledgerstore repair` to rebuild Pebble from the buckets."},
 	{fault.ErrWrongLedger, "Check the source of the ledger, and check the store with `ledgerstore verify`."},
 	{fault.ErrNoCheckpoint, "Reach it with `ledgerstore follow --until LEDGER`, then publish."},
+	{source.ErrNoLakeConfig, "If it is a lake without .config.json, give --ledgers-per-batch and --batches-per-partition."},
+	{source.ErrHistoryArchive, "Give it to `ledgerstore import`, and follow a stream, a data lake or an RPC server."},
 	{ledgerend.ErrNoCorrections, "Give that URL, or the path of a copy, to `ledgerstore follow --corrections`."},
 }
 
 // withAdvice returns an error's text, and the next step on a line of its own.
 func withAdvice(err error) string {
+	if gone, ok := errors.AsType[*source.GoneError](err); ok {
+		return fmt.Sprintf("%v\nFollow a source with more history, or run `ledgerstore import --ledger %d` into a new directory.", err, gone.Checkpoint)
+	}
 	for _, remedy := range remedies {
 		if errors.Is(err, remedy.class) {
 			return err.Error() + "\n" + remedy.nextStep

@@ -8,14 +8,12 @@ import (
 	"io"
 	"log/slog"
 	"math"
-	"net/http"
 	"os"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ledgerstore/ledgerstore/store"
-	"github.com/ledgerstore/ledgerstore/store/remote"
 )
 
 // An app is one run of the program: its streams and the flags that all commands share.
@@ -127,8 +125,4 @@ func use(work func(*store.Store) error) func(*store.Store, error) error {
 		err = work(s)
 		return cmp.Or(err, s.Close())
 	}
-}
-
-func (a *app) openTree(ctx context.Context, location string, header http.Header) (*remote.Tree, error) {
-	return remote.Open(ctx, location, remote.Options{Logger: a.log, Header: header})
 }

@@ -8,12 +8,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/store/remote"
+	"github.com/ledgerstore/ledgerstore/internal/edge/transfer"
 )
 
 // repeatable annotates a flag whose values add up.
@@ -36,7 +35,7 @@ func checkRepeats(cmd *cobra.Command, args []string) (err error) {
 
 // checkLocal refuses a URL, which as a path would name a directory such as "s3:".
 func checkLocal(flag, path string) error {
-	if remote.IsURL(path) {
+	if transfer.IsURL(path) {
 		return usagef("%s is a URL, but it takes only a path on this machine; give a path", flag)
 	}
 	return nil
@@ -123,7 +122,7 @@ func (h *headerFlag) parse() (http.Header, error) {
 	if len(h.lines) == 0 {
 		origin, text = "$"+h.variable, os.Getenv(h.variable)
 	}
-	header, err := remote.ParseHeader(text)
+	header, err := transfer.ParseHeader(text)
 	if err != nil {
 		return nil, usagef("%s: %w", origin, err)
 	}

@@ -2,14 +2,22 @@ package main
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io"
+	"net/http"
 
 	"github.com/ledgerstore/ledgerstore/internal/engine/ledgerend"
 	"github.com/ledgerstore/ledgerstore/store/remote"
+	"github.com/ledgerstore/ledgerstore/store/remote/gcs"
+	"github.com/ledgerstore/ledgerstore/store/remote/s3"
 	"github.com/ledgerstore/ledgerstore/store/source"
 )
+
+// clouds take their credentials and endpoints from the environment.
+var clouds = []remote.Cloud{s3.Cloud(s3.Options{}), gcs.Cloud(gcs.Options{})}
+
+func (a *app) openTree(ctx context.Context, location string, header http.Header) (*remote.Tree, error) {
+	return remote.Open(ctx, location, remote.Options{Clouds: clouds, Header: header, Logger: a.log})
+}
 
 func (a *app) fetchCorrections(ctx context.Context, location string) ([]byte, error) {
 	if location == "" {
@@ -29,12 +37,8 @@ func (a *app) fetchCorrections(ctx context.Context, location string) ([]byte, er
 }
 
 func (a *app) openSource(ctx context.Context, flags followFlags, passphrase string) (source.Source, error) {
-	ledgers, err := source.Open(ctx, flags.from, source.Options{
-		Stdin: a.stdin, Passphrase: passphrase, Logger: a.log, Header: flags.header,
+	return source.Open(ctx, flags.from, source.Options{
+		Stdin: a.stdin, Passphrase: passphrase, Logger: a.log, Header: flags.header, Clouds: clouds, Memory: int64(a.memory),
 		Lake: source.LakeSizes{LedgersPerBatch: uint32(flags.ledgersPerBatch), BatchesPerPartition: uint32(flags.batchesPerPartition)},
 	})
-	if errors.Is(err, source.ErrNoLakeConfig) {
-		err = fmt.Errorf("%w\nIf it is a lake without .config.json, give --ledgers-per-batch and --batches-per-partition", err)
-	}
-	return ledgers, err
 }

@@ -1,6 +1,7 @@
 package remote_test
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -9,9 +10,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"golang.org/x/oauth2"
+
 	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/internal/testing/testenv"
 	"github.com/ledgerstore/ledgerstore/store/remote"
+	"github.com/ledgerstore/ledgerstore/store/remote/gcs"
+	"github.com/ledgerstore/ledgerstore/store/remote/s3"
 )
 
 // signedBy serves the content to requests whose Authorization header holds text, and refuses others.
@@ -122,4 +128,40 @@ func TestS3MultipartUploadHasNoChecksums(t *testing.T) {
 		t.Fatal(err)
 	}
 	s.wantRequests(t, 4) // the start, two parts and the end
+}
+
+func TestOptionsOutrankTheEnvironment(t *testing.T) {
+	unused := play(status(http.StatusTeapot))
+	locate(t, "s3", unused)
+	o := quick
+	o.Clouds = []remote.Cloud{
+		s3.Cloud(s3.Options{
+			Endpoint: serve(t, signedBy("/eu-west-3/")), Region: "eu-west-3", Credentials: credentials.NewStaticCredentialsProvider("given", "s", ""),
+		}),
+		gcs.Cloud(gcs.Options{Endpoint: serve(t, signedBy("Bearer given")), Tokens: oauth2.StaticTokenSource(&oauth2.Token{AccessToken: "given"})}),
+	}
+	wantContent(t, open(t, "s3://bucket", o), "f", content)
+	wantContent(t, open(t, "gs://bucket", o), "f", content)
+
+	o.Clouds = []remote.Cloud{s3.Cloud(s3.Options{Endpoint: serve(t, signedBy("Credential=given/")), Credentials: credentials.NewStaticCredentialsProvider("given", "s", "")})}
+	wantContent(t, open(t, "s3://bucket", o), "f", content)
+	unused.wantRequests(t, 0)
+}
+
+func TestGCSPublicBucketWithAStaleToken(t *testing.T) {
+	s := play(status(http.StatusUnauthorized), func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") == "" {
+			whole(w, r)
+		}
+	})
+	o := quick
+	o.Clouds = []remote.Cloud{gcs.Cloud(gcs.Options{Endpoint: serve(t, s), Tokens: oauth2.StaticTokenSource(&oauth2.Token{AccessToken: "stale"})})}
+	wantContent(t, open(t, "gs://bucket", o), "f", content)
+}
+
+func TestBucketNeedsItsCloud(t *testing.T) {
+	for _, location := range []string{"s3://bucket", "gs://bucket"} {
+		_, err := remote.Open(t.Context(), location, remote.Options{})
+		wantError(t, err, errors.ErrUnsupported, "Options.Clouds")
+	}
 }

@@ -17,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ledgerstore/ledgerstore/internal/edge/transfer"
 	"github.com/ledgerstore/ledgerstore/internal/testing/testenv"
 	"github.com/ledgerstore/ledgerstore/store/remote"
 )
@@ -57,6 +58,16 @@ func locate(t *testing.T, kind string, h http.Handler) string {
 		return url + "/bucket/root"
 	}
 	return kind + "://bucket/root"
+}
+
+// poster returns the client by which an RPC source calls location.
+func poster(t *testing.T, location string, o remote.Options) *transfer.Client {
+	client, err := transfer.NewClient(location, transfer.Settings{Logger: o.Logger, Header: o.Header, Timings: transfer.Timings(o.Timings)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(client.Close)
+	return client
 }
 
 func eachKind(t *testing.T, test func(t *testing.T, kind string)) {
@@ -195,7 +206,7 @@ func TestCancelInterruptsAStall(t *testing.T) {
 	eachKind(t, func(t *testing.T, kind string) {
 		for _, step := range []http.HandlerFunc{stall, upTo(10, stall)} {
 			ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
-			_, err := read(ctx, open(t, locate(t, kind, step), remote.Options{Timings: remote.Timings{Stall: time.Hour}}), "f")
+			_, err := read(ctx, open(t, locate(t, kind, step), remote.Options{Clouds: testenv.Clouds, Timings: remote.Timings{Stall: time.Hour}}), "f")
 			cancel()
 			wantError(t, err, context.DeadlineExceeded)
 		}
@@ -265,9 +276,10 @@ func TestCredentialsAreSentButNotShown(t *testing.T) {
 	var shown bytes.Buffer
 	o := quick
 	o.Logger = slog.New(slog.NewTextHandler(&shown, nil))
-	tree := open(t, strings.Replace(url, "//", "//secret1:secret2@", 1)+"/root?sig=secret3", o)
+	location := strings.Replace(url, "//", "//secret1:secret2@", 1) + "/root?sig=secret3"
+	tree := open(t, location, o)
 	_, readErr := tree.Open(t.Context(), "f")
-	_, postErr := tree.Post(t.Context(), nil, 1)
+	_, postErr := poster(t, location, o).Post(t.Context(), nil, 1)
 	fmt.Fprintln(&shown, tree, readErr, postErr)
 	if text := shown.String(); strings.Contains(text, "secret") || !strings.Contains(text, "retrying") {
 		t.Error(text)
@@ -298,26 +310,27 @@ func TestHeaderGoesToItsHostAlone(t *testing.T) {
 	}))
 	o := quick
 	var err error
-	if o.Header, err = remote.ParseHeader("x-api-key:secret1\r\n\r\n Authorization: Bearer secret2 "); err != nil {
+	if o.Header, err = transfer.ParseHeader("x-api-key:secret1\r\n\r\n Authorization: Bearer secret2 "); err != nil {
 		t.Fatal(err)
 	}
 	tree := open(t, url+"/secret3", o)
 	wantContent(t, tree, "f", content)
-	if _, err := tree.Post(t.Context(), []byte("{}"), 1<<20); err != nil {
+	client := poster(t, url+"/secret3", o)
+	if _, err := client.Post(t.Context(), []byte("{}"), 1<<20); err != nil {
 		t.Error(err)
 	}
-	if text := tree.Redact("neither secret1 nor secret2 is valid"); strings.Contains(text, "secret") {
+	if text := client.Redact("neither secret1 nor secret2 is valid"); strings.Contains(text, "secret") {
 		t.Error(text)
 	}
 	for _, text := range []string{"secret", "Key secret: x", "secret:", "Key: secret\x00"} {
-		if _, err := remote.ParseHeader(text); err == nil || strings.Contains(err.Error(), "secret") {
+		if _, err := transfer.ParseHeader(text); err == nil || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%q: got %v", text, err)
 		}
 	}
 }
 
 func TestCompressedAnswer(t *testing.T) {
-	tree := open(t, serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	client := poster(t, serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if accepted := r.Header.Get("Accept-Encoding"); accepted != "gzip" {
 			t.Errorf("the client accepts %q", accepted)
 		}
@@ -326,16 +339,16 @@ func TestCompressedAnswer(t *testing.T) {
 		_, _ = zipped.Write(make([]byte, 1<<20))
 		_ = zipped.Close()
 	})), quick)
-	if answer, err := tree.Post(t.Context(), nil, 1<<20); err != nil || len(answer) != 1<<20 {
+	if answer, err := client.Post(t.Context(), nil, 1<<20); err != nil || len(answer) != 1<<20 {
 		t.Errorf("got %d bytes, %v", len(answer), err)
 	}
-	_, err := tree.Post(t.Context(), nil, 1<<19)
-	wantError(t, err, remote.ErrTooLarge)
+	_, err := client.Post(t.Context(), nil, 1<<19)
+	wantError(t, err, transfer.ErrTooLarge)
 }
 
 func TestTryPostRepeatsOnlyAfterAPause(t *testing.T) {
 	s := play(status(429), status(504), whole)
-	_, err := open(t, serve(t, s), quick).TryPost(t.Context(), nil, 1<<20)
-	wantError(t, err, remote.ErrServer, "504")
+	err := poster(t, serve(t, s), quick).TryPost(t.Context(), nil, 1<<20, func(io.Reader) error { return nil })
+	wantError(t, err, transfer.ErrServer, "504")
 	s.wantRequests(t, 2)
 }

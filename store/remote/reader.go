@@ -7,40 +7,17 @@ import (
 	"io"
 	"io/fs"
 	"net/http"
-	"strings"
 
-	"github.com/ledgerstore/ledgerstore/internal/base/record"
+	"github.com/ledgerstore/ledgerstore/internal/edge/transfer"
 )
-
-// download is one attempt's part of a file.
-type download struct {
-	body    io.ReadCloser
-	start   int64  // the offset of body's first byte
-	length  int64  // of body; zero or less if unknown
-	version string // differs once the file is replaced; may be empty
-}
-
-// newDownload takes ownership of body. contentRange is empty for a whole file.
-func newDownload(body io.ReadCloser, length int64, version, contentRange string) (download, error) {
-	d := download{body: body, length: length, version: strings.TrimPrefix(version, "W/")}
-	if contentRange != "" {
-		if _, err := fmt.Sscanf(contentRange, "bytes %d-", &d.start); err != nil {
-			_ = body.Close()
-			return download{}, fmt.Errorf("the server sent the malformed Content-Range %q", contentRange)
-		}
-	}
-	return d, nil
-}
-
-func rangeFrom(offset int64) string { return fmt.Sprintf("bytes=%d-", offset) }
 
 // reader joins as many downloads as it takes to read a file.
 type reader struct {
 	ctx     context.Context
 	tree    *Tree
 	name    string
-	retrier *retrier
-	current download
+	retrier *transfer.Retrier
+	current transfer.Download
 	offset  int64
 	size    int64
 	err     error // once set, current is closed
@@ -48,17 +25,17 @@ type reader struct {
 
 // connect starts a download at r.offset.
 func (r *reader) connect() error {
-	return r.retrier.do(r.ctx, func() error {
-		d, err := r.tree.backend.get(r.ctx, r.name, r.offset)
-		if status, ok := errors.AsType[statusError](err); ok && status.status == http.StatusRequestedRangeNotSatisfiable {
+	return r.retrier.Do(r.ctx, func() error {
+		d, err := r.tree.backend.Get(r.ctx, r.name, r.offset)
+		if transfer.HasStatus(err, http.StatusRequestedRangeNotSatisfiable) {
 			// The drop came after the last byte, or the file shrank. Reading again tells which.
-			d, err = r.tree.backend.get(r.ctx, r.name, 0)
+			d, err = r.tree.backend.Get(r.ctx, r.name, 0)
 		}
 		if err != nil {
 			return err
 		}
 		if err := r.catchUp(d); err != nil {
-			_ = d.body.Close()
+			_ = d.Body.Close()
 			return err
 		}
 		r.current = d
@@ -67,26 +44,26 @@ func (r *reader) connect() error {
 }
 
 // catchUp skips the bytes of d that the caller has had already.
-func (r *reader) catchUp(d download) error {
-	if r.offset > 0 && d.version != r.current.version {
-		return record.ErrReplaced
+func (r *reader) catchUp(d transfer.Download) error {
+	if r.offset > 0 && d.Version != r.current.Version {
+		return ErrReplaced
 	}
-	if d.start < 0 || d.start > r.offset {
-		return fmt.Errorf("the server sent offset %d when asked for %d", d.start, r.offset)
+	if d.Start < 0 || d.Start > r.offset {
+		return fmt.Errorf("the server sent offset %d when asked for %d", d.Start, r.offset)
 	}
-	_, err := io.CopyN(io.Discard, d.body, r.offset-d.start)
+	_, err := io.CopyN(io.Discard, d.Body, r.offset-d.Start)
 	if errors.Is(err, io.EOF) {
-		return record.ErrReplaced
+		return ErrReplaced
 	}
 	return err
 }
 
 func (r *reader) Read(p []byte) (int, error) {
 	for r.err == nil {
-		n, err := r.current.body.Read(p)
+		n, err := r.current.Body.Read(p)
 		if n > 0 {
 			r.offset += int64(n)
-			r.retrier.failures = 0
+			r.retrier.Progressed()
 		}
 		if err != nil {
 			r.err = r.resume(err)
@@ -100,11 +77,11 @@ func (r *reader) Read(p []byte) (int, error) {
 
 // resume replaces a download that ended with cause, or returns the error that ends the file.
 func (r *reader) resume(cause error) error {
-	_ = r.current.body.Close()
+	_ = r.current.Body.Close()
 	if cause == io.EOF { //nolint:errorlint // only a bare EOF is a clean end
 		return io.EOF
 	}
-	if err := r.retrier.failed(r.ctx, cause); err != nil {
+	if err := r.retrier.Failed(r.ctx, cause); err != nil {
 		return err
 	}
 	return r.connect()
@@ -118,14 +95,5 @@ func (r *reader) Close() error {
 		return nil
 	}
 	r.err = fs.ErrClosed
-	return r.current.body.Close()
-}
-
-// ReadAll reads r to its end. It fails with ErrTooLarge rather than hold more than limit bytes.
-func ReadAll(r io.Reader, limit int64) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(r, limit+1))
-	if int64(len(data)) > limit {
-		return nil, fmt.Errorf("%w: over %d bytes", ErrTooLarge, limit)
-	}
-	return data, err
+	return r.current.Body.Close()
 }

@@ -1,11 +1,13 @@
-// Package remote reads and writes a tree of files at a path or at a file, http, https, s3 or gs URL.
+// Package remote opens a history archive, or any other tree of files, at a path or a URL. A [Tree] is what
+// store.Import, store.Repair and Store.Publish take as their archive.
 //
-// A backend makes one attempt at one request. Time-outs, retries and resumed
-// downloads sit above the backends, so every kind of URL behaves alike.
+// Paths and file, http and https URLs always work. For s3 and gs URLs, add the sub-package s3 or gcs to
+// [Options].Clouds. A program that imports neither links no cloud client.
+//
+// Every kind of URL has the same time-outs, retries and resumed downloads.
 package remote
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,18 +15,38 @@ import (
 	"io/fs"
 	"log/slog"
 	"net/http"
-	"net/url"
 	"time"
+
+	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/base/record"
+	"github.com/ledgerstore/ledgerstore/internal/edge/transfer"
 )
 
 // Self is the name of the location itself, for one that is a file and not a directory.
-const Self = "."
+const Self = transfer.Self
+
+var (
+	// ErrUnavailable means that every attempt failed in a way that may pass, such as a time-out or HTTP 503.
+	ErrUnavailable = transfer.ErrUnavailable
+	// ErrForbidden is HTTP 403, which a bucket that cannot be listed also answers for an absent file.
+	ErrForbidden = transfer.ErrForbidden
+	// ErrReplaced means that a download could not resume, because the server now has another version of the file.
+	ErrReplaced = record.ErrReplaced
+)
+
+// A Cloud gives access to the buckets of one kind of URL. The sub-packages s3 and gcs make them.
+type Cloud transfer.Cloud
 
 // Options configure a Tree. The zero value is ready to use.
 type Options struct {
-	Logger *slog.Logger // receives a warning for each retry; nil discards them
+	// Clouds are the kinds of bucket that a location may name.
+	Clouds []Cloud
 	// Header, such as an API key, goes to the host of an http(s) location and to no other. It is never shown.
 	Header http.Header
+	// Logger receives a warning for each retry. Nil discards them.
+	Logger *slog.Logger
+	// Retried, if set, hears each failure that is followed by another attempt. Calls may be concurrent.
+	Retried func(error)
 	Timings
 }
 
@@ -36,81 +58,62 @@ type Timings struct {
 	Attempts   int           // tries in a row without progress: 8
 }
 
-// WithDefaults returns t with its zero fields filled in.
-func (t Timings) WithDefaults() Timings {
-	return Timings{
-		Stall:      cmp.Or(t.Stall, 30*time.Second),
-		Backoff:    cmp.Or(t.Backoff, 250*time.Millisecond),
-		MaxBackoff: cmp.Or(t.MaxBackoff, 30*time.Second),
-		Attempts:   cmp.Or(t.Attempts, 8),
-	}
-}
-
-// backend makes single attempts. Names are valid for fs.ValidPath.
-type backend interface {
-	// get opens a file at offset, or before it if the server cannot skip.
-	get(ctx context.Context, name string, offset int64) (download, error)
-	stat(ctx context.Context, name string) error
-	list(ctx context.Context, dir string, limit int) ([]string, error)
-	put(ctx context.Context, name string, write func(io.Writer) error) error
-}
-
-// Tree is a tree of files with slash-separated names. It is safe for concurrent use.
+// A Tree is a tree of files with slash-separated names. It is safe for concurrent use.
 //
 // Its errors name the file and hide the URL's credentials. They match fs.ErrNotExist,
 // ErrForbidden, ErrUnavailable or the context's error where one of those is the cause.
 type Tree struct {
-	location  *url.URL
-	header    http.Header
-	backend   backend
-	transport *transport
-	timings   Timings
-	logger    *slog.Logger
+	client  *transfer.Client
+	backend transfer.Backend
 }
 
-// Open prepares to use the tree at location. It reads credentials from the
-// environment, but sends no request and creates nothing.
+// Open prepares to use the tree at location, which is a path or a URL. It sends no request and creates nothing.
+// The error matches errors.ErrUnsupported for a kind of URL that neither this package nor o.Clouds serves.
 func Open(ctx context.Context, location string, o Options) (*Tree, error) {
-	u, err := parseLocation(location)
+	client, err := transfer.NewClient(location, transfer.Settings{Logger: o.Logger, Header: o.Header, Retried: o.Retried, Timings: transfer.Timings(o.Timings)})
 	if err != nil {
 		return nil, err
 	}
-	t := &Tree{location: u, header: o.Header.Clone(), timings: o.WithDefaults(), logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler))}
-	t.transport = newTransport(t.timings.Stall)
-	switch u.Scheme {
-	case "":
-		t.backend, err = openLocal(u.Path)
-	case "http", "https":
-		t.backend = &web{root: u, client: &http.Client{Transport: originHeader{u, t.header, t.transport}}}
-	case "s3":
-		t.backend, err = openS3(ctx, u, t.transport, t.logger)
-	case "gs":
-		t.backend, err = openGCS(ctx, u, t.transport, t.logger)
-	default:
-		err = errors.New("unknown kind of URL: use a path or a file, http, https, s3 or gs URL")
-	}
+	backend, err := openBackend(ctx, client, o.Clouds)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", t, err)
+		return nil, fmt.Errorf("%s: %w", client, err)
 	}
-	return t, nil
+	return &Tree{client, backend}, nil
+}
+
+func openBackend(ctx context.Context, client *transfer.Client, clouds []Cloud) (transfer.Backend, error) {
+	for _, cloud := range clouds {
+		if cloud := transfer.Cloud(cloud); cloud.Serves(client) {
+			return cloud.Open(ctx, client)
+		}
+	}
+	switch scheme := client.Root.Scheme; scheme {
+	case "":
+		return openLocal(client.Root.Path)
+	case "http", "https":
+		return &web{root: client.Root, client: client.HTTP()}, nil
+	case "s3", "gs":
+		return nil, fault.New(errors.ErrUnsupported, "Options.Clouds has no cloud for %s URLs", scheme)
+	}
+	return nil, fault.New(errors.ErrUnsupported, "unknown kind of URL: use a path or a file, http, https, s3 or gs URL")
 }
 
 // Open returns the file's bytes as they are stored, never decompressed. A dropped or
-// stalled download resumes by itself, or gives record.ErrReplaced if the file has changed meanwhile.
+// stalled download resumes by itself, or gives ErrReplaced if the file has changed meanwhile.
 // ctx covers the reads too. The caller closes the result, whose method Size() int64 gives
 // the file's length, or zero for a pipe or a server that does not say.
 func (t *Tree) Open(ctx context.Context, name string) (io.ReadCloser, error) {
-	r := &reader{ctx: ctx, tree: t, name: name, retrier: t.retrier("read", name)}
+	r := &reader{ctx: ctx, tree: t, name: name, retrier: t.client.Retrier("read", name)}
 	if err := r.connect(); err != nil {
 		return nil, err
 	}
-	r.size = max(r.current.length, 0)
+	r.size = max(r.current.Length, 0)
 	return r, nil
 }
 
 // Has reports whether the file exists.
 func (t *Tree) Has(ctx context.Context, name string) (bool, error) {
-	err := t.retrier("look for", name).do(ctx, func() error { return t.backend.stat(ctx, name) })
+	err := t.client.Retrier("look for", name).Do(ctx, func() error { return t.backend.Stat(ctx, name) })
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	}
@@ -120,8 +123,8 @@ func (t *Tree) Has(ctx context.Context, name string) (bool, error) {
 // List returns the first names in the directory dir in byte order, at most limit of them.
 // A subdirectory's name ends in a slash. Over http(s) the error is errors.ErrUnsupported.
 func (t *Tree) List(ctx context.Context, dir string, limit int) (names []string, err error) {
-	err = t.retrier("list", dir).do(ctx, func() error {
-		names, err = t.backend.list(ctx, dir, limit)
+	err = t.client.Retrier("list", dir).Do(ctx, func() error {
+		names, err = t.backend.List(ctx, dir, limit)
 		return err
 	})
 	return names, err
@@ -130,23 +133,16 @@ func (t *Tree) List(ctx context.Context, dir string, limit int) (names []string,
 // Put creates or replaces the file with what write writes: whole and durable on a nil
 // return, and never in part. Each retry calls write again, to start from the first byte.
 // An error of write's own is returned without a retry. Over http(s) the error is errors.ErrUnsupported.
+// In a directory, the first Put also removes the temporary files that a killed writer left behind.
 func (t *Tree) Put(ctx context.Context, name string, write func(io.Writer) error) error {
-	return t.retrier("write", name).do(ctx, func() error { return t.backend.put(ctx, name, write) })
-}
-
-// Path returns the tree's path, if it is on this machine.
-func (t *Tree) Path() (path string, ok bool) {
-	if t.location.Scheme != "" {
-		return "", false
-	}
-	return t.location.Path, true
+	return t.client.Retrier("write", name).Do(ctx, func() error { return t.backend.Put(ctx, name, write) })
 }
 
 // String returns the location without its credentials.
-func (t *Tree) String() string { return describe(t.location, Self) }
+func (t *Tree) String() string { return t.client.String() }
 
 // Close drops idle connections. Files that are still open stay readable.
 func (t *Tree) Close() error {
-	t.transport.base.CloseIdleConnections()
+	t.client.Close()
 	return nil
 }

@@ -14,10 +14,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ledgerstore/ledgerstore/internal/testing/testenv"
 	"github.com/ledgerstore/ledgerstore/store/remote"
 )
 
-var quick = remote.Options{Timings: remote.Timings{Stall: 10 * time.Second, Backoff: time.Millisecond, MaxBackoff: 5 * time.Millisecond, Attempts: 3}}
+var quick = remote.Options{Clouds: testenv.Clouds, Timings: remote.Timings{Stall: 10 * time.Second, Backoff: time.Millisecond, MaxBackoff: 5 * time.Millisecond, Attempts: 3}}
 
 func open(t *testing.T, location string, o remote.Options) *remote.Tree {
 	t.Helper()

@@ -3,45 +3,110 @@ package source
 import (
 	"context"
 	"io"
+	"sync"
 )
 
-// feed runs a producer ahead of its consumer, who never waits past the end of the context.
-type feed[T any] struct {
+// A feed is the read-ahead of one loop over a source: a queue of ledgers, bounded in bytes, between the goroutine that
+// reads them and the loop. It also knows whether the source has more ledgers than it has read.
+type feed struct {
 	ctx   context.Context
-	items chan T
-	err   error // the producer's, readable once items is closed
+	limit int // the bytes that the queue may hold; a larger ledger waits until it is empty
+
+	mu      sync.Mutex
+	changed sync.Cond
+	queue   [][]byte
+	size    int      // the capacity of the queue's buffers
+	spare   [][]byte // buffers that the loop has finished with
+	ended   error    // io.EOF after a clean end
+
+	next    uint64 // the ledger after the last one queued
+	tip     uint64 // the newest ledger that the source is known to have
+	stalled bool   // the source has failed, or lacked the next ledger, since the last one was queued
 }
 
-// startFeed runs produce, at most depth items ahead. emit returns an error once ctx has ended.
-func startFeed[T any](ctx context.Context, depth int, produce func(emit func(T) error) error) *feed[T] {
-	f := &feed[T]{ctx: ctx, items: make(chan T, depth)}
-	go func() {
-		defer close(f.items)
-		f.err = produce(func(item T) error {
-			select {
-			case f.items <- item:
-			case <-ctx.Done():
-			}
-			return ctx.Err()
-		})
-	}()
+const maxSpare = 4
+
+func newFeed(ctx context.Context, limit int, next uint32) *feed {
+	f := &feed{ctx: ctx, limit: limit, next: uint64(next)}
+	f.changed.L = &f.mu
+	context.AfterFunc(ctx, func() { f.update(func() {}) })
 	return f
 }
 
-// next returns the next item, or after the last one the producer's error or io.EOF.
-func (f *feed[T]) next() (item T, err error) {
-	var ok bool
-	select {
-	case item, ok = <-f.items:
-	case <-f.ctx.Done():
+func (f *feed) update(change func()) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	change()
+	f.changed.Broadcast()
+}
+
+// put queues a copy of meta, once there is room. Its only error is the context's.
+func (f *feed) put(meta []byte) error {
+	var buffer []byte
+	f.update(func() {
+		for len(f.queue) > 0 && f.size+len(meta) > f.limit && f.ctx.Err() == nil {
+			f.changed.Wait()
+		}
+		if last := len(f.spare) - 1; last >= 0 {
+			buffer, f.spare[last], f.spare = f.spare[last], nil, f.spare[:last]
+		}
+	})
+	if err := f.ctx.Err(); err != nil {
+		return err
 	}
-	switch {
-	case f.ctx.Err() != nil:
-		return item, f.ctx.Err()
-	case ok:
-		return item, nil
-	case f.err != nil:
-		return item, f.err
+	if cap(buffer) < len(meta) || cap(buffer) > 2*len(meta) {
+		buffer = make([]byte, 0, len(meta)+len(meta)/8+wordSize) // room for the next to be a little larger
 	}
-	return item, io.EOF
+	buffer = append(buffer[:0], meta...)
+	f.update(func() {
+		f.queue, f.size = append(f.queue, buffer), f.size+cap(buffer)
+		f.next, f.stalled = f.next+1, false
+	})
+	return nil
+}
+
+// take returns the next ledger, or after the last one the error that ended the feed. It never waits past the context.
+func (f *feed) take() (meta []byte, err error) {
+	f.update(func() {
+		for len(f.queue) == 0 && f.ended == nil && f.ctx.Err() == nil {
+			f.changed.Wait()
+		}
+		switch {
+		case f.ctx.Err() != nil:
+			err = f.ctx.Err()
+		case len(f.queue) == 0:
+			err = f.ended
+		default:
+			meta, f.queue[0], f.queue = f.queue[0], nil, f.queue[1:]
+			f.size -= cap(meta)
+		}
+	})
+	return meta, err
+}
+
+// recycle takes back what take returned.
+func (f *feed) recycle(meta []byte) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if len(f.spare) < maxSpare && cap(meta) <= f.limit/maxSpare {
+		f.spare = append(f.spare, meta)
+	}
+}
+
+// end says that no more ledgers will be put, because of err if there is one.
+func (f *feed) end(err error) {
+	if err == nil {
+		err = io.EOF
+	}
+	f.update(func() { f.ended = err })
+}
+
+func (f *feed) stall() { f.update(func() { f.stalled = true }) }
+
+func (f *feed) setTip(tip uint64) { f.update(func() { f.tip = tip }) }
+
+func (f *feed) ready() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.ctx.Err() == nil && (len(f.queue) > 0 || f.ended == nil && !f.stalled && f.next <= f.tip)
 }

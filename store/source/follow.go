@@ -2,12 +2,15 @@ package source
 
 import (
 	"context"
-	"errors"
+	"io"
 	"iter"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/edge/transfer"
 	"github.com/ledgerstore/ledgerstore/store/remote"
 )
 
@@ -17,34 +20,97 @@ const firstLedger = 2
 // behindWarning is repeated, since after a reset the wait would last for months and end in another history.
 const behindWarning = "the source is behind the store; waiting for it. If the network was reset, import again into a new directory"
 
-// ledgers makes an iterator of run, whose context ends when the loop does.
-// emit returns an error once the loop wants no more.
-func ledgers(ctx context.Context, run func(ctx context.Context, emit func(xdr.LedgerCloseMetaView) error) error) iter.Seq2[xdr.LedgerCloseMetaView, error] {
+// A kind is a stream, a lake or an RPC server.
+type kind interface {
+	// fill puts ledgers in the feed until the source ends or fails, or ctx ends.
+	fill(ctx context.Context, from uint32, out *feed) error
+}
+
+// opened is the one implementation of Source. It runs a kind ahead of the caller's loop, and holds what all kinds share.
+type opened struct {
+	Options
+	kind   kind
+	tree   *remote.Tree     // nil for standard input
+	client *transfer.Client // for RPC calls to the tree's location
+	feed   atomic.Pointer[feed]
+
+	tipMu sync.Mutex // keeps the calls of Options.Tip in order
+	tip   uint32
+}
+
+func (s *opened) Ledgers(ctx context.Context, from uint32) iter.Seq2[xdr.LedgerCloseMetaView, error] {
 	return func(yield func(xdr.LedgerCloseMetaView, error) bool) {
+		var filler sync.WaitGroup
+		limit := s.readAhead()
+		if _, isStream := s.kind.(*stream); isStream {
+			limit = min(limit, maxStreamAhead)
+		} else {
+			defer filler.Wait() // not for a stream: a read of standard input cannot be interrupted
+		}
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		err := run(ctx, func(meta xdr.LedgerCloseMetaView) error {
-			if !yield(meta, nil) {
-				return errLoopEnded
+		ledgers := newFeed(ctx, limit, max(from, firstLedger))
+		s.feed.Store(ledgers)
+		filler.Go(func() { ledgers.end(classify(ctx, s.kind.fill(ctx, from, ledgers))) })
+		for {
+			meta, err := ledgers.take()
+			if err == io.EOF || !yield(meta, err) || err != nil { //nolint:errorlint // only a bare EOF is a clean end
+				return
 			}
-			return ctx.Err()
-		})
-		if err != nil && !errors.Is(err, errLoopEnded) {
-			yield(nil, err)
+			ledgers.recycle(meta)
 		}
 	}
 }
 
-var errLoopEnded = errors.New("the loop has ended")
+func (s *opened) Ready() bool {
+	if ledgers := s.feed.Load(); ledgers != nil {
+		return ledgers.ready()
+	}
+	file, isStream := s.kind.(*stream)
+	return isStream && file.regular
+}
+
+func (s *opened) Close() error {
+	if s.tree == nil {
+		return nil
+	}
+	s.client.Close()
+	return s.tree.Close()
+}
+
+// readAhead is the share of the memory budget for ledgers that wait their turn. A lake's downloads take as much again.
+func (s *opened) readAhead() int { return int(min(s.Memory/16, 1<<30)) }
+
+// sawTip notes that the source has a ledger. If it is known to be the newest, the tip may also go back to it.
+func (s *opened) sawTip(ledger uint32, isNewest bool) {
+	s.tipMu.Lock()
+	defer s.tipMu.Unlock()
+	if ledger > s.tip || ledger < s.tip && isNewest {
+		if s.tip = ledger; s.Tip != nil {
+			s.Tip(ledger)
+		}
+	}
+	s.feed.Load().setTip(uint64(s.tip))
+}
+
+// retrying notes a failure after which the source tries again.
+func (s *opened) retrying(cause error) {
+	if ledgers := s.feed.Load(); ledgers != nil {
+		ledgers.stall()
+	}
+	if s.Retried != nil {
+		s.Retried(cause)
+	}
+}
 
 // outage paces and logs the attempts on a source that is failing.
 type outage struct {
-	Options
+	source   *opened
 	failures int
 	since    time.Time
 }
 
-// endure logs cause and backs off. Its only error is the context's.
+// endure reports cause and backs off. Its only error is the context's.
 func (o *outage) endure(ctx context.Context, cause error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
@@ -52,15 +118,16 @@ func (o *outage) endure(ctx context.Context, cause error) error {
 	if o.failures++; o.failures == 1 {
 		o.since = time.Now()
 	}
-	pause := o.Pause(o.failures)
-	o.Logger.Warn("the source is down; waiting for it", "error", cause, "pause", pause.Round(time.Millisecond))
-	return remote.Sleep(ctx, pause)
+	pause := o.source.client.Timings.Pause(o.failures)
+	o.source.retrying(cause)
+	o.source.Logger.Warn("the source is down; waiting for it", "error", cause, "pause", pause.Round(time.Millisecond))
+	return transfer.Sleep(ctx, pause)
 }
 
 // over notes that the source has answered.
 func (o *outage) over() {
 	if o.failures > 0 {
-		o.Logger.Info("the source is back", "after", time.Since(o.since).Round(time.Second))
+		o.source.Logger.Info("the source is back", "after", time.Since(o.since).Round(time.Second))
 	}
 	o.failures = 0
 }

@@ -5,57 +5,54 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"iter"
 	"math"
+	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/stellar/go-stellar-sdk/xdr"
-
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
-	"github.com/ledgerstore/ledgerstore/internal/base/record"
+	"github.com/ledgerstore/ledgerstore/internal/edge/transfer"
 	"github.com/ledgerstore/ledgerstore/store/remote"
 )
 
 // maxSearchInterval spaces out the searches for a hole while a lake stands still.
 const maxSearchInterval = 10 * time.Minute
 
+// A lake is listed for its tip this often, and for no longer than this.
+const tipInterval, tipTimeout = time.Minute, 10 * time.Second
+
 // lake is a SEP-54 data lake.
 type lake struct {
 	layout
-	tree      *remote.Tree
-	options   Options
+	*opened
 	bare      bool         // it has no .config.json
 	extension atomic.Int32 // the index in extensions of the last one found
 }
 
-// ErrNoLakeConfig marks a location that has no .config.json. If it is a lake, Options.Lake can open it.
-var ErrNoLakeConfig = errors.New("the lake has no " + configName)
-
-func openLake(ctx context.Context, tree *remote.Tree, o Options) (Source, error) {
-	l, err := readLayout(ctx, tree)
+func openLake(ctx context.Context, s *opened) (kind, error) {
+	l, err := readLayout(ctx, s.tree)
 	switch {
 	case errors.Is(err, remote.ErrUnavailable):
 		return nil, err
-	case absent(err) && o.Lake.given():
-		return openBareLake(ctx, tree, o)
+	case absent(err) && s.Lake.given():
+		return openBareLake(ctx, s)
 	case absent(err):
 		return nil, otherKind{fault.New(ErrNoLakeConfig, "not a data lake: %w", err)}
 	case err != nil:
 		return nil, otherKind{fmt.Errorf("not a data lake: %w", err)}
-	case o.Lake.given() && o.Lake.describe() != l.describe():
-		return nil, fmt.Errorf("%s in %s has %s, but %s were given", configName, tree, l.describe(), o.Lake.describe())
+	case s.Lake.given() && s.Lake.describe() != l.describe():
+		return nil, fmt.Errorf("%s in %s has %s, but %s were given", configName, s.tree, l.describe(), s.Lake.describe())
 	}
-	if err := o.checkNetwork(tree.String(), l.NetworkPassphrase); err != nil {
+	if err := s.checkNetwork(s.tree.String(), l.NetworkPassphrase); err != nil {
 		return nil, err
 	}
-	return &lake{layout: l, tree: tree, options: o}, nil
+	return &lake{layout: l, opened: s}, nil
 }
 
 // openBareLake opens a lake that has no configuration. Wrong sizes would make every
 // batch look absent, so they are tried on the newest batch if the lake can be listed.
-func openBareLake(ctx context.Context, tree *remote.Tree, o Options) (Source, error) {
-	l := &lake{layout: layout{LakeSizes: o.Lake}, tree: tree, options: o, bare: true}
+func openBareLake(ctx context.Context, s *opened) (kind, error) {
+	l := &lake{layout: layout{LakeSizes: s.Lake}, opened: s, bare: true}
 	newest, err := l.newestListed(ctx, remote.Self)
 	if err != nil || newest == 0 {
 		return l, nil
@@ -65,7 +62,7 @@ func openBareLake(ctx context.Context, tree *remote.Tree, o Options) (Source, er
 		return nil, err
 	}
 	if !found {
-		return nil, fmt.Errorf("the names of the files in %s do not fit %s", tree, o.Lake.describe())
+		return nil, fmt.Errorf("the names of the files in %s do not fit %s", s.tree, s.Lake.describe())
 	}
 	return l, nil
 }
@@ -76,7 +73,7 @@ func readLayout(ctx context.Context, tree *remote.Tree) (layout, error) {
 		return layout{}, err
 	}
 	defer file.Close()
-	data, err := remote.ReadAll(file, maxConfigSize)
+	data, err := transfer.ReadAll(file, maxConfigSize)
 	var l layout
 	if err == nil {
 		l, err = parseLayout(data)
@@ -87,65 +84,76 @@ func readLayout(ctx context.Context, tree *remote.Tree) (layout, error) {
 	return l, nil
 }
 
-func (l *lake) Close() error { return l.tree.Close() }
-
 // absent takes a 403 for a 404, which is how a bucket that cannot be listed says it.
 func absent(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, remote.ErrForbidden)
 }
 
-func (l *lake) Ledgers(ctx context.Context, from uint32) iter.Seq2[xdr.LedgerCloseMetaView, error] {
-	from = max(from, firstLedger)
-	return ledgers(ctx, func(ctx context.Context, emit func(xdr.LedgerCloseMetaView) error) error {
-		batches, err := newBatchReader(l)
-		if err != nil {
+func (l *lake) fill(ctx context.Context, from uint32, out *feed) error {
+	batches, err := newBatchReader(l, max(from, firstLedger), out)
+	if err != nil {
+		return err
+	}
+	defer batches.close()
+	if l.Tip != nil {
+		var watcher sync.WaitGroup
+		defer watcher.Wait()
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		watcher.Go(func() { l.watchTip(ctx) })
+	}
+	// A lake that lacks the very first batch may start later, so it is searched at once.
+	for firstSearch := time.Duration(0); batches.next <= math.MaxUint32; firstSearch = l.Patience {
+		if err := l.await(ctx, batches, firstSearch); err != nil {
 			return err
 		}
-		defer batches.close()
-		// A lake that lacks the very first batch may start later, so it is searched at once.
-		var firstSearch time.Duration
-		for next := uint64(from); next <= math.MaxUint32; firstSearch = l.options.Patience {
-			metas, err := l.await(ctx, batches, uint32(next), firstSearch)
-			for _, meta := range metas {
-				if err := emit(meta); err != nil {
-					return err
-				}
-			}
-			if err != nil {
-				return err
-			}
-			next += uint64(len(metas))
-		}
-		return nil
-	})
+	}
+	return nil
 }
 
-// await returns the ledgers from next to the end of its batch, however long they take to appear.
-// While they are absent it searches for later ones: after firstSearch, then ever less often.
-// Some ledgers may come with an error, as from [batchReader.read].
-func (l *lake) await(ctx context.Context, batches *batchReader, next uint32, firstSearch time.Duration) ([]xdr.LedgerCloseMetaView, error) {
+// watchTip lists the lake now and then, since far from the tip the downloads do not show where it is.
+// It ends if the lake cannot be listed.
+func (l *lake) watchTip(ctx context.Context) {
+	for {
+		listing, cancel := context.WithTimeout(ctx, tipTimeout)
+		newest, err := l.newestListed(listing, remote.Self)
+		cancel()
+		if _, last := l.span(newest); newest > 0 {
+			l.sawTip(last, false)
+		}
+		if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, remote.ErrForbidden) || transfer.Sleep(ctx, tipInterval) != nil {
+			return
+		}
+	}
+}
+
+// await passes on the rest of the next batch, however long it takes to appear.
+// While it is absent, await searches for later ones: after firstSearch, then ever less often.
+func (l *lake) await(ctx context.Context, batches *batchReader, firstSearch time.Duration) error {
 	var (
-		down     = outage{Options: l.options}
-		interval = l.options.Patience
+		down     = outage{source: l.opened}
+		interval = l.Patience
 		searchAt = time.Now().Add(firstSearch)
 		flaw     error     // a hole or damage, which an upload under way would also look like
 		flawAt   time.Time // when to believe it
 	)
 	suspect := func(err error) {
 		if flaw == nil {
-			l.options.Logger.Warn("the lake may be faulty; giving it a moment", "error", err)
-			flawAt = time.Now().Add(l.options.Patience)
+			l.retrying(err)
+			l.Logger.Warn("the lake may be faulty; giving it a moment", "error", err)
+			flawAt = time.Now().Add(l.Patience)
 		}
 		flaw = err
 	}
 	for {
 		lastChance := flaw != nil && time.Now().After(flawAt)
-		metas, err := batches.read(ctx, next)
+		err := batches.read(ctx)
+		next := uint32(batches.next)
 		switch {
 		case err == nil:
 			down.over()
-			return metas, nil
-		case errors.Is(err, errDamaged):
+			return nil
+		case errors.Is(err, errUnfinished):
 			suspect(err)
 			err = nil
 		case absent(err) && flaw == nil && !time.Now().Before(searchAt):
@@ -159,8 +167,8 @@ func (l *lake) await(ctx context.Context, batches *batchReader, next uint32, fir
 			}
 		case absent(err):
 			err = nil
-		case !errors.Is(err, remote.ErrUnavailable) && !errors.Is(err, record.ErrReplaced):
-			return metas, err
+		case !errors.Is(err, remote.ErrUnavailable) && !errors.Is(err, remote.ErrReplaced):
+			return err
 		}
 
 		switch {
@@ -170,10 +178,10 @@ func (l *lake) await(ctx context.Context, batches *batchReader, next uint32, fir
 			err = flaw
 		default:
 			down.over()
-			err = remote.Sleep(ctx, l.options.Poll)
+			err = transfer.Sleep(ctx, l.Poll)
 		}
 		if err != nil {
-			return nil, err
+			return err
 		}
 	}
 }

@@ -1,7 +1,7 @@
 package source
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -9,80 +9,33 @@ import (
 	"io"
 
 	"github.com/klauspost/compress/zstd"
-	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/record"
-	"github.com/ledgerstore/ledgerstore/store/remote"
+	"github.com/ledgerstore/ledgerstore/internal/edge/transfer"
 )
 
-const (
-	maxBatchSize = 1 << 30 // compressed or not
-	maxAhead     = 16      // downloads under way
-	headSize     = 8 << 20 // what each holds before its turn; the rest waits in the connection
-)
+// maxBatchSize bounds a batch, compressed or not. It is never held whole.
+const maxBatchSize = 1 << 30
 
-var errDamaged = errors.New("the batch is damaged")
-
-// download is a batch being fetched ahead of its turn.
-type download struct {
-	cancel context.CancelFunc
-	done   chan struct{} // closed once the fields below are set
-	name   string
-	head   []byte
-	rest   io.ReadCloser // nil if the batch could not be opened
-	err    error
-}
-
-func (l *lake) startDownload(ctx context.Context, batch uint32) *download {
-	ctx, cancel := context.WithCancel(ctx)
-	d := &download{cancel: cancel, done: make(chan struct{})}
-	go func() {
-		defer close(d.done)
-		preferred := int(l.extension.Load())
-		for i := range extensions {
-			extension := (preferred + i) % len(extensions)
-			d.name = l.stem(batch) + extensions[extension]
-			if d.rest, d.err = l.tree.Open(ctx, d.name); d.err == nil {
-				l.extension.Store(int32(extension))
-				d.head, d.err = io.ReadAll(io.LimitReader(d.rest, headSize))
-			}
-			if d.rest != nil || !absent(d.err) {
-				return
-			}
-		}
-	}()
-	return d
-}
-
-func (d *download) finish() ([]byte, error) {
-	defer d.discard()
-	if <-d.done; d.err != nil || len(d.head) < headSize {
-		return d.head, d.err
-	}
-	return remote.ReadAll(io.MultiReader(bytes.NewReader(d.head), d.rest), maxBatchSize)
-}
-
-func (d *download) discard() {
-	d.cancel()
-	if <-d.done; d.rest != nil {
-		_ = d.rest.Close()
-	}
-}
+// errUnfinished marks a batch that is cut or does not decompress, which is also how an upload under way looks.
+var errUnfinished = errors.New("the batch is unfinished")
 
 // batchReader reads consecutive batches. It fetches further ahead with each
 // success, and not at all after a failure, so the tip sees one request at a time.
 type batchReader struct {
 	*lake
+	out     *feed
+	next    uint64      // the first ledger that out has not been given
 	queue   []*download // the next batch and those after it
 	streak  int
 	decoder *zstd.Decoder
-	buffer  []byte
+	content window
 }
 
-func newBatchReader(l *lake) (*batchReader, error) {
-	decoder, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(maxBatchSize), zstd.WithDecoderMaxWindow(record.MaxZstdWindow))
-	return &batchReader{lake: l, decoder: decoder}, err
+func newBatchReader(l *lake, next uint32, out *feed) (*batchReader, error) {
+	decoder, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(record.MaxZstdWindow))
+	return &batchReader{lake: l, out: out, next: uint64(next), decoder: decoder}, err
 }
 
 func (r *batchReader) close() {
@@ -97,70 +50,120 @@ func (r *batchReader) reset() {
 	r.queue, r.streak = nil, 0
 }
 
-// read returns the ledgers from next to the end of its batch, valid until the
-// next call. That call must ask for the following batch, unless this one fails.
-// With fault.ErrUnsupported it returns the ledgers before the one that is too new.
-func (r *batchReader) read(ctx context.Context, next uint32) (metas []xdr.LedgerCloseMetaView, err error) {
-	batch := r.batchOf(next)
-	for len(r.queue) < max(min(2*r.streak-1, maxAhead), 1) {
+// read passes on the ledgers from r.next to the end of their batch. If it fails, it may have passed on some of them.
+func (r *batchReader) read(ctx context.Context) error {
+	batch := r.batchOf(uint32(r.next))
+	downloads, _ := r.downloadPlan()
+	for len(r.queue) < max(min(2*r.streak-1, downloads), 1) {
 		r.queue = append(r.queue, r.startDownload(ctx, batch+uint32(len(r.queue))))
 	}
 	d := r.queue[0]
+	defer d.discard()
 	r.queue[0], r.queue = nil, r.queue[1:]
 	r.streak++
 
-	compressed, err := d.finish()
-	if errors.Is(err, remote.ErrTooLarge) {
-		err = fmt.Errorf("%s in %s: %w", d.name, r.tree, err)
-	}
+	<-d.done
+	err := d.err
 	if err == nil {
-		if metas, err = r.unpack(compressed, next); errors.Is(err, fault.ErrUnsupported) {
-			err = fmt.Errorf("%s in %s: %w", d.name, r.tree, err)
-		} else if err != nil {
-			metas, err = nil, fmt.Errorf("%s in %s: %w: %w; export it again or follow another source", d.name, r.tree, errDamaged, err)
-		}
+		err = r.explain(ctx, d, r.unpack(d, batch))
 	}
 	if err != nil {
+		r.out.stall()
 		r.reset()
 	}
-	return metas, err
+	return err
 }
 
-// unpack checks that a batch holds what its name says, and returns its ledgers from next on.
-func (r *batchReader) unpack(compressed []byte, next uint32) (metas []xdr.LedgerCloseMetaView, err error) {
-	if r.buffer, err = r.decoder.DecodeAll(compressed, r.buffer[:0]); err != nil {
-		return nil, fmt.Errorf("decompress it to at most %d MiB: %w", maxBatchSize>>20, err)
+// explain names the batch, and blames its bytes only if nothing else has failed.
+func (r *batchReader) explain(ctx context.Context, d *download, err error) error {
+	switch {
+	case err == nil, ctx.Err() != nil:
+		return ctx.Err()
+	case errors.Is(err, transfer.ErrTooLarge), errors.Is(err, fault.ErrUnsupported):
+		return fmt.Errorf("%s in %s: %w", d.name, r.tree, err)
+	case d.err != nil:
+		return d.err
 	}
-	start, end, count, err := batchRange(r.buffer)
+	damage := fmt.Errorf("%s in %s: the batch is damaged: %w", d.name, r.tree, err)
+	if errors.Is(err, errUnfinished) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return fault.New(errUnfinished, "%w", damage)
+	}
+	return damage
+}
+
+// unpack decodes a batch a ledger at a time, and checks that it holds what its name says.
+func (r *batchReader) unpack(compressed io.Reader, batch uint32) error {
+	if err := r.decoder.Reset(compressed); err != nil {
+		return err
+	}
+	r.content.reset(transfer.Limit(r.decoder, maxBatchSize))
+	start, count, err := r.readRange(batch)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	first, last := r.span(r.batchOf(next))
-	if start < first || start > max(first, firstLedger) || end != last {
-		return nil, fmt.Errorf("it holds ledgers %d to %d, but its name says %d to %d", start, end, first, last)
-	}
-	if uint64(count) != uint64(end-start)+1 {
-		return nil, fmt.Errorf("it holds %d ledgers for the range %d to %d", count, start, end)
-	}
-	rest := r.buffer[batchRangeSize:]
 	for i := range count {
-		ledger := start + i
-		size, err := metaType.Length(rest)
+		meta, err := r.readLedger(start + i)
 		if err != nil {
-			return metas, explainMeta(rest, ledger, err)
+			return err
 		}
-		if err := checkSequence(rest, ledger); err != nil {
+		if i == count-1 && len(r.content.rest) > 0 {
+			return errors.New("more bytes follow its last ledger")
+		}
+		if uint64(start+i) == r.next {
+			if err := r.out.put(meta); err != nil {
+				return err
+			}
+			r.next++
+		}
+	}
+	return nil
+}
+
+func (r *batchReader) readRange(batch uint32) (start, count uint32, err error) {
+	if err := r.topUp(); err != nil {
+		return 0, 0, err
+	}
+	start, end, count, err := batchRange(r.content.rest)
+	first, last := r.span(batch)
+	switch {
+	case err != nil:
+		return 0, 0, err
+	case start < first || start > max(first, firstLedger) || end != last:
+		return 0, 0, fmt.Errorf("it holds ledgers %d to %d, but its name says %d to %d", start, end, first, last)
+	case uint64(count) != uint64(end-start)+1:
+		return 0, 0, fmt.Errorf("it holds %d ledgers for the range %d to %d", count, start, end)
+	}
+	r.content.rest = r.content.rest[batchRangeSize:]
+	return start, count, nil
+}
+
+// readLedger returns the next meta, valid until the next call. Afterwards the window is empty only if the batch has ended.
+func (r *batchReader) readLedger(ledger uint32) ([]byte, error) {
+	for {
+		if err := r.topUp(); err != nil {
 			return nil, err
 		}
-		if ledger >= next {
-			metas = append(metas, rest[:size:size])
+		rest := r.content.rest
+		size, err := metaType.Length(rest)
+		switch {
+		case err == nil && (size < len(rest) || r.content.ended):
+			r.content.rest = rest[size:]
+			return rest[:size], checkSequence(rest, ledger)
+		case err != nil && r.content.ended:
+			return nil, explainMeta(rest, ledger, err)
 		}
-		rest = rest[size:]
+		if err := cmp.Or(checkSequence(rest, ledger), checkStart(rest, ledger)); err != nil {
+			return nil, err
+		}
+		r.content.grow()
 	}
-	if len(rest) > 0 {
-		return nil, fmt.Errorf("%d bytes follow its last ledger", len(rest))
+}
+
+func (r *batchReader) topUp() error {
+	if err := r.content.topUp(); err != nil {
+		return fault.New(errUnfinished, "decompress it: %w", err)
 	}
-	return metas, nil
+	return nil
 }
 
 const batchRangeSize = 3 * wordSize

@@ -13,7 +13,7 @@ import (
 // listLimit leaves room for the files that sort before a lake's newest entry.
 const listLimit = 100
 
-// findHole returns what to import if the lake holds a batch after needed's, which is absent.
+// findHole returns the facts if the lake holds a batch after needed's, which is absent.
 // It returns nil if needed is just the next ledger to come.
 func (l *lake) findHole(ctx context.Context, needed uint32) (*GoneError, error) {
 	// Lapsed credentials and unmounted disks make everything look absent.
@@ -87,16 +87,16 @@ func (l *lake) logWait(ctx context.Context, needed uint32) error {
 			return err
 		}
 		if !found && l.bare {
-			l.options.Logger.Warn("the lake has neither the next batch nor the one before; waiting for it. Check its location, its two sizes and the credentials",
+			l.Logger.Warn("the lake has neither the next batch nor the one before; waiting for it. Check its location, its two sizes and the credentials",
 				"batch", l.stem(l.batchOf(needed)))
 			return nil
 		}
 		if !found {
-			l.options.Logger.Warn(behindWarning, "needed", needed)
+			l.Logger.Warn(behindWarning, "needed", needed)
 			return nil
 		}
 	}
-	l.options.Logger.Info("waiting for the lake's next batch", "ledger", needed)
+	l.Logger.Info("waiting for the lake's next batch", "ledger", needed)
 	return nil
 }
 

@@ -165,24 +165,24 @@ func TestDamagedBatch(t *testing.T) {
 		"ends early":  {testenv.Zstd(t, testenv.Batch(4, 6, metas[:3])), "holds ledgers 4 to 6"},
 		"too few":     {testenv.Zstd(t, testenv.Batch(4, 7, metas[:3])), "holds 3 ledgers"},
 		"other metas": {testenv.Zstd(t, testenv.Batch(4, 7, metas[1:])), "ledger 5 in the place of ledger 4"},
-		"trailer":     {testenv.Zstd(t, slices.Concat(good, make([]byte, 4))), "4 bytes follow"},
+		"trailer":     {testenv.Zstd(t, slices.Concat(good, make([]byte, 4))), "bytes follow"},
 		"cut XDR":     {testenv.Zstd(t, good[:len(good)-4]), "damaged"},
 		"not zstd":    {good, "decompress"},
 		"empty":       {nil, "damaged"},
 		"wide window": {[]byte{0x28, 0xb5, 0x2f, 0xfd, 0, 18 << 3, 1, 0, 0}, "window size exceeded"}, // 256 MiB
-		"huge":        {huge, "size exceeds"},
+		"huge":        {huge, "damaged"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			lake := newLake(t, 4, 1)
 			lake.Write(t, nil)
 			lake.Put(t, lake.Name(4), c.data)
-			follow(t, lake.Location, 4, quick()).wantError(lake.Name(4), c.phrase)
+			follow(t, lake.Location, 7, quick()).wantError(lake.Name(4), c.phrase)
 		})
 	}
 }
 
 func TestBatchLargerThanItsHead(t *testing.T) {
-	filler := make([]byte, headSize+1<<20)
+	filler := make([]byte, 3<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(filler)
 	big := xdr.ScpStatement{Pledges: xdr.ScpStatementPledges{Type: xdr.ScpStatementTypeScpStNominate, Nominate: &xdr.ScpNomination{Votes: []xdr.Value{filler}}}}
 	big.NodeId.Ed25519 = new(xdr.Uint256)

@@ -85,7 +85,7 @@ func TestStreamOfAnotherNetwork(t *testing.T) {
 		o.Passphrase, o.Stdin = passphrase, bytes.NewReader(marked(metas))
 		return follow(t, "-", from, o)
 	}
-	open(network.FutureNetworkPassphrase, 64).want(metas)
+	open(network.FutureNetworkPassphrase, 64).wantGone(64, ledger, ledger)
 	open(network.TestNetworkPassphrase, 64).wantError(network.FutureNetworkPassphrase, network.TestNetworkPassphrase)
 	behind := open(network.TestNetworkPassphrase, ledger+100)
 	if behind.want(metas); behind.log.count("another network") != 1 {

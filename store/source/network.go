@@ -21,8 +21,7 @@ func (o Options) checkNetwork(source, passphrase string) error {
 	if o.Passphrase == "" || passphrase == "" || passphrase == o.Passphrase {
 		return nil
 	}
-	return fmt.Errorf("%s serves the network %q, but the store holds %q: follow a source of the store's network",
-		source, passphrase, o.Passphrase)
+	return fmt.Errorf("%s serves the network %q, but the store holds %q", source, passphrase, o.Passphrase)
 }
 
 // networkOf returns the known network for which a validator signed the header's value, or nothing.

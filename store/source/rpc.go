@@ -5,13 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"iter"
 
 	"github.com/creachadair/jrpc2"
 	protocol "github.com/stellar/go-stellar-sdk/protocols/rpc"
-	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/store/remote"
+	"github.com/ledgerstore/ledgerstore/internal/edge/transfer"
 )
 
 const (
@@ -21,27 +19,16 @@ const (
 
 // rpcServer is a stellar-rpc server. The SDK's client is not used: its requests
 // outlive their context, and it reads answers of any size.
-type rpcServer struct {
-	tree    *remote.Tree
-	options Options
-}
+type rpcServer struct{ *opened }
 
 // Answers are decoded only as far as they are used, since servers differ in the types of other fields.
 type (
 	networkAnswer struct{ Passphrase string }
 	healthAnswer  struct{ OldestLedger, LatestLedger uint32 }
-	ledgersAnswer struct {
-		Ledgers                    []servedLedger
-		OldestLedger, LatestLedger uint32
-	}
-	servedLedger struct {
-		Sequence    uint32
-		MetadataXDR string
-	}
 )
 
-func openRPC(ctx context.Context, tree *remote.Tree, o Options) (Source, error) {
-	network, err := call[networkAnswer](ctx, tree, protocol.GetNetworkMethodName, nil)
+func openRPC(ctx context.Context, s *opened) (kind, error) {
+	network, err := call[networkAnswer](ctx, s.client, protocol.GetNetworkMethodName)
 	if _, speaksRPC := errors.AsType[*jrpc2.Error](err); speaksRPC {
 		return nil, err
 	}
@@ -51,28 +38,28 @@ func openRPC(ctx context.Context, tree *remote.Tree, o Options) (Source, error) 
 	if err != nil {
 		return nil, otherKind{fmt.Errorf("not an RPC server: %w", err)}
 	}
-	if err := o.checkNetwork(tree.String(), network.Passphrase); err != nil {
+	if err := s.checkNetwork(s.tree.String(), network.Passphrase); err != nil {
 		return nil, err
 	}
-	return &rpcServer{tree, o}, nil
+	return &rpcServer{s}, nil
 }
 
-// call makes one JSON-RPC call. The server's own error comes back as a *jrpc2.Error.
-func call[Result any](ctx context.Context, tree *remote.Tree, method string, params *protocol.GetLedgersRequest) (*Result, error) {
-	request, err := json.Marshal(struct {
+func encodeCall(method string, params *protocol.GetLedgersRequest) ([]byte, error) {
+	return json.Marshal(struct {
 		Version string                      `json:"jsonrpc"`
 		ID      int                         `json:"id"`
 		Method  string                      `json:"method"`
 		Params  *protocol.GetLedgersRequest `json:"params,omitempty"`
 	}{jrpc2.Version, 1, method, params})
+}
+
+// call makes one JSON-RPC call that has a short answer. The server's own error comes back as a *jrpc2.Error.
+func call[Result any](ctx context.Context, client *transfer.Client, method string) (*Result, error) {
+	request, err := encodeCall(method, nil)
 	if err != nil {
 		return nil, err
 	}
-	post, limit := tree.Post, int64(maxShortAnswer)
-	if method == protocol.GetLedgersMethodName {
-		post, limit = tree.TryPost, maxPageAnswer // the pager decides what to ask for next
-	}
-	data, err := post(ctx, request, limit)
+	data, err := client.Post(ctx, request, maxShortAnswer)
 	if err != nil {
 		return nil, err
 	}
@@ -82,40 +69,24 @@ func call[Result any](ctx context.Context, tree *remote.Tree, method string, par
 	}
 	switch err := json.Unmarshal(data, &answer); {
 	case err != nil, answer.Result == nil && answer.Error == nil:
-		return nil, fmt.Errorf("%s at %s: the answer is not JSON-RPC: it starts %.40q", method, tree, tree.Redact(string(data[:min(len(data), maxShortAnswer)])))
+		return nil, fmt.Errorf("%s at %s: %w: it starts %.40q", method, client, errNotJSON, client.Redact(string(data)))
 	case answer.Error != nil:
-		answer.Error.Message = fmt.Sprintf("%.300q", tree.Redact(answer.Error.Message))
-		return nil, fmt.Errorf("%s at %s: %w", method, tree, answer.Error)
+		return nil, refusedCall(client, method, answer.Error)
 	}
 	return answer.Result, nil
 }
 
-func (s *rpcServer) Close() error { return s.tree.Close() }
+// refusedCall makes a server's own error fit to be shown.
+func refusedCall(client *transfer.Client, method string, refusal *jrpc2.Error) error {
+	refusal.Message = fmt.Sprintf("%.300q", client.Redact(refusal.Message))
+	return fmt.Errorf("%s at %s: %w", method, client, refusal)
+}
 
-func (s *rpcServer) Ledgers(ctx context.Context, from uint32) iter.Seq2[xdr.LedgerCloseMetaView, error] {
-	return ledgers(ctx, func(ctx context.Context, emit func(xdr.LedgerCloseMetaView) error) error {
-		p := newPager(s, max(from, firstLedger))
-		pages := startFeed(ctx, 0, func(emit func([]xdr.LedgerCloseMetaView) error) error {
-			for {
-				page, err := p.await(ctx)
-				if err != nil {
-					return err
-				}
-				if err := emit(page); err != nil {
-					return err
-				}
-			}
-		})
-		for {
-			page, err := pages.next()
-			if err != nil {
-				return err
-			}
-			for _, meta := range page {
-				if err := emit(meta); err != nil {
-					return err
-				}
-			}
+func (s *rpcServer) fill(ctx context.Context, from uint32, out *feed) error {
+	p := newPager(s, max(from, firstLedger), out)
+	for {
+		if err := p.await(ctx); err != nil {
+			return err
 		}
-	})
+	}
 }

@@ -1,6 +1,8 @@
 package source
 
-import "time"
+import (
+	"time"
+)
 
 // cadence learns how often ledgers appear at a server's tip, so that few requests come too early.
 // It looks a little before each ledger is due, which keeps it from drifting late.

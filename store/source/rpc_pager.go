@@ -2,15 +2,15 @@ package source
 
 import (
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/creachadair/jrpc2"
 	protocol "github.com/stellar/go-stellar-sdk/protocols/rpc"
-	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/edge/transfer"
 	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/store/remote"
 )
@@ -20,7 +20,9 @@ var errWithheld = errors.New("the page lacks the ledger that was asked for")
 // pager walks through getLedgers. It pages by start ledger, which unlike a cursor means the same to every server.
 type pager struct {
 	*rpcServer
-	next    uint32
+	out     *feed
+	next    uint32 // the first ledger that out has not been given
+	content window
 	size    pageSize
 	cadence cadence
 	outage  outage
@@ -30,47 +32,70 @@ type pager struct {
 	warnAt    time.Time    // when to say again that the server is behind the store
 }
 
-func newPager(s *rpcServer, next uint32) *pager {
+func newPager(s *rpcServer, next uint32, out *feed) *pager {
 	return &pager{
-		rpcServer: s, next: next, outage: outage{Options: s.options},
-		size: pageSize{limit: firstPageLimit, trusted: firstPageLimit}, cadence: cadence{poll: s.options.Poll},
+		rpcServer: s, out: out, next: next, outage: outage{source: s.opened},
+		size: newPageSize(s.readAhead()), cadence: cadence{poll: s.Poll},
 	}
 }
 
-// await returns the next page, however long that takes.
-func (p *pager) await(ctx context.Context) (metas []xdr.LedgerCloseMetaView, err error) {
+// await passes on the next page, however long that takes.
+func (p *pager) await(ctx context.Context) (err error) {
 	if p.next == p.held.LatestLedger+1 {
 		err = p.waitAtTip(ctx)
 	}
 	for err == nil {
 		asked := time.Now()
-		page, cause := p.request(ctx)
-		if cause == nil {
+		got, cause := p.request(ctx)
+		if got.count > 0 {
 			p.outage.over()
-			return p.unpack(page, asked)
+		}
+		if cause == nil {
+			p.learn(got, asked)
+			return nil
 		}
 		err = p.failed(ctx, cause)
 	}
-	return nil, err
+	return err
 }
 
-func (p *pager) request(ctx context.Context) ([]servedLedger, error) {
-	request := &protocol.GetLedgersRequest{StartLedger: p.next, Pagination: &protocol.LedgerPaginationOptions{Limit: p.size.limit}}
-	page, err := call[ledgersAnswer](ctx, p.tree, protocol.GetLedgersMethodName, request)
+// request asks for one page. Even if it fails, it may have passed on some ledgers.
+func (p *pager) request(ctx context.Context) (got page, err error) {
+	params := &protocol.GetLedgersRequest{StartLedger: p.next, Pagination: &protocol.LedgerPaginationOptions{Limit: p.size.limit}}
+	request, err := encodeCall(protocol.GetLedgersMethodName, params)
 	if err != nil {
-		return nil, err
+		return got, err
 	}
-	if page.LatestLedger > 0 {
-		p.claims(healthAnswer{page.OldestLedger, page.LatestLedger})
+	if err := p.client.TryPost(ctx, request, maxPageAnswer, func(answer io.Reader) error { return p.readPage(answer, &got) }); err != nil {
+		return got, err
 	}
-	if len(page.Ledgers) == 0 || page.OldestLedger > p.next && page.Ledgers[0].Sequence > p.next {
-		return nil, fmt.Errorf("ledger %d at %s: %w", p.next, p.tree, errWithheld)
+	if got.held.LatestLedger > 0 {
+		p.claims(got.held)
 	}
-	return page.Ledgers, nil
+	switch {
+	case got.refusal != nil:
+		return got, refusedCall(p.client, protocol.GetLedgersMethodName, got.refusal)
+	case got.late != nil && got.held.OldestLedger <= p.next:
+		return got, got.late
+	case got.count == 0:
+		return got, fmt.Errorf("ledger %d at %s: %w", p.next, p.client, errWithheld)
+	}
+	return got, nil
+}
+
+// learn sizes and times the next request by a page that was served.
+func (p *pager) learn(got page, asked time.Time) {
+	p.size.served(got.count, got.size)
+	if p.next > p.held.LatestLedger {
+		p.cadence.reachedTip(asked, int(got.count))
+	} else {
+		p.cadence.leftTip()
+	}
 }
 
 func (p *pager) claims(held healthAnswer) {
-	p.held, p.heldUntil = held, time.Now().Add(p.options.Patience)
+	p.held, p.heldUntil = held, time.Now().Add(p.Patience)
+	p.sawTip(held.LatestLedger, true)
 }
 
 // failed returns nil once it is time to ask again, or the error that ends the source. Servers and their
@@ -78,9 +103,11 @@ func (p *pager) claims(held healthAnswer) {
 func (p *pager) failed(ctx context.Context, cause error) error {
 	refusal, refused := errors.AsType[*jrpc2.Error](cause)
 	switch {
+	case ctx.Err() != nil, errors.As(cause, new(badLedger)):
+		return cause
 	case refused && refusal.Code == jrpc2.MethodNotFound:
-		return fmt.Errorf("%w; follow a stellar-rpc server that offers getLedgers", cause)
-	case errors.Is(cause, remote.ErrTooLarge) && p.size.limit == 1:
+		return fmt.Errorf("the source must be a server that offers getLedgers: %w", cause)
+	case errors.Is(cause, transfer.ErrTooLarge) && p.size.limit == 1:
 		return fmt.Errorf("ledger %d: %w", p.next, cause)
 	case errors.Is(cause, remote.ErrUnavailable): // the server keeps asking for a pause
 		return p.outage.endure(ctx, cause)
@@ -89,7 +116,7 @@ func (p *pager) failed(ctx context.Context, cause error) error {
 	}
 
 	// A server that is catching up fails getHealth and still serves ledgers, so only silence is an outage.
-	health, err := call[healthAnswer](ctx, p.tree, protocol.GetHealthMethodName, nil)
+	health, err := call[healthAnswer](ctx, p.client, protocol.GetHealthMethodName)
 	if errors.Is(err, remote.ErrUnavailable) || ctx.Err() != nil {
 		p.size.excuse()
 		return p.outage.endure(ctx, err)
@@ -101,6 +128,7 @@ func (p *pager) failed(ctx context.Context, cause error) error {
 	}
 	switch {
 	case p.size.shrink():
+		p.retrying(cause)
 		return nil
 	case p.next < p.held.OldestLedger: // believed only now, since a server with a lake behind it serves more than it claims
 		return p.gone()
@@ -120,33 +148,8 @@ func (p *pager) waitAtTip(ctx context.Context) error {
 	p.size.excuse()
 	now := time.Now()
 	if p.next-p.held.LatestLedger > 1 && !now.Before(p.warnAt) {
-		p.options.Logger.Warn(behindWarning, "latest", p.held.LatestLedger, "needed", p.next)
-		p.warnAt = now.Add(p.options.Patience)
+		p.Logger.Warn(behindWarning, "latest", p.held.LatestLedger, "needed", p.next)
+		p.warnAt = now.Add(p.Patience)
 	}
-	return remote.Sleep(ctx, p.cadence.pause(now))
-}
-
-// unpack checks a page, moves past it and learns from it.
-func (p *pager) unpack(page []servedLedger, asked time.Time) ([]xdr.LedgerCloseMetaView, error) {
-	metas := make([]xdr.LedgerCloseMetaView, len(page))
-	var size int
-	for i, info := range page {
-		meta, err := base64.StdEncoding.DecodeString(info.MetadataXDR)
-		if err != nil {
-			return nil, fmt.Errorf("%s: the meta of ledger %d is malformed: %w", p.tree, p.next, err)
-		}
-		if err := checkSequence(meta, p.next); err != nil {
-			return nil, fmt.Errorf("%s: %w", p.tree, err)
-		}
-		metas[i] = meta
-		size += len(meta)
-		p.next++
-	}
-	p.size.served(uint(len(page)), uint(size))
-	if p.next > p.held.LatestLedger {
-		p.cadence.reachedTip(asked, len(page))
-	} else {
-		p.cadence.leftTip()
-	}
-	return metas, nil
+	return transfer.Sleep(ctx, p.cadence.pause(now))
 }

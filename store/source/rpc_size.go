@@ -2,8 +2,8 @@ package source
 
 const (
 	firstPageLimit = 10
-	maxPageLimit   = 200      // stellar-rpc's default ceiling
-	pageBytes      = 16 << 20 // the meta that a page should hold
+	maxPageLimit   = 200 // stellar-rpc's default ceiling
+	maxPageBytes   = 16 << 20
 	// ceilingPages is for how many full pages a learned ceiling holds. The server may only have been busy.
 	ceilingPages = 100
 )
@@ -11,12 +11,18 @@ const (
 // pageSize learns how many ledgers to ask a server for. Servers refuse a large page in many
 // ways, so a size counts as too large only if it fails and a smaller one then works.
 type pageSize struct {
+	bytes   uint // the meta that a page should hold
 	limit   uint // for the next request
 	trusted uint // the largest size that is expected to work
 	capped  int  // the full pages to go before limit may pass trusted again
 
 	failed    uint // the limit at the start of the present run of failures, or zero
 	exhausted bool // a single ledger has failed too, so the size is not the cause
+}
+
+// newPageSize aims at pages that fit in the read-ahead, so that the server is seldom kept waiting in the middle of one.
+func newPageSize(readAhead int) pageSize {
+	return pageSize{bytes: uint(min(readAhead, maxPageBytes)), limit: firstPageLimit, trusted: firstPageLimit}
 }
 
 // shrink picks the size to try after a failure. It returns false if none is left.
@@ -57,5 +63,5 @@ func (s *pageSize) served(count, bytes uint) {
 	if s.capped > 0 {
 		s.limit = min(s.limit, s.trusted)
 	}
-	s.limit = max(min(s.limit, pageBytes/max(bytes/count, 1)), 1)
+	s.limit = max(min(s.limit, s.bytes/max(bytes/count, 1)), 1)
 }

@@ -70,7 +70,10 @@ func TestRPCNoLongerHoldsTheLedger(t *testing.T) {
 
 func TestRPCSkipsALedger(t *testing.T) {
 	server := testenv.StartRPC(t, passphrase, append(testenv.EmptyMetas(t, 2, 3), testenv.EmptyMetas(t, 5, 6)...))
-	follow(t, server.URL, 2, quick()).wantError("ledger 5 in the place of ledger 4")
+	f := follow(t, server.URL, 2, quick())
+	f.want(testenv.EmptyMetas(t, 2, 3))
+	f.wantError("ledger 5 in the place of ledger 4")
+	follow(t, server.URL, 4, quick()).wantError("ledger 5 in the place of ledger 4")
 }
 
 func TestRPCWithoutGetLedgers(t *testing.T) {
@@ -175,7 +178,7 @@ func TestRPCFailuresAreToldApartByBehaviour(t *testing.T) {
 }
 
 func TestPageSizeGrowsAgainAfterABusySpell(t *testing.T) {
-	size := pageSize{limit: firstPageLimit, trusted: firstPageLimit}
+	size := newPageSize(maxPageBytes)
 	for range 3 {
 		size.shrink()
 	}

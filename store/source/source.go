@@ -1,4 +1,7 @@
-// Package source reads LedgerCloseMeta from a stream, a SEP-54 data lake or a stellar-rpc server.
+// Package source reads closed ledgers for Store.Follow from a stream of LedgerCloseMeta, a SEP-54 data lake or a
+// stellar-rpc server. [Open] finds out which of them a path or a URL is.
+//
+// For s3 and gs URLs, add the package remote/s3 or remote/gcs to [Options].Clouds.
 package source
 
 import (
@@ -15,58 +18,97 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/edge/transfer"
 	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/store/remote"
 )
 
-// Source supplies ledgers to one reader at a time.
+// A Source supplies ledgers to one loop at a time. It is a store.LedgerSource.
 type Source interface {
 	// Ledgers yields raw LedgerCloseMeta in order; each view is valid until the next one is asked for.
-	// An error is the last thing yielded, and comes promptly once ctx ends.
+	// An error is the last thing yielded. It is the context's, which comes promptly, or matches [ErrGone] or [ErrFailed].
 	//
-	// A stream yields all it holds, whatever from is, and ends at its end. A lake or an RPC
+	// A stream yields all it holds, ledgers before from included, and ends at its end. A lake or an RPC
 	// server starts at from and never ends: it waits for new ledgers and outlasts outages.
+	// A from of zero means the start of a stream, or of the network.
 	Ledgers(ctx context.Context, from uint32) iter.Seq2[xdr.LedgerCloseMetaView, error]
+	// Ready reports whether the ledger after the last one yielded is waiting: it has been read ahead, or the source is
+	// known to have it and is not failing. A regular file is ready until its end has been read. Ready never blocks, and
+	// any goroutine may call it. It is a hint, since a source can always fail before it delivers.
+	Ready() bool
 	// Close releases connections. It leaves Options.Stdin open.
 	Close() error
 }
 
-// Options configure a Source. A zero duration takes its default.
+// Options configure a Source. The zero value is ready to use.
 type Options struct {
-	Stdin      io.Reader    // what "-" reads
-	Passphrase string       // the store's; if set, a source that is known to be of another network is refused
-	Logger     *slog.Logger // nil discards the log
-	Header     http.Header  // such as an API key, for the host of an http(s) source alone
-	Lake       LakeSizes    // for a lake that has no .config.json
+	// Passphrase is the store's. If it is set, a source that is known to be of another network is refused.
+	Passphrase string
+	// Stdin is what the location "-" reads.
+	Stdin io.Reader
+	// Clouds are the kinds of bucket that the location may name.
+	Clouds []remote.Cloud
+	// Header, such as an API key, goes to the host of an http(s) location and to no other. It is never shown.
+	Header http.Header
+	// Lake gives the sizes of a lake that has no .config.json.
+	Lake LakeSizes
+	// Memory is the program's budget in bytes, as in store.Options. Read-ahead takes at most an eighth of it, besides a
+	// few copies of the largest ledger and the window of a zstd file. The default is 512 MiB.
+	Memory int64
+
+	// Logger receives the warnings about outages and waits. Nil discards them.
+	Logger *slog.Logger
+	// Tip, if set, hears the newest ledger that a lake or an RPC server is known to have, whenever that changes. A lake
+	// that cannot be listed shows only the ledgers that have been read ahead. A stream has no tip.
+	// Tip and Retried are called on the source's goroutines, and must return quickly.
+	Tip func(ledger uint32)
+	// Retried, if set, hears each failure after which the source tries again. Waiting at the tip is no failure.
+	// Calls may be concurrent.
+	Retried func(error)
 
 	remote.Timings
-	Poll     time.Duration // longest pause between looks for the next ledger: 1 s
-	Patience time.Duration // how long a lake may lack a batch that it should have, and how long a server's range of ledgers is trusted: 10 s
+	// Poll is the longest pause between looks for the next ledger. The default is 1 s.
+	Poll time.Duration
+	// Patience is how long a lake may lack a batch that it should have, and how long a server's range of ledgers is
+	// trusted. The default is 10 s.
+	Patience time.Duration
 }
 
-// Open finds out what from is: "-", a stream file, a data lake or an RPC server.
+// Open finds out what location is: "-", or the path or URL of a stream, a data lake or an RPC server.
 // Unlike Ledgers it gives up on a server that does not answer, whose address may be mistyped.
-func Open(ctx context.Context, from string, o Options) (Source, error) {
+// Its error is the context's, or matches [ErrFailed].
+func Open(ctx context.Context, location string, o Options) (Source, error) {
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
-	o.Timings = o.WithDefaults()
+	o.Memory = max(cmp.Or(o.Memory, 512<<20), 1<<20)
 	o.Poll = cmp.Or(o.Poll, time.Second)
 	o.Patience = cmp.Or(o.Patience, 10*time.Second)
 
-	if from == "-" {
-		return stdinStream(o)
-	}
-	tree, err := remote.Open(ctx, from, remote.Options{Logger: o.Logger, Header: o.Header, Timings: o.Timings})
-	if err != nil {
-		return nil, err
-	}
-	s, err := detect(ctx, tree, o)
-	if isOtherKind(err) && isHistoryArchive(ctx, tree) {
-		err = fmt.Errorf("%s is a history archive, which holds no ledger meta: give it to `ledgerstore import`, and follow a stream, a data lake or an RPC server", tree)
-	}
-	if err != nil {
-		return nil, errors.Join(err, tree.Close())
+	s := &opened{Options: o}
+	if err := s.open(ctx, location); err != nil {
+		_ = s.Close()
+		return nil, classify(ctx, err)
 	}
 	return s, nil
+}
+
+func (s *opened) open(ctx context.Context, location string) (err error) {
+	if location == "-" {
+		s.kind, err = stdinStream(s)
+		return err
+	}
+	s.client, err = transfer.NewClient(location, transfer.Settings{Header: s.Header, Logger: s.Logger, Retried: s.retrying, Timings: transfer.Timings(s.Timings)})
+	if err != nil {
+		return err
+	}
+	s.tree, err = remote.Open(ctx, location, remote.Options{Clouds: s.Clouds, Header: s.Header, Logger: s.Logger, Retried: s.retrying, Timings: s.Timings})
+	if err != nil {
+		return err
+	}
+	if s.kind, err = s.detect(ctx); isOtherKind(err) && isHistoryArchive(ctx, s.tree) {
+		return fault.New(ErrHistoryArchive, "%s is a history archive, which holds no ledger meta", s.tree)
+	}
+	return err
 }
 
 // otherKind says why a location is not one kind of source. It may yet be another.
@@ -76,39 +118,39 @@ func (e otherKind) Unwrap() error { return e.error }
 
 func isOtherKind(err error) bool { return errors.As(err, new(otherKind)) }
 
-func detect(ctx context.Context, tree *remote.Tree, o Options) (Source, error) {
-	if path, ok := tree.Path(); ok {
-		return detectLocal(ctx, path, tree, o)
+func (s *opened) detect(ctx context.Context) (kind, error) {
+	if root := s.client.Root; root.Scheme == "" {
+		return s.detectLocal(ctx, root.Path)
 	}
 	var reasons []error
-	for i, open := range []func(context.Context, *remote.Tree, Options) (Source, error){openLake, openRPC, openStream} {
-		s, err := open(ctx, tree, o)
-		if i == 0 && !isOtherKind(err) && errors.Is(err, remote.ErrServer) {
+	for i, open := range []func(context.Context, *opened) (kind, error){openLake, openRPC, openStream} {
+		found, err := open(ctx, s)
+		if i == 0 && !isOtherKind(err) && errors.Is(err, transfer.ErrServer) {
 			// A gateway in front of an RPC server may fail every GET, and so the look for a lake.
-			if s, err := openRPC(ctx, tree, o); !isOtherKind(err) {
-				return s, err
+			if found, err := openRPC(ctx, s); !isOtherKind(err) {
+				return found, err
 			}
 		}
 		if !isOtherKind(err) || ctx.Err() != nil {
-			return s, err
+			return found, err
 		}
 		if !errors.Is(err, errors.ErrUnsupported) {
 			reasons = append(reasons, fmt.Errorf("  %w", err))
 		}
 	}
-	return nil, fmt.Errorf("%s is no source of ledgers:\n%w", tree, errors.Join(reasons...))
+	return nil, fmt.Errorf("%s is no source of ledgers:\n%w", s.tree, errors.Join(reasons...))
 }
 
 // detectLocal does not open a file, since a FIFO can be read only once.
-func detectLocal(ctx context.Context, path string, tree *remote.Tree, o Options) (Source, error) {
+func (s *opened) detectLocal(ctx context.Context, path string) (kind, error) {
 	info, err := os.Stat(path)
 	if err != nil {
 		return nil, fmt.Errorf("no source of ledgers: %w", err)
 	}
 	if info.IsDir() {
-		return openLake(ctx, tree, o)
+		return openLake(ctx, s)
 	}
-	return fileStream(tree, o), nil
+	return fileStream(s, info.Mode().IsRegular()), nil
 }
 
 func isHistoryArchive(ctx context.Context, tree *remote.Tree) bool {

@@ -17,6 +17,7 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 	"go.uber.org/goleak"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/testing/testenv"
 	"github.com/ledgerstore/ledgerstore/store/remote"
 )
@@ -46,6 +47,7 @@ func (l *logbook) count(phrase string) int {
 func quick() Options {
 	return Options{
 		Passphrase: passphrase,
+		Clouds:     testenv.Clouds,
 		Timings:    remote.Timings{Backoff: time.Millisecond, MaxBackoff: 4 * time.Millisecond, Attempts: 2},
 		Poll:       2 * time.Millisecond,
 		Patience:   20 * time.Millisecond,
@@ -55,6 +57,7 @@ func quick() Options {
 // follower takes ledgers from a source as a test asks for them.
 type follower struct {
 	t      *testing.T
+	source Source
 	log    logbook
 	next   func() (xdr.LedgerCloseMetaView, error, bool)
 	cancel context.CancelFunc
@@ -69,6 +72,7 @@ func follow(t *testing.T, location string, from uint32, o Options) *follower {
 	if err != nil {
 		t.Fatal(err)
 	}
+	f.source = s
 	var stop func()
 	f.next, stop = iter.Pull2(s.Ledgers(ctx, from))
 	t.Cleanup(func() {
@@ -123,14 +127,18 @@ func (f *follower) wantEnd() {
 func (f *follower) wantError(phrases ...string) {
 	f.t.Helper()
 	_, err, _ := f.next()
-	wantError(f.t, err, phrases...)
+	wantFailure(f.t, err, phrases...)
 	f.wantEnd()
 }
 
 func (f *follower) wantGone(needed, resumes, checkpoint uint32) {
 	f.t.Helper()
-	f.wantError(fmt.Sprintf("not hold ledger %d,", needed), fmt.Sprintf("from %d on", resumes),
-		fmt.Sprintf("run `ledgerstore import --ledger %d` into a new directory", checkpoint))
+	_, err, _ := f.next()
+	gone, ok := errors.AsType[*GoneError](err)
+	if !ok || *gone != (GoneError{gone.Source, needed, resumes, checkpoint}) || !errors.Is(err, ErrGone) || errors.Is(err, ErrFailed) {
+		f.t.Errorf("got %#v (%v), want ledger %d gone until %d, and checkpoint %d", gone, err, needed, resumes, checkpoint)
+	}
+	f.wantEnd()
 }
 
 // wantInterruptible cancels a source that has nothing to give.
@@ -149,6 +157,15 @@ func wantError(t *testing.T, err error, phrases ...string) {
 		if err == nil || !strings.Contains(err.Error(), phrase) {
 			t.Errorf("error %q lacks %q", fmt.Sprint(err), phrase)
 		}
+	}
+}
+
+// wantFailure expects the class of a source that has failed for good, and neither of those that blame the store.
+func wantFailure(t *testing.T, err error, phrases ...string) {
+	t.Helper()
+	wantError(t, err, phrases...)
+	if !errors.Is(err, ErrFailed) || errors.Is(err, ErrGone) || errors.Is(err, fault.ErrHashMismatch) || errors.Is(err, fault.ErrCorrupt) {
+		t.Errorf("error %q is of the wrong class", fmt.Sprint(err))
 	}
 }
 
@@ -183,7 +200,7 @@ func TestOpenRefuses(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := Open(t.Context(), c.from, quick())
-			wantError(t, err, c.phrases...)
+			wantFailure(t, err, c.phrases...)
 		})
 	}
 }

@@ -6,53 +6,47 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"iter"
+	"io/fs"
+	"math"
 
-	"github.com/stellar/go-stellar-sdk/xdr"
-
+	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/record"
+	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/store/remote"
 )
 
-// A stream is opened, read and decompressed on a goroutine of its own, since none of those
-// can be interrupted on stdin or a FIFO. Bytes cross over a chunk at a time, not a ledger at a time.
-const (
-	chunkSize   = 256 << 10
-	chunksAhead = 16
-)
+// maxStreamAhead is enough to keep the store busy, since a stream has no round trips to hide.
+const maxStreamAhead = 4 << 20
 
 // stream is a series of record-marked metas.
 type stream struct {
-	name    string
-	open    func(context.Context) (io.ReadCloser, error)
-	close   func() error
-	options Options
+	*opened
+	name     string
+	openFile func(context.Context) (io.ReadCloser, error)
+	regular  bool // it is a regular file, so no ledger is yet to be written
 }
 
-func stdinStream(o Options) (Source, error) {
-	if o.Stdin == nil {
+func stdinStream(s *opened) (kind, error) {
+	if s.Stdin == nil {
 		return nil, errors.New("there is no standard input to read ledgers from")
 	}
-	return &stream{
-		name:    "standard input",
-		open:    func(context.Context) (io.ReadCloser, error) { return io.NopCloser(o.Stdin), nil },
-		close:   func() error { return nil },
-		options: o,
-	}, nil
+	in := &stream{opened: s, name: "standard input"}
+	in.openFile = func(context.Context) (io.ReadCloser, error) { return io.NopCloser(s.Stdin), nil }
+	if file, ok := s.Stdin.(fs.File); ok {
+		info, err := file.Stat()
+		in.regular = err == nil && info.Mode().IsRegular()
+	}
+	return in, nil
 }
 
-func fileStream(tree *remote.Tree, o Options) *stream {
-	return &stream{
-		name:    tree.String(),
-		open:    func(ctx context.Context) (io.ReadCloser, error) { return tree.Open(ctx, remote.Self) },
-		close:   tree.Close,
-		options: o,
-	}
+func fileStream(s *opened, regular bool) *stream {
+	openFile := func(ctx context.Context) (io.ReadCloser, error) { return s.tree.Open(ctx, remote.Self) }
+	return &stream{opened: s, name: s.tree.String(), openFile: openFile, regular: regular}
 }
 
 // openStream accepts a URL whose content starts as a stream or a single ledger does.
-func openStream(ctx context.Context, tree *remote.Tree, o Options) (Source, error) {
-	s := fileStream(tree, o)
+func openStream(ctx context.Context, source *opened) (kind, error) {
+	s := fileStream(source, false)
 	err := s.read(ctx, func(content io.Reader) error {
 		buffered := bufio.NewReader(content)
 		if _, err := buffered.Peek(1); err != nil {
@@ -72,7 +66,7 @@ func openStream(ctx context.Context, tree *remote.Tree, o Options) (Source, erro
 
 // read calls use with the stream's decompressed content.
 func (s *stream) read(ctx context.Context, use func(io.Reader) error) error {
-	file, err := s.open(ctx)
+	file, err := s.openFile(ctx)
 	if err != nil {
 		return err
 	}
@@ -85,92 +79,64 @@ func (s *stream) read(ctx context.Context, use func(io.Reader) error) error {
 	return use(content)
 }
 
-func (s *stream) Ledgers(ctx context.Context, from uint32) iter.Seq2[xdr.LedgerCloseMetaView, error] {
-	return ledgers(ctx, func(ctx context.Context, emit func(xdr.LedgerCloseMetaView) error) error {
-		// A file that is replaced is read from its start again. The store skips the ledgers that it has.
-		return record.Restarting(func() error { return s.scan(ctx, from, emit) })
+func (s *stream) fill(ctx context.Context, from uint32, out *feed) error {
+	if s.regular {
+		out.setTip(math.MaxUint64)
+	}
+	// A file that is replaced is read from its start again. The store skips the ledgers that it has.
+	err := record.Restarting(func() error {
+		return s.read(ctx, func(content io.Reader) error { return s.scan(content, from, out) })
 	})
-}
-
-func (s *stream) scan(ctx context.Context, from uint32, emit func(xdr.LedgerCloseMetaView) error) error {
-	records, err := asRecords(s.readAhead(ctx))
 	if err != nil {
 		return fmt.Errorf("%s: %w", s.name, err)
 	}
+	return nil
+}
+
+func (s *stream) scan(content io.Reader, from uint32, out *feed) error {
+	records, err := asRecords(content)
+	if err != nil {
+		return err
+	}
 	scanner := record.NewScanner(records, record.MaxMetaSize)
+	defer scanner.Release()
+	scanner.CheckStart = func(start []byte) error { return checkStart(start, ledgerOf(start)) }
 	for first := true; ; first = false {
 		next, err := scanner.Next()
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
 		if err != nil {
-			return fmt.Errorf("%s: %w", s.name, err)
+			return err
 		}
 		meta := next[record.MarkSize:]
 		if first {
-			if err := s.checkNetwork(meta, from); err != nil {
+			if err := s.checkFirst(meta, from); err != nil {
 				return err
 			}
 		}
-		if err := emit(meta); err != nil {
+		if err := out.put(meta); err != nil {
 			return err
 		}
 	}
 }
 
-// checkNetwork looks at a stream's first ledger. Where the two meet the store compares hashes, which is
+// checkFirst looks at a stream's first ledger. Where the stream and the store meet, the store compares hashes, which is
 // better evidence. Otherwise another network's stream would pass for a gap, or for one that has nothing new.
-func (s *stream) checkNetwork(meta []byte, from uint32) error {
+func (s *stream) checkFirst(meta []byte, from uint32) error {
 	header, err := headerOf(meta)
 	if err != nil || header.Ledger() == from {
 		return nil // the store reports a header that cannot be read
 	}
-	err = s.options.checkNetwork(s.name, networkOf(header))
-	if err != nil && header.Ledger() < from {
-		s.options.Logger.Warn("the stream is of another network", "error", err)
-		return nil
+	first := header.Ledger()
+	switch err := s.checkNetwork("the stream", networkOf(header)); {
+	case err != nil && first < from:
+		s.Logger.Warn("the stream is of another network", "error", err)
+	case err != nil:
+		return err
+	case from > 0 && first > max(from, firstLedger):
+		gone := &GoneError{s.name, from, first, archive.Checkpoint(first - 1)}
+		return fault.New(gone, "gap before ledger %d: the store is at ledger %d and needs ledger %d next", first, from-1, from)
 	}
-	return err
-}
-
-func (s *stream) Close() error { return s.close() }
-
-func (s *stream) readAhead(ctx context.Context) io.Reader {
-	chunks := startFeed(ctx, chunksAhead, func(emit func([]byte) error) error {
-		return s.read(ctx, func(content io.Reader) error {
-			// A buffer is free again once the queue, and the consumer's hand, have turned over.
-			var buffers [chunksAhead + 2][]byte
-			for i := 0; ; i = (i + 1) % len(buffers) {
-				if buffers[i] == nil {
-					buffers[i] = make([]byte, chunkSize)
-				}
-				n, readErr := content.Read(buffers[i])
-				if err := emit(buffers[i][:n]); err != nil {
-					return err
-				}
-				if readErr != nil {
-					return readErr
-				}
-			}
-		})
-	})
-	return &chunkReader{chunks: chunks}
-}
-
-type chunkReader struct {
-	chunks *feed[[]byte]
-	rest   []byte
-}
-
-func (r *chunkReader) Read(p []byte) (int, error) {
-	for len(r.rest) == 0 {
-		chunk, err := r.chunks.next()
-		if err != nil {
-			return 0, err
-		}
-		r.rest = chunk
-	}
-	n := copy(p, r.rest)
-	r.rest = r.rest[n:]
-	return n, nil
+	return nil
 }

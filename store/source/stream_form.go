@@ -8,9 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/record"
-	"github.com/ledgerstore/ledgerstore/store/remote"
+	"github.com/ledgerstore/ledgerstore/internal/edge/transfer"
 )
 
 // maxSingleSize bounds a ledger that comes without a record mark, and so must be read whole to be recognised.
@@ -74,10 +76,11 @@ func asRecords(content io.Reader) (io.Reader, error) {
 }
 
 func readSingle(content io.Reader, form form) ([]byte, error) {
-	meta, err := remote.ReadAll(content, maxSingleSize)
-	if err == nil && form == base64Form {
-		meta, err = base64.StdEncoding.AppendDecode(nil, bytes.Trim(meta, "\ufeff\" \t\r\n"))
+	content = transfer.Limit(content, maxSingleSize)
+	if form == base64Form {
+		content = base64.NewDecoder(base64.StdEncoding, unwrapped{content})
 	}
+	meta, err := new(window).readMeta(content, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -88,4 +91,15 @@ func readSingle(content io.Reader, form form) ([]byte, error) {
 		return nil, fmt.Errorf("%d bytes follow the first", len(meta)-size)
 	}
 	return meta, nil
+}
+
+// unwrapped drops what editors and tools put around base64: a byte order mark, quotes and white space.
+type unwrapped struct{ text io.Reader }
+
+func (u unwrapped) Read(p []byte) (n int, err error) {
+	for n == 0 && err == nil && len(p) > 0 {
+		n, err = u.text.Read(p)
+		n = len(slices.DeleteFunc(p[:n], func(c byte) bool { return strings.IndexByte("\ufeff\" \t\r\n", c) >= 0 }))
+	}
+	return n, err
 }

@@ -68,9 +68,9 @@ func TestStreamsYieldEverything(t *testing.T) {
 
 func TestLongStreamReusesItsBuffers(t *testing.T) {
 	random := rand.NewChaCha8([32]byte{})
-	bodies := make([][]byte, 3*chunksAhead)
+	bodies := make([][]byte, 48)
 	for i := range bodies {
-		bodies[i] = make([]byte, random.Uint64()%(2*chunkSize))
+		bodies[i] = make([]byte, random.Uint64()%(512<<10))
 		_, _ = random.Read(bodies[i])
 	}
 	f := fromStdin(t, bytes.NewReader(marked(bodies)))

@@ -48,7 +48,11 @@ func WriteFile(fsys vfs.FS, path string, content []byte) error {
 
 // Replace is WriteFile for content that is streamed. The writer may overwrite the bytes that it is given.
 func Replace(fsys vfs.FS, path string, write func(io.Writer) error) error {
-	temp := path + TempSuffix
+	return ReplaceVia(fsys, path+TempSuffix, path, write)
+}
+
+// ReplaceVia is Replace with the caller's name for the temporary file, which must be on path's filesystem.
+func ReplaceVia(fsys vfs.FS, temp, path string, write func(io.Writer) error) error {
 	file, err := Create(fsys, temp)
 	if err != nil {
 		return err

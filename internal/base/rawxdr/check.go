@@ -20,11 +20,25 @@ func (t *Type) Check(raw []byte) error {
 	return c.whole(t.Shape())
 }
 
+// CheckStart reports whether raw can be the start of a value of at most limit bytes, or is all of one.
+// It refuses a length or a count that cannot fit, without waiting for the bytes that it promises.
+func (t *Type) CheckStart(raw []byte, limit int) error {
+	c := checker{raw: raw}
+	if err := c.whole(t.Shape()); !errors.Is(err, io.ErrUnexpectedEOF) {
+		return err
+	}
+	if least := uint64(c.pos) + c.owed; least > uint64(limit) {
+		return invalid(c.pos, "its lengths come to at least %d bytes and the limit is %d", least, limit)
+	}
+	return nil
+}
+
 // A checker validates XDR.
 type checker struct {
 	raw   []byte
 	pos   int
-	note  bool // whether to fill added
+	owed  uint64 // once the input is cut short: the least that its lengths and counts promise after pos
+	note  bool   // whether to fill added
 	added []addedArm
 }
 
@@ -115,8 +129,9 @@ func (c *checker) value(s *Shape, depth int) error {
 }
 
 func (c *checker) values(s *Shape, count uint32, depth int) error {
-	for range count {
+	for i := range count {
 		if err := c.value(s, depth); err != nil {
+			c.owed += uint64(count-i-1) * 4
 			return err
 		}
 	}
@@ -125,6 +140,7 @@ func (c *checker) values(s *Shape, count uint32, depth int) error {
 
 func (c *checker) bytes(s *Shape, length uint32) error {
 	if padded(length) > uint64(len(c.raw)-c.pos) {
+		c.owed += padded(length)
 		return c.cutShort(s)
 	}
 	end := c.pos + int(padded(length))

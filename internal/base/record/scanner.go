@@ -18,6 +18,9 @@ var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
 
 // A Scanner splits a stream into records without copying them.
 type Scanner struct {
+	// CheckStart, if set, sees the start of a record's body before the buffer grows for more of it, and may refuse it.
+	CheckStart func(start []byte) error
+
 	src     io.Reader
 	limit   int
 	pooled  *[bufferSize]byte
@@ -85,6 +88,11 @@ func (s *Scanner) fill(size int) error {
 	s.pos = 0
 	for s.end < size && s.readErr == nil {
 		if s.end == len(s.buf) {
+			if s.CheckStart != nil {
+				if err := s.CheckStart(s.buf[MarkSize:]); err != nil {
+					return fmt.Errorf("the record at offset %d: %w", s.base, err)
+				}
+			}
 			grown := make([]byte, min(2*len(s.buf), size+bufferSize))
 			copy(grown, s.buf)
 			s.buf = grown

@@ -11,7 +11,7 @@ import (
 
 const module = "github.com/ledgerstore/ledgerstore/"
 
-var public = []string{"buckets", "futurebucket", "ops", "store", "ttlstore", "txn"}
+var public = []string{"buckets", "futurebucket", "ops", "store", "store/remote", "store/remote/gcs", "store/remote/s3", "store/source", "ttlstore", "txn"}
 
 // layers is the table in docs/architecture.md, from the top. A package may import its own row and those below.
 var layers = [][]string{
@@ -74,9 +74,11 @@ func TestImportsPointDown(t *testing.T) {
 
 func TestPublicPackagesLinkNoCloudClient(t *testing.T) {
 	heavy := []string{"github.com/aws/", "cloud.google.com/", "google.golang.org/api", "google.golang.org/grpc", "golang.org/x/oauth2", "/support/datastore", "/historyarchive"}
+	// The clouds' own packages each link their own client, and not the other's.
+	own := map[string][]string{"store/remote/s3": {"github.com/aws/"}, "store/remote/gcs": {"cloud.google.com/", "golang.org/x/oauth2"}}
 	for _, name := range public {
 		for _, dependency := range goList(t, module+name)[0].Deps {
-			if slices.ContainsFunc(heavy, func(part string) bool { return strings.Contains(dependency, part) }) {
+			if slices.ContainsFunc(heavy, func(part string) bool { return strings.Contains(dependency, part) && !slices.Contains(own[name], part) }) {
 				t.Errorf("%s links %s", name, dependency)
 			}
 		}

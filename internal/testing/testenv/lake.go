@@ -12,7 +12,12 @@ import (
 	"github.com/stellar/go-stellar-sdk/support/datastore"
 
 	"github.com/ledgerstore/ledgerstore/store/remote"
+	"github.com/ledgerstore/ledgerstore/store/remote/gcs"
+	"github.com/ledgerstore/ledgerstore/store/remote/s3"
 )
+
+// Clouds reach the buckets that a test's Env names.
+var Clouds = []remote.Cloud{s3.Cloud(s3.Options{}), gcs.Cloud(gcs.Options{})}
 
 // Lake describes a SEP-54 data lake. The SDK names its objects, not the code under test.
 type Lake struct {
@@ -63,7 +68,7 @@ func (l Lake) Write(t testing.TB, metas [][]byte) {
 // Put stores one file in the lake.
 func (l Lake) Put(t testing.TB, name string, data []byte) {
 	t.Helper()
-	tree := must(remote.Open(t.Context(), l.Location, remote.Options{}))(t)
+	tree := must(remote.Open(t.Context(), l.Location, remote.Options{Clouds: Clouds}))(t)
 	defer tree.Close()
 	err := tree.Put(t.Context(), name, func(w io.Writer) error {
 		_, err := w.Write(data)

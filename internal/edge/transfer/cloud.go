@@ -1,6 +1,7 @@
-package remote
+package transfer
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -12,13 +13,31 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 )
 
+// A Cloud opens the buckets of one URL scheme.
+type Cloud struct {
+	scheme string
+	open   func(context.Context, *Client) (Backend, error)
+}
+
+// NewCloud returns the Cloud whose buckets open opens.
+func NewCloud(scheme string, open func(context.Context, *Client) (Backend, error)) Cloud {
+	return Cloud{scheme, open}
+}
+
+// Serves reports whether the client's location is one of this cloud's buckets.
+func (c Cloud) Serves(client *Client) bool { return c.scheme == client.Root.Scheme }
+
+// Open sends no request.
+func (c Cloud) Open(ctx context.Context, client *Client) (Backend, error) { return c.open(ctx, client) }
+
 // instanceCredentialsVar is the opt-in for asking a metadata address for credentials.
 const instanceCredentialsVar = "LEDGERSTORE_INSTANCE_CREDENTIALS"
 
-func instanceCredentialsAllowed() (bool, error) {
+// InstanceCredentialsAllowed reports whether the caller's option or the environment opts in.
+func InstanceCredentialsAllowed(option bool) (bool, error) {
 	value := os.Getenv(instanceCredentialsVar)
-	if value == "" {
-		return false, nil
+	if option || value == "" {
+		return option, nil
 	}
 	allowed, err := strconv.ParseBool(value)
 	if err != nil {
@@ -27,8 +46,8 @@ func instanceCredentialsAllowed() (bool, error) {
 	return allowed, nil
 }
 
-// anonymously adds to a refusal that no credentials were sent, and which variables would supply them.
-func anonymously(err error, variables string) error {
+// Anonymously adds to a refusal that no credentials were sent, and which variables would supply them.
+func Anonymously(err error, variables string) error {
 	status, ok := errors.AsType[statusError](err)
 	if !ok || status.status != http.StatusUnauthorized && status.status != http.StatusForbidden {
 		return err
@@ -36,9 +55,9 @@ func anonymously(err error, variables string) error {
 	return fmt.Errorf("%w (none were sent: set %s, or %s=1 to use this machine's)", err, variables, instanceCredentialsVar)
 }
 
-// cacheControl returns a file's Cache-Control, or nothing for the bucket's default. An archive's root state
+// CacheControl returns a file's Cache-Control, or nothing for the bucket's default. An archive's root state
 // file is the one that changes, and a cached copy would hide each new checkpoint.
-func cacheControl(name string) string {
+func CacheControl(name string) string {
 	if name == archive.NewestStatePath {
 		return "no-cache"
 	}
@@ -47,9 +66,9 @@ func cacheControl(name string) string {
 
 var errAbandoned = errors.New("the upload was abandoned")
 
-// upload pipes what write writes into send. If write fails, so does send's
+// Upload pipes what write writes into send. If write fails, so does send's
 // read, and the server never sees a complete request.
-func upload(write func(io.Writer) error, send func(io.Reader) error) error {
+func Upload(write func(io.Writer) error, send func(io.Reader) error) error {
 	r, w := io.Pipe()
 	sent := make(chan error, 1)
 	go func() {
@@ -60,7 +79,7 @@ func upload(write func(io.Writer) error, send func(io.Reader) error) error {
 	defer w.CloseWithError(errAbandoned) // for a write that panics
 
 	pipe := &watchedWriter{w: w}
-	writeErr := writeBuffered(pipe, write)
+	writeErr := WriteBuffered(pipe, write)
 	if writeErr == nil {
 		_ = w.Close()
 		return <-sent
@@ -85,8 +104,8 @@ func (w *watchedWriter) Write(p []byte) (int, error) {
 	return n, err
 }
 
-// namesUnder turns a directory's keys into names, without the marker that some tools store for the directory itself.
-func namesUnder(prefix string, keys []string) (names []string) {
+// NamesUnder turns a directory's keys into names, without the marker that some tools store for the directory itself.
+func NamesUnder(prefix string, keys []string) (names []string) {
 	for _, key := range keys {
 		if name := strings.TrimPrefix(key, prefix); name != "" {
 			names = append(names, name)

@@ -1,4 +1,4 @@
-package remote
+package transfer
 
 import (
 	"context"
@@ -15,12 +15,17 @@ import (
 // maybePublic is a bucket for which credentials were found. A cloud refuses stale credentials even where
 // it needs none, so a read that fails with them is tried without. Writes always carry them.
 type maybePublic struct {
-	signed, unsigned backend
+	signed, unsigned Backend
 	logger           *slog.Logger
 	public           atomic.Bool // a read has failed with credentials and worked without
 }
 
-func (b *maybePublic) read(ctx context.Context, request func(backend) error) error {
+// MaybePublic joins two views of one bucket, with credentials and without.
+func MaybePublic(signed, unsigned Backend, logger *slog.Logger) Backend {
+	return &maybePublic{signed: signed, unsigned: unsigned, logger: logger}
+}
+
+func (b *maybePublic) read(ctx context.Context, request func(Backend) error) error {
 	if b.public.Load() {
 		return request(b.unsigned)
 	}
@@ -48,26 +53,26 @@ func blamesCredentials(err error) bool {
 	return !answered || answer.status == http.StatusBadRequest || answer.status == http.StatusUnauthorized || answer.status == http.StatusForbidden
 }
 
-func (b *maybePublic) get(ctx context.Context, name string, offset int64) (d download, err error) {
-	err = b.read(ctx, func(from backend) error {
-		d, err = from.get(ctx, name, offset)
+func (b *maybePublic) Get(ctx context.Context, name string, offset int64) (d Download, err error) {
+	err = b.read(ctx, func(from Backend) error {
+		d, err = from.Get(ctx, name, offset)
 		return err
 	})
 	return d, err
 }
 
-func (b *maybePublic) stat(ctx context.Context, name string) error {
-	return b.read(ctx, func(from backend) error { return from.stat(ctx, name) })
+func (b *maybePublic) Stat(ctx context.Context, name string) error {
+	return b.read(ctx, func(from Backend) error { return from.Stat(ctx, name) })
 }
 
-func (b *maybePublic) list(ctx context.Context, dir string, limit int) (names []string, err error) {
-	err = b.read(ctx, func(from backend) error {
-		names, err = from.list(ctx, dir, limit)
+func (b *maybePublic) List(ctx context.Context, dir string, limit int) (names []string, err error) {
+	err = b.read(ctx, func(from Backend) error {
+		names, err = from.List(ctx, dir, limit)
 		return err
 	})
 	return names, err
 }
 
-func (b *maybePublic) put(ctx context.Context, name string, write func(io.Writer) error) error {
-	return b.signed.put(ctx, name, write)
+func (b *maybePublic) Put(ctx context.Context, name string, write func(io.Writer) error) error {
+	return b.signed.Put(ctx, name, write)
 }

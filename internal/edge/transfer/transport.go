@@ -1,4 +1,4 @@
-package remote
+package transfer
 
 import (
 	"context"
@@ -30,8 +30,6 @@ func newTransport(stall time.Duration) *transport {
 		HTTP2: &http.HTTP2Config{SendPingTimeout: stall / 2, PingTimeout: stall / 2},
 	}}
 }
-
-func (t *transport) client() *http.Client { return &http.Client{Transport: t} }
 
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(req.Context())

@@ -1,16 +1,12 @@
-package remote
+package gcs
 
 import (
 	"fmt"
-	"log/slog"
 	"net/http"
 	"net/http/httptest"
-	"net/url"
 	"os"
 	"path/filepath"
 	"testing"
-
-	"golang.org/x/oauth2"
 )
 
 // The emulator is sent no credentials, so this looks at the requests that would go to Google, without sending them.
@@ -41,28 +37,14 @@ func TestGoogleCredentials(t *testing.T) {
 		{file, "1", "Bearer filed"},
 	} {
 		t.Setenv("GOOGLE_APPLICATION_CREDENTIALS", c.file)
-		t.Setenv(instanceCredentialsVar, c.optIn)
-		tokens, err := googleTokens(t.Context(), standIn.Client())
+		t.Setenv("LEDGERSTORE_INSTANCE_CREDENTIALS", c.optIn)
+		tokens, err := googleTokens(t.Context(), standIn.Client(), false)
 		if err != nil {
 			t.Fatal(err)
 		}
 		req := httptest.NewRequestWithContext(t.Context(), http.MethodGet, standIn.URL, nil)
-		if err := (&gcsBucket{tokens: tokens}).authorize(req); err != nil || req.Header.Get("Authorization") != c.want {
+		if err := (&bucket{tokens: tokens}).authorize(req); err != nil || req.Header.Get("Authorization") != c.want {
 			t.Errorf("%+v: got %q, %v", c, req.Header.Get("Authorization"), err)
 		}
-	}
-}
-
-func TestGCSPublicBucketWithAStaleToken(t *testing.T) {
-	standIn := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Header.Get("Authorization") != "" {
-			w.WriteHeader(http.StatusUnauthorized)
-		}
-	}))
-	defer standIn.Close()
-	bucket := &gcsBucket{root: &url.URL{Host: "bucket"}, client: standIn.Client(), endpoint: &url.URL{Scheme: "http", Host: standIn.Listener.Addr().String()}}
-	stale := bucket.withTokens(oauth2.StaticTokenSource(&oauth2.Token{AccessToken: "stale"}), slog.New(slog.DiscardHandler))
-	if err := stale.stat(t.Context(), "f"); err != nil {
-		t.Error(err)
 	}
 }

@@ -1,4 +1,4 @@
-package remote
+package transfer
 
 import (
 	"errors"
@@ -33,6 +33,9 @@ func (e transientError) asksForPause() bool {
 	return e.retryAfter > 0 || answer.status == http.StatusTooManyRequests
 }
 
+// Transient marks err as worth another attempt.
+func Transient(err error) error { return transientError{error: err} }
+
 // statusError is an HTTP answer other than success.
 type statusError struct {
 	status int
@@ -63,16 +66,27 @@ func (e statusError) Is(target error) bool {
 	return target == ErrServer && (e.status == http.StatusTooManyRequests || e.status >= 500)
 }
 
-// refusal turns an unsuccessful response into an error.
-func refusal(resp *http.Response, reason string) error {
+// Refusal turns an unsuccessful response into an error.
+func Refusal(resp *http.Response, reason string) error {
 	err := statusError{resp.StatusCode, reason}
 	switch s := resp.StatusCode; {
 	case s == http.StatusNotImplemented:
 		return err // how some file servers decline a POST
 	case s == http.StatusRequestTimeout, s == http.StatusTooManyRequests, s >= 500:
-		return transientError{err, retryAfter(resp.Header.Get("Retry-After"))}
+		return TransientRefusal(resp, reason)
 	}
 	return err
+}
+
+// TransientRefusal is Refusal for an answer that is worth another attempt whatever its status.
+func TransientRefusal(resp *http.Response, reason string) error {
+	return transientError{statusError{resp.StatusCode, reason}, retryAfter(resp.Header.Get("Retry-After"))}
+}
+
+// HasStatus reports whether err is an HTTP answer with the given status.
+func HasStatus(err error, status int) bool {
+	answer, ok := errors.AsType[statusError](err)
+	return ok && answer.status == status
 }
 
 // retryAfter reads a Retry-After header: seconds or a date.

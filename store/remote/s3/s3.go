@@ -1,4 +1,5 @@
-package remote
+// Package s3 lets [remote.Open] reach s3:// URLs, in Amazon S3 or in a server that speaks its protocol.
+package s3
 
 import (
 	"cmp"
@@ -6,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"net/http"
 	"net/url"
 	"sync/atomic"
@@ -23,21 +23,29 @@ import (
 	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/logging"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"github.com/ledgerstore/ledgerstore/internal/edge/transfer"
+	"github.com/ledgerstore/ledgerstore/store/remote"
 )
 
-// An upload has at most 10,000 parts, so this size allows files of 156 GiB.
-const s3PartSize = 16 << 20
-
-// s3Bucket is a tree in Amazon S3 or in a server that speaks its protocol.
-type s3Bucket struct {
-	root      *url.URL
-	client    *s3.Client
-	region    atomic.Pointer[string] // corrected by the first answer from a wrong one
-	anonymous bool
+// Options say how to reach S3. A field that is not set comes from the usual AWS variables and files.
+type Options struct {
+	// Credentials sign the requests. If there are none, or the server refuses them, a public bucket is still read.
+	Credentials aws.CredentialsProvider
+	// Endpoint is the URL of a server other than Amazon's.
+	Endpoint string
+	// Region is where to ask first. The bucket's own region is learned from the answer.
+	Region string
+	// InstanceCredentials allows asking the machine's metadata service for credentials, when no others are found.
+	// LEDGERSTORE_INSTANCE_CREDENTIALS=1 in the environment does the same.
+	InstanceCredentials bool
 }
 
-func openS3(ctx context.Context, root *url.URL, t *transport, logger *slog.Logger) (backend, error) {
-	useInstance, err := instanceCredentialsAllowed()
+// Cloud returns S3 as an entry for [remote.Options].Clouds. Nothing is read until a location names a bucket.
+func Cloud(o Options) remote.Cloud { return remote.Cloud(transfer.NewCloud("s3", o.open)) }
+
+func (o Options) open(ctx context.Context, client *transfer.Client) (transfer.Backend, error) {
+	useInstance, err := transfer.InstanceCredentialsAllowed(o.InstanceCredentials)
 	if err != nil {
 		return nil, err
 	}
@@ -46,36 +54,52 @@ func openS3(ctx context.Context, root *url.URL, t *transport, logger *slog.Logge
 		metadata = imds.ClientDefaultEnableState
 	}
 	cfg, err := config.LoadDefaultConfig(ctx,
+		config.WithCredentialsProvider(o.Credentials),
+		config.WithRegion(o.Region),
 		config.WithEC2IMDSClientEnableState(metadata),
 		config.WithDefaultsMode(aws.DefaultsModeStandard), // "auto" asks the metadata address
 		config.WithDefaultRegion("us-east-1"),
-		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(t.stall)), // fetches credentials
+		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(client.Timings.Stall)), // fetches credentials
 		config.WithLogger(logging.Nop{}))
 	if err != nil {
 		return nil, fmt.Errorf("load the AWS configuration: %w", err)
 	}
-	if client, ok := cfg.HTTPClient.(*awshttp.BuildableClient); ok {
-		t.base.TLSClientConfig = client.GetTransport().TLSClientConfig // AWS_CA_BUNDLE
+	if configured, ok := cfg.HTTPClient.(*awshttp.BuildableClient); ok {
+		client.SetTLS(configured.GetTransport().TLSClientConfig) // AWS_CA_BUNDLE
 	}
 
 	// The SDK settles on one of these two when it finds no other credentials.
 	fromInstance := aws.IsCredentialsProvider(cfg.Credentials, (*ec2rolecreds.Provider)(nil)) ||
 		aws.IsCredentialsProvider(cfg.Credentials, (*endpointcreds.Provider)(nil))
-	unsigned := newS3Bucket(root, cfg, t, true)
-	if fromInstance && !useInstance {
+	unsigned := newBucket(client, cfg, o.Endpoint, true)
+	if o.Credentials == nil && fromInstance && !useInstance {
 		return unsigned, nil
 	}
-	return &maybePublic{signed: newS3Bucket(root, cfg, t, false), unsigned: unsigned, logger: logger}, nil
+	return transfer.MaybePublic(newBucket(client, cfg, o.Endpoint, false), unsigned, client.Logger), nil
 }
 
-func newS3Bucket(root *url.URL, cfg aws.Config, t *transport, anonymous bool) *s3Bucket {
-	b := &s3Bucket{root: root, anonymous: anonymous}
+// An upload has at most 10,000 parts, so this size allows files of 156 GiB.
+const partSize = 16 << 20
+
+// bucket is a tree in Amazon S3 or in a server that speaks its protocol.
+type bucket struct {
+	root      *url.URL
+	client    *s3.Client
+	region    atomic.Pointer[string] // corrected by the first answer from a wrong one
+	anonymous bool
+}
+
+func newBucket(client *transfer.Client, cfg aws.Config, endpoint string, anonymous bool) *bucket {
+	b := &bucket{root: client.Root, anonymous: anonymous}
 	if anonymous {
 		cfg.Credentials = aws.AnonymousCredentials{}
 	}
 	b.region.Store(&cfg.Region)
 	b.client = s3.NewFromConfig(cfg, func(o *s3.Options) {
-		o.HTTPClient = &http.Client{Transport: t, CheckRedirect: keepRedirect}
+		o.HTTPClient = &http.Client{Transport: client.HTTP().Transport, CheckRedirect: keepRedirect}
+		if endpoint != "" {
+			o.BaseEndpoint = &endpoint
+		}
 		o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0
 		o.UsePathStyle = o.BaseEndpoint != nil
 		// Many servers other than Amazon's reject the optional checksums.
@@ -89,18 +113,18 @@ func newS3Bucket(root *url.URL, cfg aws.Config, t *transport, anonymous bool) *s
 func keepRedirect(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 
 // call makes a request in the bucket's region and translates its error.
-func (b *s3Bucket) call(request func(inRegion func(*s3.Options)) error) error {
+func (b *bucket) call(request func(inRegion func(*s3.Options)) error) error {
 	region := *b.region.Load()
 	inRegion := func(o *s3.Options) { o.Region = region }
 	err := request(inRegion)
-	if resp := s3Response(err); resp != nil {
+	if resp := responseOf(err); resp != nil {
 		if actual := cmp.Or(resp.Header.Get("X-Amz-Bucket-Region"), region); actual != region {
 			region = actual
 			b.region.Store(&actual)
 			err = request(inRegion)
 		}
 	}
-	resp := s3Response(err)
+	resp := responseOf(err)
 	if resp == nil {
 		return err
 	}
@@ -110,17 +134,17 @@ func (b *s3Bucket) call(request func(inRegion func(*s3.Options)) error) error {
 	}
 	switch {
 	case code == "RequestTimeout", code == "InternalError", code == "SlowDown":
-		return transientError{statusError{resp.StatusCode, code}, retryAfter(resp.Header.Get("Retry-After"))} // whatever the status
+		return transfer.TransientRefusal(resp.Response, code)
 	case resp.StatusCode < http.StatusMultipleChoices:
 		return err
 	case b.anonymous:
-		return anonymously(refusal(resp.Response, code), "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE")
+		return transfer.Anonymously(transfer.Refusal(resp.Response, code), "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE")
 	}
-	return refusal(resp.Response, code)
+	return transfer.Refusal(resp.Response, code)
 }
 
-// s3Response returns the bucket's answer behind err. A failure to get credentials has none.
-func s3Response(err error) *smithyhttp.Response {
+// responseOf returns the bucket's answer behind err. A failure to get credentials has none.
+func responseOf(err error) *smithyhttp.Response {
 	failure, ok := errors.AsType[*smithyhttp.ResponseError](err)
 	if !ok || failure.Response == nil || failure.Response.Response == nil {
 		return nil
@@ -133,32 +157,32 @@ func s3Response(err error) *smithyhttp.Response {
 	return failure.Response
 }
 
-func (b *s3Bucket) key(name string) *string { return aws.String(objectKey(b.root, name)) }
+func (b *bucket) key(name string) *string { return aws.String(transfer.ObjectKey(b.root, name)) }
 
-func (b *s3Bucket) get(ctx context.Context, name string, offset int64) (d download, err error) {
+func (b *bucket) Get(ctx context.Context, name string, offset int64) (d transfer.Download, err error) {
 	in := &s3.GetObjectInput{Bucket: &b.root.Host, Key: b.key(name)}
 	if offset > 0 {
-		in.Range = aws.String(rangeFrom(offset))
+		in.Range = aws.String(transfer.RangeFrom(offset))
 	}
 	err = b.call(func(inRegion func(*s3.Options)) error {
 		out, err := b.client.GetObject(ctx, in, inRegion)
 		if err == nil {
-			d, err = newDownload(out.Body, aws.ToInt64(out.ContentLength), aws.ToString(out.ETag), aws.ToString(out.ContentRange))
+			d, err = transfer.NewDownload(out.Body, aws.ToInt64(out.ContentLength), aws.ToString(out.ETag), aws.ToString(out.ContentRange))
 		}
 		return err
 	})
 	return d, err
 }
 
-func (b *s3Bucket) stat(ctx context.Context, name string) error {
+func (b *bucket) Stat(ctx context.Context, name string) error {
 	return b.call(func(inRegion func(*s3.Options)) error {
 		_, err := b.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &b.root.Host, Key: b.key(name)}, inRegion)
 		return err
 	})
 }
 
-func (b *s3Bucket) list(ctx context.Context, dir string, limit int) ([]string, error) {
-	prefix := objectPrefix(b.root, dir)
+func (b *bucket) List(ctx context.Context, dir string, limit int) ([]string, error) {
+	prefix := transfer.ObjectPrefix(b.root, dir)
 	in := &s3.ListObjectsV2Input{Bucket: &b.root.Host, Prefix: &prefix, Delimiter: aws.String("/"), MaxKeys: aws.Int32(int32(limit))}
 	var keys []string
 	err := b.call(func(inRegion func(*s3.Options)) error {
@@ -174,18 +198,18 @@ func (b *s3Bucket) list(ctx context.Context, dir string, limit int) ([]string, e
 		}
 		return nil
 	})
-	return firstSorted(namesUnder(prefix, keys), limit), err
+	return transfer.FirstSorted(transfer.NamesUnder(prefix, keys), limit), err
 }
 
-func (b *s3Bucket) put(ctx context.Context, name string, write func(io.Writer) error) error {
+func (b *bucket) Put(ctx context.Context, name string, write func(io.Writer) error) error {
 	return b.call(func(inRegion func(*s3.Options)) error {
 		uploader := manager.NewUploader(withoutChecksums{b.client}, manager.WithUploaderRequestOptions(inRegion), func(u *manager.Uploader) {
-			u.PartSize, u.Concurrency = s3PartSize, 3
+			u.PartSize, u.Concurrency = partSize, 3
 			u.LeavePartsOnError = true // its own clean-up fails once ctx has ended
 		})
-		return upload(write, func(body io.Reader) error {
+		return transfer.Upload(write, func(body io.Reader) error {
 			in := &s3.PutObjectInput{Bucket: &b.root.Host, Key: b.key(name), Body: body}
-			if control := cacheControl(name); control != "" {
+			if control := transfer.CacheControl(name); control != "" {
 				in.CacheControl = &control
 			}
 			_, err := uploader.Upload(ctx, in)
@@ -211,7 +235,7 @@ func (c withoutChecksums) UploadPart(ctx context.Context, in *s3.UploadPartInput
 }
 
 // abort tries, briefly, to delete the parts of a failed upload. They are invisible but take space.
-func (b *s3Bucket) abort(ctx context.Context, name, uploadID string, inRegion func(*s3.Options)) {
+func (b *bucket) abort(ctx context.Context, name, uploadID string, inRegion func(*s3.Options)) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
 	in := &s3.AbortMultipartUploadInput{Bucket: &b.root.Host, Key: b.key(name), UploadId: &uploadID}

@@ -1,4 +1,4 @@
-package remote
+package transfer
 
 import (
 	"errors"
@@ -44,9 +44,9 @@ func (o originHeader) RoundTrip(req *http.Request) (*http.Response, error) {
 	return o.next.RoundTrip(req)
 }
 
-// Redact hides the values of Options.Header in a server's words, since a refusal may quote the key that it refuses.
-func (t *Tree) Redact(text string) string {
-	for _, values := range t.header {
+// Redact hides the values of the header in a server's words, since a refusal may quote the key that it refuses.
+func (c *Client) Redact(text string) string {
+	for _, values := range c.Header {
 		for _, value := range values {
 			// A server quotes the token of "Bearer TOKEN" without its scheme.
 			if words := strings.Fields(value); len(words) > 0 {

@@ -1,4 +1,4 @@
-package remote
+package transfer
 
 import (
 	"errors"
@@ -10,6 +10,9 @@ import (
 	"strings"
 )
 
+// Self is the name of the location itself.
+const Self = "."
+
 // hidden stands for a secret in a message.
 const hidden = "xxxxx"
 
@@ -18,8 +21,8 @@ var urlPrefix = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*://`)
 // IsURL reports whether a location starts with a scheme, and so is not a path.
 func IsURL(location string) bool { return urlPrefix.MatchString(location) }
 
-// parseLocation returns a URL, which for a local tree has a path and nothing else.
-func parseLocation(location string) (*url.URL, error) {
+// ParseLocation returns a URL, which for a local tree has a path and nothing else.
+func ParseLocation(location string) (*url.URL, error) {
 	if location == "" {
 		return nil, errors.New("the location is empty: give a path or a URL")
 	}
@@ -39,13 +42,13 @@ func parseLocation(location string) (*url.URL, error) {
 	case u.Host == "":
 		return nil, fmt.Errorf("the %s URL names no host or bucket", prefix)
 	case u.User != nil && (u.Scheme == "s3" || u.Scheme == "gs"):
-		return nil, fmt.Errorf("%s: a bucket's credentials come from the environment, not from its URL", describe(u, Self))
+		return nil, fmt.Errorf("%s: a bucket's credentials come from the environment or the options, not from its URL", describe(u, Self))
 	}
 	return u, nil
 }
 
-// join returns the URL of a file under root. The query stays, since it may carry a token.
-func join(root *url.URL, name string) *url.URL {
+// Join returns the URL of a file under root. The query stays, since it may carry a token.
+func Join(root *url.URL, name string) *url.URL {
 	u := *root
 	if name != Self {
 		u.Path = strings.TrimSuffix(root.Path, "/") + "/" + name
@@ -59,7 +62,7 @@ func describe(root *url.URL, name string) string {
 	if root.Scheme == "" {
 		return filepath.Join(root.Path, filepath.FromSlash(name))
 	}
-	u := join(root, name)
+	u := Join(root, name)
 	if u.User != nil {
 		u.User = url.User(hidden)
 	}
@@ -70,12 +73,12 @@ func describe(root *url.URL, name string) string {
 	return u.String()
 }
 
-// objectKey returns a file's key in the bucket that root names.
-func objectKey(root *url.URL, name string) string {
+// ObjectKey returns a file's key in the bucket that root names.
+func ObjectKey(root *url.URL, name string) string {
 	return strings.TrimPrefix(path.Join("/", root.Path, name), "/")
 }
 
-// objectPrefix returns what the keys in a directory start with.
-func objectPrefix(root *url.URL, dir string) string {
-	return strings.TrimPrefix(objectKey(root, dir)+"/", "/")
+// ObjectPrefix returns what the keys in a directory start with.
+func ObjectPrefix(root *url.URL, dir string) string {
+	return strings.TrimPrefix(ObjectKey(root, dir)+"/", "/")
 }

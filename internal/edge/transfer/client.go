@@ -1,0 +1,54 @@
+// Package transfer is what package remote, its clouds and the RPC source share: locations, an HTTP transport that
+// notices stalls, retries, and the interface of a storage backend.
+package transfer
+
+import (
+	"cmp"
+	"crypto/tls"
+	"log/slog"
+	"net/http"
+	"net/url"
+)
+
+// Settings configure a Client. Each field is described in remote.Options.
+type Settings struct {
+	Logger  *slog.Logger
+	Header  http.Header
+	Retried func(error)
+	Timings Timings
+}
+
+// A Client sends the requests for one location. Its settings have their defaults filled in.
+type Client struct {
+	Settings
+	Root      *url.URL // for a local location, a path and nothing else
+	transport *transport
+}
+
+// NewClient sends no request.
+func NewClient(location string, s Settings) (*Client, error) {
+	root, err := ParseLocation(location)
+	if err != nil {
+		return nil, err
+	}
+	s.Logger = cmp.Or(s.Logger, slog.New(slog.DiscardHandler))
+	s.Header, s.Timings = s.Header.Clone(), s.Timings.WithDefaults()
+	if s.Retried == nil {
+		s.Retried = func(error) {}
+	}
+	return &Client{Settings: s, Root: root, transport: newTransport(s.Timings.Stall)}, nil
+}
+
+// HTTP returns a client that cancels a stalled request, and adds the header to the requests for the location's own host.
+func (c *Client) HTTP() *http.Client {
+	return &http.Client{Transport: originHeader{c.Root, c.Header, c.transport}}
+}
+
+// SetTLS replaces the TLS settings. It must be called before the first request.
+func (c *Client) SetTLS(config *tls.Config) { c.transport.base.TLSClientConfig = config }
+
+// String returns the location without its credentials.
+func (c *Client) String() string { return describe(c.Root, Self) }
+
+// Close drops idle connections.
+func (c *Client) Close() { c.transport.base.CloseIdleConnections() }

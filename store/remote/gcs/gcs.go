@@ -1,0 +1,278 @@
+// Package gcs lets [remote.Open] reach gs:// URLs, in Google Cloud Storage.
+package gcs
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"mime/multipart"
+	"net/http"
+	"net/textproto"
+	"net/url"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+
+	"golang.org/x/oauth2"
+	"golang.org/x/oauth2/google"
+
+	"github.com/ledgerstore/ledgerstore/internal/edge/transfer"
+	"github.com/ledgerstore/ledgerstore/store/remote"
+)
+
+const (
+	scope       = "https://www.googleapis.com/auth/devstorage.read_write"
+	answerLimit = 16 << 20
+)
+
+// Options say how to reach Google Cloud Storage.
+type Options struct {
+	// Tokens authorize the requests. The default is the file that GOOGLE_APPLICATION_CREDENTIALS names, or else gcloud's.
+	// If there are none, or the server refuses them, a public bucket is still read.
+	Tokens oauth2.TokenSource
+	// Endpoint is the URL of a server other than Google's. The default is STORAGE_EMULATOR_HOST.
+	// Such a server is sent no credentials except Tokens.
+	Endpoint string
+	// InstanceCredentials allows asking the machine's metadata service for credentials, when no others are found.
+	// LEDGERSTORE_INSTANCE_CREDENTIALS=1 in the environment does the same.
+	InstanceCredentials bool
+}
+
+// Cloud returns Google Cloud Storage as an entry for [remote.Options].Clouds. Nothing is read until a location names a bucket.
+func Cloud(o Options) remote.Cloud { return remote.Cloud(transfer.NewCloud("gs", o.open)) }
+
+func (o Options) open(ctx context.Context, client *transfer.Client) (_ transfer.Backend, err error) {
+	b := &bucket{root: client.Root, client: client.HTTP(), endpoint: &url.URL{Scheme: "https", Host: "storage.googleapis.com"}}
+	if endpoint := cmp.Or(o.Endpoint, os.Getenv("STORAGE_EMULATOR_HOST")); endpoint != "" {
+		b.endpoint, err = parseEndpoint(endpoint)
+	} else if o.Tokens == nil {
+		o.Tokens, err = googleTokens(ctx, b.client, o.InstanceCredentials)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return b.withTokens(o.Tokens, client.Logger), nil
+}
+
+func parseEndpoint(endpoint string) (*url.URL, error) {
+	if !transfer.IsURL(endpoint) {
+		endpoint = "http://" + endpoint
+	}
+	u, err := transfer.ParseLocation(endpoint)
+	if err != nil {
+		return nil, fmt.Errorf("the endpoint, or STORAGE_EMULATOR_HOST: %w", err)
+	}
+	return &url.URL{Scheme: u.Scheme, Host: u.Host}, nil
+}
+
+// bucket is a tree in Google Cloud Storage. It makes its four requests itself:
+// Google's client has its own retries, and its own search for credentials.
+type bucket struct {
+	root     *url.URL
+	endpoint *url.URL
+	client   *http.Client
+	tokens   oauth2.TokenSource // nil for anonymous access
+}
+
+// withTokens returns an anonymous bucket's twin that uses tokens, unless there are none.
+func (b *bucket) withTokens(tokens oauth2.TokenSource, logger *slog.Logger) transfer.Backend {
+	if tokens == nil {
+		return b
+	}
+	signed := *b
+	signed.tokens = tokens
+	return transfer.MaybePublic(&signed, b, logger)
+}
+
+// googleTokens finds the application default credentials, or returns nil.
+func googleTokens(ctx context.Context, client *http.Client, allowInstance bool) (oauth2.TokenSource, error) {
+	useInstance, err := transfer.InstanceCredentialsAllowed(allowInstance)
+	if err != nil {
+		return nil, err
+	}
+	path := googleCredentialsFile()
+	switch {
+	case path == "" && useInstance:
+		return google.ComputeTokenSource("", scope), nil
+	case path == "":
+		return nil, nil
+	}
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("read the Google credentials: %w", err)
+	}
+	// The source keeps this context for every later refresh.
+	ctx = context.WithValue(context.WithoutCancel(ctx), oauth2.HTTPClient, client)
+	credentials, err := google.CredentialsFromJSON(ctx, data, scope)
+	if err != nil {
+		return nil, fmt.Errorf("the Google credentials in %s: %w", path, err)
+	}
+	return credentials.TokenSource, nil
+}
+
+func googleCredentialsFile() string {
+	if path := os.Getenv("GOOGLE_APPLICATION_CREDENTIALS"); path != "" {
+		return path
+	}
+	config := filepath.Join(os.Getenv("HOME"), ".config")
+	if runtime.GOOS == "windows" {
+		config = os.Getenv("APPDATA")
+	}
+	path := filepath.Join(config, "gcloud", "application_default_credentials.json")
+	if _, err := os.Stat(path); err != nil || !filepath.IsAbs(path) {
+		return ""
+	}
+	return path
+}
+
+// authorize adds a token to req. The source takes no context, so it is waited for from the side.
+func (b *bucket) authorize(req *http.Request) error {
+	if b.tokens == nil {
+		return nil
+	}
+	var token *oauth2.Token
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		token, err = b.tokens.Token()
+		done <- err
+	}()
+	select {
+	case <-req.Context().Done():
+		return req.Context().Err()
+	case err := <-done:
+		if err != nil {
+			return tokenFailure(err)
+		}
+	}
+	token.SetAuthHeader(req)
+	return nil
+}
+
+// tokenFailure takes all but a refusal as transient, since oauth2 flattens network errors to text.
+func tokenFailure(err error) error {
+	err = fmt.Errorf("get a Google access token: %w", err)
+	refused, ok := errors.AsType[*oauth2.RetrieveError](err)
+	if ok && refused.Response != nil && refused.Response.StatusCode < http.StatusInternalServerError && refused.Response.StatusCode != http.StatusTooManyRequests {
+		return err
+	}
+	return transfer.Transient(err)
+}
+
+func (b *bucket) request(ctx context.Context, method, path string, query url.Values, body io.Reader) (*http.Request, error) {
+	u := transfer.Join(b.endpoint, path)
+	u.RawQuery = query.Encode()
+	req, err := transfer.NewRequest(ctx, method, u, body)
+	if err != nil {
+		return nil, err
+	}
+	return req, b.authorize(req)
+}
+
+// call makes a request that has no body and a short answer.
+func (b *bucket) call(ctx context.Context, method, path string, query url.Values) ([]byte, error) {
+	req, err := b.request(ctx, method, path, query, nil)
+	if err != nil {
+		return nil, err
+	}
+	answer, err := transfer.Exchange(b.client, req, answerLimit)
+	return answer, b.explain(err)
+}
+
+func (b *bucket) explain(err error) error {
+	if b.tokens != nil {
+		return err
+	}
+	return transfer.Anonymously(err, "GOOGLE_APPLICATION_CREDENTIALS")
+}
+
+func (b *bucket) objectPath(name string) string {
+	return b.root.Host + "/" + transfer.ObjectKey(b.root, name)
+}
+
+func (b *bucket) Get(ctx context.Context, name string, offset int64) (transfer.Download, error) {
+	req, err := b.request(ctx, http.MethodGet, b.objectPath(name), nil, nil)
+	if err != nil {
+		return transfer.Download{}, err
+	}
+	if strings.HasSuffix(req.URL.Path, ".gz") {
+		// Otherwise the server unzips an object that is stored with Content-Encoding: gzip.
+		req.Header.Set("Accept-Encoding", "gzip")
+	}
+	d, err := transfer.Fetch(b.client, req, offset)
+	return d, b.explain(err)
+}
+
+func (b *bucket) Stat(ctx context.Context, name string) error {
+	_, err := b.call(ctx, http.MethodHead, b.objectPath(name), nil)
+	return err
+}
+
+func (b *bucket) List(ctx context.Context, dir string, limit int) ([]string, error) {
+	prefix := transfer.ObjectPrefix(b.root, dir)
+	query := url.Values{"prefix": {prefix}, "delimiter": {"/"}, "maxResults": {strconv.Itoa(limit)}}
+	answer, err := b.call(ctx, http.MethodGet, "storage/v1/b/"+b.root.Host+"/o", query)
+	if err != nil {
+		return nil, err
+	}
+	var page struct {
+		Items    []struct{ Name string }
+		Prefixes []string
+	}
+	if err := json.Unmarshal(answer, &page); err != nil {
+		return nil, fmt.Errorf("the listing is malformed: %w", err)
+	}
+	keys := page.Prefixes
+	for _, item := range page.Items {
+		keys = append(keys, item.Name)
+	}
+	return transfer.FirstSorted(transfer.NamesUnder(prefix, keys), limit), nil
+}
+
+// Put sends the object's metadata and then its content, as the two parts of one request.
+func (b *bucket) Put(ctx context.Context, name string, write func(io.Writer) error) error {
+	metadata := objectMetadata{Name: transfer.ObjectKey(b.root, name), CacheControl: transfer.CacheControl(name)}
+	boundary := multipart.NewWriter(nil).Boundary()
+	writeParts := func(w io.Writer) error { return metadata.writeWith(w, boundary, write) }
+	return transfer.Upload(writeParts, func(body io.Reader) error {
+		req, err := b.request(ctx, http.MethodPost, "upload/storage/v1/b/"+b.root.Host+"/o", url.Values{"uploadType": {"multipart"}}, body)
+		if err != nil {
+			return err
+		}
+		req.Header.Set("Content-Type", "multipart/related; boundary="+boundary)
+		_, err = transfer.Exchange(b.client, req, answerLimit)
+		return b.explain(err)
+	})
+}
+
+type objectMetadata struct {
+	Name         string `json:"name"`
+	CacheControl string `json:"cacheControl,omitempty"`
+}
+
+func (m objectMetadata) writeWith(w io.Writer, boundary string, writeContent func(io.Writer) error) error {
+	parts := multipart.NewWriter(w)
+	writePart := func(contentType string, write func(io.Writer) error) error {
+		part, err := parts.CreatePart(textproto.MIMEHeader{"Content-Type": {contentType}})
+		if err != nil {
+			return err
+		}
+		return write(part)
+	}
+	if err := parts.SetBoundary(boundary); err != nil {
+		return err
+	}
+	if err := writePart("application/json", func(w io.Writer) error { return json.NewEncoder(w).Encode(m) }); err != nil {
+		return err
+	}
+	if err := writePart("application/octet-stream", writeContent); err != nil {
+		return err
+	}
+	return parts.Close()
+}
