@@ -28,9 +28,12 @@ type Extension struct {
 	Ledgers uint32
 }
 
-// Rent returns what one operation pays, in stroops, for the given extensions. One of zero ledgers is free, and under
-// Baseline all are. It fails only for an entry that is malformed or has no TTL.
+// Rent returns what one operation pays, in stroops, for the given extensions. An extension by zero ledgers is free,
+// and under Baseline all are. It fails for the zero Rules, and for an entry that is malformed or has no TTL.
 func Rent(rules Rules, extensions ...Extension) (int64, error) {
+	if rules == (Rules{}) {
+		return 0, errNoRules
+	}
 	bill := bill{prices: rules.prices}
 	for _, extension := range extensions {
 		key, entry, err := ledgerkey.EncodeEntry(extension.Entry)

@@ -70,4 +70,7 @@ func TestRentIsWhatTheOperationCharges(t *testing.T) {
 	if _, err := ops.Rent(rules, ops.Extension{Entry: sample.Account(1, 1), Ledgers: 1}); err == nil {
 		t.Error("an account was given a rent")
 	}
+	if rent, err := ops.Rent(ops.Rules{}, ops.Extension{Entry: code, Ledgers: 1}); err == nil {
+		t.Errorf("the zero rules gave a rent of %d", rent)
+	}
 }

@@ -18,6 +18,15 @@ var (
 	// ErrUnfinished means that an import, a genesis or a backup into the directory was interrupted. The same call
 	// finishes it.
 	ErrUnfinished = fault.ErrUnfinished
+	// ErrTooLarge means that a ledger would pass [txn.MaxLedgerSize], or savepoints [txn.MaxSavepointDepth]. The call
+	// that gives it has changed nothing.
+	ErrTooLarge = fault.ErrTooLarge
+	// ErrStageConflict means that one cluster of a stage may write a key that another has declared. The stage has kept
+	// nothing.
+	ErrStageConflict = fault.ErrStageConflict
+	// ErrOutsideFootprint means that a cluster's transaction tried what its footprint does not allow: a write to a key
+	// that is not read-write, a bump of one that is not declared, or a scan.
+	ErrOutsideFootprint = fault.ErrOutsideFootprint
 	// ErrClosed means that the store, snapshot, ledger or transaction has ended.
 	ErrClosed = fault.ErrClosed
 )

@@ -1,9 +1,10 @@
 package ttlstore
 
 import (
+	"slices"
+
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/engine/overlay"
 	"github.com/ledgerstore/ledgerstore/txn"
 )
@@ -11,19 +12,14 @@ import (
 // RecordROTTLBumpForMeta raises a TTL as a read-only user does: the transaction's changes show the update, but no
 // read sees it until it is flushed. The highest bump wins. It does nothing if the TTL is missing or that high already.
 func RecordROTTLBumpForMeta(tx *txn.Tx, keyHash xdr.Hash, liveUntil uint32) error {
-	return bump(tx, keyHash, liveUntil, true)
+	return raw(tx).RecordROTTLBumpForMeta(keyHash, liveUntil)
 }
 
 // DeferROTTLBump is RecordROTTLBumpForMeta without a record in the transaction's changes.
+//
+// Meta cannot express this call. Unless another record gives a value as high, a follower refuses the ledger.
 func DeferROTTLBump(tx *txn.Tx, keyHash xdr.Hash, liveUntil uint32) error {
-	return bump(tx, keyHash, liveUntil, false)
-}
-
-func bump(tx *txn.Tx, keyHash xdr.Hash, liveUntil uint32, report bool) error {
-	if raises, err := raises(tx, keyHash, liveUntil); !raises {
-		return err
-	}
-	return (*overlay.Tx)(tx).Bump(ledgerkey.TTL(keyHash), liveUntil, report)
+	return raw(tx).DeferROTTLBump(keyHash, liveUntil)
 }
 
 // A Scope is where transactions run and their bumps wait.
@@ -33,17 +29,13 @@ type Scope interface{ *txn.Ledger | *txn.Cluster }
 // transaction about to write them pays rent from their true TTLs. Call it between transactions.
 // Cluster.Update does it by itself.
 func FlushROTTLBumpsForWriteFootprint[S Scope](scope S, writeKeys []xdr.LedgerKey) error {
-	var ttlKeys [][]byte
-	for _, writeKey := range writeKeys {
-		key, rawKey, err := ledgerkey.Encode(writeKey)
-		if err != nil {
-			return err
-		}
-		if ledgerkey.HasTTL(key) {
-			ttlKeys = append(ttlKeys, ledgerkey.TTLOfKey(rawKey))
-		}
+	// A TTL is flushed through the key of its entry, not through its own.
+	writeKeys = slices.DeleteFunc(slices.Clone(writeKeys), func(key xdr.LedgerKey) bool { return key.Type == xdr.LedgerEntryTypeTtl })
+	footprint, err := overlay.NewFootprint(xdr.LedgerFootprint{ReadWrite: writeKeys})
+	if err != nil {
+		return err
 	}
-	return bumpsOf(scope).FlushBumps(ttlKeys)
+	return bumpsOf(scope).FlushWritableBumps(footprint)
 }
 
 // FlushDeferredROTTLBumps applies every deferred bump, stamped with the open ledger and with no change record.
@@ -51,7 +43,7 @@ func FlushROTTLBumpsForWriteFootprint[S Scope](scope S, writeKeys []xdr.LedgerKe
 func FlushDeferredROTTLBumps[S Scope](scope S) error { return bumpsOf(scope).FlushAllBumps() }
 
 type bumpHolder interface {
-	FlushBumps(ttlKeys [][]byte) error
+	FlushWritableBumps(overlay.Footprint) error
 	FlushAllBumps() error
 }
 

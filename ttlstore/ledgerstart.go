@@ -5,7 +5,6 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/engine/overlay"
 	"github.com/ledgerstore/ledgerstore/txn"
 )
@@ -25,6 +24,6 @@ func GetTTLAtLedgerStart(start LedgerStart, keyHash xdr.Hash) (ttl xdr.TtlEntry,
 	if start.ledger == nil {
 		return ttl, false, errors.New("this LedgerStart did not come from CaptureTTLBucketListSnapshot")
 	}
-	raw, err := start.ledger.AtStart(ledgerkey.TTL(keyHash))
-	return decode(keyHash, raw), raw != nil, err
+	liveUntil, found, err := start.ledger.GetTTLAtLedgerStart(keyHash)
+	return ttlEntry(keyHash, liveUntil, found), found, err
 }

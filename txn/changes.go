@@ -9,20 +9,19 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
-	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/engine/overlay"
 )
 
-// changesOf derives a transaction's change records from its batch, so whatever is rolled back leaves none.
+// changesOf returns the change records of a transaction or a savepoint, in key order.
 func changesOf(tx *overlay.Tx) (changeLog, error) {
 	touches, err := tx.Touches()
 	log := changeLog{ledger: tx.Sequence(), changes: make([]change, 0, 2*len(touches))}
 	for _, touch := range touches {
-		if touch.Restored != nil && tx.Protocol() >= protocol.HotArchive {
-			log.restoration(log.withBump(touch))
+		if tx.ShowsRestored(touch) {
+			log.restoration(touch)
 		} else {
-			log.change(log.withBump(touch))
+			log.change(touch)
 		}
 	}
 	return log, errors.Join(err, log.err)
@@ -40,18 +39,7 @@ type change struct {
 	body []byte
 }
 
-// withBump shows a reported bump as a write, although later transactions do not see it yet.
-func (c *changeLog) withBump(t overlay.Touch) overlay.Touch {
-	if t.Bump != 0 && t.After != nil && t.Bump > rawxdr.LiveUntil(t.After) {
-		t.After, t.Written = rawxdr.NewTTL(ledgerkey.KeyHash(t.Key), t.Bump, c.ledger), true
-	}
-	return t
-}
-
 func (c *changeLog) change(t overlay.Touch) {
-	if t.Silent != nil && t.Before != nil {
-		t.Before, t.Written = t.Silent, !bytes.Equal(t.Silent, t.After)
-	}
 	switch {
 	case !t.Written:
 	case t.Before != nil:
@@ -69,9 +57,9 @@ func (c *changeLog) restoration(t overlay.Touch) {
 		return
 	}
 	if t.Before != nil {
-		t.Restored = bytes.Clone(t.Before) // for a TTL, stellar-core then shows the expired value
+		t.Restored = t.Before // for a TTL, stellar-core then shows the expired value
 	}
-	c.add(xdr.LedgerEntryChangeTypeLedgerEntryRestored, rawxdr.Stamp(t.Restored, c.ledger))
+	c.add(xdr.LedgerEntryChangeTypeLedgerEntryRestored, rawxdr.Stamp(bytes.Clone(t.Restored), c.ledger))
 	c.outcome(t.Restored, t.After)
 }
 

@@ -19,6 +19,15 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/engine/overlay"
 )
 
+// The limits of an open ledger. A call that would pass one gives store.ErrTooLarge and changes nothing.
+const (
+	// MaxLedgerSize is the most bytes of keys and entries that one ledger can write, whether a node closes it or a
+	// follower applies it. An overwritten value counts until it is dropped, which happens each time the ledger has doubled.
+	MaxLedgerSize = overlay.MaxSize
+	// MaxSavepointDepth is the most calls of [Tx.Nested] that can run inside one another.
+	MaxSavepointDepth = overlay.MaxDepth
+)
+
 // A Ledger is an open ledger. It runs one transaction or one stage at a time.
 type Ledger overlay.Ledger
 

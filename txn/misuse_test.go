@@ -171,3 +171,13 @@ func TestPanicRollsBack(t *testing.T) {
 		}
 	}
 }
+
+func TestSavepointsNestUpToTheirLimit(t *testing.T) {
+	ledger := storetest.Genesis(t, 25).Next()
+	if _, err := ledger.Update(nest(txn.MaxSavepointDepth + 1)); !errors.Is(err, store.ErrTooLarge) {
+		t.Errorf("one savepoint too many gave %v", err)
+	}
+	if changes, err := ledger.Update(nest(txn.MaxSavepointDepth)); err != nil || len(changes) != txn.MaxSavepointDepth+1 {
+		t.Errorf("got %d changes and %v", len(changes), err)
+	}
+}

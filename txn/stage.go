@@ -20,9 +20,10 @@ func (c *Cluster) Sequence() uint32 { return (*overlay.Cluster)(c).Sequence() }
 // Protocol is [Ledger.Protocol].
 func (c *Cluster) Protocol() uint32 { return (*overlay.Cluster)(c).Protocol() }
 
-// Update is [Ledger.Update] for a transaction with a declared footprint. A write to any key but its read-write ones
-// and their TTLs is an error; the TTLs of its read-only keys may be bumped. First, the cluster's deferred bumps of the
-// read-write keys are flushed, which stands even if the transaction fails.
+// Update is [Ledger.Update] for a transaction with a declared footprint. The transaction may write its read-write
+// keys and their TTLs, and bump the TTLs of its read-only keys. Any other write gives store.ErrOutsideFootprint.
+//
+// Before work runs, the cluster's deferred bumps of the read-write keys are flushed. They stay so even if work fails.
 func (c *Cluster) Update(footprint xdr.LedgerFootprint, work func(*Tx) error) (xdr.LedgerEntryChanges, error) {
 	declared, err := overlay.NewFootprint(footprint)
 	if err != nil {
@@ -38,8 +39,9 @@ func (c *Cluster) Update(footprint xdr.LedgerFootprint, work func(*Tx) error) (x
 // Stage runs each function on its own goroutine with its own cluster, and waits for all of them. At that barrier their
 // writes join the ledger and each bumped TTL takes its highest value, so the result is the same for every schedule.
 //
-// Nothing of the stage is kept if a function returns an error or panics, or if a key in one cluster's read-write
-// footprints is in another's footprints at all. A panic is raised again in the caller's goroutine.
+// If one cluster declares a key read-write and another declares it at all, the error is store.ErrStageConflict. Nothing
+// of the stage is kept then, or if a function returns an error or panics. A panic is raised again in the caller's
+// goroutine.
 func (l *Ledger) Stage(clusters ...func(*Cluster) error) error {
 	stage, err := l.raw().BeginStage(len(clusters))
 	if err != nil {

@@ -70,8 +70,14 @@ func TestFaultyStageKeepsNothing(t *testing.T) {
 		"a failing cluster":    {func(*txn.Cluster) error { return errUndo }, "cluster 1: undo"},
 		"using the ledger":     {func(*txn.Cluster) error { _, err := ledger.Begin(); return errors.Join(err, ledger.Abort()) }, "a stage is running"},
 	} {
-		if err := ledger.Stage(writer(storetest.Put(bob), bob), c.cluster); err == nil || !strings.Contains(err.Error(), c.want) {
+		err := ledger.Stage(writer(storetest.Put(bob), bob), c.cluster)
+		if err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want an error with %q", name, err, c.want)
+		}
+		for text, class := range map[string]error{"footprint": store.ErrOutsideFootprint, "clusters 0 and 1": store.ErrStageConflict} {
+			if errors.Is(err, class) != (c.want == text) {
+				t.Errorf("%s: errors.Is(%v, %v) is %v", name, err, class, c.want != text)
+			}
 		}
 		if has(t, ledger, alice) || has(t, ledger, bob) {
 			t.Errorf("%s: a write was kept", name)

@@ -79,6 +79,7 @@ func (t *Tx) Restore(key xdr.LedgerKey, liveUntil uint32) (restored bool, err er
 
 // Nested runs work in a savepoint and returns the savepoint's own changes, as an operation's meta needs.
 // If work returns an error or panics, only the savepoint is undone. Until it returns, t cannot be used.
+// Savepoints nest up to [MaxSavepointDepth] deep.
 func (t *Tx) Nested(work func(*Tx) error) (xdr.LedgerEntryChanges, error) {
 	savepoint, err := t.raw().Nested()
 	if err != nil {

@@ -17,6 +17,7 @@ var (
 	ErrUnsupported      = errors.New("not supported")
 	ErrClosed           = errors.New("closed")
 	ErrUnfinished       = errors.New("store is unfinished")
+	ErrTooLarge         = errors.New("over a size limit")
 	ErrStageConflict    = errors.New("clusters of one stage conflict")
 	ErrOutsideFootprint = errors.New("write outside the footprint")
 )

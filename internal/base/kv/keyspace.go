@@ -22,13 +22,8 @@ const (
 	Sealed   Space = 's' // the sealed ledger
 )
 
-// Spaces that exist only in the batches of an open ledger. There, Archived and Live hold bucket records.
-const (
-	Bump     Space = 'B' // + ordered TTL key: the highest deferred liveUntil
-	Reported Space = 'R' // + ordered TTL key: a bump to show in the transaction's changes
-	Silent   Space = 'S' // + ordered key: a value written without showing in the transaction's changes
-	Restored Space = 'T' // + ordered key: the entry as the transaction restored it
-)
+// Bump exists only in the batches of an open ledger. In those, the values of the database's spaces are bucket records.
+const Bump Space = 'B' // + ordered TTL key: the highest deferred liveUntil
 
 // Key returns the key of suffix in the space.
 func (s Space) Key(suffix []byte) []byte {

@@ -1,48 +1,10 @@
 package overlay
 
 import (
-	"fmt"
-
-	"github.com/stellar/go-stellar-sdk/xdr"
-
+	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
-	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 )
-
-type access uint8
-
-const (
-	undeclared access = iota
-	readOnly
-	readWrite
-)
-
-// A Footprint holds the keys that a transaction has declared, and their TTL keys.
-type Footprint map[string]access
-
-// NewFootprint encodes a declared footprint.
-func NewFootprint(declared xdr.LedgerFootprint) (Footprint, error) {
-	f := make(Footprint, 2*(len(declared.ReadOnly)+len(declared.ReadWrite)))
-	if err := f.add(declared.ReadOnly, readOnly); err != nil {
-		return nil, err
-	}
-	return f, f.add(declared.ReadWrite, readWrite)
-}
-
-func (f Footprint) add(keys []xdr.LedgerKey, level access) error {
-	for _, declared := range keys {
-		key, rawKey, err := ledgerkey.Encode(declared)
-		if err != nil {
-			return fmt.Errorf("footprint: %w", err)
-		}
-		f[string(key)] = level
-		if ledgerkey.HasTTL(key) {
-			f[string(ledgerkey.TTLOfKey(rawKey))] = level
-		}
-	}
-	return nil
-}
 
 // A Cluster runs transactions beside its siblings. It sees the ledger as the stage found it, and its own writes.
 type Cluster struct {
@@ -55,14 +17,12 @@ func (c *Cluster) Begin(footprint Footprint) (tx *Tx, err error) {
 	err = c.between(func() error {
 		for key, level := range footprint {
 			c.claims[key] = max(c.claims[key], level)
-			if level == readWrite && ledgerkey.Type([]byte(key)) == xdr.LedgerEntryTypeTtl {
-				if err := c.flushBumpOf([]byte(key)); err != nil {
-					return err
-				}
-			}
 		}
-		tx = c.begin(footprint)
-		return nil
+		if err := c.flushWritable(footprint); err != nil {
+			return err
+		}
+		tx, err = c.begin(footprint)
+		return err
 	})
 	return tx, err
 }
@@ -78,10 +38,13 @@ func (l *Ledger) BeginStage(n int) (*Stage, error) {
 	if err := l.FlushAllBumps(); err != nil {
 		return nil, err
 	}
+	if err := l.compactIfDue(l.layer); err != nil {
+		return nil, err
+	}
 	l.staging = true
 	stage := &Stage{ledger: l}
 	for range n {
-		c := &Cluster{scope: scope{view: l.view, sequence: l.sequence, protocol: l.protocol}, claims: Footprint{}}
+		c := &Cluster{scope: scope{view: l.view, sequence: l.sequence, protocol: l.protocol, maxSize: l.maxSize}, claims: Footprint{}}
 		// Each cluster reads the ledger's batch through an iterator of its own.
 		c.layer = c.newLayer(&layer{batch: l.layer.batch})
 		stage.Clusters = append(stage.Clusters, c)
@@ -95,15 +58,20 @@ func (s *Stage) Barrier() error {
 		return err
 	}
 	// Every cluster flushes before any is folded, while the ledger's batch is still as they all saw it.
+	added := 0
 	for _, c := range s.Clusters {
 		if err := c.FlushAllBumps(); err != nil {
 			return err
 		}
+		added += c.layer.batch.Len()
 	}
 	s.ledger.staging = false
 	return s.ledger.between(func() error {
+		if err := s.ledger.checkRoom(s.ledger.layer, added); err != nil {
+			return err
+		}
 		for _, c := range s.Clusters {
-			if err := c.layer.eachFrom(kv.Archived, kv.Live+1, c.foldInto(s.ledger)); err != nil {
+			if err := c.foldInto(s.ledger); err != nil {
 				return err
 			}
 		}
@@ -111,18 +79,17 @@ func (s *Stage) Barrier() error {
 	})
 }
 
-func (c *Cluster) foldInto(l *Ledger) func(spacedKey, value []byte) error {
-	return func(spacedKey, value []byte) error {
+func (c *Cluster) foldInto(l *Ledger) error {
+	return c.layer.eachSpaced(func(spacedKey, value []byte) error {
 		switch space, key := kv.Space(spacedKey[0]), spacedKey[1:]; {
 		case space == kv.Bump:
-			return nil
-		case c.claims[string(key)] == readOnly:
-			// Only a flushed bump writes a read-only key, and siblings may have bumped it too.
-			return l.raiseTTL(key, rawxdr.LiveUntil(slotOf(value).entry))
+			return nil // all have been flushed
+		case space == kv.Live && c.claims[string(key)] == readOnly:
+			return l.joinBump(key, slotOf(value).entry)
 		default:
 			return l.layer.set(space, key, value)
 		}
-	}
+	})
 }
 
 // checkDisjoint refuses a key that one cluster may write and another has declared, as stellar-core does.
@@ -143,7 +110,8 @@ func (s *Stage) checkDisjoint() error {
 			}
 		}
 		if shared != "" {
-			return fmt.Errorf("ledger %d: clusters %d and %d both declare %s and at least one writes it; put their transactions in one cluster",
+			return fault.New(fault.ErrStageConflict,
+				"ledger %d: clusters %d and %d both declare %s and at least one writes it; put their transactions in one cluster",
 				s.ledger.sequence, claims[shared].cluster, i, ledgerkey.Describe([]byte(shared)))
 		}
 	}

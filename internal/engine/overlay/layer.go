@@ -1,10 +1,3 @@
-// Package overlay keeps an open ledger's changes, as raw XDR, in a stack of indexed Pebble batches:
-//
-//	savepoint -> transaction -> cluster -> ledger -> the committed state
-//
-// A read takes the first layer that has the key. Committing applies a batch to the one below; rolling back drops it.
-// Values are bucket records, so the ledger's batch is already the sorted run that level 0 merges.
-// Packages txn and ttlstore give these types their public form. All keys are ordered keys.
 package overlay
 
 import (
@@ -20,39 +13,53 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/record"
 )
 
-// A layer is one batch, with an iterator for reads. It is used by one goroutine at a time.
+// A layer is one batch, with an iterator for reads. It is used by one goroutine at a time, and does not change while
+// another layer lies on top of it.
 type layer struct {
-	batch   *pebble.Batch
-	below   *layer
+	batch *pebble.Batch
+	below *layer
+
 	iter    *pebble.Iterator
 	iterLen int // the batch's length when iter last caught up with it
 	seekKey []byte
+
+	sizeBelow int // of all the batches below
+	compacted int // the batch's length after it was last compacted
 }
 
-// get returns a copy of a key's value in this layer alone. An empty value hides the layers below.
-func (l *layer) get(space kv.Space, key []byte) (value []byte, found bool, err error) {
+// seek returns this layer's first spaced key at or after from, or nil. The bytes last until the layer is next used.
+func (l *layer) seek(from []byte) (spacedKey, value []byte, err error) {
 	if l.batch.Empty() {
-		return nil, false, nil
+		return nil, nil, nil
 	}
 	// Batch.Get would go on to search the database for a key that only batches hold.
 	if l.iter == nil {
 		if l.iter, err = l.batch.NewBatchOnlyIter(context.Background(), nil); err != nil {
-			return nil, false, err
+			return nil, nil, err
 		}
 	} else if l.iterLen != l.batch.Len() {
 		l.iter.SetOptions(&pebble.IterOptions{})
 	}
 	l.iterLen = l.batch.Len()
-	l.seekKey = append(append(l.seekKey[:0], byte(space)), key...)
-	if !l.iter.SeekGE(l.seekKey) || !bytes.Equal(l.iter.Key(), l.seekKey) {
-		return nil, false, l.iter.Error()
+	if !l.iter.SeekGE(from) {
+		return nil, nil, l.iter.Error()
 	}
-	return bytes.Clone(l.iter.Value()), true, nil
+	return l.iter.Key(), l.iter.Value(), nil
 }
 
-// find is get on this layer and those below it, down to but not including stop.
-func (l *layer) find(space kv.Space, key []byte, stop *layer) (value []byte, found bool, err error) {
-	for ; l != stop && !found && err == nil; l = l.below {
+// get returns a copy of a key's value in this layer alone. An empty value hides the layers below.
+func (l *layer) get(space kv.Space, key []byte) (value []byte, found bool, err error) {
+	l.seekKey = append(append(l.seekKey[:0], byte(space)), key...)
+	next, value, err := l.seek(l.seekKey)
+	if !bytes.Equal(next, l.seekKey) {
+		return nil, false, err
+	}
+	return bytes.Clone(value), true, nil
+}
+
+// find is get on this layer and those below it.
+func (l *layer) find(space kv.Space, key []byte) (value []byte, found bool, err error) {
+	for ; l != nil && !found && err == nil; l = l.below {
 		value, found, err = l.get(space, key)
 	}
 	return value, found, err
@@ -76,15 +83,19 @@ func (l *layer) setRecord(space kv.Space, key []byte, t xdr.BucketEntryType, bod
 
 // each visits this layer's keys in one space, in order, as they were when it began. The bytes are lent.
 func (l *layer) each(space kv.Space, visit func(key, value []byte) error) error {
-	return l.eachFrom(space, space+1, func(key, value []byte) error { return visit(key[1:], value) })
+	return l.eachWithin(boundsOf(space), func(spacedKey, value []byte) error { return visit(spacedKey[1:], value) })
 }
 
-// eachFrom is each over several spaces; its keys start with their space.
-func (l *layer) eachFrom(first, end kv.Space, visit func(key, value []byte) error) error {
+// eachSpaced is each over every space.
+func (l *layer) eachSpaced(visit func(spacedKey, value []byte) error) error {
+	return l.eachWithin(nil, visit)
+}
+
+func (l *layer) eachWithin(bounds *pebble.IterOptions, visit func(spacedKey, value []byte) error) error {
 	if l.batch.Empty() {
 		return nil
 	}
-	iter, err := l.newIter(first, end)
+	iter, err := l.batch.NewBatchOnlyIter(context.Background(), bounds)
 	if err != nil {
 		return err
 	}
@@ -97,9 +108,9 @@ func (l *layer) eachFrom(first, end kv.Space, visit func(key, value []byte) erro
 	return iter.Error()
 }
 
-func (l *layer) newIter(first, end kv.Space) (*pebble.Iterator, error) {
-	bounds := []byte{byte(first), byte(end)}
-	return l.batch.NewBatchOnlyIter(context.Background(), &pebble.IterOptions{LowerBound: bounds[:1], UpperBound: bounds[1:]})
+func boundsOf(space kv.Space) *pebble.IterOptions {
+	prefix := space.Key(nil)
+	return &pebble.IterOptions{LowerBound: prefix, UpperBound: kv.PrefixEnd(prefix)}
 }
 
 // closeIter and close cannot fail: a batch is only memory.
@@ -121,7 +132,7 @@ type slot struct {
 	existed bool   // when the ledger began, which decides between INIT and LIVE
 }
 
-// slotOf reads a value of the Live space. An empty one is an entry that this ledger both created and removed.
+// slotOf reads a layer's value: a bucket record, or nothing for an entry that this ledger both created and removed.
 func slotOf(value []byte) slot {
 	if len(value) == 0 {
 		return slot{}

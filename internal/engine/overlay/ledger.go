@@ -9,7 +9,7 @@ type Ledger struct{ scope }
 
 // Open begins a ledger on the committed state in view. It takes over one reference to the view.
 func Open(view *kv.View, sequence, protocol uint32) *Ledger {
-	l := &Ledger{scope{view: view, sequence: sequence, protocol: protocol}}
+	l := &Ledger{scope{view: view, sequence: sequence, protocol: protocol, maxSize: MaxSize}}
 	l.layer = l.newLayer(nil)
 	return l
 }
@@ -17,8 +17,8 @@ func Open(view *kv.View, sequence, protocol uint32) *Ledger {
 // Begin starts a transaction that may write any key.
 func (l *Ledger) Begin() (tx *Tx, err error) {
 	err = l.between(func() error {
-		tx = l.begin(nil)
-		return nil
+		tx, err = l.begin(nil)
+		return err
 	})
 	return tx, err
 }
@@ -33,8 +33,8 @@ func (l *Ledger) Get(key []byte) (entry []byte, err error) {
 	return entry, err
 }
 
-// AtStart returns a copy of an entry as it was when the ledger began, or nil. Any goroutine may call it at any time.
-func (l *Ledger) AtStart(key []byte) ([]byte, error) {
+// atStart returns a copy of an entry as it was when the ledger began, or nil. Any goroutine may call it at any time.
+func (l *Ledger) atStart(key []byte) ([]byte, error) {
 	if l.view == nil {
 		return nil, errNotBegun
 	}
@@ -71,5 +71,6 @@ func (l *Ledger) Finish() (*Run, error) {
 		return nil, err
 	}
 	l.ended.Store(true)
+	l.maxSize *= 2 // sealing adds evictions, even to a ledger that is full
 	return &Run{&l.scope}, nil
 }

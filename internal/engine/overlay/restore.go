@@ -1,12 +1,10 @@
 package overlay
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
 
-	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 )
 
@@ -17,26 +15,38 @@ func (t *Tx) Restore(key, rawKey []byte, liveUntil uint32) (bool, error) {
 		return false, fmt.Errorf("%s cannot be restored: only contract code and persistent data can", ledgerkey.Describe(key))
 	}
 	ttlKey := ledgerkey.TTLOfKey(rawKey)
-	ttl, err := t.Get(ttlKey)
-	if err != nil || ttl != nil && rawxdr.LiveUntil(ttl) >= t.scope.sequence {
+	wasLiveUntil, hasTTL, err := t.GetTTL(ledgerkey.KeyHash(ttlKey))
+	if err != nil || hasTTL && wasLiveUntil >= t.scope.sequence {
 		return false, err
 	}
-	var entry []byte
-	if ttl != nil {
-		entry, err = t.Get(key)
-	} else {
-		entry, err = t.GetArchived(key)
+	read := t.GetArchived
+	if hasTTL {
+		read = t.Get
 	}
+	entry, err := read(key)
 	if entry == nil {
 		return false, err
 	}
-	newTTL := rawxdr.NewTTL(ledgerkey.KeyHash(ttlKey), liveUntil, t.scope.sequence)
-	if err := t.Put(ttlKey, newTTL); err != nil {
-		return false, err
-	}
-	if ttl == nil {
-		entry = bytes.Clone(entry)
-		err = errors.Join(t.Put(key, entry), t.layer.unarchive(key, rawKey))
-	}
-	return true, errors.Join(err, t.layer.set(kv.Restored, key, entry), t.layer.set(kv.Restored, ttlKey, newTTL))
+	ttl := rawxdr.NewTTL(ledgerkey.KeyHash(ttlKey), liveUntil, t.scope.sequence)
+	// One write asks for the room of all three records, so that a full ledger refuses all or none.
+	err = t.write(key, len(entry)+len(key)+len(rawKey)+len(ttlKey)+len(ttl), func(touch *Touch) error {
+		ttlTouch, err := t.touch(ttlKey)
+		if err != nil {
+			return err
+		}
+		touch.Restored, ttlTouch.Restored = entry, ttl
+		if err := t.put(ttlTouch, ttl); err != nil || hasTTL {
+			return err
+		}
+		if err := t.put(touch, entry); err != nil {
+			return err
+		}
+		return t.layer.unarchive(key, rawKey)
+	})
+	return err == nil, err
+}
+
+// ShowsRestored reports whether a touch's change records start with RESTORED, which exists from protocol 23.
+func (t *Tx) ShowsRestored(touch Touch) bool {
+	return touch.Restored != nil && t.scope.protocol >= protocol.HotArchive
 }

@@ -10,7 +10,8 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 )
 
-// A Run is a ledger's net changes, in the store's hands. Its user has entered the database.
+// A Run is a ledger's net changes, which the store seals and commits. Its caller must be between the database's Enter
+// and Leave. A write that would take it past MaxSize gives ErrTooLarge.
 type Run struct{ scope *scope }
 
 // NewRun returns an empty run on the committed state in view. It takes over one reference to the view.
@@ -39,23 +40,36 @@ func (r *Run) Touched(key []byte) (bool, error) {
 
 // Put writes an entry as given. The caller knows whether its key existed before the ledger.
 func (r *Run) Put(key, entry []byte, existed bool) error {
+	if err := r.checkRoom(key, entry); err != nil {
+		return err
+	}
 	return r.scope.layer.put(key, entry, existed)
 }
 
 // Remove is Put for an entry that is gone.
 func (r *Run) Remove(key, rawKey []byte, existed bool) error {
+	if err := r.checkRoom(key, rawKey); err != nil {
+		return err
+	}
 	return r.scope.layer.remove(key, rawKey, existed)
 }
 
 // Archive adds an entry to the hot archive.
 func (r *Run) Archive(key, entry []byte) error {
+	if err := r.checkRoom(key, entry); err != nil {
+		return err
+	}
 	return r.scope.layer.setRecord(kv.Archived, key, xdr.BucketEntryTypeLiveentry, entry)
 }
 
 // Unarchive removes an entry from the hot archive.
 func (r *Run) Unarchive(key, rawKey []byte) error { return r.scope.layer.unarchive(key, rawKey) }
 
-// Each visits the records of keyspace.Live or keyspace.Archived in key order. The bytes are lent.
+func (r *Run) checkRoom(key, body []byte) error {
+	return r.scope.checkRoom(r.scope.layer, len(key)+len(body))
+}
+
+// Each visits the records of kv.Live or kv.Archived in key order. The bytes are lent.
 // Several goroutines may call it while nothing writes.
 func (r *Run) Each(space kv.Space, visit func(buckets.Record) error) error {
 	return r.scope.layer.each(space, func(key, value []byte) error {

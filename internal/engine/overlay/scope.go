@@ -14,6 +14,7 @@ type scope struct {
 	view     *kv.View
 	sequence uint32
 	protocol uint32
+	maxSize  int
 	layer    *layer
 	openTx   *Tx
 	staging  bool
@@ -36,7 +37,7 @@ func (s *scope) errStaging() error {
 	return fmt.Errorf("ledger %d: a stage is running; use the cluster that it gave you", s.sequence)
 }
 
-// between runs work if the scope is open and has nothing running in it.
+// between runs work between transactions. It fails if the scope has ended, or a transaction or a stage is running.
 func (s *scope) between(work func() error) error {
 	if s.view == nil {
 		return errNotBegun
@@ -57,7 +58,7 @@ func (s *scope) between(work func() error) error {
 }
 
 func (s *scope) read(key []byte) (slot, error) {
-	value, found, err := s.layer.find(kv.Live, key, nil)
+	value, found, err := s.layer.find(kv.Live, key)
 	if found || err != nil {
 		return slotOf(value), err
 	}
@@ -66,10 +67,13 @@ func (s *scope) read(key []byte) (slot, error) {
 }
 
 func (s *scope) newLayer(below *layer) *layer {
-	return &layer{batch: s.view.DB().Pebble.NewIndexedBatch(), below: below}
+	return &layer{batch: s.view.DB().Pebble.NewIndexedBatch(), below: below, sizeBelow: below.size()}
 }
 
-func (s *scope) begin(footprint Footprint) *Tx {
-	s.openTx = &Tx{scope: s, layer: s.newLayer(s.layer), footprint: footprint, before: map[string]slot{}}
-	return s.openTx
+func (s *scope) begin(footprint Footprint) (*Tx, error) {
+	if err := s.compactIfDue(s.layer); err != nil {
+		return nil, err
+	}
+	s.openTx = &Tx{scope: s, layer: s.newLayer(s.layer), footprint: footprint}
+	return s.openTx, nil
 }

@@ -42,7 +42,7 @@ type runSource struct {
 func (s *runSource) Hash() xdr.Hash { return s.hash }
 
 func (s *runSource) Open() (buckets.Iterator, error) {
-	iter, err := s.layer.newIter(s.space, s.space+1)
+	iter, err := s.layer.batch.NewBatchOnlyIter(context.Background(), boundsOf(s.space))
 	if err != nil {
 		return nil, err
 	}
