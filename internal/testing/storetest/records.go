@@ -26,12 +26,20 @@ func Lists(t testing.TB, n *Node) bucketlist.Pair {
 }
 
 // NewestRecords returns the records of the live list's level 0 curr. It reopens the store.
-func NewestRecords(t testing.TB, n *Node) (records []xdr.BucketEntry) {
+func NewestRecords(t testing.TB, n *Node) []xdr.BucketEntry {
 	t.Helper()
-	hash := xdr.Hash(Lists(t, n)[bucketlist.Live][0].Curr)
+	return Records(t, n, xdr.Hash(Lists(t, n)[bucketlist.Live][0].Curr))
+}
+
+// Records returns the records of one of the live list's buckets.
+func Records(t testing.TB, n *Node, hash xdr.Hash) (records []xdr.BucketEntry) {
+	t.Helper()
+	if hash == (xdr.Hash{}) {
+		return nil
+	}
 	raw, err := disk.ReadFile(n.FS, Dir+"/buckets/bucket-"+hash.HexString()+".xdr", 1<<30)
 	Check(t, err)
-	reader, err := buckets.NewReader("level 0", bytes.NewReader(raw))
+	reader, err := buckets.NewReader(hash.HexString(), bytes.NewReader(raw))
 	Check(t, err)
 	defer reader.Close()
 	for {
