@@ -50,7 +50,9 @@ type Change struct {
 }
 
 // Net visits the ledger's net changes in key order. atStart returns an entry as it was before the ledger, or nil.
-// If trusting is set, it is not asked about a key whose history begins with a pre-image or a creation.
+//
+// A key's first record usually tells whether it existed: a pre-image (STATE) means that it did, and CREATED that it did
+// not. If trusting is set, Net believes that, and calls atStart only for the other keys.
 func (l *Ledger) Net(atStart func(key []byte) ([]byte, error), trusting bool, visit func(Change) error) error {
 	for rest := l.order; len(rest) > 0; {
 		first := &l.changes[rest[0].index]
@@ -86,25 +88,29 @@ func (l *Ledger) Net(atStart func(key []byte) ([]byte, error), trusting bool, vi
 	return nil
 }
 
-// A fold is one key's Change so far.
+// A fold builds one key's Change from its records, taken in the order they happened.
 type fold struct {
 	Change
-	ledger  uint32
-	written bool
+	ledger   uint32
+	written  bool
+	preImage []byte // from the STATE or RESTORED record just before, if there was one
 }
 
 func (f *fold) apply(kind xdr.LedgerEntryChangeType, body []byte) (err error) {
+	preImage := f.preImage
+	f.preImage = nil
 	switch kind {
 	case xdr.LedgerEntryChangeTypeLedgerEntryState:
+		f.preImage = body
 		return nil
 	case xdr.LedgerEntryChangeTypeLedgerEntryRemoved:
 		f.RawKey, body = body, nil
 	case xdr.LedgerEntryChangeTypeLedgerEntryUpdated:
-		// Bumps in one stage do not see each other, so the last need not be the highest.
-		if f.Entry != nil && ledgerkey.Type(f.Key) == xdr.LedgerEntryTypeTtl && rawxdr.LiveUntil(f.Entry) > rawxdr.LiveUntil(body) {
-			body = rawxdr.NewTTL(ledgerkey.KeyHash(f.Key), rawxdr.LiveUntil(f.Entry), rawxdr.LastModified(body))
+		if ledgerkey.Type(f.Key) == xdr.LedgerEntryTypeTtl {
+			body = f.updateTTL(preImage, body)
 		}
 	case xdr.LedgerEntryChangeTypeLedgerEntryRestored:
+		f.preImage = body
 		switch {
 		case !ledgerkey.HasTTL(f.Key):
 		case f.Entry == nil:
@@ -117,4 +123,17 @@ func (f *fold) apply(kind xdr.LedgerEntryChangeType, body []byte) (err error) {
 	}
 	f.Entry, f.written = body, true
 	return err
+}
+
+// updateTTL returns a TTL's value after an UPDATED record.
+//
+// Bumps do not see each other, so the last need not be the highest, and the highest wins. But an update below its own
+// pre-image cannot be a bump: a node has lowered the TTL, and that is a plain write.
+func (f *fold) updateTTL(preImage, updated []byte) []byte {
+	liveUntil := rawxdr.LiveUntil(updated)
+	lowered := preImage != nil && liveUntil < rawxdr.LiveUntil(preImage)
+	if lowered || f.Entry == nil || liveUntil >= rawxdr.LiveUntil(f.Entry) {
+		return updated
+	}
+	return rawxdr.NewTTL(ledgerkey.KeyHash(f.Key), rawxdr.LiveUntil(f.Entry), rawxdr.LastModified(updated))
 }
