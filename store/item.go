@@ -1,58 +1,35 @@
 package store
 
 import (
-	"fmt"
-
-	"github.com/stellar/go-stellar-sdk/xdr"
-
-	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
-	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
+	"github.com/ledgerstore/ledgerstore/internal/engine/scan"
+	"github.com/ledgerstore/ledgerstore/txn"
 )
 
 // A Status says whether an entry can be used.
-type Status uint8
+type Status = txn.Status
 
-// The statuses of an entry.
+// The statuses of an entry. [txn.Status] says what each means.
 const (
-	// Absent: it never existed, was deleted, or was temporary and has been evicted.
-	Absent Status = iota
-	// Live: it has no TTL, or its TTL reaches the snapshot's ledger.
-	Live
-	// Expired: its TTL has run out but it is not evicted yet. Persistent data and code can be restored.
-	Expired
-	// Archived: it has been evicted to the hot archive, and can be restored.
-	Archived
+	Absent   Status = txn.Absent
+	Live     Status = txn.Live
+	Expired  Status = txn.Expired
+	Archived Status = txn.Archived
 )
 
-// String returns the status in lower case.
-func (s Status) String() string {
-	if names := [...]string{"absent", "live", "expired", "archived"}; int(s) < len(names) {
-		return names[s]
-	}
-	return fmt.Sprintf("Status(%d)", uint8(s))
-}
-
-// An Item is an entry with its status.
-type Item struct {
-	// Entry is the zero value if the status is Absent.
-	Entry  xdr.LedgerEntry
-	Status Status
-	// LiveUntil is the last ledger of the entry's TTL, or zero if it has none, as an archived entry does not.
-	LiveUntil uint32
-}
+// An Item is an entry with its status and TTL.
+type Item = txn.Item
 
 // A RawItem is an [Item] whose entry is still XDR. It can hold entries that are newer than the SDK's types.
-type RawItem struct {
-	// Entry is nil if the status is Absent.
-	Entry     xdr.LedgerEntryView
-	Status    Status
-	LiveUntil uint32
+type RawItem = txn.RawItem
+
+func decodeItem(item scan.Item, rawTwin string) (Item, error) {
+	entry, err := item.Decode(rawTwin)
+	if err != nil {
+		return Item{}, err
+	}
+	return Item{Entry: entry, Status: Status(item.Status), LiveUntil: item.LiveUntil}, nil
 }
 
-func (r RawItem) decode(key []byte, rawTwin string) (Item, error) {
-	entry, _, err := rawxdr.Entry(r.Entry, nil)
-	if err != nil {
-		return Item{}, fmt.Errorf("%s: %w", ledgerkey.Describe(key), rawxdr.NameRawTwin(err, rawTwin))
-	}
-	return Item{Entry: entry, Status: r.Status, LiveUntil: r.LiveUntil}, nil
+func rawItem(item scan.Item) RawItem {
+	return RawItem{Entry: item.Entry, Status: Status(item.Status), LiveUntil: item.LiveUntil}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
+	"github.com/ledgerstore/ledgerstore/internal/engine/scan"
 )
 
 // A Snapshot is the state of one committed ledger, unchanged by later ones. It is safe for concurrent use.
@@ -111,7 +112,7 @@ func (s *Snapshot) Lookup(key xdr.LedgerKey) (Item, error) {
 	if err != nil {
 		return Item{}, err
 	}
-	return item.decode(ordered, "Snapshot.LookupRaw")
+	return decodeItem(item, "Snapshot.LookupRaw")
 }
 
 // LookupRaw is Lookup from a key's XDR to an entry's. The bytes are the caller's.
@@ -120,12 +121,13 @@ func (s *Snapshot) LookupRaw(key xdr.LedgerKeyView) (RawItem, error) {
 	if err != nil {
 		return RawItem{}, err
 	}
-	return s.lookup(ordered)
+	item, err := s.lookup(ordered)
+	return rawItem(item), err
 }
 
-func (s *Snapshot) lookup(key []byte) (RawItem, error) {
+func (s *Snapshot) lookup(key []byte) (scan.Item, error) {
 	if err := s.enter(); err != nil {
-		return RawItem{}, err
+		return scan.Item{}, err
 	}
 	defer s.leave()
 	space := kv.Live
@@ -135,32 +137,7 @@ func (s *Snapshot) lookup(key []byte) (RawItem, error) {
 		entry, err = s.head.view.Get(nil, space, key)
 	}
 	if entry == nil {
-		return RawItem{}, err
+		return scan.Item{}, err
 	}
-	return s.item(space, key, entry)
-}
-
-// item adds the status and the TTL to an entry of the given list.
-func (s *Snapshot) item(space kv.Space, key, entry []byte) (RawItem, error) {
-	if space == kv.Archived {
-		return RawItem{Entry: entry, Status: Archived}, nil
-	}
-	item := RawItem{Entry: entry, Status: Live}
-	if !ledgerkey.HasTTL(key) {
-		return item, nil
-	}
-	ttlKey, err := ledgerkey.TTLOfEntry(entry)
-	if err != nil {
-		return RawItem{}, err
-	}
-	ttl, err := s.head.getLive(ttlKey)
-	if err != nil {
-		return RawItem{}, err
-	}
-	if ttl != nil {
-		if item.LiveUntil = rawxdr.LiveUntil(ttl); item.LiveUntil < s.Sequence() {
-			item.Status = Expired
-		}
-	}
-	return item, nil
+	return scan.ItemOf(scan.Record{Space: space, Key: key, Value: entry}, s.head.getLive, s.Sequence())
 }

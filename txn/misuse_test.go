@@ -23,7 +23,7 @@ var (
 // calls tries every method of a transaction.
 func calls(tx *txn.Tx) map[string]error {
 	key := sample.Key(sample.Code(1, 1))
-	results := map[string]error{"Put": tx.Put(alice), "Delete": tx.Delete(key)}
+	results := map[string]error{"Put": tx.Put(alice), "Delete": tx.Delete(key), "ScanRaw": scanError(tx)}
 	_, _, results["Get"] = tx.Get(key)
 	_, _, results["GetArchived"] = tx.GetArchived(key)
 	_, _, results["LastModified"] = tx.LastModified(key)
@@ -40,13 +40,16 @@ func has(t *testing.T, ledger *txn.Ledger, entry xdr.LedgerEntry) bool {
 	return found
 }
 
+// enders are the ways in which a transaction can end.
+var enders = map[string]func(*storetest.Node, *txn.Ledger, *txn.Tx) error{
+	"committed":      func(_ *storetest.Node, _ *txn.Ledger, tx *txn.Tx) error { _, err := tx.Commit(); return err },
+	"rolled back":    func(_ *storetest.Node, _ *txn.Ledger, tx *txn.Tx) error { tx.Rollback(); return nil }, //nolint:unparam // the table's type
+	"ledger aborted": func(_ *storetest.Node, ledger *txn.Ledger, _ *txn.Tx) error { return ledger.Abort() },
+	"store closed":   func(node *storetest.Node, _ *txn.Ledger, _ *txn.Tx) error { return node.Close() },
+}
+
 func TestEndedTransactionRefusesEveryCall(t *testing.T) {
-	for name, end := range map[string]func(*storetest.Node, *txn.Ledger, *txn.Tx) error{
-		"committed":      func(_ *storetest.Node, _ *txn.Ledger, tx *txn.Tx) error { _, err := tx.Commit(); return err },
-		"rolled back":    func(_ *storetest.Node, _ *txn.Ledger, tx *txn.Tx) error { tx.Rollback(); return nil }, //nolint:unparam // the table's type
-		"ledger aborted": func(_ *storetest.Node, ledger *txn.Ledger, _ *txn.Tx) error { return ledger.Abort() },
-		"store closed":   func(node *storetest.Node, _ *txn.Ledger, _ *txn.Tx) error { return node.Close() },
-	} {
+	for name, end := range enders {
 		node := storetest.Genesis(t, 25)
 		ledger := node.Next()
 		tx, err := ledger.Begin()

@@ -18,6 +18,7 @@ import (
 type layer struct {
 	batch *pebble.Batch
 	below *layer
+	gaps  *gapSet // the ledger's, which all its layers share; nil in a cluster
 
 	iter    *pebble.Iterator
 	iterLen int // the batch's length when iter last caught up with it
@@ -69,6 +70,7 @@ func (l *layer) set(space kv.Space, key, value []byte) error {
 	op := l.batch.SetDeferred(1+len(key), len(value))
 	op.Key[0] = byte(space)
 	copy(op.Key[1:], key)
+	l.gaps.fill(op.Key)
 	copy(op.Value, value)
 	return op.Finish()
 }
@@ -77,6 +79,7 @@ func (l *layer) setRecord(space kv.Space, key []byte, t xdr.BucketEntryType, bod
 	op := l.batch.SetDeferred(1+len(key), record.MarkSize+4+len(body))
 	op.Key[0] = byte(space)
 	copy(op.Key[1:], key)
+	l.gaps.fill(op.Key)
 	_ = append(binary.BigEndian.AppendUint32(record.AppendMark(op.Value[:0], 4+len(body)), uint32(t)), body...)
 	return op.Finish()
 }

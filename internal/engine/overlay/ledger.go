@@ -9,8 +9,8 @@ type Ledger struct{ scope }
 
 // Open begins a ledger on the committed state in view. It takes over one reference to the view.
 func Open(view *kv.View, sequence, protocol uint32) *Ledger {
-	l := &Ledger{scope{view: view, sequence: sequence, protocol: protocol, maxSize: MaxSize}}
-	l.layer = l.newLayer(nil)
+	l := &Ledger{scope{view: view, sequence: sequence, protocol: protocol, maxSize: MaxSize, committed: view.NewSeeker()}}
+	l.layer = &layer{batch: view.DB().Pebble.NewIndexedBatch(), gaps: new(gapSet)}
 	return l
 }
 

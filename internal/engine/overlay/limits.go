@@ -15,13 +15,8 @@ const (
 // A batch is not compacted while it is smaller than this, so ordinary ledgers and transactions never are.
 const smallLedger, smallLayer = 8 << 20, 1 << 20
 
-// size returns the bytes in the layer and those below it. A nil layer has none.
-func (l *layer) size() int {
-	if l == nil {
-		return 0
-	}
-	return l.sizeBelow + l.batch.Len()
-}
+// size returns the bytes in the layer and those below it.
+func (l *layer) size() int { return l.sizeBelow + l.batch.Len() }
 
 // checkRoom refuses to add bytes to the top layer if the ledger would then be too large.
 func (s *scope) checkRoom(top *layer, bytes int) error {

@@ -20,6 +20,7 @@ func NewRun(view *kv.View, sequence uint32) *Run { return &Run{&Open(view, seque
 // Close drops the run.
 func (r *Run) Close() {
 	r.scope.layer.close()
+	r.scope.committed.Close()
 	r.scope.view.Unref()
 }
 

@@ -11,14 +11,15 @@ import (
 
 // A scope is where transactions run, one at a time: a ledger or a cluster.
 type scope struct {
-	view     *kv.View
-	sequence uint32
-	protocol uint32
-	maxSize  int
-	layer    *layer
-	openTx   *Tx
-	staging  bool
-	ended    atomic.Bool
+	view      *kv.View
+	sequence  uint32
+	protocol  uint32
+	maxSize   int
+	layer     *layer
+	committed *kv.Seeker // for scans; nil in a cluster
+	openTx    *Tx
+	staging   bool
+	ended     atomic.Bool
 }
 
 // Sequence returns the number of the open ledger.
@@ -67,7 +68,7 @@ func (s *scope) read(key []byte) (slot, error) {
 }
 
 func (s *scope) newLayer(below *layer) *layer {
-	return &layer{batch: s.view.DB().Pebble.NewIndexedBatch(), below: below, sizeBelow: below.size()}
+	return &layer{batch: s.view.DB().Pebble.NewIndexedBatch(), below: below, gaps: below.gaps, sizeBelow: below.size()}
 }
 
 func (s *scope) begin(footprint Footprint) (*Tx, error) {

@@ -179,6 +179,7 @@ func (t *Tx) Discard() {
 		return
 	}
 	t.child.Discard()
+	t.layer.gaps.undo(t.layer)
 	t.end()
 }
 

@@ -1,12 +1,14 @@
 package project
 
 import (
+	"cmp"
 	"fmt"
 	"go/importer"
 	"go/token"
 	"go/types"
 	"io"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -30,15 +32,43 @@ func features(t *testing.T) (lines []string) {
 		if err != nil {
 			t.Fatal(err)
 		}
+		rename := aliasNames(p)
 		for _, member := range p.Scope().Names() {
 			if object := p.Scope().Lookup(member); object.Exported() {
+				if named, ok := moved(object); ok {
+					lines = append(lines, name+"."+member+" = "+spell(named))
+				}
 				for _, feature := range describe(object) {
-					lines = append(lines, name+"."+member+feature)
+					lines = append(lines, name+"."+member+rename(feature))
 				}
 			}
 		}
 	}
 	return lines
+}
+
+// moved returns the type behind an alias, if it is one of this module's. To a caller it is still the alias's own type.
+func moved(object types.Object) (*types.Named, bool) {
+	alias, ok := object.(*types.TypeName)
+	if !ok || !alias.IsAlias() {
+		return nil, false
+	}
+	named, ok := types.Unalias(alias.Type()).(*types.Named)
+	return named, ok && named.Obj().Pkg() != nil && strings.HasPrefix(named.Obj().Pkg().Path(), module)
+}
+
+// aliasNames returns a function that spells each moved type by its alias in p, so that a move changes no line.
+func aliasNames(p *types.Package) func(string) string {
+	aliases := map[string]string{}
+	for _, member := range p.Scope().Names() {
+		if named, ok := moved(p.Scope().Lookup(member)); ok {
+			aliases[spell(named)] = p.Name() + "." + member
+		}
+	}
+	qualified := regexp.MustCompile(`\w+\.\w+`)
+	return func(feature string) string {
+		return qualified.ReplaceAllStringFunc(feature, func(name string) string { return cmp.Or(aliases[name], name) })
+	}
 }
 
 // describe returns what follows an object's name in each of its lines.
@@ -48,6 +78,9 @@ func describe(object types.Object) []string {
 		return []string{fmt.Sprintf(" const %s = %v", spell(object.Type()), object.Val())}
 	case *types.TypeName:
 		if named, ok := object.Type().(*types.Named); ok {
+			return describeType(named)
+		}
+		if named, ok := moved(object); ok {
 			return describeType(named)
 		}
 		return []string{" = " + spell(types.Unalias(object.Type()))}
