@@ -22,7 +22,8 @@ var (
 	ErrOutsideFootprint = errors.New("write outside the footprint")
 )
 
-// Narrower classes, by which the command picks its advice. Callers of the library see only the wider class of each.
+// These narrower classes let the command pick its advice. They are not public, so a caller of the library can test only
+// for the wider class, where there is one.
 var (
 	ErrNoStore         = New(fs.ErrNotExist, "no store")
 	ErrPebbleDamaged   = New(ErrCorrupt, "Pebble is damaged")
@@ -34,7 +35,7 @@ var (
 	ErrNoCheckpoint    = errors.New("the store has no checkpoint")
 )
 
-// New formats an error that belongs to class without repeating the class's text.
+// New formats an error that errors.Is matches with class. The class's own text is not part of the message.
 func New(class error, format string, args ...any) error {
 	return &classified{class: class, cause: fmt.Errorf(format, args...)}
 }

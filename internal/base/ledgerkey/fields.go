@@ -21,7 +21,7 @@ func (w *walker) entryType() xdr.LedgerEntryType {
 	return xdr.LedgerEntryType(w.tag(int32(xdr.LedgerEntryTypeTtl)))
 }
 
-// entryHead moves to the key fields of a LedgerEntry, which from there on are laid out as in a LedgerKey.
+// entryHead encodes a LedgerEntry's type and moves to its key fields. Those are laid out just as in a LedgerKey.
 func (w *walker) entryHead() xdr.LedgerEntryType {
 	w.pos = min(4, len(w.in)) // lastModifiedLedgerSeq
 	entryType := w.entryType()
@@ -98,7 +98,7 @@ func (w *walker) address() {
 	w.shaped(addressType.Shape())
 }
 
-// shaped encodes a value by its schema. It knows the kinds that addresses are made of.
+// shaped encodes a value by its schema. It handles only the kinds of value that occur in an address.
 func (w *walker) shaped(s *rawxdr.Shape) {
 	switch s.Kind {
 	case rawxdr.Uint32:

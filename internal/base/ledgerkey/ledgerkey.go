@@ -1,7 +1,8 @@
-// Package ledgerkey maps ledger keys to bytes whose order is the bucket order.
+// Package ledgerkey encodes ledger keys so that Pebble sorts them as a bucket does.
 //
-// Buckets compare keys field by field, which is not the order of their XDR. The encoding writes the fields in the
-// same sequence and makes each compare as bytes:
+// A bucket compares keys field by field, and that is not the order of their XDR. For example, it puts "aa" before "b",
+// while XDR starts a string with its length. This package calls a key's XDR its raw form, and its encoding its ordered
+// form. The ordered form has the same fields in the same sequence, each written so that it compares as bytes:
 //
 //   - a union's tag, a bool or an optional's presence is one byte;
 //   - an integer is big-endian, with the sign bit flipped if it is signed;
@@ -60,7 +61,7 @@ func Encode(key xdr.LedgerKey) (ordered, raw []byte, err error) {
 	return ordered, raw[:len(raw):len(raw)], err
 }
 
-// EncodeEntry returns an entry's ordered key and its XDR, if it is fit to be stored.
+// EncodeEntry returns an entry's ordered key and its XDR, or an error if rawxdr.CheckEntry refuses the entry.
 func EncodeEntry(entry xdr.LedgerEntry) (key, raw []byte, err error) {
 	if raw, err = rawxdr.EncodeEntry(entry); err != nil {
 		return nil, nil, err
@@ -72,7 +73,7 @@ func EncodeEntry(entry xdr.LedgerEntry) (key, raw []byte, err error) {
 // Type returns the entry type of an ordered key.
 func Type(key []byte) xdr.LedgerEntryType { return xdr.LedgerEntryType(key[0]) }
 
-// HasTTL reports whether an ordered key is contract data or code.
+// HasTTL reports whether an ordered key is contract data or code, the two types that have a TTL entry.
 func HasTTL(key []byte) bool {
 	return Type(key) == xdr.LedgerEntryTypeContractData || Type(key) == xdr.LedgerEntryTypeContractCode
 }
@@ -104,10 +105,10 @@ func Setting(id xdr.ConfigSettingId) []byte {
 	return binary.BigEndian.AppendUint32([]byte{byte(xdr.LedgerEntryTypeConfigSetting)}, uint32(id)^1<<31)
 }
 
-// TypePrefix starts every ordered key of one type.
+// TypePrefix returns the bytes that start every ordered key of one type.
 func TypePrefix(t xdr.LedgerEntryType) []byte { return []byte{byte(t)} }
 
-// AccountPrefix starts the keys of type t that an account owns. It returns nil for a type that has no owner.
+// AccountPrefix returns the bytes that start an account's ordered keys of type t, or nil if that type has no owner.
 func AccountPrefix(t xdr.LedgerEntryType, account xdr.Uint256) []byte {
 	switch t {
 	case xdr.LedgerEntryTypeAccount, xdr.LedgerEntryTypeTrustline, xdr.LedgerEntryTypeOffer, xdr.LedgerEntryTypeData:
@@ -117,7 +118,7 @@ func AccountPrefix(t xdr.LedgerEntryType, account xdr.Uint256) []byte {
 	}
 }
 
-// ContractPrefix starts the keys of one contract's storage.
+// ContractPrefix returns the bytes that start the ordered keys of one contract's storage.
 func ContractPrefix(contract xdr.ContractId) []byte {
 	return append([]byte{byte(xdr.LedgerEntryTypeContractData), byte(xdr.ScAddressTypeScAddressTypeContract)}, contract[:]...)
 }

@@ -8,7 +8,8 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 )
 
-// A walker reads XDR from in and appends the ordered form to out. After a failure every read gives zeros.
+// A walker reads XDR from in and appends the ordered form to out. It keeps its first error, and every read after
+// that gives zeros, so a caller checks err only once, at the end.
 type walker struct {
 	in  []byte
 	pos int
@@ -57,7 +58,7 @@ func (w *walker) tag(last int32) int32 {
 // flag encodes a bool, or the presence of an optional.
 func (w *walker) flag() bool { return w.tag(1) == 1 }
 
-// unsigned encodes n bytes that already compare as they should.
+// unsigned copies n bytes that already compare as they should: an unsigned integer or fixed opaque data.
 func (w *walker) unsigned(n int) { w.out = append(w.out, w.take(n)...) }
 
 func (w *walker) signed(n int) {

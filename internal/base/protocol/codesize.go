@@ -7,13 +7,14 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 )
 
-// MemoryCosts are the linear models, by cost type, of what contract code takes in memory.
+// MemoryCosts are the network's estimates of the memory that contract code takes. There is one for each cost type, and
+// each is a constant plus a multiple of some count, such as the number of functions.
 type MemoryCosts []xdr.ContractCostParamEntry
 
-// linearTermShift is the number of fraction bits in a model's linear term.
+// linearTermShift is the number of fraction bits in that multiple, which is a fixed-point number.
 const linearTermShift = 7
 
-// CodeSize returns what a code entry of the given XDR size counts for, in rent and state size, from protocol 23.
+// CodeSize returns a code entry's XDR size plus its estimated memory. From protocol 23, rent and the state size use it.
 func (m MemoryCosts) CodeSize(code *xdr.ContractCodeEntry, xdrSize int) uint32 {
 	total := uint64(xdrSize)
 	if code.Ext.V1 == nil {
@@ -31,7 +32,7 @@ func (m MemoryCosts) CodeSize(code *xdr.ContractCodeEntry, xdrSize int) uint32 {
 	return uint32(min(total, math.MaxUint32))
 }
 
-// cost is capped where the total will be, so that sums cannot overflow.
+// cost returns one estimate. It has the same cap as the total, so that adding the estimates cannot overflow.
 func (m MemoryCosts) cost(t xdr.ContractCostType, input uint64) uint64 {
 	if int(t) >= len(m) {
 		return 0

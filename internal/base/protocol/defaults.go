@@ -7,7 +7,7 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 )
 
-// DefaultArchival holds stellar-core's first state archival settings.
+// DefaultArchival holds the state archival settings with which stellar-core starts a network.
 var DefaultArchival = xdr.StateArchivalSettings{
 	MaxEntryTtl: 1_054_080, MinTemporaryTtl: 16, MinPersistentTtl: 4096,
 	PersistentRentRateDenominator: 252_480, TempRentRateDenominator: 2_524_800,
@@ -16,7 +16,7 @@ var DefaultArchival = xdr.StateArchivalSettings{
 }
 
 // DefaultSettings returns the settings that eviction, the size window, rent and the operations need under a protocol.
-// The fees are stellar-core's first ones; the size limits are wide enough for real contracts.
+// The fees are those with which stellar-core starts a network. The size limits are wider, so that real contracts fit.
 func DefaultSettings(version uint32, archival xdr.StateArchivalSettings) []xdr.ConfigSettingEntry {
 	if version < Soroban {
 		return nil

@@ -10,9 +10,11 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 )
 
-// ParseHeader is rawxdr.ParseHeader, but it gives ErrUnsupported for the unknown XDR of a later protocol.
+// ParseHeader is rawxdr.ParseHeader, except for a header of a protocol after Latest. Unknown XDR in such a header gives
+// ErrUnsupported, since it is probably new and not damaged.
 func ParseHeader(entry []byte) (rawxdr.Header, error) {
-	// The protocol is the header's first field, so it can be read whatever follows. A huge one means that this is no header.
+	// The protocol is the header's first field, so it can be read even if the rest cannot.
+	// A huge number there means that the bytes are not a header at all.
 	const start, implausible = len(xdr.Hash{}), 1000
 	header, err := rawxdr.ParseHeader(entry)
 	if errors.Is(err, rawxdr.ErrUnknownArm) && len(entry) >= start+4 {

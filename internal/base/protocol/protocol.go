@@ -8,20 +8,21 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 )
 
-// The first protocol with each rule.
+// Each constant is the first protocol that has the rule.
 const (
 	InitEntries     = 11 // buckets have a metadata record and INIT entries
-	NoShadows       = 12 // a merge depends on its two inputs alone
+	NoShadows       = 12 // a merge no longer drops records that higher levels hide
 	Soroban         = 20 // TTLs, eviction and the state size window
 	HotArchive      = 23 // persistent entries are evicted; also stages, deferred bumps and RESTORED changes
 	ArchiveNewest   = 24 // eviction archives a key's newest version rather than the scanned one
-	RoundCodeRentUp = 26
+	RoundCodeRentUp = 26 // the third of the rent that code pays is rounded up instead of down
 )
 
 // Latest is the newest protocol whose rules are known.
 const Latest = 30
 
-// BucketMetadata returns the metadata of a bucket made under a protocol, which is the zero value if it has none.
+// BucketMetadata returns the metadata of a bucket made under a protocol. Before protocol 11 a bucket has none, and
+// the result is the zero value.
 func BucketMetadata(version uint32, list xdr.BucketListType) xdr.BucketMetadata {
 	switch {
 	case version < InitEntries:
@@ -33,7 +34,7 @@ func BucketMetadata(version uint32, list xdr.BucketListType) xdr.BucketMetadata 
 	}
 }
 
-// RefuseNewer returns the error for a ledger whose protocol is past Latest, given why that matters.
+// RefuseNewer returns the error for a ledger whose protocol is past Latest. why is a clause that says what went wrong.
 func RefuseNewer(ledger, version uint32, why string) error {
 	return fault.New(fault.ErrUnsupported, "ledger %d is at protocol %d, this ledgerstore knows protocols up to %d, and %s; upgrade ledgerstore",
 		ledger, version, Latest, why)

@@ -10,15 +10,15 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 )
 
-// This file reads the network settings that ledger state holds, and measures entries by them.
+// This file reads the network's settings, which are entries of the ledger state.
 
 // ErrMissingSetting marks a setting that the state lacks.
 var ErrMissingSetting = errors.New("the ledger state lacks the network setting")
 
-// Settings are read through a function that returns the raw entry of an ordered key, or nil.
+// Settings is any function that reads the ledger state: it returns the XDR of an ordered key's entry, or nil.
 type Settings func(key []byte) ([]byte, error)
 
-// Get returns a setting. Its arm for id is set.
+// Get returns a setting, or ErrMissingSetting. The field of the result that belongs to id is never nil.
 func (read Settings) Get(id xdr.ConfigSettingId) (xdr.ConfigSettingEntry, error) {
 	raw, err := read(ledgerkey.Setting(id))
 	if err != nil {

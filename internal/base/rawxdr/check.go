@@ -13,14 +13,15 @@ import (
 // damaged or from a later protocol.
 var ErrUnknownArm = errors.New("unknown union arm or enum value")
 
-// Check reports whether raw is exactly one value, with every bound kept and all padding zero. An error names the byte
-// offset. It matches io.ErrUnexpectedEOF if more bytes could make the value whole, and ErrUnknownArm as that describes.
+// Check returns an error unless raw is exactly one value, with every length within its limit and all padding zero.
+// The error names the byte offset. It matches io.ErrUnexpectedEOF if more bytes could make the value whole, and
+// ErrUnknownArm if the value has an arm that is not known.
 func (t *Type) Check(raw []byte) error {
 	c := checker{raw: raw}
 	return c.whole(t.Shape())
 }
 
-// CheckStart reports whether raw can be the start of a value of at most limit bytes, or is all of one.
+// CheckStart returns an error unless raw is a whole value, or can be the start of one of at most limit bytes.
 // It refuses a length or a count that cannot fit, without waiting for the bytes that it promises.
 func (t *Type) CheckStart(raw []byte, limit int) error {
 	c := checker{raw: raw}
@@ -67,7 +68,7 @@ func (c *checker) cutShort(s *Shape) error {
 	return fault.New(io.ErrUnexpectedEOF, "invalid XDR at byte %d: %s is cut short", c.pos, s.name())
 }
 
-// value passes one value that lies inside depth structs, unions and lists.
+// value checks one value and moves past it. depth counts the structs, unions and lists around it.
 func (c *checker) value(s *Shape, depth int) error {
 	if depth > MaxDepth {
 		return invalid(c.pos, "it is nested more than %d deep", MaxDepth)

@@ -21,7 +21,7 @@ import (
 // MaxDepth is stellar-core's limit on XDR nesting: 1,500.
 const MaxDepth = xdr3.DecodeDefaultMaxDepth
 
-// The SDK's decoder keeps to MaxDepth, and believes no length that is more than the input has left.
+// The SDK's decoder is safe on any input: it keeps to MaxDepth, and refuses a length that is longer than the input.
 var decoders = sync.Pool{New: func() any { return xdr.NewBytesDecoder() }}
 
 // Decode fills v from raw, which must hold exactly one value. v shares no bytes with raw. The error matches
@@ -37,7 +37,7 @@ func Decode(raw []byte, v xdr.DecoderFrom) error {
 	if len(added) > 0 {
 		return added[0].unsupported()
 	}
-	// The SDK counts a few more levels than the schema does.
+	// The XDR is valid and has no new arm. That leaves its depth: the SDK counts a few more levels than the schema does.
 	return fault.New(fault.ErrUnsupported, "the XDR is nested too deep for the Go SDK")
 }
 
@@ -60,7 +60,8 @@ func DecodeNearest(raw []byte, v xdr.DecoderFrom) error {
 	return Decode(append(older, raw[copied:]...), v)
 }
 
-// decodes drops the SDK's error, which names no offset and gains a prefix at every level of nesting.
+// decodes reports whether the SDK can decode raw. It drops the SDK's error, which names no offset and grows by a prefix
+// at every level of nesting. The checker gives a better one.
 func decodes(raw []byte, v xdr.DecoderFrom) bool {
 	decoder := decoders.Get().(*xdr.BytesDecoder)
 	n, err := decoder.DecodeBytes(v, raw)
@@ -112,7 +113,8 @@ func Append(dst []byte, v xdr.EncoderTo) (_ []byte, err error) {
 
 var entryType = TypeOf[xdr.LedgerEntry]()
 
-// CheckEntry reports whether raw is exactly one LedgerEntry within the schema's bounds, which encoding does not check.
+// CheckEntry returns an error unless raw is exactly one valid LedgerEntry that fits in a bucket record. The SDK's
+// encoder does not check the limits on lengths, so its output needs this too.
 func CheckEntry(raw []byte) error {
 	if limit := record.MaxEntrySize - 4; len(raw) > limit { // a bucket record adds its type
 		return fmt.Errorf("a ledger entry has %d bytes and the limit is %d", len(raw), limit)
@@ -123,7 +125,7 @@ func CheckEntry(raw []byte) error {
 	return nil
 }
 
-// EncodeEntry returns the XDR of an entry that is fit to be stored.
+// EncodeEntry returns the XDR of an entry, and the error of CheckEntry.
 func EncodeEntry(entry xdr.LedgerEntry) ([]byte, error) {
 	raw, err := Append(nil, &entry)
 	if err != nil {

@@ -11,7 +11,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 )
 
-// A history entry is the ledger's hash, the header, and an empty extension.
+// The XDR of a LedgerHeaderHistoryEntry is the ledger's hash, the header, and an empty extension.
 const headerStart, headerExtSize = len(xdr.Hash{}), 4
 
 // A Header is a ledger's header and hash, kept as the bytes that they came in, because the SDK's types cannot hold
@@ -31,7 +31,7 @@ func ParseHeader(entry []byte) (Header, error) {
 	return Header{Hash: decoded.Hash, Header: decoded.Header, raw: bytes.Clone(entry)}, nil
 }
 
-// HashHeader returns the Header of a bare LedgerHeader.
+// HashHeader hashes the XDR of a LedgerHeader, and returns the two as a Header.
 func HashHeader(bare []byte) (Header, error) {
 	hash := sha256.Sum256(bare)
 	return ParseHeader(slices.Concat(hash[:], bare, make([]byte, headerExtSize)))

@@ -15,7 +15,7 @@ type addition struct {
 	older *olderArm    // what DecodeNearest makes of the arm, or nil if no older arm is near
 }
 
-// An olderArm has the body of a newer one, less some bytes at its front.
+// An olderArm is an arm that the SDK knows, whose body is the newer arm's body without its first dropped bytes.
 type olderArm struct {
 	value   int32
 	dropped int

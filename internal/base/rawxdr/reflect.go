@@ -12,7 +12,8 @@ import (
 	xdr3 "github.com/stellar/go-xdr/xdr3"
 )
 
-// The SDK can test a discriminant but cannot list them, so this range is searched. Those in use run from -18 to 2,000.
+// The SDK can say whether a discriminant is valid, but cannot list the valid ones. So the builder tries each number in
+// this range. Those in use run from -18 to 2,000.
 const lowestValue, highestValue = -128, 2047
 
 const unbounded = math.MaxUint32
@@ -23,7 +24,7 @@ type shapeKey struct {
 	bound  uint32
 }
 
-// A builder takes shapes from the SDK's types, each of them once.
+// A builder derives shapes from the SDK's types by reflection, and keeps each one for reuse.
 type builder struct {
 	additions []addition
 	shapes    map[shapeKey]*Shape
@@ -137,7 +138,7 @@ func (b *builder) union(s *Shape, union xdr3.Union) {
 		arm := &Arm{Value: n, Name: "V" + strconv.Itoa(int(n)), field: field}
 		if s.Tag.Kind == Enum {
 			named := s.Tag.Arm(n)
-			if named == nil { // a default arm takes any number, but the enum does not
+			if named == nil { // the union has a default arm, which accepts numbers that its enum lacks
 				continue
 			}
 			arm.Name, arm.added = named.Name, named.added

@@ -11,7 +11,7 @@ func (s *Shape) end(raw []byte, pos int) (int, error) {
 	if end := s.skipper.skip(raw, uint64(pos), 0); end <= uint64(len(raw)) {
 		return int(end), nil
 	}
-	// The checker refuses all that the skipper refuses, and can say why.
+	// The skipper gives no reason. The slower checker refuses the same input, and says why.
 	c := checker{raw: raw, pos: pos}
 	err := c.value(s, 0)
 	return c.pos, err
@@ -24,7 +24,7 @@ type skipper struct {
 	tail  uint64 // the fixed bytes after the last step
 }
 
-// A step passes some fixed bytes and then a word, which is a discriminant, a count or a length.
+// A step moves past some bytes of fixed size and then reads four more, the word. That is a discriminant, a count or a length.
 type step struct {
 	lead   uint64     // the fixed bytes and the word
 	arms   []*skipper // nil where a discriminant has no arm; a list has its element here
@@ -36,7 +36,8 @@ type step struct {
 
 var void skipper
 
-// add appends a value that lies inside the given number of flattened levels.
+// add extends the skipper to pass one more value. levels counts the flattened structs and arrays around that value, which
+// still count towards MaxDepth.
 func (k *skipper) add(s *Shape, levels int32) {
 	switch s.Kind {
 	case Int32, Uint32, Bool:
@@ -66,7 +67,7 @@ func (k *skipper) add(s *Shape, levels int32) {
 
 func (k *skipper) addChoice(s *Shape, levels int32) {
 	choice := step{kind: Enum, levels: levels, low: uint32(s.Arms[0].Value), span: uint32(len(s.byValue) - 1)}
-	if len(s.Arms) == 1 { // such as an account's ID, which is flattened as a struct is
+	if len(s.Arms) == 1 { // a union with one arm, such as an account's ID, can be flattened like a struct
 		if k.addStep(choice); s.Arms[0].Body != nil {
 			k.add(s.Arms[0].Body, levels)
 		}
@@ -91,7 +92,8 @@ func (k *skipper) addStep(s step) {
 	k.steps = append(k.steps, s)
 }
 
-// refused is an offset beyond any input, and stays so when lengths are added to it.
+// refused is the offset that skip returns for a malformed value. It is beyond any input, and adding lengths to it cannot
+// overflow, so a caller need only check the final offset.
 const refused = 1 << 62
 
 // skip returns the offset after the value at pos. That is beyond the end of raw if the value is cut short or malformed.

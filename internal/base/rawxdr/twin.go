@@ -7,8 +7,8 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 )
 
-// NameRawTwin adds, to the error of a value that the SDK's types cannot hold, the call that gives it as bytes.
-// It returns any other error as it is.
+// NameRawTwin tells the caller of a typed method what to call instead. If err says that the SDK's types cannot hold a
+// value, it adds the name of twin, the method that gives the value as bytes. It returns any other error as it is.
 func NameRawTwin(err error, twin string) error {
 	if errors.Is(err, fault.ErrUnsupported) {
 		return fmt.Errorf("%w; %s gives it as bytes", err, twin)

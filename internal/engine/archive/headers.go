@@ -17,9 +17,11 @@ import (
 
 const maxHeaderSize = 4 << 10
 
-// AdvanceSkipList turns the previous ledger's skip list into the header's own, as stellar-core does. A hash enters
-// every 50th ledger, and moves on one slot at ledgers that are a whole number of that slot's period past the sum of the
-// shorter periods.
+// AdvanceSkipList updates a header's skip list, which it has copied from the ledger before, as stellar-core does.
+//
+// The skip list holds four old bucket list hashes. Every 50th ledger puts its own hash in slot 0. At ledger 50 plus each
+// multiple of 5,000, the old slot 0 moves to slot 1. Slot 2 is filled in the same way at ledger 5,050 plus each multiple
+// of 50,000, and slot 3 at ledger 55,050 plus each multiple of 500,000.
 func AdvanceSkipList(header *xdr.LedgerHeader) {
 	carried, rest := header.BucketListHash, int64(header.LedgerSeq)
 	for slot, period := range [...]int64{50, 5_000, 50_000, 500_000} {
@@ -33,8 +35,11 @@ func AdvanceSkipList(header *xdr.LedgerHeader) {
 
 var errNoHeader = errors.New("it has no header")
 
-// FindHeaders returns a ledger's header, after those before it in its 64-ledger checkpoint that the archive has. An
-// archive does not say how long its own checkpoints are, so both lengths are tried. read is ReadHeaders on a named file.
+// FindHeaders returns the headers of a ledger's checkpoint, oldest first, up to that ledger's own. Earlier ones may be
+// missing. read must call ReadHeaders on the named file of the archive.
+//
+// A local network's archive has a file for every 8 ledgers instead of every 64. Nothing in an archive says which kind it
+// is, so both are tried.
 func FindHeaders(ledger uint32, read func(name string, ledger uint32) ([]rawxdr.Header, error)) ([]rawxdr.Header, error) {
 	chain, err := read(HeadersPath(ledger), ledger)
 	if local := headersPath(ledger | (localCheckpointSize - 1)); err != nil && local != HeadersPath(ledger) {
@@ -57,7 +62,8 @@ func FindHeaders(ledger uint32, read func(name string, ledger uint32) ([]rawxdr.
 	return chain, nil
 }
 
-// ReadHeaders returns a header file's entries up to and including the given ledger, checked as a chain.
+// ReadHeaders returns a header file's entries up to and including the given ledger. It checks each header's hash, and
+// that each follows the one before.
 func ReadHeaders(r io.Reader, ledger uint32) (chain []rawxdr.Header, err error) {
 	plain, err := record.Decompress(r)
 	if err != nil {

@@ -1,4 +1,7 @@
-// Package archive knows the layout of a history archive: its paths, its state file and its header files.
+// Package archive knows the layout of a history archive: its paths, its state files and its header files.
+//
+// An archive has a checkpoint every 64 ledgers. A checkpoint's state file is JSON that names the buckets of that ledger.
+// This is not the hot archive, which is a bucket list.
 package archive
 
 import (
@@ -10,7 +13,7 @@ import (
 // CheckpointSize is the number of ledgers in a checkpoint.
 const CheckpointSize = 64
 
-// localCheckpointSize is that of an accelerated local network, whose archives can be imported too.
+// localCheckpointSize is the number on an accelerated local network, whose archives can be imported too.
 const localCheckpointSize = 8
 
 // NewestStatePath is the state file of an archive's newest checkpoint.

@@ -18,7 +18,7 @@ const (
 	newestStateVersion = 2
 )
 
-// ErrNothingPublished is the error of the state file that stellar-core puts in a new archive.
+// ErrNothingPublished means that the state file is at ledger 0, as stellar-core writes it for a new archive.
 var ErrNothingPublished = errors.New("the state file has no currentLedger above zero: nothing has been published there")
 
 // A State is the content of a history archive state file.
@@ -37,7 +37,7 @@ type stateFile struct {
 	Hot        *bucketlist.List `json:"hotArchiveBuckets,omitempty"`
 }
 
-// ReadState parses a state file, whatever an editor has done to its encoding and spacing.
+// ReadState parses a state file, in UTF-8 or, if it starts with a byte order mark, in UTF-16.
 func ReadState(r io.Reader) (State, error) {
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxStateSize+1))
 	if err != nil {

@@ -9,8 +9,9 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 )
 
-// correct archives the right version of each of CAP-76's entries that is still archived. It follows eviction.
-// Where stellar-core would stop on a failed assertion, the ledger cannot be the public network's.
+// correct replaces each of CAP-76's stale entries that is still in the hot archive. It must run after eviction.
+// stellar-core asserts that each such entry has the known stale value and is not live. If that is not so here, this
+// history is not the public network's, and the error is ErrHashMismatch.
 func (l Ledger) correct(evicted []evictedEntry) error {
 	if !CorrectionsDue(l.Before.Passphrase, l.Before.Protocol(), l.Protocol) {
 		return nil

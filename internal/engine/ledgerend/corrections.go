@@ -21,7 +21,7 @@ import (
 // stale values, and the ledger that upgraded that network to protocol 24 put the right values into the hot archive.
 // Neither the meta nor the state tells what they are.
 
-// CorrectionsURL says where the table is to be had.
+// CorrectionsURL is where the table is published.
 const CorrectionsURL = "https://raw.githubusercontent.com/stellar/stellar-protocol/master/contents/cap-0076/corrupted_hot_archive_entries.csv"
 
 // MaxCorrectionsSize is a few times the table's size, which leaves room for any encoding.
@@ -48,7 +48,8 @@ func CorrectionsDue(passphrase string, before, after uint32) bool {
 	return passphrase == publicNetwork && before == protocol.HotArchive && after > before
 }
 
-// ReadCorrections parses the table. It gives ErrHashMismatch unless the rows are the published ones, however the file was saved.
+// ReadCorrections parses the table. It gives ErrHashMismatch unless the rows are the published ones.
+// It hashes the rows and not the file, so other line endings, quoting or encoding do no harm.
 func ReadCorrections(r io.Reader) ([]Correction, error) {
 	rows, err := csv.NewReader(transform.NewReader(io.LimitReader(r, MaxCorrectionsSize), unicode.BOMOverride(transform.Nop))).ReadAll()
 	if syntax := new(csv.ParseError); errors.As(err, &syntax) {
@@ -64,7 +65,7 @@ func ReadCorrections(r io.Reader) ([]Correction, error) {
 	}
 	table := make([]Correction, len(rows)-1)
 	for i, row := range rows[1:] {
-		// The hash has vouched for these fields.
+		// The hash shows that these are the published rows, so decoding cannot fail.
 		c := &table[i]
 		c.Correct, _ = base64.StdEncoding.DecodeString(row[correctColumn])
 		c.Stale, _ = base64.StdEncoding.DecodeString(row[staleColumn])

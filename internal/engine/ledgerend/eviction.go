@@ -16,8 +16,16 @@ import (
 )
 
 // This file scans the live bucket list for expired entries, as stellar-core's scanForEviction does.
+//
+// The scan goes round and round the deeper buckets, a little in each ledger:
+//
+//  1. It resumes at the eviction iterator, a network setting that names a bucket and an offset in it.
+//  2. It reads records, and picks each entry whose TTL has passed and was not changed by this ledger.
+//  3. It stops once it has read its budget of bytes, picked the most entries allowed, or gone all the way round.
+//
+// The iterator is part of the state, so the hash depends on the very byte at which the scan stops.
 
-// closingState is the closing ledger, by ordered key.
+// closingState is what the scan needs to know about the ledger that is closing. Its keys are ordered keys.
 type closingState interface {
 	// AtStart returns an entry as the ledger before left it, or nil.
 	AtStart(key []byte) ([]byte, error)
@@ -35,7 +43,7 @@ type evictionScan struct {
 	State    closingState
 }
 
-// An evictedEntry is evicted, together with its TTL.
+// An evictedEntry is an entry that the scan has picked. Its TTL is removed with it.
 type evictedEntry struct {
 	Key, RawKey []byte
 	TTLKey      []byte
@@ -51,7 +59,7 @@ type scanner struct {
 	rawKey  []byte
 }
 
-// Run scans on from an iterator. It returns the entries to evict, in scan order, and the next ledger's iterator.
+// Run continues the scan from an iterator. It returns the entries to evict, in scan order, and the next ledger's iterator.
 func (s evictionScan) Run(from xdr.EvictionIterator) ([]evictedEntry, xdr.EvictionIterator, error) {
 	if s.Settings.StartingEvictionScanLevel >= bucketlist.Levels || from.BucketListLevel >= bucketlist.Levels {
 		return nil, from, fmt.Errorf("eviction starts at level %d and stands at level %d, but the last level is %d",
@@ -59,7 +67,8 @@ func (s evictionScan) Run(from xdr.EvictionIterator) ([]evictedEntry, xdr.Evicti
 	}
 	sc := &scanner{evictionScan: s, at: s.resume(from), budget: int64(s.Settings.EvictionScanSize), seen: map[xdr.Hash]bool{}}
 	start := sc.at
-	// The bound matters only for an iterator on the last level's snap, which a round never returns to.
+	// The scan normally stops when it is back at its first bucket. The last level's snap is never visited, so an iterator
+	// that starts there needs this bound instead.
 	for range 2 * bucketlist.Levels {
 		done, err := sc.scanBucket()
 		if err != nil {
@@ -75,7 +84,8 @@ func (s evictionScan) Run(from xdr.EvictionIterator) ([]evictedEntry, xdr.Evicti
 	return sc.evicted, sc.at, nil
 }
 
-// resume restarts an iterator that is above the starting level, or whose bucket the ledger before replaced.
+// resume returns where this ledger's scan starts. An iterator above the starting level moves to that level. One whose
+// bucket was replaced by a spill in the ledger before goes back to the start of the new bucket.
 func (s evictionScan) resume(at xdr.EvictionIterator) xdr.EvictionIterator {
 	if at.BucketListLevel < s.Settings.StartingEvictionScanLevel {
 		return xdr.EvictionIterator{BucketListLevel: s.Settings.StartingEvictionScanLevel, IsCurrBucket: true}
@@ -101,7 +111,7 @@ func (s evictionScan) nextBucket(at xdr.EvictionIterator) xdr.EvictionIterator {
 	}
 }
 
-// scanBucket reads the iterator's bucket, and reports whether the budget or the cap ended the scan in it.
+// scanBucket reads the iterator's bucket, and reports whether the scan is done: its bytes are spent or it has enough entries.
 func (s *scanner) scanBucket() (done bool, err error) {
 	hash := s.List[s.at.BucketListLevel].Snap
 	if s.at.IsCurrBucket {
@@ -119,7 +129,7 @@ func (s *scanner) scanBucket() (done bool, err error) {
 		return false, err
 	}
 	defer records.Close()
-	// The first round pays for the metadata record, if the iterator stood before it.
+	// OpenAt has already passed the metadata record if the iterator stood before it. The first pass charges for those bytes.
 	for {
 		s.budget -= records.Offset() - int64(s.at.BucketFileOffset)
 		s.at.BucketFileOffset = xdr.Uint64(records.Offset())

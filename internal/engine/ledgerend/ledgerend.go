@@ -1,5 +1,8 @@
 // Package ledgerend does what the network does after a ledger's transactions and upgrades, and leaves out of its meta:
 // it evicts expired entries, moves the eviction iterator and samples the state size.
+//
+// The state size is the number of bytes in all contract data and code, or before protocol 23 in the live buckets. Its
+// last samples are kept in a network setting, the window, and their mean sets the price of rent.
 package ledgerend
 
 import (
@@ -18,7 +21,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
 )
 
-// A Ledger is about to be sealed.
+// A Ledger is one whose transactions and upgrades are done, and which is about to be sealed.
 type Ledger struct {
 	Run      *overlay.Run
 	Protocol uint32 // after its upgrades
@@ -26,11 +29,11 @@ type Ledger struct {
 	Before *storedir.Manifest
 	View   *kv.View
 	Dir    *buckets.Dir
-	// Corrections are used by one ledger of the public network.
+	// Corrections are CAP-76's table. Only the ledger that upgraded the public network to protocol 24 reads them.
 	Corrections []Correction
 }
 
-// Finish adds the last changes to the run, and returns the evicted keys.
+// Finish adds the evictions and the two settings to the run. It returns the XDR of the evicted keys, in the meta's order.
 func (l Ledger) Finish() (evicted [][]byte, err error) {
 	if l.Before.Protocol() < protocol.Soroban {
 		return nil, nil
@@ -67,12 +70,12 @@ func (l Ledger) evict(archival xdr.StateArchivalSettings) ([][]byte, error) {
 		}
 	}
 	err = errors.Join(err, l.correct(entries))
-	// The iterator is written even if it has not moved.
+	// stellar-core writes the iterator even if it has not moved, and the hash shows that.
 	iterator.EvictionIterator = &next
 	return metaKeys(entries), errors.Join(err, l.writeSetting(iterator))
 }
 
-// sampleSize pushes the size as of the ledger before into the window, once in each period.
+// sampleSize replaces the window's oldest sample, once in each period. The new sample is the size before this ledger.
 func (l Ledger) sampleSize(archival xdr.StateArchivalSettings) error {
 	period := uint32(archival.LiveSorobanStateSizeWindowSamplePeriod)
 	if period == 0 {

@@ -13,7 +13,8 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
 )
 
-// sizesBefore returns the state size of the ledger before, by this ledger's cost parameters.
+// sizesBefore returns the state size of the ledger before. If this ledger upgrades the memory costs, on which the size
+// of code depends, all code is measured again with the new ones.
 func (l Ledger) sizesBefore() (storedir.Sizes, error) {
 	sizes := l.Before.Sizes
 	upgraded, err := l.Run.Touched(ledgerkey.Setting(xdr.ConfigSettingIdConfigSettingContractCostParamsMemoryBytes))
@@ -23,8 +24,8 @@ func (l Ledger) sizesBefore() (storedir.Sizes, error) {
 	return sizes, err
 }
 
-// Sizes returns the state size after a finished run. Old entries' sizes come from the store, since no hash would
-// expose a false pre-image in time.
+// Sizes returns the state size after Finish. It reads the entries' old sizes from the store, although the meta has them
+// too: if the meta were wrong, no hash would show it until the next sample, after this ledger had been committed.
 func (l Ledger) Sizes() (storedir.Sizes, error) {
 	sizes, err := l.sizesBefore()
 	if err != nil {
@@ -71,7 +72,7 @@ func Measure(view *kv.View) (sizes storedir.Sizes, err error) {
 	return sizes, err
 }
 
-// CodeSize sums what all contract code in a view counts for, by the cost parameters that read gives.
+// CodeSize returns the size of all contract code in a view, with its estimated memory. read gives the memory costs.
 func CodeSize(view *kv.View, read protocol.Settings) (total uint64, err error) {
 	costs := sync.OnceValues(read.MemoryCosts)
 	err = view.Each(kv.Live.Key(ledgerkey.TypePrefix(xdr.LedgerEntryTypeContractCode)), func(_, entry []byte) error {
