@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"syscall"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/engine/ledgerend"
@@ -14,6 +15,8 @@ var remedies = []struct {
 	class    error
 	nextStep string
 }{
+	{syscall.EMFILE, "The process has run out of file descriptors. Raise its limit to 4096 with `ulimit -n`, or LimitNOFILE under systemd, and run the command again."},
+	{syscall.ENFILE, "The whole system has run out of file descriptors. Stop what holds them or raise the system's limit, and run the command again."},
 	{fault.ErrNoStore, "Check the path, or create a store with `ledgerstore import`."},
 	{fault.ErrUnfinished, "Run that command again to finish it."},
 	{fault.ErrLocked, "Stop that process, or if it listens, give --server to info, get, scan or expiring."},

@@ -60,14 +60,17 @@ Exit status: 0 done, 1 failed, 2 bad usage, 3 damage or a hash mismatch found.`,
 		a.backupCommand(), a.repairCommand(), a.publishCommand(), a.bucketCommand(), a.versionCommand(),
 	)
 	root.SetIn(a.stdin)
-	root.SetOut(a.stdout)
-	root.SetErr(a.stderr)
+	root.SetOut(hidingSeeds{a.stdout})
+	root.SetErr(hidingSeeds{a.stderr})
 	addCompletion(root)
 	return root
 }
 
 // run tells bad usage from failure by whether a command has started.
 func (a *app) run(ctx context.Context, args []string) error {
+	if err := checkNoSeed(args); err != nil {
+		return err
+	}
 	root := a.rootCommand()
 	root.SetArgs(args)
 	started := false

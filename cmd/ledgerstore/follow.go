@@ -65,7 +65,7 @@ until a signal.`,
 				if flags.listen != "" {
 					return a.followAndServe(cmd.Context(), s, flags)
 				}
-				return a.follow(cmd.Context(), s, flags, func(time.Duration) {})
+				return a.follow(cmd.Context(), s, flags)
 			})(store.Open(a.dir, options))
 		},
 	}
@@ -81,8 +81,8 @@ until a signal.`,
 }
 
 func (a *app) followAndServe(ctx context.Context, s *store.Store, flags followFlags) error {
-	return a.serve(ctx, s, flags.listen, func(ctx context.Context, queries *server.Server) error {
-		err := a.follow(ctx, s, flags, queries.Committed)
+	return a.serve(ctx, s, flags.listen, func(ctx context.Context, _ *server.Handler) error {
+		err := a.follow(ctx, s, flags)
 		if err == nil && ctx.Err() == nil {
 			a.log.Info("following has ended; serving until a signal")
 		}
@@ -90,7 +90,7 @@ func (a *app) followAndServe(ctx context.Context, s *store.Store, flags followFl
 	})
 }
 
-func (a *app) follow(ctx context.Context, s *store.Store, flags followFlags, committed func(took time.Duration)) error {
+func (a *app) follow(ctx context.Context, s *store.Store, flags followFlags) error {
 	snapshot, err := s.Snapshot()
 	if err != nil {
 		return err
@@ -118,14 +118,12 @@ func (a *app) follow(ctx context.Context, s *store.Store, flags followFlags, com
 	}
 
 	progress := store.Progress{Step: "following", Total: max(int64(until)-int64(start), 0)}
-	stats, err := s.Follow(ctx, ledgers, store.FollowOptions{
-		Until: until,
-		Committed: func(ledger uint32, took time.Duration) {
-			committed(took)
-			progress.Done = int64(ledger - start)
-			a.progress.report(progress, "ledgers", "at", ledger)
-		},
-	})
+	// FollowOptions.Committed would make every ledger wait for a sync of its own.
+	defer s.OnCommit(func(ledger uint32, _ time.Duration) {
+		progress.Done = int64(ledger - start)
+		a.progress.report(progress, "ledgers", "at", ledger)
+	})()
+	stats, err := s.Follow(ctx, ledgers, store.FollowOptions{Until: until})
 	if err == nil && stats.Applied == 0 && until == 0 {
 		a.log.Warn("the source has no ledger after the store's", "ledger", start)
 	}

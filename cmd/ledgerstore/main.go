@@ -46,7 +46,7 @@ func report(err error) int {
 	if err == nil {
 		return 0
 	}
-	fmt.Fprintln(os.Stderr, "ledgerstore:", printableLines(withAdvice(err)))
+	fmt.Fprintln(hidingSeeds{os.Stderr}, "ledgerstore:", printableLines(withAdvice(err)))
 	var usage usageError
 	switch {
 	case errors.As(err, &usage):

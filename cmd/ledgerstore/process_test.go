@@ -81,7 +81,12 @@ type process struct {
 
 func (o *operator) start(args ...string) *process {
 	o.t.Helper()
-	p := &process{t: o.t, cmd: exec.CommandContext(o.t.Context(), "ledgerstore", args...), ended: make(chan struct{})}
+	return o.launch(exec.CommandContext(o.t.Context(), "ledgerstore", args...))
+}
+
+func (o *operator) launch(cmd *exec.Cmd) *process {
+	o.t.Helper()
+	p := &process{t: o.t, cmd: cmd, ended: make(chan struct{})}
 	p.cmd.Env = slices.Concat(os.Environ(), o.env, []string{"LEDGERSTORE_DIR=" + o.dir, quickRaceExit})
 	p.cmd.Stdout, p.cmd.Stderr = &p.stdout, &p.stderr
 	var err error

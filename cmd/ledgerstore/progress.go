@@ -1,27 +1,21 @@
 package main
 
 import (
-	"fmt"
 	"io"
 	"log/slog"
 	"math"
 	"os"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/dustin/go-humanize"
-	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
-const (
-	redrawEvery = 100 * time.Millisecond
-	logEvery    = 5 * time.Second
-)
+const logEvery = 5 * time.Second
 
 // progress shows long work: as a bar on a terminal, and as log lines elsewhere.
 type progress struct {
@@ -31,17 +25,18 @@ type progress struct {
 
 	mu     sync.Mutex
 	now    store.Progress
-	unit   string
 	began  time.Time
 	logged time.Time
-	bar    *progressbar.ProgressBar
-	redraw *time.Timer
+	bar    *bar
 }
 
 func newProgress(out io.Writer) *progress {
-	file, isFile := out.(*os.File)
-	p := &progress{out: out, terminal: isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"}
-	p.log = slog.New(slog.NewTextHandler(aboveBar{p}, nil))
+	p := &progress{out: out}
+	if file, isFile := out.(*os.File); isFile && os.Getenv("TERM") != "dumb" {
+		width, _, _ := term.GetSize(int(file.Fd())) // zero unless it is a terminal with room for a bar
+		p.terminal = width > 0
+	}
+	p.log = slog.New(slog.NewTextHandler(hidingSeeds{aboveBar{p}}, nil))
 	return p
 }
 
@@ -95,84 +90,25 @@ func (p *progress) logLine(now store.Progress, unit string) (attrs []any, due bo
 	rate := float64(now.Done) / time.Since(p.began).Seconds()
 	attrs = []any{unit, now.Done, "perSecond", humanize.FtoaWithDigits(rate, 1)}
 	if now.Total > now.Done && rate > 0 {
-		attrs = append(attrs, "total", now.Total, "left", time.Duration(math.Ceil(float64(now.Total-now.Done)/rate))*time.Second)
+		attrs = append(attrs, "total", now.Total, "left", timeLeft(now, rate))
 	}
 	return attrs, true
 }
 
-// show notes the state for the next redraw, and starts a new bar for a new step.
+func timeLeft(now store.Progress, rate float64) time.Duration {
+	return time.Duration(math.Ceil(float64(now.Total-now.Done)/rate)) * time.Second
+}
+
+// show updates the bar, or starts a new one for a new step.
 func (p *progress) show(now store.Progress, unit string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	fresh := p.bar == nil || now.Step != p.now.Step || (now.Total > 0) != (p.now.Total > 0)
-	if now.Step != p.now.Step {
-		p.began = time.Now()
-	}
-	p.now, p.unit = now, unit
-	if fresh {
+	if p.bar == nil || now.Step != p.now.Step {
 		p.clear()
-		p.bar = p.newBar()
-		p.draw()
+		p.bar = newBar(p.out, now.Step, unit)
 	}
-}
-
-// draw runs by the clock, so the bar shows the last state of work that pauses, and stays alive through a stall.
-// The bar's errors are those of a terminal that has gone away.
-func (p *progress) draw() {
-	if p.now.Total > 0 {
-		// A full bar would end itself, though the total may yet grow.
-		if total := max(p.now.Total, p.now.Done+1); total != p.bar.GetMax64() {
-			p.bar.ChangeMax64(total)
-		}
-		_ = p.bar.Set64(p.now.Done)
-	} else {
-		p.bar.Describe(p.now.Step + p.doneSoFar())
-	}
-	bar := p.bar
-	p.redraw = time.AfterFunc(redrawEvery, func() {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		if p.bar == bar {
-			p.draw()
-		}
-	})
-}
-
-func (p *progress) doneSoFar() string {
-	rate := float64(p.now.Done) / max(time.Since(p.began), redrawEvery).Seconds()
-	switch {
-	case p.now.Done == 0:
-		return ""
-	case p.unit == "bytes":
-		return fmt.Sprintf(": %s (%s/s)", size(p.now.Done), size(int64(rate)))
-	default:
-		return fmt.Sprintf(": %s (%.1f/s)", count(p.now.Done, strings.TrimSuffix(p.unit, "s"), p.unit), rate)
-	}
-}
-
-func (p *progress) newBar() *progressbar.ProgressBar {
-	options := []progressbar.Option{
-		progressbar.OptionSetWriter(unwrapped{p.out}), progressbar.OptionSetDescription(p.now.Step),
-		progressbar.OptionSetSpinnerChangeInterval(0),
-	}
-	if p.now.Total <= 0 {
-		return progressbar.NewOptions64(-1, options...) // a spinner
-	}
-	options = append(options, progressbar.OptionSetWidth(12), progressbar.OptionShowCount(), progressbar.OptionSetPredictTime(true))
-	if p.unit == "bytes" {
-		options = append(options, progressbar.OptionShowBytes(true), progressbar.OptionUseIECUnits(true))
-	} else {
-		options = append(options, progressbar.OptionShowIts(), progressbar.OptionSetItsString(p.unit))
-	}
-	return progressbar.NewOptions64(p.now.Total, options...)
-}
-
-// unwrapped makes the terminal cut a line that is too long. One that wrapped would scroll at each redraw.
-type unwrapped struct{ terminal io.Writer }
-
-func (w unwrapped) Write(text []byte) (int, error) {
-	_, err := fmt.Fprintf(w.terminal, "\x1b[?7l%s\x1b[?7h", text)
-	return len(text), err
+	p.now = now
+	p.bar.set(now)
 }
 
 // finish takes the bar away, so that a result or an error has the line to itself.
@@ -184,20 +120,19 @@ func (p *progress) finish() {
 
 func (p *progress) clear() {
 	if p.bar != nil {
-		p.redraw.Stop()
-		_ = p.bar.Clear()
+		p.bar.remove()
 		p.bar = nil
 	}
 }
 
-// aboveBar writes log lines without tearing the bar, which is soon drawn again.
+// aboveBar writes log lines without tearing the bar.
 type aboveBar struct{ *progress }
 
 func (w aboveBar) Write(line []byte) (int, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.bar != nil {
-		_ = w.bar.Clear()
+		return w.bar.screen.Write(line)
 	}
 	return w.out.Write(line)
 }

@@ -10,7 +10,7 @@ import (
 )
 
 func TestBarShowsTheLastStateOfWorkThatPauses(t *testing.T) {
-	for want, total := range map[string]int64{"following: 64 ledgers (128.0/s)": 0, "64/128": 128} {
+	for want, total := range map[string]int64{"64 ledgers (71.1/s)": 0, "64 of 128 ledgers (71.1/s, 1s left)": 128} {
 		synctest.Test(t, func(t *testing.T) {
 			var screen transcript
 			p := newProgress(&screen)
@@ -18,10 +18,11 @@ func TestBarShowsTheLastStateOfWorkThatPauses(t *testing.T) {
 			for done := range int64(65) {
 				p.report(store.Progress{Step: "following", Done: done, Total: total}, "ledgers")
 			}
+			p.log.Info("above the bar")
 			time.Sleep(time.Second)
 			p.finish()
 			drawn := screen.String()
-			if !strings.Contains(drawn, want) {
+			if !strings.Contains(drawn, want) || !strings.Contains(drawn, "above the bar") {
 				t.Errorf("the bar never showed %q: %q", want, drawn)
 			}
 			if time.Sleep(time.Second); screen.String() != drawn {

@@ -25,7 +25,7 @@ getNetwork. It also answers info, get, scan and expiring with --server, and has 
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return a.reading(func(s *store.Store) error {
-				return a.serve(cmd.Context(), s, address, func(context.Context, *server.Server) error { return nil })
+				return a.serve(cmd.Context(), s, address, func(context.Context, *server.Handler) error { return nil })
 			})
 		},
 	}
@@ -35,8 +35,9 @@ getNetwork. It also answers info, get, scan and expiring with --server, and has 
 }
 
 // serve binds the address, starts alongside, and answers queries until a signal comes or alongside fails.
-func (a *app) serve(ctx context.Context, s *store.Store, address string, alongside func(context.Context, *server.Server) error) error {
-	queries, err := server.New(s, a.log)
+func (a *app) serve(ctx context.Context, s *store.Store, address string, alongside func(context.Context, *server.Handler) error) error {
+	options := &server.Options{Memory: int64(a.memory), Logger: a.log}
+	queries, err := server.New(s, options)
 	if err != nil {
 		return err
 	}
@@ -47,7 +48,7 @@ func (a *app) serve(ctx context.Context, s *store.Store, address string, alongsi
 	}
 	a.log.Info("listening", "url", "http://"+listener.Addr().String())
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return queries.Serve(ctx, listener) })
+	group.Go(func() error { return server.Serve(ctx, listener, queries, options) })
 	group.Go(func() error { return alongside(ctx, queries) })
 	return group.Wait()
 }

@@ -25,18 +25,20 @@ func (r coreRefusal) Error() string { return string(r) }
 
 const keyHint = "in POST body: key=<LedgerKey in base64 XDR format>"
 
-// The SDK's types would drop a TTL of 0, and have other field names for the raw route.
-type (
-	coreResponse struct {
-		Entries []coreEntry `json:"entries,omitempty"`
-		Ledger  uint32      `json:"ledgerSeq"`
+// A coreEntry is not the SDK's type, which would drop a TTL of 0, and has other field names for the raw route.
+type coreEntry struct {
+	Entry     []byte  `json:"entry,omitempty"`
+	LiveUntil *uint32 `json:"liveUntilLedgerSeq,omitempty"`
+	State     string  `json:"state,omitempty"`
+}
+
+func coreResponse(entries pieces, ledger uint32) pieces {
+	end := fmt.Sprintf(`"ledgerSeq":%d}`, ledger)
+	if len(entries) == 0 {
+		return entries.between("{", end)
 	}
-	coreEntry struct {
-		Entry     []byte  `json:"entry,omitempty"`
-		LiveUntil *uint32 `json:"liveUntilLedgerSeq,omitempty"`
-		State     string  `json:"state,omitempty"`
-	}
-)
+	return entries.between(`{"entries":[`, "],"+end)
+}
 
 type coreRequest struct {
 	keys   []string
@@ -44,26 +46,36 @@ type coreRequest struct {
 }
 
 // coreRoute speaks stellar-core's dialect, in which every failure is a 404 with a few words.
-func (s *Server) coreRoute(answer func(context.Context, coreRequest) (coreResponse, error)) route {
+func (h *Handler) coreRoute(answer func(context.Context, coreRequest, *room) (pieces, error)) route {
 	return func(ctx context.Context, in request) reply {
-		var response coreResponse
+		var response pieces
 		parsed, err := parseCoreRequest(in.body)
 		if err == nil {
-			response, err = answer(ctx, parsed)
-			s.watch(err)
+			response, err = answer(ctx, parsed, in.room)
+			h.watch(err)
 		}
-		if errors.Is(err, errLedgerGone) {
-			err = coreRefusal("Ledger not found")
+		if err != nil {
+			return coreFailure(err)
 		}
-		switch _, refused := errors.AsType[coreRefusal](err); {
-		case err == nil:
-			return jsonReply(http.StatusOK, response)
-		case refused:
-			return textReply(http.StatusNotFound, err.Error()+"\n")
-		default:
-			return textReply(http.StatusNotFound, "exception: "+err.Error())
-		}
+		return jsonReply(http.StatusOK, response)
 	}
+}
+
+func coreFailure(err error) reply {
+	if errors.Is(err, errLedgerGone) {
+		err = coreRefusal("Ledger not found")
+	}
+	if _, refused := errors.AsType[coreRefusal](err); refused {
+		return refuseInText(http.StatusNotFound, err)
+	}
+	return textReply(http.StatusNotFound, "exception: "+message(err))
+}
+
+func refuseAsCore(status int, err error) reply {
+	if errors.Is(err, errTooSlow) {
+		return coreFailure(err)
+	}
+	return refuseInText(status, err)
 }
 
 func parseCoreRequest(body []byte) (r coreRequest, err error) {
@@ -97,67 +109,66 @@ func decodeKeyAt(i int, text string) (xdr.LedgerKeyView, error) {
 	return key, err
 }
 
-func (s *Server) getLedgerEntry(ctx context.Context, r coreRequest) (response coreResponse, err error) {
+func (h *Handler) getLedgerEntry(ctx context.Context, r coreRequest, room *room) (_ pieces, err error) {
 	if len(r.keys) == 0 {
-		return response, coreRefusal("Must specify key " + keyHint)
+		return nil, coreRefusal("Must specify key " + keyHint)
 	}
 	keys, seen := make([]xdr.LedgerKeyView, len(r.keys)), keySet{}
 	for i, text := range r.keys {
 		switch keys[i], err = decodeKeyAt(i, text); {
 		case err != nil:
-			return response, err
+			return nil, err
 		case typeOf(keys[i]) == xdr.LedgerEntryTypeTtl:
-			return response, coreRefusal("TTL keys are not allowed")
+			return nil, coreRefusal("TTL keys are not allowed")
 		case !seen.add(keys[i]):
-			return response, coreRefusal("Duplicate keys")
+			return nil, coreRefusal("Duplicate keys")
 		}
 	}
-	ledger, err := s.ledgers.acquire(r.ledger, false)
+	ledger, err := h.ledgers.acquire(r.ledger, false)
 	if err != nil {
-		return response, err
+		return nil, err
 	}
-	defer s.ledgers.release(ledger)
-	response = coreResponse{Entries: make([]coreEntry, len(keys)), Ledger: ledger.Sequence()}
-	room := budget(s.limits.answer)
-	for i, key := range keys {
+	defer h.ledgers.release(ledger)
+	var entries pieces
+	for _, key := range keys {
 		item, err := ledger.LookupRaw(key)
-		out := &response.Entries[i]
+		if err != nil {
+			return nil, err
+		}
+		var out coreEntry
 		if out.State, out.LiveUntil = coreState(key, item); out.State != coreNotFound {
 			out.Entry = item.Entry
 		}
-		if err = cmp.Or(err, room.spend(ctx, base64Size(out.Entry))); err != nil {
-			return response, err
+		if err := addEntry(ctx, &entries, room, out); err != nil {
+			return nil, err
 		}
 	}
-	return response, nil
+	return coreResponse(entries, ledger.Sequence()), nil
 }
 
-func (s *Server) getLedgerEntryRaw(ctx context.Context, r coreRequest) (response coreResponse, err error) {
+func (h *Handler) getLedgerEntryRaw(ctx context.Context, r coreRequest, room *room) (_ pieces, err error) {
 	if len(r.keys) == 0 {
-		return response, errors.New("Must specify ledger key " + keyHint) //nolint:staticcheck // stellar-core's words
+		return nil, errors.New("Must specify ledger key " + keyHint) //nolint:staticcheck // stellar-core's words
 	}
-	ledger, err := s.ledgers.acquire(r.ledger, false)
+	ledger, err := h.ledgers.acquire(r.ledger, false)
 	if err != nil {
-		return response, err
+		return nil, err
 	}
-	defer s.ledgers.release(ledger)
-	response.Ledger = ledger.Sequence()
-	room, seen := budget(s.limits.answer), keySet{}
+	defer h.ledgers.release(ledger)
+	var entries pieces
+	seen := keySet{}
 	for i, text := range r.keys {
 		key, err := decodeKeyAt(i, text)
-		if err != nil {
-			return response, err
-		}
 		var raw []byte
-		if seen.add(key) {
+		if err == nil && seen.add(key) {
 			raw, err = ledger.GetRaw(key)
 		}
-		if raw != nil {
-			response.Entries = append(response.Entries, coreEntry{Entry: raw})
+		if err == nil && raw != nil {
+			err = addEntry(ctx, &entries, room, coreEntry{Entry: raw})
 		}
-		if err = cmp.Or(err, room.spend(ctx, base64Size(raw))); err != nil {
-			return response, err
+		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
+			return nil, err
 		}
 	}
-	return response, nil
+	return coreResponse(entries, ledger.Sequence()), nil
 }

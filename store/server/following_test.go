@@ -36,7 +36,10 @@ func TestEachAnswerComesFromOneLedger(t *testing.T) {
 		}
 	})
 	for more := true; more; more = !done.Load() {
-		var response coreResponse
+		var response struct {
+			Entries []coreEntry
+			Ledger  uint32 `json:"ledgerSeq"`
+		}
 		_, body := r.send(http.MethodPost, "/getledgerentry", keyForm(entries...))
 		storetest.Check(t, json.Unmarshal([]byte(body), &response))
 		for i, entry := range entries {
@@ -66,11 +69,10 @@ func BenchmarkLookupsWhileFollowing(b *testing.B) {
 				st, err := store.Import(b.Context(), b.TempDir(), storetest.Checkpoint(stream), nil)
 				storetest.Check(b, err)
 				b.Cleanup(func() { storetest.Check(b, st.Close()) })
-				s, url := start(b, st)
+				_, url := start(b, st)
 				stop := load.start(b, url, load.bodies(b, st))
 				b.StartTimer()
 				_, err = st.Follow(b.Context(), metas, store.FollowOptions{Committed: func(_ uint32, took time.Duration) {
-					s.Committed(took)
 					ledgers, closing = ledgers+1, closing+took
 				}})
 				requests += stop()

@@ -9,6 +9,8 @@ import (
 	"net/http"
 
 	"github.com/creachadair/jrpc2"
+
+	"github.com/ledgerstore/ledgerstore/internal/base/secret"
 )
 
 const (
@@ -17,59 +19,84 @@ const (
 	codeTooSlow jrpc2.Code = -32001
 )
 
-type rpcResponse struct {
-	Version string          `json:"jsonrpc"`
-	ID      json.RawMessage `json:"id"`
-	Result  any             `json:"result,omitempty"`
-	Error   *jrpc2.Error    `json:"error,omitempty"`
-}
-
-func newRPCResponse(id string, result any, err error) rpcResponse {
-	response := rpcResponse{Version: "2.0", ID: json.RawMessage(cmp.Or(id, "null"))}
-	switch {
-	case err == nil:
-		response.Result = result
-	case errors.Is(err, errTooSlow):
-		response.Error = &jrpc2.Error{Code: codeTooSlow, Message: err.Error()}
-	case !errors.As(err, &response.Error):
-		response.Error = &jrpc2.Error{Code: jrpc2.InternalError, Message: err.Error()}
-	}
-	return response
-}
+var errBatchSize = jrpc2.Errorf(jrpc2.InvalidRequest, "a batch must have from 1 to %d requests", maxBatch)
 
 // rpc is the route of JSON-RPC 2.0. It calls the methods itself, because jrpc2's HTTP bridge hides a request's context
 // from them, and with it the deadline, the ledger and the size limit that a batch must share.
-func (s *Server) rpc(ctx context.Context, in request) reply {
-	requests, err := jrpc2.ParseRequests(in.body)
-	if err == nil && (len(requests) == 0 || len(requests) > maxBatch) {
-		err = jrpc2.Errorf(jrpc2.InvalidRequest, "a batch must have from 1 to %d requests", maxBatch)
-	}
+func (h *Handler) rpc(ctx context.Context, in request) reply {
+	calls, err := parseCalls(in.body)
 	var ledger *heldLedger
 	if err == nil {
-		ledger, err = s.ledgers.acquire(nil, false)
+		ledger, err = h.ledgers.acquire(nil, false)
 	}
 	if err != nil {
-		return jsonReply(http.StatusOK, newRPCResponse("", nil, err))
+		return jsonReply(http.StatusOK, rpcResponse("", nil, err))
 	}
-	defer s.ledgers.release(ledger)
+	defer h.ledgers.release(ledger)
 
-	methods := rpcMethods{server: s, ledger: ledger.Snapshot, room: budget(s.limits.answer)}
-	var responses []rpcResponse
-	for _, r := range requests {
-		if r.Error != nil {
-			responses = append(responses, newRPCResponse(r.ID, nil, r.Error))
-		} else if r.ID != "" { // a notification wants no answer, and no method has an effect
-			result, err := methods.call(ctx, r.ToRequest())
-			s.watch(err)
-			responses = append(responses, newRPCResponse(r.ID, result, err))
+	methods := rpcMethods{handler: h, ledger: ledger, room: in.room}
+	var responses pieces
+	for _, call := range calls {
+		if call.Error != nil {
+			responses.addItem(rpcResponse(call.ID, nil, call.Error)...)
+		} else if call.ID != "" { // a notification wants no answer, and no method has an effect
+			result, err := methods.call(ctx, call.ToRequest())
+			h.watch(err)
+			responses.addItem(rpcResponse(call.ID, result, err)...)
 		}
 	}
 	switch {
 	case len(responses) == 0:
 		return textReply(http.StatusNoContent, "")
-	case bytes.HasPrefix(bytes.TrimSpace(in.body), []byte("[")):
-		return jsonReply(http.StatusOK, responses)
+	case isBatch(in.body):
+		return jsonReply(http.StatusOK, responses.between("[", "]"))
 	default:
-		return jsonReply(http.StatusOK, responses[0])
+		return jsonReply(http.StatusOK, responses)
 	}
+}
+
+func isBatch(body []byte) bool { return bytes.HasPrefix(bytes.TrimSpace(body), []byte("[")) }
+
+// parseCalls counts a batch's items first. A body can hold 170,000, and parsing them takes a hundred times their size.
+func parseCalls(body []byte) ([]*jrpc2.ParsedRequest, error) {
+	if isBatch(body) {
+		items := json.NewDecoder(bytes.NewReader(body))
+		_, err := items.Token()
+		for count := 0; err == nil && items.More(); count++ {
+			if count == maxBatch {
+				return nil, errBatchSize
+			}
+			err = items.Decode(new(json.RawMessage)) // ParseRequests reports bad JSON
+		}
+	}
+	calls, err := jrpc2.ParseRequests(body)
+	if err == nil && len(calls) == 0 {
+		err = errBatchSize
+	}
+	return calls, err
+}
+
+// rpcResponse has the error if there is one, and otherwise the result.
+func rpcResponse(id string, result pieces, err error) pieces {
+	start := `{"jsonrpc":"2.0","id":` + cmp.Or(id, "null")
+	if err == nil {
+		return result.between(start+`,"result":`, "}")
+	}
+	failure, isRPC := errors.AsType[*jrpc2.Error](err)
+	switch {
+	case errors.Is(err, errTooSlow):
+		failure = &jrpc2.Error{Code: codeTooSlow, Message: err.Error()}
+	case !isRPC:
+		failure = &jrpc2.Error{Code: jrpc2.InternalError, Message: err.Error()}
+	}
+	text, _ := json.Marshal(failure) // its data is JSON already
+	return pieces{[]byte(start + `,"error":` + secret.Hide(string(text)) + "}")}
+}
+
+// refuseInRPC cannot name the request's id, which it has not parsed. The HTTP status tells the client instead.
+func refuseInRPC(status int, err error) reply {
+	if errors.Is(err, errTooSlow) {
+		return jsonReply(status, rpcResponse("", nil, err))
+	}
+	return refuseInText(status, err)
 }

@@ -20,9 +20,11 @@ const (
 var errLedgerGone = errors.New("ledger not found")
 
 // ledgers are the snapshots that requests read. There is always at least one.
+// Their numbers have gaps where the store committed several ledgers at once.
 type ledgers struct {
-	mu   sync.Mutex
-	held []*heldLedger // oldest first
+	mu     sync.Mutex
+	held   []*heldLedger // oldest first
+	closed bool
 }
 
 type heldLedger struct {
@@ -34,6 +36,10 @@ type heldLedger struct {
 func (l *ledgers) add(snapshot *store.Snapshot) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if n := len(l.held); l.closed || n > 0 && l.held[n-1].Sequence() >= snapshot.Sequence() {
+		snapshot.Close()
+		return
+	}
 	l.held = append(l.held, &heldLedger{Snapshot: snapshot})
 	older := slices.Clone(l.held[:len(l.held)-len(l.recent())])
 	slices.SortFunc(older, func(a, b *heldLedger) int { return b.leasedUntil.Compare(a.leasedUntil) })
@@ -47,11 +53,16 @@ func (l *ledgers) add(snapshot *store.Snapshot) {
 
 func (l *ledgers) recent() []*heldLedger { return l.held[max(len(l.held)-recentLedgers, 0):] }
 
-// span returns the oldest and the newest of the recent ledgers, for their headers alone.
+// span returns the newest ledger, and the oldest of the recent ones that no gap parts from it, for their headers alone.
 func (l *ledgers) span() (oldest, newest *store.Snapshot) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.recent()[0].Snapshot, l.held[len(l.held)-1].Snapshot
+	recent := l.recent()
+	first := len(recent) - 1
+	for first > 0 && recent[first-1].Sequence()+1 == recent[first].Sequence() {
+		first--
+	}
+	return recent[first].Snapshot, recent[len(recent)-1].Snapshot
 }
 
 // acquire returns a recent ledger, the newest if sequence is nil, which stays open until release.
@@ -88,6 +99,7 @@ func (l *ledgers) release(h *heldLedger) {
 func (l *ledgers) close() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.closed = true
 	for _, h := range l.held {
 		h.Close()
 	}

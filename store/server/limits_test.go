@@ -60,9 +60,10 @@ func TestTimeLimitCoversTheQueue(t *testing.T) {
 			pool <- struct{}{}
 		}
 	}
-	r.want("/", entriesCall("", qt.Account), 200, refusal(-32001))
-	r.want("/getledgerentry", keyForm(qt.Account), 404, "exception: the request took too long*")
-	r.want("/scan", "", 503, "*took too long*")
+	// The bodies are malformed, and nothing says so, since they are never parsed.
+	r.want("/", "{", 503, refusal(-32001))
+	r.want("/getledgerentry", "key=%zz", 404, "exception: the request took too long*")
+	r.want("/scan", "no=1", 503, "*took too long*")
 }
 
 func TestTooManyRequestsAreRefused(t *testing.T) {
@@ -77,7 +78,7 @@ func TestTooManyRequestsAreRefused(t *testing.T) {
 }
 
 func TestASlowReaderHoldsNoLedgerAndNoWorker(t *testing.T) {
-	r := newRig(t, func(l *limits) { l.unsent, l.time = 12<<20, time.Minute })
+	r := newRig(t, func(l *limits) { l.unsent, l.time = 8<<20, time.Minute })
 	large := sample.Code(1, 8<<20) // more than the sockets' buffers hold
 	r.commit(large)
 	_, err := bufio.NewReaderSize(r.stall("/getledgerentry", keyForm(large), len(keyForm(large))), 16).Peek(1)

@@ -2,17 +2,13 @@ package server
 
 import (
 	"context"
-	"encoding/base64"
 	"encoding/binary"
-	"errors"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 	"github.com/ledgerstore/ledgerstore/store"
 )
-
-var errTooLarge = errors.New("the answer is too large; ask for fewer keys")
 
 // stellar-core's names for the states of an entry.
 const (
@@ -50,15 +46,14 @@ func typeOf(key xdr.LedgerKeyView) xdr.LedgerEntryType {
 	return xdr.LedgerEntryType(binary.BigEndian.Uint32(key))
 }
 
-// A budget is the bytes that an answer may still take.
-type budget int
-
-// spend counts an entry's bytes, and fails once the answer has run out of bytes or of time.
-func (b *budget) spend(ctx context.Context, size int) error {
-	if *b -= budget(size); *b < 0 {
-		return errTooLarge
+// addEntry encodes an entry as the next item of an answer, if there is room for it.
+func addEntry[T any](ctx context.Context, entries *pieces, room *room, entry T) error {
+	text, err := encode(entry)
+	if err == nil {
+		err = room.spend(ctx, text.size())
 	}
-	return context.Cause(ctx)
+	if err == nil {
+		entries.addItem(text...)
+	}
+	return err
 }
-
-func base64Size(raw []byte) int { return base64.StdEncoding.EncodedLen(len(raw)) }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/base64"
 	"errors"
+	"fmt"
 
 	"github.com/creachadair/jrpc2"
 	rpc "github.com/stellar/go-stellar-sdk/protocols/rpc"
@@ -19,12 +20,12 @@ const maxRPCKeys = 200
 
 // rpcMethods are stellar-rpc's methods, for one request or batch.
 type rpcMethods struct {
-	server *Server
-	ledger *store.Snapshot
-	room   budget
+	handler *Handler
+	ledger  *heldLedger
+	room    *room
 }
 
-func (m *rpcMethods) call(ctx context.Context, r *jrpc2.Request) (any, error) {
+func (m *rpcMethods) call(ctx context.Context, r *jrpc2.Request) (pieces, error) {
 	switch r.Method() {
 	case rpc.GetLedgerEntriesMethodName:
 		var params rpc.GetLedgerEntriesRequest
@@ -35,59 +36,64 @@ func (m *rpcMethods) call(ctx context.Context, r *jrpc2.Request) (any, error) {
 	case rpc.GetHealthMethodName:
 		return m.getHealth()
 	case rpc.GetNetworkMethodName:
-		return rpc.GetNetworkResponse{Passphrase: m.ledger.Passphrase(), ProtocolVersion: int(m.ledger.Protocol())}, nil
+		return encode(rpc.GetNetworkResponse{Passphrase: m.ledger.Passphrase(), ProtocolVersion: int(m.ledger.Protocol())})
 	default:
 		return nil, (&jrpc2.Error{Code: jrpc2.MethodNotFound, Message: jrpc2.MethodNotFound.String()}).WithData(r.Method())
 	}
 }
 
 // getHealth says whether the store works. An old ledger is no fault, since serving one is a use of its own.
-func (m *rpcMethods) getHealth() (rpc.GetHealthResponse, error) {
-	if seen := m.server.unsound.Load(); seen != nil {
-		return rpc.GetHealthResponse{}, *seen
+func (m *rpcMethods) getHealth() (pieces, error) {
+	if seen := m.handler.unsound.Load(); seen != nil {
+		return nil, *seen
 	}
-	probe, err := m.server.store.Snapshot()
+	probe, err := m.handler.store.Snapshot()
 	if err != nil {
-		return rpc.GetHealthResponse{}, err
+		return nil, err
 	}
 	probe.Close()
-	oldest, _ := m.server.ledgers.span()
+	oldest, _ := m.handler.ledgers.span()
 	if oldest.Sequence() > m.ledger.Sequence() {
-		oldest = m.ledger
+		oldest = m.ledger.Snapshot
 	}
-	return rpc.GetHealthResponse{
+	return encode(rpc.GetHealthResponse{
 		Status: "healthy", LedgerRetentionWindow: recentLedgers,
-		LatestLedger: m.ledger.Sequence(), LatestLedgerCloseTime: closeTime(m.ledger),
+		LatestLedger: m.ledger.Sequence(), LatestLedgerCloseTime: closeTime(m.ledger.Snapshot),
 		OldestLedger: oldest.Sequence(), OldestLedgerCloseTime: closeTime(oldest),
-	}, nil
+	})
 }
 
 func closeTime(ledger *store.Snapshot) int64 { return int64(ledger.Header().Header.ScpValue.CloseTime) }
 
-func (m *rpcMethods) getLedgerEntries(ctx context.Context, params rpc.GetLedgerEntriesRequest) (rpc.GetLedgerEntriesResponse, error) {
-	response := rpc.GetLedgerEntriesResponse{Entries: []rpc.LedgerEntryResult{}, LatestLedger: m.ledger.Sequence()}
+func (m *rpcMethods) getLedgerEntries(ctx context.Context, params rpc.GetLedgerEntriesRequest) (pieces, error) {
 	keys, err := rpcKeys(params)
 	if err != nil {
-		return response, err
+		return nil, err
 	}
 	render := renderBase64
 	if params.Format == rpc.FormatJSON {
 		render = renderJSON
 	}
+	var entries pieces
 	for _, key := range keys {
-		var out rpc.LedgerEntryResult
 		item, err := m.ledger.LookupRaw(key)
-		if state, liveUntil := coreState(key, item); state != coreNotFound {
-			out, err = render(key, entryType.At(item.Entry))
-			out.LastModifiedLedger, out.LiveUntilLedgerSeq = rawxdr.LastModified(item.Entry), liveUntil
-			response.Entries = append(response.Entries, out)
+		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
+			return nil, err
 		}
-		size := len(out.KeyXDR) + len(out.DataXDR) + len(out.KeyJSON) + len(out.DataJSON)
-		if err = cmp.Or(err, m.room.spend(ctx, size)); err != nil {
-			return response, err
+		state, liveUntil := coreState(key, item)
+		if state == coreNotFound {
+			continue
+		}
+		out, err := render(key, entryType.At(item.Entry))
+		if err != nil {
+			return nil, err
+		}
+		out.LastModifiedLedger, out.LiveUntilLedgerSeq = rawxdr.LastModified(item.Entry), liveUntil
+		if err := addEntry(ctx, &entries, m.room, out); err != nil {
+			return nil, err
 		}
 	}
-	return response, nil
+	return entries.between(`{"entries":[`, fmt.Sprintf(`],"latestLedger":%d}`, m.ledger.Sequence())), nil
 }
 
 // rpcKeys refuses with stellar-rpc's codes. That leaves no keys and duplicates to its core, so they are internal errors.

@@ -25,10 +25,10 @@ type metrics struct {
 	handler  http.Handler
 }
 
-func newMetrics(s *Server) *metrics {
+func newMetrics(h *Handler) *metrics {
 	m := &metrics{
 		closing: prometheus.NewHistogram(prometheus.HistogramOpts{
-			Name: "ledgerstore_ledger_close_seconds", Help: "The time to apply, check and commit a ledger.",
+			Name: "ledgerstore_ledger_close_seconds", Help: "The time to apply, check and commit a ledger, or a group of them.",
 			Buckets: prometheus.ExponentialBuckets(0.001, 2, 15),
 		}),
 		requests: prometheus.NewCounterVec(prometheus.CounterOpts{
@@ -36,16 +36,16 @@ func newMetrics(s *Server) *metrics {
 		}, []string{"route", "status"}),
 	}
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(m.closing, m.requests, storeCollector{s},
+	registry.MustRegister(m.closing, m.requests, storeCollector{h},
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	m.handler = promhttp.HandlerFor(registry, promhttp.HandlerOpts{
-		MaxRequestsInFlight: maxScrapes, ErrorHandling: promhttp.ContinueOnError, ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
+		MaxRequestsInFlight: maxScrapes, ErrorHandling: promhttp.ContinueOnError, ErrorLog: slog.NewLogLogger(h.log.Handler(), slog.LevelWarn),
 	})
 	return m
 }
 
 // A storeCollector measures the store when it is asked, so that ledgers pay nothing for it.
-type storeCollector struct{ server *Server }
+type storeCollector struct{ handler *Handler }
 
 func (storeCollector) Describe(out chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{ledgerMetric, lagMetric, mergesMetric, diskMetric} {
@@ -57,10 +57,10 @@ func (c storeCollector) Collect(out chan<- prometheus.Metric) {
 	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	}
-	_, newest := c.server.ledgers.span()
+	_, newest := c.handler.ledgers.span()
 	gauge(ledgerMetric, float64(newest.Sequence()))
 	gauge(lagMetric, time.Since(time.Unix(closeTime(newest), 0)).Seconds())
-	stats, err := c.server.store.Stats()
+	stats, err := c.handler.store.Stats()
 	if err != nil {
 		out <- prometheus.NewInvalidMetric(diskMetric, err)
 		return

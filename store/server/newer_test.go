@@ -61,7 +61,7 @@ func TestAnEntryThatTheSDKCannotHold(t *testing.T) {
 	_, err = tx.Commit()
 	storetest.Check(t, err)
 	r.node.Finish(ledger)
-	r.Server, r.url = start(t, r.node.Store)
+	r.Handler, r.url = start(t, r.node.Store)
 
 	client := connect(t, r.url)
 	listing := query.Listing{Filter: store.Filter{Contract: new(xdr.ContractId(sample.ID(77)))}, Expiry: &query.Expiry{Within: 10, ExtendTo: 1000}}
@@ -87,7 +87,7 @@ func TestAnEntryThatTheSDKCannotHold(t *testing.T) {
 func TestServesProtocol30(t *testing.T) {
 	stream := vectors.Recent(t, "p30")
 	r := &rig{t: t, node: storetest.Import(t, stream)}
-	r.Server, r.url = start(t, r.node.Store)
+	r.Handler, r.url = start(t, r.node.Store)
 	client, asked := connect(t, r.url), map[string]bool{}
 	for page, err := range query.Pages(t.Context(), client, query.Listing{}, query.MaxRows) {
 		storetest.Check(t, err)

@@ -18,13 +18,14 @@ const defaultRows = 100
 type question func(context.Context, query.Local) (answer any, more bool, err error)
 
 func refuseInJSON(status int, err error) reply {
-	return jsonReply(status, query.Failure{Error: err.Error(), Damaged: errors.Is(err, store.ErrCorrupt)})
+	body, _ := encode(query.Failure{Error: message(err), Damaged: errors.Is(err, store.ErrCorrupt)}) // any text encodes
+	return jsonReply(status, body)
 }
 
-func (s *Server) ownRoute(parse func(*form) question) route {
+func (h *Handler) ownRoute(parse func(*form) question) route {
 	return func(ctx context.Context, in request) reply {
-		answer, err := s.answer(ctx, in, parse)
-		s.watch(err)
+		answer, err := h.answer(ctx, in, parse)
+		h.watch(err)
 		status := http.StatusInternalServerError
 		switch {
 		case err == nil:
@@ -42,28 +43,31 @@ func (s *Server) ownRoute(parse func(*form) question) route {
 	}
 }
 
-func (s *Server) answer(ctx context.Context, in request, parse func(*form) question) (any, error) {
+func (h *Handler) answer(ctx context.Context, in request, parse func(*form) question) (pieces, error) {
 	f := newForm(in)
 	ask, sequence := parse(f), one(f, "ledger", parseNumber)
 	if err := f.finish(); err != nil {
 		return nil, err
 	}
-	ledger, err := s.ledgers.acquire(sequence, true)
+	ledger, err := h.ledgers.acquire(sequence, true)
 	if err != nil {
-		_, newest := s.ledgers.span()
+		_, newest := h.ledgers.span()
 		return nil, fmt.Errorf("%w: the server does not hold ledger %d, and is at ledger %d; start the query again", err, *sequence, newest.Sequence())
 	}
-	defer s.ledgers.release(ledger)
+	defer h.ledgers.release(ledger)
 	answer, more, err := ask(ctx, query.Local{Snapshot: ledger.Snapshot})
-	if more && err == nil {
-		s.ledgers.renew(ledger) // leases are few, so a query that has ended must not crowd out one that goes on
+	if err != nil {
+		return nil, err
 	}
-	return answer, err
+	if more {
+		h.ledgers.renew(ledger) // leases are few, so a query that has ended must not crowd out one that goes on
+	}
+	return encode(answer)
 }
 
-func (s *Server) parseInfo(*form) question {
+func (h *Handler) parseInfo(*form) question {
 	return func(ctx context.Context, source query.Local) (any, bool, error) {
-		info, err := query.ReadInfo(s.store, source.Snapshot)
+		info, err := query.ReadInfo(h.store, source.Snapshot)
 		return info, false, cmp.Or(err, context.Cause(ctx))
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"encoding"
 	"encoding/base64"
 	"io"
-	"log/slog"
 	"net"
 	"net/http"
 	"net/url"
@@ -23,7 +22,7 @@ import (
 
 // A rig is a running server with the store of package querytest.
 type rig struct {
-	*Server
+	*Handler
 	t    *testing.T
 	node *storetest.Node
 	url  string
@@ -31,25 +30,28 @@ type rig struct {
 
 func newRig(t *testing.T, edits ...func(*limits)) *rig {
 	r := &rig{t: t, node: qt.New(t, 25)}
-	r.Server, r.url = start(t, r.node.Store, edits...)
+	r.Handler, r.url = start(t, r.node.Store, edits...)
 	return r
 }
 
-func start(t testing.TB, st *store.Store, edits ...func(*limits)) (*Server, string) {
-	return startLogging(t, st, slog.DiscardHandler, edits...)
+func start(t testing.TB, st *store.Store, edits ...func(*limits)) (*Handler, string) {
+	return startWith(t, st, &Options{}, edits...)
 }
 
-func startLogging(t testing.TB, st *store.Store, log slog.Handler, edits ...func(*limits)) (*Server, string) {
-	s, err := New(st, slog.New(log))
+func startWith(t testing.TB, st *store.Store, o *Options, edits ...func(*limits)) (*Handler, string) {
+	options, err := o.resolve()
 	storetest.Check(t, err)
+	limits := limitsFor(options.Memory)
 	for _, edit := range edits {
-		edit(&s.limits)
+		edit(&limits)
 	}
+	s, err := newHandler(st, options, limits)
+	storetest.Check(t, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	storetest.Check(t, err)
 	ctx, stop := context.WithCancel(context.Background())
 	ended := make(chan error)
-	go func() { ended <- s.Serve(ctx, listener) }()
+	go func() { ended <- Serve(ctx, listener, s, nil) }()
 	t.Cleanup(func() {
 		stop()
 		storetest.Check(t, <-ended)
@@ -61,7 +63,6 @@ func startLogging(t testing.TB, st *store.Store, log slog.Handler, edits ...func
 // commit closes a ledger that puts the entries.
 func (r *rig) commit(entries ...xdr.LedgerEntry) {
 	r.node.Write(entries...)
-	r.Committed(0)
 }
 
 func (r *rig) send(method, path, body string) (int, string) {

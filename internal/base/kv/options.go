@@ -24,6 +24,7 @@ const retryPause = 25 * time.Millisecond
 func Tuning(memory int64) *pebble.Options {
 	o := &pebble.Options{
 		FormatMajorVersion: pebbleFormat,
+		MaxOpenFiles:       disk.TableFiles(),
 		// Memtables are charged to the cache, so this is all of Pebble's share.
 		CacheSize:    memory / 2,
 		MemTableSize: uint64(min(memory/8, 256<<20)),

@@ -11,7 +11,7 @@ import (
 
 const module = "github.com/ledgerstore/ledgerstore/"
 
-var public = []string{"buckets", "futurebucket", "ops", "store", "store/remote", "store/remote/gcs", "store/remote/s3", "store/source", "ttlstore", "txn"}
+var public = []string{"buckets", "futurebucket", "ops", "store", "store/remote", "store/remote/gcs", "store/remote/s3", "store/server", "store/source", "ttlstore", "txn"}
 
 // layers is the table in docs/architecture.md, from the top. A package may import its own row and those below.
 var layers = [][]string{

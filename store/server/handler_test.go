@@ -1,6 +1,7 @@
 package server
 
 import (
+	"fmt"
 	"log/slog"
 	"net/http"
 	"reflect"
@@ -9,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/stellar/go-stellar-sdk/strkey"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
@@ -59,6 +61,42 @@ func TestRoutesAndMetricsOnlyGrow(t *testing.T) {
 	promises.Check(t, "testdata/interface.txt", features)
 }
 
+func TestLedgersMayHaveGaps(t *testing.T) {
+	r := newRig(t)
+	r.stopWatching()
+	r.node.IdleUntil(30)
+	r.committed(30, 0)
+	r.committed(30, 0)
+	r.node.Write()
+	r.committed(31, 0)
+	r.want("/", call("getHealth", "null"), 200, `*"latestLedger":31,*"oldestLedger":30,*`)
+	for ledger, status := range map[int]int{20: 200, 29: 410, 30: 200, 31: 200} {
+		r.want("/info", fmt.Sprint("ledger=", ledger), status, "*")
+	}
+	r.Close()
+	r.node.Write()
+	if r.committed(32, 0); len(r.ledgers.held) != 3 {
+		t.Errorf("%d ledgers were held", len(r.ledgers.held))
+	}
+}
+
+func TestNoAnswerRepeatsASecretSeed(t *testing.T) {
+	r, seed := newRig(t), strkey.MustEncode(strkey.VersionByteSeed, []byte("a made-up seed, for this test.  "))
+	for path, bodies := range map[string][]string{
+		"/": {
+			call("SEED", "{}"), call("getLedgerEntries", `{"keys":["SEED"]}`), call("getLedgerEntries", `{"xdrFormat":"SEED"}`),
+			`{"jsonrpc":"2.0","id":1,"method":"getHealth","SEED":1}`,
+		},
+		"/getledgerentry": {"key=SEED"}, "/get": {"key=SEED", "SEED"}, "/scan": {"account=SEED", "type=SEED", "cursor=SEED"},
+	} {
+		for _, body := range bodies {
+			if _, answer := r.send(http.MethodPost, path, strings.ReplaceAll(body, "SEED", seed)); strings.Contains(answer, seed[10:30]) {
+				t.Errorf("%s %s: %s", path, body, answer)
+			}
+		}
+	}
+}
+
 func TestDamageIsLoggedOnceAndFailsHealth(t *testing.T) {
 	entries := accounts(maxRPCKeys)
 	node := storetest.Crafted{Ledger: 127, Protocol: 19, Curr: map[int][]xdr.LedgerEntry{0: entries}}.Import(t)
@@ -69,7 +107,7 @@ func TestDamageIsLoggedOnceAndFailsHealth(t *testing.T) {
 	} {
 		var log strings.Builder
 		r := &rig{t: t}
-		r.Server, r.url = startLogging(t, node.Store, slog.NewTextHandler(&log, nil))
+		r.Handler, r.url = startWith(t, node.Store, &Options{Logger: slog.New(slog.NewTextHandler(&log, nil))})
 		r.send(http.MethodPost, path, "key=AAAA") // a client's own fault is no damage
 		r.want("/", call("getHealth", "{}"), 200, `*"healthy"*`)
 		r.send(http.MethodPost, path, body)

@@ -1,0 +1,57 @@
+package server
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"runtime"
+	"time"
+)
+
+const defaultMemory, minMemory = 512 << 20, 16 << 20
+
+// Options say how a server runs. Nil and the zero value give the defaults.
+type Options struct {
+	// Memory is the budget in bytes that the store was opened with: 512 MiB by default, and at least 16 MiB.
+	// The server's buffers take shares of it. A request that does not fit waits briefly or gets a 503.
+	Memory int64
+	// Logger receives the failures that an operator should know of. Nil discards them.
+	Logger *slog.Logger
+}
+
+// resolve fills in the defaults.
+func (o *Options) resolve() (Options, error) {
+	r := orZero(o)
+	if r.Memory = cmp.Or(r.Memory, defaultMemory); r.Memory < minMemory {
+		return r, fmt.Errorf("a memory budget of %d bytes is too small; give at least 16 MiB", r.Memory)
+	}
+	r.Logger = cmp.Or(r.Logger, slog.New(slog.DiscardHandler))
+	return r, nil
+}
+
+// limits bound requests. The first three are stellar-rpc's.
+type limits struct {
+	body     int64
+	requests int64
+	time     time.Duration
+	answer   int // bytes of entries in one look-up's answer
+
+	// Any request may hold a body or an answer of small bytes, so that large ones cannot crowd out a simple look-up.
+	small      int64
+	uploads    int64         // bytes in all larger bodies
+	uploadWait time.Duration // how long such a body waits for room
+	unsent     int64         // bytes in all larger answers, until their clients have read them
+
+	// A worker's page takes up to 16 MiB while it is encoded, so memory bounds the workers as the cores do.
+	lookups, listings int
+}
+
+func limitsFor(memory int64) limits {
+	cores := runtime.GOMAXPROCS(0)
+	return limits{
+		body: 512 << 10, requests: 1000, time: 5 * time.Second, answer: 16 << 20,
+		small: min(memory/8192, 64<<10), uploads: memory / 16, uploadWait: 2 * time.Second, unsent: memory / 8,
+		lookups:  min(2*cores, max(int(memory/(64<<20)), 2)),
+		listings: max(min(cores/2, int(memory/(128<<20))), 1),
+	}
+}
