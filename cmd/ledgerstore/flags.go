@@ -95,6 +95,7 @@ func (h *hashFlag) Set(text string) error {
 
 // A headerFlag is --header. Its values are secrets, so it is parsed late: pflag's errors would quote them.
 type headerFlag struct {
+	name     string
 	lines    []string
 	variable string // gives the lines if the flag does not
 }
@@ -102,24 +103,30 @@ type headerFlag struct {
 // addHeaderFlag adds --header for the location in another flag. Sources and archives
 // have a variable each, so that the key for one provider does not go to another.
 func addHeaderFlag(cmd *cobra.Command, locationFlag string) *headerFlag {
-	h := &headerFlag{variable: "LEDGERSTORE_" + strings.ToUpper(locationFlag) + "_HEADER"}
-	cmd.Flags().StringArrayVar(&h.lines, "header", nil,
+	cmd.Args = cobra.NoArgs
+	return addNamedHeaderFlag(cmd, "header", locationFlag)
+}
+
+// addNamedHeaderFlag checks the arguments before cmd.Args does, whose error would quote a header that lacks its quotes.
+func addNamedHeaderFlag(cmd *cobra.Command, name, locationFlag string) *headerFlag {
+	h := &headerFlag{name: name, variable: "LEDGERSTORE_" + strings.ToUpper(locationFlag) + "_HEADER"}
+	cmd.Flags().StringArrayVar(&h.lines, name, nil,
 		"an HTTP `header` for the host of --"+locationFlag+", such as 'X-Api-Key: KEY'; repeatable; $"+h.variable+" sets the default")
-	_ = cmd.Flags().SetAnnotation("header", repeatable, nil)
-	cmd.Args = func(cmd *cobra.Command, args []string) error {
+	_ = cmd.Flags().SetAnnotation(name, repeatable, nil)
+	cmd.Args = cobra.MatchAll(func(cmd *cobra.Command, args []string) error {
 		switch {
 		case len(h.lines) > 0 && len(args) > 0:
-			return errors.New("there is a stray argument; put each header in quotes, as in --header 'X-Api-Key: KEY'")
+			return errors.New("there is a stray argument; put each header in quotes, as in --" + name + " 'X-Api-Key: KEY'")
 		case len(h.lines) > 0 && !cmd.Flags().Changed(locationFlag):
-			return errors.New("--header needs --" + locationFlag)
+			return errors.New("--" + name + " needs --" + locationFlag)
 		}
-		return cobra.NoArgs(cmd, args)
-	}
+		return nil
+	}, cmd.Args)
 	return h
 }
 
 func (h *headerFlag) parse() (http.Header, error) {
-	origin, text := "--header", strings.Join(h.lines, "\n")
+	origin, text := "--"+h.name, strings.Join(h.lines, "\n")
 	if len(h.lines) == 0 {
 		origin, text = "$"+h.variable, os.Getenv(h.variable)
 	}

@@ -25,10 +25,11 @@ func (r followResult) text(w io.Writer) {
 }
 
 type followFlags struct {
-	from, listen string
-	corrections  string
-	until        ledgerFlag
-	header       http.Header
+	serveFlags
+	from        string
+	corrections string
+	until       ledgerFlag
+	header      http.Header
 
 	ledgersPerBatch, batchesPerPartition countFlag
 }
@@ -65,7 +66,7 @@ until a signal.`,
 				if flags.listen != "" {
 					return a.followAndServe(cmd.Context(), s, flags)
 				}
-				return a.follow(cmd.Context(), s, flags)
+				return a.follow(cmd.Context(), s, flags, nil)
 			})(store.Open(a.dir, options))
 		},
 	}
@@ -76,13 +77,13 @@ until a signal.`,
 	cmd.MarkFlagsRequiredTogether("ledgers-per-batch", "batches-per-partition")
 	cmd.Flags().StringVar(&flags.corrections, "corrections", "", "the `path` or URL of CAP-76's table, which pubnet's upgrade to protocol 24 needs")
 	headers = addHeaderFlag(cmd, "from")
-	addListenFlag(cmd, &flags.listen)
+	flags.register(cmd)
 	return cmd
 }
 
 func (a *app) followAndServe(ctx context.Context, s *store.Store, flags followFlags) error {
-	return a.serve(ctx, s, flags.listen, func(ctx context.Context, _ *server.Handler) error {
-		err := a.follow(ctx, s, flags)
+	return a.serve(ctx, s, flags.serveFlags, func(ctx context.Context, queries *server.Handler) error {
+		err := a.follow(ctx, s, flags, queries)
 		if err == nil && ctx.Err() == nil {
 			a.log.Info("following has ended; serving until a signal")
 		}
@@ -90,7 +91,8 @@ func (a *app) followAndServe(ctx context.Context, s *store.Store, flags followFl
 	})
 }
 
-func (a *app) follow(ctx context.Context, s *store.Store, flags followFlags) error {
+// follow offers each ledger's meta to queries, unless that is nil.
+func (a *app) follow(ctx context.Context, s *store.Store, flags followFlags, queries *server.Handler) error {
 	snapshot, err := s.Snapshot()
 	if err != nil {
 		return err
@@ -123,7 +125,11 @@ func (a *app) follow(ctx context.Context, s *store.Store, flags followFlags) err
 		progress.Done = int64(ledger - start)
 		a.progress.report(progress, "ledgers", "at", ledger)
 	})()
-	stats, err := s.Follow(ctx, ledgers, store.FollowOptions{Until: until})
+	var source store.LedgerSource = ledgers
+	if queries != nil {
+		source = offeringMeta{ledgers, queries}
+	}
+	stats, err := s.Follow(ctx, source, store.FollowOptions{Until: until})
 	if err == nil && stats.Applied == 0 && until == 0 {
 		a.log.Warn("the source has no ledger after the store's", "ledger", start)
 	}

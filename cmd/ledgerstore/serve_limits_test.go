@@ -33,7 +33,7 @@ func TestIdleClientsCannotStopTheFollower(t *testing.T) {
 		storetest.Check(t, err)
 		defer conn.Close()
 	}
-	_, err := p.stdin.Write(recordMarked(chain.Metas))
+	_, err := p.stdin.Write(chain.Metas.Framed())
 	storetest.Check(t, err)
 	storetest.Check(t, p.stdin.Close())
 	p.awaitLog("serving until a signal")

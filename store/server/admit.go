@@ -17,9 +17,12 @@ var (
 )
 
 type request struct {
-	query string
-	body  []byte
-	room  *room
+	query  string
+	body   []byte
+	origin string // of the web page that sent it, if one did
+	room   *room
+	// freeWorker lets a route that only waits from now on give its worker to the next request.
+	freeWorker func()
 }
 
 // A route parses and answers a request.
@@ -45,7 +48,7 @@ func (h *Handler) admit(name string, pool workers, refuse refuser, answer route)
 			out = refuseUnread(w, refuse, err)
 		} else {
 			defer release() // in case of a panic
-			out = h.compute(r.Context(), request{r.URL.RawQuery, body, room}, pool, refuse, answer)
+			out = h.compute(r.Context(), request{query: r.URL.RawQuery, body: body, origin: r.Header.Get("Origin"), room: room}, pool, refuse, answer)
 			release()
 		}
 		h.metrics.requests.WithLabelValues(name, strconv.Itoa(out.status)).Inc()
@@ -98,7 +101,8 @@ func (h *Handler) compute(ctx context.Context, in request, pool workers, refuse 
 	defer cancel()
 	select {
 	case pool <- struct{}{}:
-		defer func() { <-pool }()
+		in.freeWorker = sync.OnceFunc(func() { <-pool })
+		defer in.freeWorker()
 	case <-ctx.Done():
 	}
 	if ctx.Err() != nil {

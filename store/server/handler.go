@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	rpc "github.com/stellar/go-stellar-sdk/protocols/rpc"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/ledgerstore/ledgerstore/store"
@@ -16,10 +17,12 @@ import (
 type Handler struct {
 	store        *store.Store
 	log          *slog.Logger
-	mux          *http.ServeMux
+	mux          http.Handler
 	ledgers      ledgers
 	stopWatching func()
 	metrics      *metrics
+	upstream     *forwarder // nil if there is none
+	version      rpc.GetVersionInfoResponse
 	unsound      atomic.Pointer[error]
 
 	limits limits
@@ -30,7 +33,7 @@ type Handler struct {
 }
 
 // New returns a handler that starts at the store's last ledger and follows its commits. Close it before the store.
-// It fails if the options are wrong, or with the error of [store.Store.Snapshot].
+// It fails with [ErrOptions], or with the error of [store.Store.Snapshot].
 func New(s *store.Store, o *Options) (*Handler, error) {
 	options, err := o.resolve()
 	if err != nil {
@@ -41,13 +44,21 @@ func New(s *store.Store, o *Options) (*Handler, error) {
 
 func newHandler(s *store.Store, o Options, l limits) (*Handler, error) {
 	h := &Handler{
-		store: s, log: o.Logger, mux: http.NewServeMux(), limits: l,
+		store: s, log: o.Logger, version: versionInfo(o.Version), limits: l,
 		lookups: make(workers, l.lookups), listings: make(workers, l.listings), uploads: semaphore.NewWeighted(l.uploads),
 	}
-	h.metrics = newMetrics(h)
-	for pattern, route := range h.routes() {
-		h.mux.Handle(pattern, route)
+	if o.Upstream != nil {
+		var err error
+		if h.upstream, err = newForwarder(*o.Upstream, o.Logger); err != nil {
+			return nil, err
+		}
 	}
+	h.metrics = newMetrics(h)
+	mux := http.NewServeMux()
+	for pattern, route := range h.routes() {
+		mux.Handle(pattern, route)
+	}
+	h.mux = allowBrowsers(mux)
 	h.stopWatching = s.OnCommit(h.committed) // first, so that no ledger slips in between
 	snapshot, err := s.Snapshot()
 	if err != nil {
@@ -74,13 +85,16 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) { h.mux.Serv
 func (h *Handler) Close() {
 	h.stopWatching()
 	h.ledgers.close()
+	if h.upstream != nil {
+		h.upstream.client.CloseIdleConnections()
+	}
 }
 
 // routes are the handlers by their patterns, which are a promise to users.
 func (h *Handler) routes() map[string]http.Handler {
 	return map[string]http.Handler{
-		"POST /{$}":          allowBrowsers(h.admit("rpc", h.lookups, refuseInRPC, h.rpc)),
-		"OPTIONS /{$}":       allowBrowsers(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})),
+		"POST /{$}":          h.admit("rpc", h.lookups, refuseInRPC, h.rpcRoute(h.upstream)),
+		"OPTIONS /{$}":       allowBrowsers(http.NotFoundHandler()),
 		"/getledgerentry":    h.admit("getledgerentry", h.lookups, refuseAsCore, h.coreRoute(h.getLedgerEntry)),
 		"/getledgerentryraw": h.admit("getledgerentryraw", h.lookups, refuseAsCore, h.coreRoute(h.getLedgerEntryRaw)),
 		"/info":              h.admit("info", h.lookups, refuseInJSON, h.ownRoute(h.parseInfo)),
@@ -96,13 +110,4 @@ func (h *Handler) watch(err error) {
 	if (errors.Is(err, store.ErrCorrupt) || errors.Is(err, store.ErrFailed)) && h.unsound.CompareAndSwap(nil, new(err)) {
 		h.log.Error("a query found the store unsound; getHealth fails until a restart", "error", err)
 	}
-}
-
-// allowBrowsers lets web pages call JSON-RPC, as stellar-rpc does. All that it gives is the public ledger.
-func allowBrowsers(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Access-Control-Allow-Origin", "*")
-		w.Header().Set("Access-Control-Allow-Headers", "*")
-		next.ServeHTTP(w, r)
-	})
 }

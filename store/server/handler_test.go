@@ -43,7 +43,7 @@ func TestRoutesAndMetricsOnlyGrow(t *testing.T) {
 			}
 		}
 	}
-	for _, method := range []string{"getHealth", "getLedgerEntries", "getNetwork"} {
+	for _, method := range []string{"getHealth", "getLatestLedger", "getLedgerEntries", "getNetwork", "getVersionInfo"} {
 		if !strings.Contains(post("/", call(method, "{}")), "-32601") {
 			features = append(features, "method "+method)
 		}

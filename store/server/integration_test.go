@@ -3,6 +3,7 @@
 package server
 
 import (
+	"fmt"
 	"net/http"
 	"os/exec"
 	"reflect"
@@ -15,6 +16,7 @@ import (
 	rpc "github.com/stellar/go-stellar-sdk/protocols/rpc"
 	core "github.com/stellar/go-stellar-sdk/protocols/stellarcore"
 	"github.com/stellar/go-stellar-sdk/strkey"
+	"github.com/stellar/go-stellar-sdk/xdr"
 
 	qt "github.com/ledgerstore/ledgerstore/internal/testing/querytest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
@@ -38,8 +40,14 @@ func TestGoRPCClient(t *testing.T) {
 	if network, err := client.GetNetwork(ctx); err != nil || network.Passphrase != "test network" || network.ProtocolVersion != 25 {
 		t.Errorf("getNetwork: %+v, %v", network, err)
 	}
-	if _, err := client.GetLatestLedger(ctx); jrpc2.ErrorCode(err) != jrpc2.MethodNotFound {
-		t.Errorf("getLatestLedger: %v", err)
+	if latest, err := client.GetLatestLedger(ctx); err != nil || latest.Sequence != qt.Ledger || len(latest.Hash) != 64 || latest.LedgerMetadata != "" {
+		t.Errorf("getLatestLedger: %+v, %v", latest, err)
+	}
+	if version, err := client.GetVersionInfo(ctx); err != nil || version.ProtocolVersion != 25 {
+		t.Errorf("getVersionInfo: %+v, %v", version, err)
+	}
+	if _, err := client.GetFeeStats(ctx); jrpc2.ErrorCode(err) != jrpc2.MethodNotFound {
+		t.Errorf("getFeeStats: %v", err)
 	}
 }
 
@@ -83,7 +91,30 @@ ledger 20
 entry 20 30
 entry 1 0
 refused -32601
+version 25
+latest without meta TypeError
 `
+	if string(out) != want {
+		t.Errorf("got\n%swant\n%s", out, want)
+	}
+}
+
+func TestJavaScriptDapp(t *testing.T) {
+	r := newRigWith(t, &Options{Upstream: &Upstream{URL: newProvider(t).URL}})
+	holder, issuer := sample.AccountID(1), sample.AccountID(2)
+	asset := xdr.MustNewCreditAsset("USD", issuer.Address()).ToTrustLineAsset()
+	r.commit(xdr.LedgerEntry{Data: xdr.LedgerEntryData{
+		Type: xdr.LedgerEntryTypeTrustline, TrustLine: &xdr.TrustLineEntry{AccountId: holder, Asset: asset, Balance: 1234, Limit: 9999, Flags: 1},
+	}})
+	_, newest := r.ledgers.span()
+	header := newest.Header()
+	r.OfferMeta(sample.XDR(xdr.LedgerCloseMeta{V0: &xdr.LedgerCloseMetaV0{LedgerHeader: header}}))
+
+	cmd := exec.CommandContext(t.Context(), "node", "testdata/dapp.cjs", r.url, holder.Address(), issuer.Address())
+	cmd.Stderr = t.Output()
+	out, err := cmd.Output()
+	storetest.Check(t, err)
+	want := fmt.Sprintf("latest 21 %s\nheader 21\nmeta 21\nbalance 1234 true 21\nforwarded 777\n", header.Hash.HexString())
 	if string(out) != want {
 		t.Errorf("got\n%swant\n%s", out, want)
 	}

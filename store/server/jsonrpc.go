@@ -21,38 +21,63 @@ const (
 
 var errBatchSize = jrpc2.Errorf(jrpc2.InvalidRequest, "a batch must have from 1 to %d requests", maxBatch)
 
-// rpc is the route of JSON-RPC 2.0. It calls the methods itself, because jrpc2's HTTP bridge hides a request's context
-// from them, and with it the deadline, the ledger and the size limit that a batch must share.
-func (h *Handler) rpc(ctx context.Context, in request) reply {
-	calls, err := parseCalls(in.body)
-	var ledger *heldLedger
-	if err == nil {
-		ledger, err = h.ledgers.acquire(nil, false)
-	}
-	if err != nil {
-		return jsonReply(http.StatusOK, rpcResponse("", nil, err))
-	}
-	defer h.ledgers.release(ledger)
-
-	methods := rpcMethods{handler: h, ledger: ledger, room: in.room}
-	var responses pieces
-	for _, call := range calls {
-		if call.Error != nil {
-			responses.addItem(rpcResponse(call.ID, nil, call.Error)...)
-		} else if call.ID != "" { // a notification wants no answer, and no method has an effect
-			result, err := methods.call(ctx, call.ToRequest())
-			h.watch(err)
-			responses.addItem(rpcResponse(call.ID, result, err)...)
+// rpcRoute is the route of JSON-RPC 2.0. It calls the methods itself, because jrpc2's HTTP bridge hides a request's
+// context from them, and with it the deadline, the ledger and the size limit that a batch must share.
+// Other methods go to upstream, unless that is nil.
+func (h *Handler) rpcRoute(upstream *forwarder) route {
+	return func(ctx context.Context, in request) reply {
+		calls, err := parseCalls(in.body)
+		var outcomes []outcome
+		if err == nil {
+			outcomes, err = h.callMethods(ctx, calls, in.room)
+		}
+		if err != nil {
+			return jsonReply(http.StatusOK, rpcResponse("", nil, err))
+		}
+		var responses pieces
+		for i, call := range calls {
+			result, err := outcomes[i].result, outcomes[i].err
+			if upstream != nil && jrpc2.ErrorCode(err) == jrpc2.MethodNotFound {
+				in.freeWorker()
+				result, err = upstream.forward(ctx, call, in)
+			}
+			if call.ID != "" || call.Error != nil { // a notification wants no answer
+				responses.addItem(rpcResponse(call.ID, result, err)...)
+			}
+		}
+		switch {
+		case len(responses) == 0:
+			return textReply(http.StatusNoContent, "")
+		case isBatch(in.body):
+			return jsonReply(http.StatusOK, responses.between("[", "]"))
+		default:
+			return jsonReply(http.StatusOK, responses)
 		}
 	}
-	switch {
-	case len(responses) == 0:
-		return textReply(http.StatusNoContent, "")
-	case isBatch(in.body):
-		return jsonReply(http.StatusOK, responses.between("[", "]"))
-	default:
-		return jsonReply(http.StatusOK, responses)
+}
+
+type outcome struct {
+	result pieces
+	err    error
+}
+
+// callMethods answers all the calls from one ledger.
+func (h *Handler) callMethods(ctx context.Context, calls []*jrpc2.ParsedRequest, room *room) ([]outcome, error) {
+	ledger, err := h.ledgers.acquire(nil, false)
+	if err != nil {
+		return nil, err
 	}
+	defer h.ledgers.release(ledger)
+	methods, outcomes := rpcMethods{handler: h, ledger: ledger, room: room}, make([]outcome, len(calls))
+	for i, call := range calls {
+		if out := &outcomes[i]; call.Error != nil {
+			out.err = call.Error
+		} else {
+			out.result, out.err = methods.call(ctx, call.ToRequest())
+			h.watch(out.err)
+		}
+	}
+	return outcomes, nil
 }
 
 func isBatch(body []byte) bool { return bytes.HasPrefix(bytes.TrimSpace(body), []byte("[")) }

@@ -51,7 +51,7 @@ func TestRPCRefusals(t *testing.T) {
 		call("getLedgerEntries", `{"keys":7}`):      -32602,
 		call("getLedgerEntries", `{"keys":[]}`):     -32603,
 		entriesCall("", qt.Account, qt.Account):     -32603,
-		call("getLatestLedger", "{}"):               -32601,
+		call("sendTransaction", "{}"):               -32601,
 		`{"id":1,"method":"getHealth"}`:             -32600,
 		"[]":                                        -32600,
 		"[" + strings.Repeat("1,", 100) + "1]":      -32600,

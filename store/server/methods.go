@@ -37,6 +37,12 @@ func (m *rpcMethods) call(ctx context.Context, r *jrpc2.Request) (pieces, error)
 		return m.getHealth()
 	case rpc.GetNetworkMethodName:
 		return encode(rpc.GetNetworkResponse{Passphrase: m.ledger.Passphrase(), ProtocolVersion: int(m.ledger.Protocol())})
+	case rpc.GetLatestLedgerMethodName:
+		return m.getLatestLedger(ctx)
+	case rpc.GetVersionInfoMethodName:
+		info := m.handler.version
+		info.ProtocolVersion = m.ledger.Protocol()
+		return encode(info)
 	default:
 		return nil, (&jrpc2.Error{Code: jrpc2.MethodNotFound, Message: jrpc2.MethodNotFound.String()}).WithData(r.Method())
 	}

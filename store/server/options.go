@@ -2,13 +2,18 @@ package server
 
 import (
 	"cmp"
-	"fmt"
+	"errors"
 	"log/slog"
 	"runtime"
 	"time"
+
+	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 )
 
 const defaultMemory, minMemory = 512 << 20, 16 << 20
+
+// ErrOptions marks a fault in the [Options].
+var ErrOptions = errors.New("invalid server options")
 
 // Options say how a server runs. Nil and the zero value give the defaults.
 type Options struct {
@@ -17,13 +22,17 @@ type Options struct {
 	Memory int64
 	// Logger receives the failures that an operator should know of. Nil discards them.
 	Logger *slog.Logger
+	// Upstream, unless it is nil, receives the JSON-RPC calls whose methods the server does not have.
+	Upstream *Upstream
+	// Version is what getVersionInfo reports. The default is the version of the program's main module.
+	Version string
 }
 
 // resolve fills in the defaults.
 func (o *Options) resolve() (Options, error) {
 	r := orZero(o)
 	if r.Memory = cmp.Or(r.Memory, defaultMemory); r.Memory < minMemory {
-		return r, fmt.Errorf("a memory budget of %d bytes is too small; give at least 16 MiB", r.Memory)
+		return r, fault.New(ErrOptions, "a memory budget of %d bytes is too small; give at least 16 MiB", r.Memory)
 	}
 	r.Logger = cmp.Or(r.Logger, slog.New(slog.DiscardHandler))
 	return r, nil

@@ -29,8 +29,12 @@ type rig struct {
 }
 
 func newRig(t *testing.T, edits ...func(*limits)) *rig {
+	return newRigWith(t, nil, edits...)
+}
+
+func newRigWith(t *testing.T, o *Options, edits ...func(*limits)) *rig {
 	r := &rig{t: t, node: qt.New(t, 25)}
-	r.Handler, r.url = start(t, r.node.Store, edits...)
+	r.Handler, r.url = startWith(t, r.node.Store, o, edits...)
 	return r
 }
 
@@ -63,6 +67,11 @@ func startWith(t testing.TB, st *store.Store, o *Options, edits ...func(*limits)
 // commit closes a ledger that puts the entries.
 func (r *rig) commit(entries ...xdr.LedgerEntry) {
 	r.node.Write(entries...)
+}
+
+func (r *rig) follow(metas storetest.Metas) {
+	_, err := r.node.Follow(r.t.Context(), metas, store.FollowOptions{})
+	storetest.Check(r.t, err)
 }
 
 func (r *rig) send(method, path, body string) (int, string) {

@@ -60,6 +60,9 @@ func Serve(ctx context.Context, listener net.Listener, handler http.Handler, o *
 func maxConnections(o Options) int {
 	wanted := int(min(o.Memory/connectionMemory, mostConnections))
 	spare := disk.FreeDescriptors() - disk.StoreFiles()
+	if o.Upstream != nil {
+		spare -= upstreamConnections
+	}
 	if spare >= wanted {
 		return wanted
 	}

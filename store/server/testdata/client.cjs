@@ -15,7 +15,9 @@ async function main(url, account, contract, ...keys) {
   const found = await server.getLedgerEntries(...keys.map((key) => xdr.LedgerKey.fromXdr(key, "base64")));
   console.log("ledger", found.latestLedger);
   for (const entry of found.entries) console.log("entry", entry.lastModifiedLedgerSeq, entry.liveUntilLedgerSeq);
-  await server.getLatestLedger().catch((error) => console.log("refused", error.code));
+  await server.getFeeStats().catch((error) => console.log("refused", error.code));
+  console.log("version", (await server.getVersionInfo()).protocolVersion);
+  await server.getLatestLedger().catch((error) => console.log("latest without meta", error.name));
 }
 
 main(...process.argv.slice(2));

@@ -1,0 +1,48 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ledgerstore/ledgerstore/store/server"
+)
+
+// serveFlags are the flags of every command that listens.
+type serveFlags struct {
+	listen string
+	// The upstream's URL may hold a key, so it is parsed late: pflag's errors would quote it.
+	upstream       server.Upstream
+	upstreamHeader *headerFlag
+}
+
+// register comes after the command's Args are set, and adds to their checks.
+func (f *serveFlags) register(cmd *cobra.Command) {
+	addListenFlag(cmd, &f.listen)
+	flags := cmd.Flags()
+	flags.StringVar(&f.upstream.URL, "upstream", "", "forward other JSON-RPC methods to the stellar-rpc server at this `URL`")
+	flags.StringArrayVar(&f.upstream.Origins, "upstream-origin", nil,
+		"forward for web pages of this `origin` too, such as https://app.example.org, or * for all; repeatable")
+	_ = flags.SetAnnotation("upstream-origin", repeatable, nil)
+	f.upstreamHeader = addNamedHeaderFlag(cmd, "upstream-header", "upstream")
+	cmd.Args = cobra.MatchAll(cmd.Args, func(*cobra.Command, []string) error {
+		switch {
+		case flags.Changed("upstream") && f.listen == "":
+			return errors.New("--upstream needs --listen")
+		case len(f.upstream.Origins) > 0 && !flags.Changed("upstream"):
+			return errors.New("--upstream-origin needs --upstream")
+		case flags.Changed("upstream") && f.upstream.URL == "":
+			return errors.New("--upstream is empty")
+		}
+		return nil
+	})
+}
+
+func (a *app) serverOptions(f serveFlags) (options *server.Options, err error) {
+	options = &server.Options{Memory: int64(a.memory), Logger: a.log, Version: buildVersion()}
+	if f.upstream.URL != "" {
+		options.Upstream = &f.upstream
+		options.Upstream.Header, err = f.upstreamHeader.parse()
+	}
+	return options, err
+}

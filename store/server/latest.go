@@ -1,0 +1,46 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+
+	rpc "github.com/stellar/go-stellar-sdk/protocols/rpc"
+
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
+)
+
+// getLatestLedger has the fields of the SDK's type, which cannot leave out metadataXdr.
+func (m *rpcMethods) getLatestLedger(ctx context.Context) (pieces, error) {
+	header, err := rawxdr.ParseHeader(m.ledger.HeaderRaw())
+	if err != nil {
+		return nil, err
+	}
+	start := fmt.Sprintf(`{"id":"%x","protocolVersion":%d,"sequence":%d,"closeTime":"%d","headerXdr":%q`,
+		header.Hash[:], header.Protocol(), header.Ledger(), header.Header.ScpValue.CloseTime, encodeBase64(header.Bare()))
+	meta := m.ledger.meta.Load()
+	if meta == nil {
+		return pieces{[]byte(start + "}")}, nil
+	}
+	text := pieces{meta.base64()}
+	return text.between(start+`,"metadataXdr":"`, `"}`), m.room.spend(ctx, text.size())
+}
+
+// versionInfo describes this program. No stellar-core is behind it, so that version stays empty.
+func versionInfo(version string) rpc.GetVersionInfoResponse {
+	info := rpc.GetVersionInfoResponse{Version: version}
+	if build, ok := debug.ReadBuildInfo(); ok {
+		if version == "" {
+			info.Version = build.Main.Version
+		}
+		for _, setting := range build.Settings {
+			switch setting.Key {
+			case "vcs.revision":
+				info.CommitHash = setting.Value
+			case "vcs.time":
+				info.BuildTimestamp = setting.Value
+			}
+		}
+	}
+	return info
+}

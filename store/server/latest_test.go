@@ -1,0 +1,60 @@
+package server
+
+import (
+	"bytes"
+	"fmt"
+	"testing"
+
+	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+)
+
+func TestGetLatestLedgerGivesOnlyRealMeta(t *testing.T) {
+	plan := storetest.Plan{Ledgers: 12}
+	chain := storetest.Generate(t, plan)
+	plan.Seed++
+	fork := storetest.Generate(t, plan)
+	r := &rig{t: t, node: chain.Import(t)}
+	r.Handler, r.url = start(t, r.node.Store)
+	metaOf := func(c *storetest.Chain, ledger uint32) []byte { return bytes.Clone(c.Between(ledger, ledger)[0]) }
+	apply := func(ledger uint32) { r.follow(chain.Between(ledger, ledger)) }
+	want := func(ledger uint32, withMeta bool) {
+		t.Helper()
+		header, meta := chain.Header(ledger), ""
+		if withMeta {
+			meta = fmt.Sprintf(`,"metadataXdr":%q`, encodeBase64(metaOf(chain, ledger)))
+		}
+		r.want("/", call("getLatestLedger", "null"), 200, result(fmt.Sprintf(`{"id":%q,"protocolVersion":27,"sequence":%d,"closeTime":"%d","headerXdr":%q%s}`,
+			header.Hash.HexString(), ledger, header.Header.ScpValue.CloseTime, b64(header.Header), meta)))
+	}
+	want(1, false)
+
+	for ledger := uint32(2); ledger <= 5; ledger++ { // as a follower reads ahead, and then reuses its buffers
+		lent := metaOf(chain, ledger)
+		r.OfferMeta(lent)
+		clear(lent)
+	}
+	want(1, false)
+	for ledger := uint32(2); ledger <= 5; ledger++ {
+		apply(ledger)
+		want(ledger, true)
+	}
+
+	for _, wrong := range [][]byte{metaOf(fork, 6), metaOf(chain, 5), metaOf(chain, 6)[:40], {0, 0, 0, 9}, nil} {
+		r.OfferMeta(wrong)
+	}
+	apply(6)
+	want(6, false)
+	r.OfferMeta(metaOf(chain, 6))
+	for ledger := uint32(7); ledger <= chain.Last; ledger++ {
+		r.OfferMeta(metaOf(chain, ledger))
+		r.OfferMeta(metaOf(fork, ledger))
+	}
+	if want(6, true); len(r.ledgers.offered) > maxOffered {
+		t.Errorf("%d metas are kept", len(r.ledgers.offered))
+	}
+}
+
+func TestGetVersionInfo(t *testing.T) {
+	newRigWith(t, &Options{Version: "v1.2.3"}).want("/", call("getVersionInfo", "{}"), 200,
+		result(`{"version":"v1.2.3","commitHash":"*","buildTimestamp":"*","captiveCoreVersion":"","protocolVersion":25}`))
+}

@@ -1,0 +1,154 @@
+package server
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	qt "github.com/ledgerstore/ledgerstore/internal/testing/querytest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+)
+
+// A provider is an upstream server whose methods are named for what it does.
+type provider struct {
+	*httptest.Server
+	calls atomic.Int32
+}
+
+func newProvider(t *testing.T) *provider {
+	p := &provider{}
+	p.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		p.calls.Add(1)
+		var in struct {
+			Method string
+			Params json.RawMessage
+		}
+		body, _ := io.ReadAll(r.Body)
+		if json.Unmarshal(body, &in) != nil || r.Header.Get("Origin")+r.Header.Get("Cookie") != "" {
+			t.Errorf("the provider got %s with %v", body, r.Header)
+		}
+		_, password, _ := r.BasicAuth()
+		keys := fmt.Sprint(r.URL, " ", r.Header.Get("X-Api-Key"), " ", password)
+		switch in.Method {
+		case "quoteInError":
+			fmt.Fprintf(w, `{"jsonrpc":"2.0","id":1,"error":{"code":-32005,"message":%q,"data":%[1]q}}`, keys)
+		case "quoteInResult":
+			fmt.Fprintf(w, `{"jsonrpc":"2.0","id":1,"result":%q}`, keys)
+		case "quoteInRefusal":
+			http.Error(w, keys, http.StatusUnauthorized)
+		case "quoteInPage":
+			fmt.Fprint(w, keys)
+		case "redirect":
+			http.Redirect(w, r, "/elsewhere", http.StatusTemporaryRedirect)
+		case "swell":
+			for _, err := 0, error(nil); err == nil; {
+				_, err = w.Write(make([]byte, 1<<16))
+			}
+		case "hang":
+			<-r.Context().Done()
+		case "getFeeStats":
+			fmt.Fprint(w, `{"jsonrpc":"2.0","id":1,"result":{"latestLedger":777}}`)
+		default:
+			fmt.Fprintf(w, `{"jsonrpc":"2.0","id":1,"result":%s}`, in.Params)
+		}
+	}))
+	t.Cleanup(p.Close)
+	return p
+}
+
+func TestOtherMethodsAreForwarded(t *testing.T) {
+	p := newProvider(t)
+	r := newRigWith(t, &Options{Upstream: &Upstream{URL: p.URL}})
+	echoed, network := result(`{"a":[1]}`), result(`{"passphrase":"test network","protocolVersion":25}`)
+	r.want("/", call("echo", `{"a":[1]}`), 200, echoed)
+	r.want("/", "["+call("echo", `{"a":[1]}`)+","+call("getNetwork", "{}")+"]", 200, "["+strings.TrimSpace(echoed)+","+strings.TrimSpace(network)+"]\n")
+	r.want("/", `{"jsonrpc":"2.0","method":"echo","params":[]}`, 204, "")
+	r.want("/", entriesCall("yaml", qt.Account), 200, refusal(-32602))
+	r.want("/", call("redirect", "{}"), 200, refusal(-32603)+"HTTP status 307*")
+	r.want("/", call("swell", "{}"), 200, refusal(-32603)+"too large*")
+	if calls := p.calls.Load(); calls != 5 {
+		t.Errorf("the provider had %d calls", calls)
+	}
+}
+
+func TestASlowUpstreamHoldsNoLedgerAndNoWorker(t *testing.T) {
+	p := newProvider(t)
+	r := newRigWith(t, &Options{Upstream: &Upstream{URL: p.URL}}, func(l *limits) { l.lookups, l.time = 1, time.Minute })
+	hang := call("hang", "{}")
+	waiting := r.stall("/", hang, len(hang))
+	r.await(func() bool { return p.calls.Load() == 1 })
+	for range recentLedgers {
+		r.commit()
+	}
+	r.want("/info", "ledger=20", 410, "*")
+	storetest.Check(t, waiting.Close())
+
+	r = newRigWith(t, &Options{Upstream: &Upstream{URL: p.URL}}, func(l *limits) { l.time = 100 * time.Millisecond })
+	if _, answer := r.send(http.MethodPost, "/", hang); !strings.Contains(answer, "-32001") {
+		t.Errorf("a call that hangs gave %s", answer)
+	}
+}
+
+func TestTheUpstreamsCredentialsStayHidden(t *testing.T) {
+	const key = "0123456789abcdef"
+	p := newProvider(t)
+	var log strings.Builder
+	r := newRigWith(t, &Options{Logger: slog.New(slog.NewTextHandler(&log, nil)), Upstream: &Upstream{
+		URL:    strings.Replace(p.URL, "//", "//me:pass"+key+"@", 1) + "/v1/path" + key + "?token=query" + key,
+		Header: http.Header{"x-api-key": {"header" + key}},
+	}})
+	const keys = "/v1/[hidden]?token=[hidden] [hidden] [hidden]"
+	r.want("/", call("quoteInError", "{}"), 200, `{"jsonrpc":"2.0","id":"a","error":{"code":-32005,"message":"`+keys+`"}}`+"\n")
+	r.want("/", call("quoteInResult", "{}"), 200, result(`"`+keys+`"`))
+	r.want("/", call("quoteInRefusal", "{}"), 200, `*"message":"the upstream server answered with HTTP status 401"}}`+"\n")
+	r.want("/", call("quoteInPage", "{}"), 200, `*"message":"the upstream server did not answer in JSON-RPC"}}`+"\n")
+	r.want("/", call("echo", "{}"), 200, result("{}"))
+	p.Close()
+	r.want("/", call("echo", "{}"), 200, `*"message":"the upstream server cannot be reached"}}`+"\n")
+	if strings.Contains(log.String(), key) || strings.Count(log.String(), "is failing") != 2 {
+		t.Errorf("the log has %s", &log)
+	}
+	if _, err := New(r.store, &Options{Upstream: &Upstream{URL: "rpc.example.org/" + key}}); err == nil || strings.Contains(err.Error(), key) {
+		t.Errorf("a URL without a scheme gave %v", err)
+	}
+}
+
+func TestBrowsersReadEverythingButForwardOnlyIfListed(t *testing.T) {
+	p := newProvider(t)
+	r := newRigWith(t, &Options{Upstream: &Upstream{URL: p.URL, Origins: []string{" HTTPS://App.example.org:443/"}}})
+	from := func(origin, method, path, body string) string {
+		request := httptest.NewRequest(method, path, strings.NewReader(body))
+		request.Header = http.Header{"Origin": {origin}, "Cookie": {"a=b"}}
+		answer := httptest.NewRecorder()
+		if r.ServeHTTP(answer, request); answer.Header().Get("Access-Control-Allow-Origin") != "*" {
+			t.Errorf("%s %s is closed to browsers", method, path)
+		}
+		return fmt.Sprint(answer.Code, answer.Body)
+	}
+	for pattern := range r.routes() {
+		path := strings.TrimSuffix(pattern[strings.Index(pattern, "/"):], "{$}")
+		if from("https://other.example.org", http.MethodPost, path, ""); from("null", http.MethodOptions, path, "") != "200 " {
+			t.Errorf("%s refuses a preflight", path)
+		}
+	}
+	for _, origin := range []string{"https://other.example.org", "http://app.example.org", "https://app.example.org.example.com", "null"} {
+		if answer := from(origin, http.MethodPost, "/", call("echo", "{}")); !strings.Contains(answer, "-32601") || p.calls.Load() != 0 {
+			t.Errorf("%s got %s", origin, answer)
+		}
+	}
+	if answer := from("https://app.example.org", http.MethodPost, "/", call("echo", "{}")); answer != "200 "+result("{}") {
+		t.Errorf("the listed origin got %s", answer)
+	}
+	for _, text := range []string{"app.example.org", "https://app.example.org/page", "https://*.example.org", "null", ""} {
+		if origin, err := parseOrigin(text); err == nil {
+			t.Errorf("%q was read as %q", text, origin)
+		}
+	}
+}
