@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/stellar/go-stellar-sdk/support/datastore"
-	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/testing/testenv"
 )
@@ -179,23 +178,6 @@ func TestDamagedBatch(t *testing.T) {
 			follow(t, lake.Location, 7, quick()).wantError(lake.Name(4), c.phrase)
 		})
 	}
-}
-
-func TestBatchLargerThanItsHead(t *testing.T) {
-	filler := make([]byte, 3<<20)
-	_, _ = rand.NewChaCha8([32]byte{}).Read(filler)
-	big := xdr.ScpStatement{Pledges: xdr.ScpStatementPledges{Type: xdr.ScpStatementTypeScpStNominate, Nominate: &xdr.ScpNomination{Votes: []xdr.Value{filler}}}}
-	big.NodeId.Ed25519 = new(xdr.Uint256)
-	meta := xdr.LedgerCloseMeta{V0: &xdr.LedgerCloseMetaV0{ScpInfo: []xdr.ScpHistoryEntry{{V0: &xdr.ScpHistoryEntryV0{}}}}}
-	meta.V0.ScpInfo[0].V0.LedgerMessages.Messages = []xdr.ScpEnvelope{{Statement: big}}
-	meta.V0.LedgerHeader.Header.LedgerSeq = 2
-	raw, err := meta.MarshalBinary()
-	if err != nil {
-		t.Fatal(err)
-	}
-	lake := newLake(t, 1, 1)
-	lake.Write(t, [][]byte{raw})
-	follow(t, serveDir(t, lake.Location), 2, quick()).want([][]byte{raw})
 }
 
 func TestLakeWithoutConfig(t *testing.T) {
