@@ -27,6 +27,8 @@ var remedies = []struct {
 	{fault.ErrPebbleDamaged, "Run `ledgerstore repair` to rebuild Pebble from the buckets."},
 	{fault.ErrWrongLedger, "Check the source of the ledger, and check the store with `ledgerstore verify`."},
 	{fault.ErrNoCheckpoint, "Reach it with `ledgerstore follow --until LEDGER`, then publish."},
+	{fault.ErrBadBatch, "Export that batch again, or follow another source."},
+	{fault.ErrOtherNetwork, "Follow a source of the store's network."},
 	{source.ErrNoLakeConfig, "If it is a lake without .config.json, give --ledgers-per-batch and --batches-per-partition."},
 	{source.ErrHistoryArchive, "Give it to `ledgerstore import`, and follow a stream, a data lake or an RPC server."},
 	{ledgerend.ErrNoCorrections, "Give that URL, or the path of a copy, to `ledgerstore follow --corrections`."},

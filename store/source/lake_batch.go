@@ -84,7 +84,7 @@ func (r *batchReader) explain(ctx context.Context, d *download, err error) error
 	case d.err != nil:
 		return d.err
 	}
-	damage := fmt.Errorf("%s in %s: the batch is damaged: %w", d.name, r.tree, err)
+	damage := fault.New(fault.ErrBadBatch, "%s in %s: the batch is damaged: %w", d.name, r.tree, err)
 	if errors.Is(err, errUnfinished) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return fault.New(errUnfinished, "%w", damage)
 	}

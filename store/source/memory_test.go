@@ -64,7 +64,7 @@ func swollenStarts(t *testing.T) map[string][]byte {
 	return map[string][]byte{
 		"bytes follow": empty,
 		// The last word of an empty meta counts its SCP entries, and zeros are valid entries.
-		"at least 8590":  binary.BigEndian.AppendUint32(slices.Clip(empty[:len(empty)-4]), 1<<31),
+		"at least 8590":    binary.BigEndian.AppendUint32(slices.Clip(empty[:len(empty)-4]), 1<<31),
 		"at least 1073742": binary.BigEndian.AppendUint32(slices.Clip(padded[:len(padded)-12]), 1<<30), // the filler's length
 	}
 }

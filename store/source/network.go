@@ -3,12 +3,12 @@ package source
 import (
 	"crypto/ed25519"
 	"encoding/binary"
-	"fmt"
 	"slices"
 
 	"github.com/stellar/go-stellar-sdk/network"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 )
 
@@ -21,7 +21,7 @@ func (o Options) checkNetwork(source, passphrase string) error {
 	if o.Passphrase == "" || passphrase == "" || passphrase == o.Passphrase {
 		return nil
 	}
-	return fmt.Errorf("%s serves the network %q, but the store holds %q", source, passphrase, o.Passphrase)
+	return fault.New(fault.ErrOtherNetwork, "%s serves the network %q, but the store holds %q", source, passphrase, o.Passphrase)
 }
 
 // networkOf returns the known network for which a validator signed the header's value, or nothing.

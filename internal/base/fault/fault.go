@@ -31,6 +31,8 @@ var (
 	ErrUnmendable      = New(ErrCorrupt, "the damage cannot be mended")
 	ErrWrongLedger     = New(ErrHashMismatch, "a ledger's changes do not give its hash")
 	ErrNewestUntrusted = New(ErrHashMismatch, "the newest checkpoint is not the trusted one")
+	ErrBadBatch        = errors.New("a lake's batch is damaged")
+	ErrOtherNetwork    = errors.New("the source is of another network")
 	ErrBadArchive      = errors.New("the archive lacks a sound bucket")
 	ErrNoCheckpoint    = errors.New("the store has no checkpoint")
 )

@@ -28,7 +28,7 @@ func (t *Type) CheckStart(raw []byte, limit int) error {
 	if err := c.whole(t.Shape()); !errors.Is(err, io.ErrUnexpectedEOF) {
 		return err
 	}
-	if least := uint64(c.pos) + c.owed; least > uint64(limit) {
+	if least := max(uint64(c.pos)+c.owed, uint64(len(raw))+1); least > uint64(limit) {
 		return invalid(c.pos, "its lengths come to at least %d bytes and the limit is %d", least, limit)
 	}
 	return nil
