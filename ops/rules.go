@@ -21,17 +21,19 @@ type Rules struct {
 	maxCodeSize      uint32
 	prices           *prices // nil if there is no rent
 
-	// lenient is the baseline's way: extendTo 0 is malformed, a byte limit of 0 is no limit, a TTL without its entry
+	// lenient is set by Baseline: extendTo 0 is malformed, a byte limit of 0 is no limit, a TTL without its entry
 	// is skipped, and liveUntil stops at the largest ledger instead of wrapping.
 	lenient bool
-	// parallel is the way from protocol 23: extensions are deferred bumps and read no disk bytes.
+	// parallel is set from protocol 23: extensions are deferred bumps and read no disk bytes.
 	parallel bool
 }
 
 var errNoRules = errors.New("the zero Rules cannot be used: get them from Baseline or NetworkRules")
 
 // Baseline returns fixed rules for a store of one's own: no rent, no entry size limits, extensions that are visible at
-// once and reach at most 6,311,999 ledgers ahead, and restores that last 4,096 ledgers. They are not the network's.
+// once and reach at most 6,311,999 ledgers ahead, and restores that last 4,096 ledgers.
+//
+// Do not use them on a real network: their results differ from stellar-core's, so your hashes would too.
 func Baseline() Rules {
 	return Rules{maxEntryTTL: 6_312_000, minPersistentTTL: 4096, maxDataSize: math.MaxUint32, maxCodeSize: math.MaxUint32, lenient: true}
 }

@@ -23,7 +23,7 @@ func (s *Store) Begin(seq uint32) (ledger *txn.Ledger, err error) {
 		if err := s.head.checkKnown(s.head.Protocol()); err != nil {
 			return err
 		}
-		s.open = overlay.Open(s.acquireHead().view, seq, s.head.Protocol())
+		s.open = overlay.Open(s.acquireHead().view, seq, s.head.Protocol(), s.head.gaps)
 		ledger = (*txn.Ledger)(s.open)
 		return nil
 	})
@@ -41,7 +41,8 @@ func (s *Store) checkIdle() error {
 	}
 }
 
-// checkKnown refuses to let a node close the next ledger under unknown rules, since no header would check the result.
+// checkKnown keeps a node from closing a ledger under a protocol that this release does not know. A follower may try,
+// because the header's hash tells it whether the result is right. A node has no such check.
 func (h *head) checkKnown(next uint32) error {
 	if newest := max(h.Protocol(), next); newest > protocol.Latest {
 		return protocol.RefuseNewer(h.Ledger()+1, newest, "a node's own ledger has no hash to check a guess against")

@@ -68,6 +68,7 @@ func (p *Sealed) commit(header rawxdr.Header) error {
 		Manifest: &storedir.Manifest{Passphrase: p.base.Passphrase, Last: header, Lists: p.lists.Pair, Sizes: p.sizes},
 		headers:  p.base.headersWith(header),
 		lists:    p.lists,
+		gaps:     p.run.Gaps(),
 	}
 	batch := s.db.Pebble.NewBatchWithSize(p.run.Size() + 16<<10)
 	defer batch.Close()

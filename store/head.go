@@ -11,6 +11,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
+	"github.com/ledgerstore/ledgerstore/internal/engine/overlay"
 	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
 )
 
@@ -20,6 +21,7 @@ type head struct {
 	headers            []rawxdr.Header    // of the current checkpoint, up to this ledger
 	lists              bucketlist.Running // the manifest's lists with their merges
 	view               *kv.View
+	gaps               overlay.Gaps // for the next ledger's scans
 }
 
 func newHead(m *storedir.Manifest, headers []rawxdr.Header) *head {

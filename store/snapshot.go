@@ -14,7 +14,8 @@ import (
 )
 
 // A Snapshot is the state of one committed ledger, unchanged by later ones. It is safe for concurrent use.
-// Damage gives ErrCorrupt, never an absent entry. Close it soon: until then the disk keeps what it can see.
+// Damage gives ErrCorrupt, never an absent entry. Close it soon: the disk space of
+// entries that have changed since cannot be reclaimed while it is open.
 type Snapshot struct {
 	head   *head
 	closed atomic.Bool

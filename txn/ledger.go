@@ -1,8 +1,8 @@
 // Package txn is an open ledger and its transactions. Store.Begin opens a [Ledger] and Store.Seal ends it.
 //
 // Each transaction is one indexed Pebble batch. It reads its own batch, then the ledger's changes, then the committed
-// state. Committing applies the batch to the ledger and rolling back drops it. Nothing here is durable, or visible to
-// snapshots, until the store seals and commits the ledger.
+// state. Committing applies the batch to the ledger and rolling back drops it. Nothing here is durable until the
+// store seals the ledger, and snapshots see nothing of it until the store commits it.
 //
 // Entries that are passed in are copied, and those returned belong to the caller. A value is used by one goroutine at
 // a time. Any call can give store.ErrFailed or store.ErrCorrupt, and gives store.ErrClosed after its receiver has ended.

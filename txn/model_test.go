@@ -152,9 +152,13 @@ func TestRandomTransactionsMatchAPlainMap(t *testing.T) {
 						t.Fatalf("an outside reader sees account %d as %v, want %v", n, got, committed[n])
 					}
 				}
-				if rng.IntN(8) == 0 {
+				switch rng.IntN(8) {
+				case 0:
 					check(t, ledger.Abort())
-				} else {
+				case 1:
+					sealed, err := node.Seal(t.Context(), ledger, ledger.Protocol())
+					check(t, errors.Join(err, sealed.Abort()))
+				default:
 					node.Finish(ledger)
 					committed = open
 				}

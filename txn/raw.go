@@ -40,8 +40,8 @@ func (t *Tx) PutRaw(entry xdr.LedgerEntryView) error {
 	return t.raw().Put(key, bytes.Clone(entry))
 }
 
-// ChangesRaw returns the XDR of the changes of this transaction or savepoint. Call it last: unless more is written, the
-// call that ends the transaction then returns no changes of its own, and so has nothing to decode.
+// ChangesRaw returns the XDR of the changes of this transaction or savepoint. Call it after the last write.
+// Update, Nested or Commit then returns nil changes, and so cannot fail on an entry that the SDK's types cannot hold.
 func (t *Tx) ChangesRaw() (xdr.LedgerEntryChangesView, error) {
 	log, err := changesOf(t.raw())
 	if err != nil {

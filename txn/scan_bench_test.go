@@ -53,7 +53,7 @@ func BenchmarkFirstOfARange(b *testing.B) {
 	node.Finish(ledger)
 	ledger = node.Next()
 	measure("100000 deleted in the last ledger", first)
-	b.Run("the same, first scan of a ledger", func(b *testing.B) {
+	b.Run("the same, with Begin and Abort", func(b *testing.B) {
 		for b.Loop() {
 			check(b, ledger.Abort())
 			ledger = node.Next()

@@ -36,8 +36,8 @@ func (c *Cluster) Update(footprint xdr.LedgerFootprint, work func(*Tx) error) (x
 	return run(tx, work)
 }
 
-// Stage runs each function on its own goroutine with its own cluster, and waits for all of them. At that barrier their
-// writes join the ledger and each bumped TTL takes its highest value, so the result is the same for every schedule.
+// Stage runs each function on its own goroutine with its own cluster, and waits for all of them. Their writes then join
+// the ledger and each bumped TTL takes its highest value, so the result does not depend on how the goroutines ran.
 //
 // If one cluster declares a key read-write and another declares it at all, the error is store.ErrStageConflict. Nothing
 // of the stage is kept then, or if a function returns an error or panics. A panic is raised again in the caller's

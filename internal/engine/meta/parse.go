@@ -25,7 +25,8 @@ type Ledger struct {
 	arena   []byte // the changes' keys and bodies
 }
 
-// A phase orders changes that the meta does not list in the order they happened.
+// A phase says when in the ledger a change happened. The meta lists changes by transaction, but all fees are charged
+// before any transaction runs, and all refunds paid after the last.
 type phase uint8
 
 const (
@@ -229,7 +230,7 @@ func (p *parser) readChanges(when phase) {
 			return
 		}
 		c.body = len(p.arena)
-		// A pre-image tells that its entry exists. Only a TTL's value matters too.
+		// Of a pre-image, Net needs only to know that the entry existed. The exception is a TTL, whose value it compares.
 		if c.kind != xdr.LedgerEntryChangeTypeLedgerEntryState || ledgerkey.Type(p.arena[c.key:]) == xdr.LedgerEntryTypeTtl {
 			p.arena = append(p.arena, body...)
 		}

@@ -52,7 +52,8 @@ func (l *Ledger) BeginStage(n int) (*Stage, error) {
 	return stage, nil
 }
 
-// Barrier folds the finished clusters into the ledger, in an order that cannot affect the result.
+// Barrier folds the finished clusters into the ledger. Their order does not matter: they share only bumped TTLs, and of
+// those the highest wins.
 func (s *Stage) Barrier() error {
 	if err := s.checkDisjoint(); err != nil {
 		return err

@@ -18,6 +18,15 @@ type gapSet struct{ gaps []gap }
 
 type gap struct{ from, end []byte }
 
+// Gaps are the ranges that are known to be empty once a ledger has committed. The next ledger starts from them, because
+// Pebble too passes over deleted keys one by one, until it compacts them. The zero value knows of none.
+//
+// They hold only if the ledger's layers had every key that its commit adds to a space that transactions scan.
+type Gaps struct{ gaps []gap }
+
+// Gaps returns the gaps that the run leaves.
+func (r *Run) Gaps() Gaps { return Gaps{r.scope.layer.gaps.gaps} }
+
 // maxGaps bounds the set's memory and the cost of inserting into it. A full set starts again.
 const maxGaps = 1 << 14
 

@@ -1,16 +1,18 @@
 package overlay
 
 import (
+	"slices"
+
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 )
 
 // A Ledger is an open ledger. It is used by one goroutine at a time.
 type Ledger struct{ scope }
 
-// Open begins a ledger on the committed state in view. It takes over one reference to the view.
-func Open(view *kv.View, sequence, protocol uint32) *Ledger {
+// Open begins a ledger on the committed state in view, which has the known gaps. It takes over one reference to the view.
+func Open(view *kv.View, sequence, protocol uint32, known Gaps) *Ledger {
 	l := &Ledger{scope{view: view, sequence: sequence, protocol: protocol, maxSize: MaxSize, committed: view.NewSeeker()}}
-	l.layer = &layer{batch: view.DB().Pebble.NewIndexedBatch(), gaps: new(gapSet)}
+	l.layer = &layer{batch: view.DB().Pebble.NewIndexedBatch(), gaps: &gapSet{slices.Clone(known.gaps)}}
 	return l
 }
 

@@ -15,7 +15,7 @@ import (
 type Run struct{ scope *scope }
 
 // NewRun returns an empty run on the committed state in view. It takes over one reference to the view.
-func NewRun(view *kv.View, sequence uint32) *Run { return &Run{&Open(view, sequence, 0).scope} }
+func NewRun(view *kv.View, sequence uint32) *Run { return &Run{&Open(view, sequence, 0, Gaps{}).scope} }
 
 // Close drops the run.
 func (r *Run) Close() {
