@@ -23,7 +23,7 @@ const exportedFile = "exported"
 func (j *job) exportJSON() error {
 	return j.withSnapshot(j.in, func(snapshot *store.Snapshot) error {
 		return disk.Replace(vfs.Default, filepath.Join(j.out, exportedFile), func(out io.Writer) error {
-			_, err := query.ExportJSON(j.ctx, io.MultiWriter(sha256.New(), out), snapshot, store.Filter{})
+			_, err := query.ExportJSON(j.ctx, io.MultiWriter(sha256.New(), out), query.Local{Snapshot: snapshot}, store.Filter{})
 			return err
 		})
 	})

@@ -19,7 +19,7 @@ var remedies = []struct {
 	{syscall.ENFILE, "The whole system has run out of file descriptors. Stop what holds them or raise the system's limit, and run the command again."},
 	{fault.ErrNoStore, "Check the path, or create a store with `ledgerstore import`."},
 	{fault.ErrUnfinished, "Run that command again to finish it."},
-	{fault.ErrLocked, "Stop that process, or if it listens, give --server to info, get, scan or expiring."},
+	{fault.ErrLocked, "Stop that process, or if it listens, give --server to info, get, scan, expiring, stats or export."},
 	{fault.ErrBadArchive, "Import again from another archive of this network. The buckets fetched so far are kept."},
 	{fault.ErrNewestUntrusted, "The newest checkpoint moves on, so give the ledger of the trusted hash with --ledger."},
 	{fault.ErrUnmendable, "Give --archive an archive that has the buckets, restore a backup, or import into a new directory."},

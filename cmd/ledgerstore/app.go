@@ -56,13 +56,14 @@ Exit status: 0 done, 1 failed, 2 bad usage, 3 damage or a hash mismatch found.`,
 	_ = root.MarkPersistentFlagDirname("dir")
 	root.AddCommand(
 		a.importCommand(), a.followCommand(), a.infoCommand(), a.verifyCommand(), a.compactCommand(),
-		a.getCommand(), a.scanCommand(), a.expiringCommand(), a.exportCommand(), a.serveCommand(),
+		a.getCommand(), a.scanCommand(), a.expiringCommand(), a.exportCommand(), a.statsCommand(), a.serveCommand(),
 		a.backupCommand(), a.repairCommand(), a.publishCommand(), a.bucketCommand(), a.versionCommand(),
 	)
 	root.SetIn(a.stdin)
 	root.SetOut(hidingSeeds{a.stdout})
 	root.SetErr(hidingSeeds{a.stderr})
 	addCompletion(root)
+	arrangeHelp(root)
 	return root
 }
 

@@ -7,8 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/stellar/go-stellar-sdk/amount"
+	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
+	"github.com/ledgerstore/ledgerstore/internal/edge/table"
 )
 
 func (a *app) expiringCommand() *cobra.Command {
@@ -37,7 +39,11 @@ archived already. Each row says what it needs in the next ledger: extend, restor
 
 func expiryLayout(listing query.Listing) tableLayout {
 	const rentColumn = 3
-	layout := tableLayout{heading: []string{"STATUS", "LIVE UNTIL", "ACTION", "TYPE", "ENTRY", "KEY"}, contract: listing.Contract}
+	withTTL := []xdr.LedgerEntryType{xdr.LedgerEntryTypeContractData, xdr.LedgerEntryTypeContractCode}
+	layout := tableLayout{contract: listing.Contract, columns: []table.Column{
+		statusColumn, {Heading: "LIVE UNTIL"}, {Heading: "ACTION", Reserve: len(query.Restore)},
+		typeColumn(withTTL), entryColumn(withTTL, listing.Contract), {Heading: "KEY"},
+	}}
 	priced := listing.Expiry.ExtendTo != 0
 	var total int64
 	layout.cells = func(row query.Row, d query.Description) []string {
@@ -53,7 +59,7 @@ func expiryLayout(listing query.Listing) tableLayout {
 		}
 	}
 	if priced {
-		layout.heading = slices.Insert(layout.heading, rentColumn, "RENT")
+		layout.columns = slices.Insert(layout.columns, rentColumn, table.Column{Heading: "RENT", Reserve: len("99999999999")})
 		layout.summary = func(more bool) string {
 			text := fmt.Sprintf("; the extensions' rent is %d stroops (%s XLM)", total, amount.StringFromInt64(total))
 			if more || listing.After != nil {

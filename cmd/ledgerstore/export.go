@@ -6,14 +6,15 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/stellar/go-stellar-sdk/strkey"
+	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/edge/client"
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
-	"github.com/ledgerstore/ledgerstore/store"
 )
 
 type exportResult struct {
@@ -26,63 +27,141 @@ func (r exportResult) text(w io.Writer) {
 	fmt.Fprintf(w, "exported %s at ledger %d, SHA-256 %s\n", count(r.Entries, "entry", "entries"), r.Ledger, r.SHA256)
 }
 
-var exporters = map[string]query.Exporter{"xdr": query.ExportXDR, "jsonl": query.ExportJSON, "bucket": query.ExportBucket}
+var (
+	exportFormats = []string{"xdr", "bucket", "jsonl", "csv", "wasm", "soroban-snapshot"}
+	binaryFormats = []string{"xdr", "bucket", "wasm"}
+	// exporters are the formats that hold what a filter picks.
+	exporters = map[string]query.Exporter{"xdr": query.ExportXDR, "bucket": query.ExportBucket, "jsonl": query.ExportJSON, "csv": query.ExportCSV}
+)
+
+// An exportJob writes one export, and returns the number of its entries.
+type exportJob func(context.Context, io.Writer, query.Source) (int64, error)
 
 func (a *app) exportCommand() *cobra.Command {
-	var filter store.Filter
+	var filters filterFlags
+	var server *client.Client
 	var format, out string
 	cmd := &cobra.Command{
-		Use:   "export",
-		Short: "Write the state, or part of it, to a file",
-		Long: `Write the state, or the part that the filters pick, to a file in key order.
+		Use:   "export [C... | G... | HASH]...",
+		Short: "Write the state, a contract's Wasm or a fork test's snapshot to a file",
+		Long: `Write the state, or the part that the filters pick, to a file. An address is short for --contract or --account.
 
-  xdr     the live list's entries, TTL entries included, each with its record mark
-  bucket  the same entries as one bucket file
-  jsonl   the rows of scan --json, archived entries included
+  xdr               the live list's entries, TTL entries included, each with its record mark
+  bucket            the same entries as one bucket file
+  jsonl             the rows of scan --json, archived entries included
+  csv               flat columns for the entries of one type, archived ones included
+  wasm              the code of one contract, or the Wasm that has a hash
+  soroban-snapshot  one or more contracts and accounts, for a soroban-sdk test
 
 The file is plain unless its name ends in .gz or .sz. The SHA-256 that is printed is of the plain bytes.`,
 		Example: `  ledgerstore export --format xdr --out state.xdr
-  ledgerstore export --format jsonl --type account --out -`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
+  ledgerstore export --format csv --type trustline --out -
+  ledgerstore export --format wasm --out code.wasm CDZFVEBB57T3GIMEEN5JITCNF25WF2KQZBTUBTXZDPOANKAP7Z4X5UDB`,
+		RunE: func(cmd *cobra.Command, args []string) error {
 			format = strings.ToLower(format)
 			out, err := a.output(out)
 			switch {
 			case err != nil:
 				return err
-			case exporters[format] == nil:
-				return usagef("--format is %q; use xdr, jsonl or bucket", format)
+			case !slices.Contains(exportFormats, format):
+				return usagef("--format is %q; use %s", format, strings.Join(exportFormats, ", "))
 			case out == "":
 				return usagef("give the output's file with --out, or - for standard output")
-			case out == "-" && format != "jsonl" && isTerminal(a.stdout):
+			case out == "-" && slices.Contains(binaryFormats, format) && isTerminal(a.stdout):
 				return usagef("the %s format is binary; give --out a file, or redirect standard output", format)
 			}
-			return a.export(cmd.Context(), exporters[format], filter, out)
+			job, err := a.exportJob(format, filters, args)
+			if err != nil {
+				return err
+			}
+			return a.withSource(server, func(source query.Source) error { return a.export(cmd.Context(), job, source, out) })
 		},
 	}
-	cmd.Flags().StringVar(&format, "format", "xdr", "the `format`: xdr, jsonl or bucket")
+	cmd.Flags().StringVar(&format, "format", "xdr", "the `format`: "+strings.Join(exportFormats, ", "))
 	cmd.Flags().StringVar(&out, "out", "", "the output `file`; - is standard output")
-	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(slices.Sorted(maps.Keys(exporters)), cobra.ShellCompDirectiveNoFileComp))
-	addFilterFlags(cmd, &filter)
+	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(exportFormats, cobra.ShellCompDirectiveNoFileComp))
+	filters.register(cmd)
+	addServerFlag(cmd, &server)
 	return cmd
 }
 
-func (a *app) export(ctx context.Context, export query.Exporter, filter store.Filter, out string) error {
-	return a.withSnapshot(func(snapshot *store.Snapshot) error {
-		result, sum := exportResult{Ledger: snapshot.Sequence()}, sha256.New()
-		if out == "-" {
-			_, err := export(ctx, a.stdout, snapshot, filter)
+func (a *app) exportJob(format string, filters filterFlags, args []string) (exportJob, error) {
+	switch {
+	case exporters[format] != nil:
+		filter, err := a.filter(filters, args)
+		return func(ctx context.Context, out io.Writer, source query.Source) (int64, error) {
+			return exporters[format](ctx, out, source, filter)
+		}, err
+	case len(filters.types) > 0:
+		return nil, usagef("the %s format takes no --type", format)
+	case format == "wasm":
+		return wasmJob(filters, args)
+	}
+	if err := filters.addAddresses(args); err != nil {
+		return nil, err
+	}
+	if len(filters.accounts)+len(filters.contracts) == 0 {
+		return nil, usagef("give the contracts and accounts that the snapshot should hold")
+	}
+	return func(ctx context.Context, out io.Writer, source query.Source) (int64, error) {
+		return query.ExportSorobanSnapshot(ctx, out, source, filters.accounts, filters.contracts)
+	}, nil
+}
+
+func wasmJob(filters filterFlags, args []string) (exportJob, error) {
+	const wanted = "the wasm format takes one contract, or one Wasm's hash"
+	for _, contract := range filters.contracts {
+		args = append(args, strkey.MustEncode(strkey.VersionByteContract, contract[:]))
+	}
+	if len(args) != 1 || len(filters.accounts) > 0 {
+		return nil, usagef(wanted)
+	}
+	key, err := query.ParseKey(args[0])
+	if err != nil {
+		return nil, usagef("%s: %w", wanted, err)
+	}
+	if t := (query.Row{Key: key}).Type(); t != xdr.LedgerEntryTypeContractCode && t != xdr.LedgerEntryTypeContractData {
+		return nil, usagef(wanted)
+	}
+	return func(ctx context.Context, out io.Writer, source query.Source) (int64, error) {
+		return 1, query.ExportWasm(ctx, out, source, key)
+	}, nil
+}
+
+func (a *app) export(ctx context.Context, job exportJob, source query.Source, out string) error {
+	header, err := source.Header(ctx)
+	if err != nil {
+		return err
+	}
+	if out == "-" {
+		_, err := job(ctx, a.stdout, source)
+		return err
+	}
+	result, sum := exportResult{Ledger: header.Ledger}, sha256.New()
+	err = a.writeFile(out, compressedAs(out, func(file io.Writer) error {
+		// The file comes last, since it may overwrite the bytes that it is given.
+		return writeBehind(io.MultiWriter(sum, a.progress.meter("exporting"), file), func(w io.Writer) (err error) {
+			result.Entries, err = job(ctx, w, source)
 			return err
-		}
-		err := a.writeFile(out, compressedAs(out, func(w io.Writer) (err error) {
-			// The file comes last, since it may overwrite the bytes that it is given.
-			result.Entries, err = export(ctx, io.MultiWriter(sum, a.progress.meter("exporting"), w), snapshot, filter)
-			return err
-		}))
-		if err != nil {
-			return err
-		}
-		result.SHA256 = hex.EncodeToString(sum.Sum(nil))
-		return a.print(result)
-	})
+		})
+	}))
+	if err != nil {
+		return err
+	}
+	result.SHA256 = hex.EncodeToString(sum.Sum(nil))
+	return a.print(result)
+}
+
+// writeBehind runs produce beside the writing of its output. Hashing and writing JSON take as long as making it.
+func writeBehind(out io.Writer, produce func(io.Writer) error) error {
+	reader, writer := io.Pipe()
+	produced := make(chan struct{})
+	go func() {
+		defer close(produced)
+		writer.CloseWithError(produce(writer))
+	}()
+	_, err := io.CopyBuffer(out, reader, make([]byte, 512<<10))
+	reader.CloseWithError(err)
+	<-produced
+	return err
 }

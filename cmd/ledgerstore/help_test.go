@@ -54,6 +54,30 @@ func TestEveryCommandHasAnExample(t *testing.T) {
 	}
 }
 
+func TestHelpFitsATerminalAndLosesNoWord(t *testing.T) {
+	for _, cmd := range allCommands() {
+		var out strings.Builder
+		root := newApp(nil, &out, io.Discard).rootCommand()
+		root.SetArgs(append(strings.Fields(cmd.CommandPath())[1:], "--help"))
+		if err := root.Execute(); err != nil {
+			t.Fatal(err)
+		}
+		for line := range strings.Lines(out.String()) {
+			if len(line) > helpWidth+len("\n") {
+				t.Errorf("%s: %q has %d columns", cmd.CommandPath(), line, len(line)-1)
+			}
+		}
+		words := func(text string) string {
+			return strings.Join(strings.Fields(strings.ReplaceAll(text, "\\\n", "")), " ")
+		}
+		for _, part := range []string{cmd.Long, cmd.Example} {
+			if !strings.Contains(words(out.String()), words(part)) {
+				t.Errorf("the help of %s lacks %q", cmd.CommandPath(), part)
+			}
+		}
+	}
+}
+
 func TestFlagsAndFieldsOnlyGrow(t *testing.T) {
 	var features []string
 	for _, cmd := range allCommands() {
@@ -65,7 +89,8 @@ func TestFlagsAndFieldsOnlyGrow(t *testing.T) {
 		"compact": reflect.TypeFor[compactResult](), "backup, publish": reflect.TypeFor[copyResult](), "repair": reflect.TypeFor[repairResult](),
 		"bucket merge": reflect.TypeFor[mergeResult](), "bucket stat": reflect.TypeFor[statResult](), "bucket stat types": reflect.TypeFor[typeStat](),
 		"bucket dump": reflect.TypeFor[dumpedRecord](), "version": reflect.TypeFor[versionResult](), "export": reflect.TypeFor[exportResult](),
-		"row": reflect.TypeFor[query.Row](), "page": reflect.TypeFor[query.Page](),
+		"row": reflect.TypeFor[query.Row](), "page": reflect.TypeFor[query.Page](), "header": reflect.TypeFor[query.Header](),
+		"stats": reflect.TypeFor[query.Stats](), "stats group": reflect.TypeFor[query.Group](), "tally": reflect.TypeFor[query.Tally](),
 	} {
 		for field := range result.Fields() {
 			if name := field.Tag.Get("json"); name != "" && name != "-" {

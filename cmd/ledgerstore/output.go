@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -13,13 +12,13 @@ import (
 	"strings"
 	"sync/atomic"
 	"text/tabwriter"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/dustin/go-humanize"
+	"golang.org/x/term"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/disk"
+	"github.com/ledgerstore/ledgerstore/internal/edge/table"
 )
 
 // A result is what a command prints: itself as JSON, or its text for people. Its JSON fields are a promise to users.
@@ -33,9 +32,9 @@ func (a *app) print(r result) error {
 	if a.json {
 		return newJSONEncoder(a.stdout).Encode(r)
 	}
-	table := newTable(a.stdout)
-	r.text(table)
-	return table.Flush()
+	columns := newTable(a.stdout)
+	r.text(columns)
+	return columns.Flush()
 }
 
 func newJSONEncoder(w io.Writer) *json.Encoder {
@@ -102,22 +101,20 @@ func count(n int64, singular, plural string) string {
 	return humanize.Comma(n) + " " + plural
 }
 
-// printable escapes whatever could move a terminal's cursor or hide text, since ledgers and archives are strangers' text.
-func printable(text string) string {
-	var out strings.Builder
-	for len(text) > 0 {
-		r, width := utf8.DecodeRuneInString(text)
-		switch {
-		case r == utf8.RuneError && width == 1:
-			fmt.Fprintf(&out, `\x%02x`, text[0])
-		case unicode.IsPrint(r):
-			out.WriteRune(r)
-		default:
-			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		}
-		text = text[width:]
+// printable escapes text from a ledger or an archive, which strangers have written.
+func printable(text string) string { return table.Printable(text) }
+
+// width returns the number of columns that results must fit: $COLUMNS, or the terminal's, or 0 for any number.
+func (a *app) width() int {
+	const narrowest = 20
+	columns, _ := strconv.Atoi(os.Getenv("COLUMNS"))
+	if file, isFile := a.stdout.(*os.File); isFile && columns <= 0 {
+		columns, _, _ = term.GetSize(int(file.Fd()))
 	}
-	return out.String()
+	if columns <= 0 {
+		return 0
+	}
+	return max(columns, narrowest)
 }
 
 func printableLines(text string) string {

@@ -14,30 +14,29 @@ import (
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
-// withSnapshot runs work on the store's last ledger.
-func (a *app) withSnapshot(work func(*store.Snapshot) error) error {
+// withSource runs work against the server, or on the store's last ledger if there is no server.
+func (a *app) withSource(server *client.Client, work func(query.Source) error) error {
+	if server != nil {
+		defer server.Close()
+		return asUsage(work(server))
+	}
 	return a.reading(func(s *store.Store) error {
 		snapshot, err := s.Snapshot()
 		if err != nil {
 			return err
 		}
 		defer snapshot.Close()
-		return work(snapshot)
+		return asUsage(work(query.Local{Snapshot: snapshot}))
 	})
 }
 
-// ask runs work against the server, or the local store if there is none, and ends the output that work began.
-func (a *app) ask(client *client.Client, out *rowPrinter, work func(query.Source) error) (err error) {
-	if client != nil {
-		defer client.Close()
-		err = work(client)
-	} else {
-		err = a.withSnapshot(func(snapshot *store.Snapshot) error { return work(query.Local{Snapshot: snapshot}) })
-	}
+// ask is withSource for work that prints rows. It ends the output that work began.
+func (a *app) ask(server *client.Client, out *rowPrinter, work func(query.Source) error) error {
+	err := a.withSource(server, work)
 	if a.progress.finish(); err == nil {
-		out.footer()
+		err = out.footer()
 	}
-	return cmp.Or(asUsage(err), out.flush())
+	return cmp.Or(err, out.flush())
 }
 
 func asUsage(err error) error {

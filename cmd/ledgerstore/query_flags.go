@@ -6,11 +6,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/edge/client"
-	"github.com/ledgerstore/ledgerstore/internal/edge/query"
-	"github.com/ledgerstore/ledgerstore/store"
 )
 
 // A parsedFlag hands its parsed value to a function.
@@ -58,15 +55,4 @@ func addServerFlag(cmd *cobra.Command, target **client.Client) {
 func addListenFlag(cmd *cobra.Command, address *string) {
 	flag := newFlag("address", client.ParseAddress, func(parsed string) { *address = parsed })
 	cmd.Flags().Var(flag, "listen", "answer queries at this port on loopback, or at HOST:PORT; port 0 picks a free one")
-}
-
-// addFilterFlags adds the filters that scan and export share.
-func addFilterFlags(cmd *cobra.Command, filter *store.Filter) {
-	types := newFlag("type", query.ParseTypes, func(types []xdr.LedgerEntryType) { filter.Types = append(filter.Types, types...) })
-	cmd.Flags().Var(types, "type", "only these types, separated by commas: "+strings.Join(query.TypeNames(), ", "))
-	_ = cmd.Flags().SetAnnotation("type", repeatable, nil)
-	cmd.Flags().Var(pointerFlag("G...", query.ParseAccount, &filter.Account), "account", "only this account, with its trust lines, offers and data")
-	cmd.Flags().Var(pointerFlag("C...", query.ParseContract, &filter.Contract), "contract", "only this contract's storage, its instance included")
-	cmd.MarkFlagsMutuallyExclusive("account", "contract")
-	_ = cmd.RegisterFlagCompletionFunc("type", cobra.FixedCompletions(query.TypeNames(), cobra.ShellCompDirectiveNoFileComp))
 }

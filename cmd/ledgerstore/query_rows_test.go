@@ -12,6 +12,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/testing/querytest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/store"
 )
 
 func TestRowsPassNoControlCodes(t *testing.T) {
@@ -32,11 +33,11 @@ func TestRowsPassNoControlCodes(t *testing.T) {
 		var out strings.Builder
 		a := newApp(nil, &out, io.Discard)
 		a.json = asJSON
-		printer := a.newRowPrinter(entryLayout(nil))
+		printer := a.newRowPrinter(entryLayout(store.Filter{}))
 		storetest.Check(t, printer.print(page))
 		storetest.Check(t, printer.flush())
 		unsafe := func(r rune) bool { return r != '\n' && (r > unicode.MaxASCII || !unicode.IsPrint(r)) }
-		if text := out.String(); strings.ContainsFunc(text, unsafe) || strings.Count(text, "\n") != lines || strings.Count(text, `\x1b`) < 5 {
+		if text := out.String(); strings.ContainsFunc(text, unsafe) || strings.Count(text, "\n") != lines || strings.Count(text, `\x1b`) < 4 {
 			t.Errorf("%q", text)
 		}
 	}

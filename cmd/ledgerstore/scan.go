@@ -4,18 +4,26 @@ import "github.com/spf13/cobra"
 
 func (a *app) scanCommand() *cobra.Command {
 	var flags listFlags
+	var filters filterFlags
 	cmd := &cobra.Command{
-		Use:   "scan",
+		Use:   "scan [C... | G...]",
 		Short: "List entries by type, account or contract",
-		Long:  "List entries in key order, archived ones included, each with its status and TTL.",
-		Example: `  ledgerstore scan --contract CDZFVEBB57T3GIMEEN5JITCNF25WF2KQZBTUBTXZDPOANKAP7Z4X5UDB
+		Long: `List entries in key order, archived ones included, each with its status and TTL.
+
+An address is short for --contract or --account. For a spreadsheet, use export --format csv.`,
+		Example: `  ledgerstore scan CDZFVEBB57T3GIMEEN5JITCNF25WF2KQZBTUBTXZDPOANKAP7Z4X5UDB
   ledgerstore scan --type contract_code --limit 100 --json`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.list(cmd.Context(), flags, a.newRowPrinter(entryLayout(flags.Contract)))
+		RunE: func(cmd *cobra.Command, args []string) error {
+			filter, err := a.filter(filters, args)
+			if err != nil {
+				return err
+			}
+			filter.After = flags.After
+			flags.Filter = filter
+			return a.list(cmd.Context(), flags, a.newRowPrinter(entryLayout(filter)))
 		},
 	}
-	addFilterFlags(cmd, &flags.Filter)
+	filters.register(cmd)
 	flags.register(cmd)
 	return cmd
 }

@@ -99,8 +99,10 @@ func (h *Handler) routes() map[string]http.Handler {
 		"/getledgerentryraw": h.admit("getledgerentryraw", h.lookups, refuseAsCore, h.coreRoute(h.getLedgerEntryRaw)),
 		"/info":              h.admit("info", h.lookups, refuseInJSON, h.ownRoute(h.parseInfo)),
 		"/get":               h.admit("get", h.lookups, refuseInJSON, h.ownRoute(parseGet)),
+		"/header":            h.admit("header", h.lookups, refuseInJSON, h.ownRoute(parseHeader)),
 		"/scan":              h.admit("scan", h.listings, refuseInJSON, h.ownRoute(parseScan)),
 		"/expiring":          h.admit("expiring", h.listings, refuseInJSON, h.ownRoute(parseExpiring)),
+		"/tally":             h.admit("tally", h.listings, refuseInJSON, h.ownRoute(parseTally)),
 		"GET /metrics":       h.metrics.handler,
 	}
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
+	"github.com/ledgerstore/ledgerstore/store"
 )
 
 const (
@@ -83,30 +84,40 @@ func (c *Client) Get(ctx context.Context, keys []xdr.LedgerKeyView) (query.Page,
 
 // List implements query.Source.
 func (c *Client) List(ctx context.Context, listing query.Listing, limit int) (page query.Page, err error) {
-	route, form := "scan", url.Values{"limit": {strconv.Itoa(limit)}}
+	form, err := filterForm(listing.Filter)
+	if err != nil {
+		return page, err
+	}
+	form.Set("limit", strconv.Itoa(limit))
+	route := "scan"
 	if expiry := listing.Expiry; expiry != nil {
 		route = "expiring"
 		form.Set("within", fmt.Sprint(expiry.Within))
 		form.Set("extendTo", fmt.Sprint(expiry.ExtendTo))
 	}
-	for _, t := range listing.Types {
+	err = c.ask(ctx, route, form, &page, &page.Ledger)
+	return page, err
+}
+
+func filterForm(filter store.Filter) (url.Values, error) {
+	form := url.Values{}
+	for _, t := range filter.Types {
 		form.Add("type", ledgerkey.TypeName(t))
 	}
-	if listing.Account != nil {
-		form.Set("account", listing.Account.Address())
+	if filter.Account != nil {
+		form.Set("account", filter.Account.Address())
 	}
-	if listing.Contract != nil {
-		form.Set("contract", strkey.MustEncode(strkey.VersionByteContract, listing.Contract[:]))
+	if filter.Contract != nil {
+		form.Set("contract", strkey.MustEncode(strkey.VersionByteContract, filter.Contract[:]))
 	}
-	if listing.After != nil {
-		cursor, err := rawxdr.Append(nil, listing.After)
+	if filter.After != nil {
+		cursor, err := rawxdr.Append(nil, filter.After)
 		if err != nil {
-			return query.Page{}, err
+			return nil, err
 		}
 		form.Set("cursor", base64.StdEncoding.EncodeToString(cursor))
 	}
-	err = c.ask(ctx, route, form, &page, &page.Ledger)
-	return page, err
+	return form, nil
 }
 
 // Info describes the server's ledger and store.

@@ -18,16 +18,48 @@ func (d *describer) brief(value rawxdr.Value) string {
 	return shorten(w.String(), briefLength)
 }
 
-// A briefWriter writes contract values until it has more than can be shown.
+// whole puts all of a contract's value on one line, in the form that parseStorageKey reads.
+func (d *describer) whole(value rawxdr.Value) string {
+	w := briefWriter{describer: d, whole: true}
+	w.value(value)
+	return w.String()
+}
+
+// A briefWriter writes contract values on one line.
 type briefWriter struct {
 	strings.Builder
 	*describer
+	// whole makes it write everything, and use typed JSON for what its short forms cannot tell apart.
+	// Otherwise it stops once it has more than can be shown.
+	whole bool
 }
 
-func (w *briefWriter) full() bool { return w.Len() > briefLength*utf8.UTFMax }
+func (w *briefWriter) full() bool { return !w.whole && w.Len() > briefLength*utf8.UTFMax }
+
+// hasShortForm reports whether a value can be read back from its short form.
+func (w *briefWriter) hasShortForm(t xdr.ScValType, body rawxdr.Value) bool {
+	switch t {
+	case xdr.ScValTypeScvError, xdr.ScValTypeScvContractInstance, xdr.ScValTypeScvExecutableTag:
+		return false
+	case xdr.ScValTypeScvSymbol:
+		return isPlainSymbol(string(w.bytes(body)))
+	case xdr.ScValTypeScvVec, xdr.ScValTypeScvMap:
+		for range body.Items() {
+			return true
+		}
+		return false
+	default:
+		return true
+	}
+}
 
 func (w *briefWriter) value(value rawxdr.Value) {
-	switch t, v := w.arm(value); xdr.ScValType(t) {
+	t, v := w.arm(value)
+	if w.whole && !w.hasShortForm(xdr.ScValType(t), v) {
+		w.WriteString(w.text(value))
+		return
+	}
+	switch xdr.ScValType(t) {
 	case xdr.ScValTypeScvVoid:
 		w.WriteString("(void)")
 	case xdr.ScValTypeScvLedgerKeyContractInstance:

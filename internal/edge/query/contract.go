@@ -21,7 +21,7 @@ func contractItems(snapshot *store.Snapshot, contract xdr.ContractId, after *xdr
 	if err := checkContract(snapshot, contract); err != nil {
 		return nil, err
 	}
-	code, err := codeOf(snapshot, contract)
+	code, err := codeOf(snapshot.LookupRaw, contract)
 	if err != nil {
 		return nil, err
 	}
@@ -73,8 +73,8 @@ func checkContract(snapshot *store.Snapshot, contract xdr.ContractId) error {
 }
 
 // codeOf follows a contract's instance to its Wasm, by way of another contract's entry if the instance refers to one.
-func codeOf(snapshot *store.Snapshot, contract xdr.ContractId) (code []store.RawItem, err error) {
-	item, err := snapshot.LookupRaw(instanceKey(contract))
+func codeOf(lookup func(xdr.LedgerKeyView) (store.RawItem, error), contract xdr.ContractId) (code []store.RawItem, err error) {
+	item, err := lookup(instanceKey(contract))
 	if err != nil || item.Status == store.Absent {
 		return nil, err
 	}
@@ -84,7 +84,7 @@ func codeOf(snapshot *store.Snapshot, contract xdr.ContractId) (code []store.Raw
 	owner, ownerErr := executable.Field("ExternalRef", "ExecutableOwner").Raw()
 	tag, tagErr := executable.Field("ExternalRef", "Tag").Raw()
 	if cmp.Or(ownerErr, tagErr) == nil {
-		item, err = snapshot.LookupRaw(persistentKey(owner, tagged(xdr.ScValTypeScvExecutableTag, tag)))
+		item, err = lookup(persistentKey(owner, tagged(xdr.ScValTypeScvExecutableTag, tag)))
 		if err != nil || item.Status == store.Absent {
 			return nil, err
 		}
@@ -94,11 +94,20 @@ func codeOf(snapshot *store.Snapshot, contract xdr.ContractId) (code []store.Raw
 	if len(hash) != len(xdr.Hash{}) {
 		return code, nil
 	}
-	item, err = snapshot.LookupRaw(tagged(xdr.LedgerEntryTypeContractCode, hash))
+	item, err = lookup(tagged(xdr.LedgerEntryTypeContractCode, hash))
 	if err != nil || item.Status == store.Absent {
 		return code, err
 	}
 	return append(code, item), nil
+}
+
+// isStorageOf reports whether a key is that of a contract's storage or instance.
+func isStorageOf(contract xdr.ContractId, key []byte) bool {
+	return bytes.HasPrefix(key, tagged(xdr.LedgerEntryTypeContractData, contractAddress(contract)))
+}
+
+func contractAddress(contract xdr.ContractId) []byte {
+	return tagged(xdr.ScAddressTypeScAddressTypeContract, contract[:])
 }
 
 func storedValue(item store.RawItem) rawxdr.Value {
@@ -106,7 +115,7 @@ func storedValue(item store.RawItem) rawxdr.Value {
 }
 
 func instanceKey(contract xdr.ContractId) xdr.LedgerKeyView {
-	return persistentKey(tagged(xdr.ScAddressTypeScAddressTypeContract, contract[:]), tagged(xdr.ScValTypeScvLedgerKeyContractInstance))
+	return persistentKey(contractAddress(contract), tagged(xdr.ScValTypeScvLedgerKeyContractInstance))
 }
 
 // persistentKey takes the XDR of an address and of a value.

@@ -3,7 +3,9 @@ package query
 import (
 	"bytes"
 	"cmp"
+	"encoding/base64"
 	"fmt"
+	"math/big"
 	"strconv"
 	"strings"
 
@@ -15,26 +17,20 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/edge/xdrjson"
 )
 
-// briefLength leaves room for an address inside a vector, the usual key of a balance.
+// briefLength is how much of a value a table shows. It has room for an address inside a vector.
 const briefLength = 80
 
 // A Description is a row in words. They hold text from the ledger, so escape them before they reach a terminal.
+// Name is whole, and ParseName reads it back. Value may be cut short.
 type Description struct{ Type, Name, Value string }
 
 // Describe puts a row briefly. It leaves out the address of the contract that a listing is of, if there is one.
 func Describe(row Row, listed *xdr.ContractId) (Description, error) {
-	ordered, err := ledgerkey.AppendKey(nil, row.Key)
-	if err != nil {
+	if err := keyType.Check(row.Key); err != nil {
 		return Description{}, err
 	}
 	var d describer
-	_, key := d.arm(keyType.At(row.Key))
-	description := Description{Type: ledgerkey.TypeName(ledgerkey.Type(ordered))}
-	if ledgerkey.Type(ordered) == xdr.LedgerEntryTypeContractData {
-		description.Name = d.storageKey(ordered, key, listed)
-	} else {
-		description.Name = d.key(ledgerkey.Type(ordered), key)
-	}
+	description := Description{Type: ledgerkey.TypeName(row.Type()), Name: d.name(row, listed)}
 	if row.Entry != nil {
 		description.Value = d.data(entryType.At(row.Entry).Field("Data"))
 	}
@@ -44,33 +40,47 @@ func Describe(row Row, listed *xdr.ContractId) (Description, error) {
 // A describer puts values into words and keeps the first error, so that the wording need not check for any.
 type describer struct{ err error }
 
-func (d *describer) storageKey(ordered []byte, key rawxdr.Value, listed *xdr.ContractId) string {
-	name := d.brief(key.Field("Key"))
-	if ledgerkey.IsTemporary(ordered) {
-		name += " (temporary)"
+// name falls back on base64 for the rare key whose words would not read back as that key.
+func (d *describer) name(row Row, listed *xdr.ContractId) string {
+	_, key := d.arm(keyType.At(row.Key))
+	// Every key starts with an address, a hash or a setting's name.
+	name, readable := d.text(key.Field(key.Shape().Fields[0].Name)), true
+	switch row.Type() {
+	case xdr.LedgerEntryTypeTrustline:
+		asset := d.asset(key.Field("Asset"))
+		parsed, err := parseTrustLineAsset(asset)
+		name, readable = name+" "+asset, err == nil && bytes.HasSuffix(row.Key, parsed)
+	case xdr.LedgerEntryTypeOffer:
+		name += " " + d.text(key.Field("OfferId"))
+	case xdr.LedgerEntryTypeData:
+		name += " " + strconv.Quote(string(d.bytes(key.Field("DataName"))))
+		readable = !isListOfKeys(wordsOf(name))
+	case xdr.LedgerEntryTypeContractData:
+		name, readable = d.storageName(name, key, listed != nil && isStorageOf(*listed, row.Key))
 	}
-	if listed != nil && bytes.HasPrefix(ordered, ledgerkey.ContractPrefix(*listed)) {
-		return name
+	if !readable {
+		return base64.StdEncoding.EncodeToString(row.Key)
 	}
-	return d.text(key.Field("Contract")) + " " + name
+	return name
 }
 
-func (d *describer) key(t xdr.LedgerEntryType, key rawxdr.Value) string {
-	if d.err != nil {
-		return ""
+func (d *describer) storageName(owner string, key rawxdr.Value, ownerIsKnown bool) (name string, readable bool) {
+	name = d.whole(key.Field("Key"))
+	if strings.Count(name, "[")+strings.Count(name, "{") > maxKeyDepth {
+		if _, err := parseStorageKey(nil, name); err != nil {
+			return "", false
+		}
 	}
-	// Every key starts with an address, a hash or a setting's name.
-	first := d.text(key.Field(key.Shape().Fields[0].Name))
-	switch t {
-	case xdr.LedgerEntryTypeTrustline:
-		return first + " " + d.asset(key.Field("Asset"))
-	case xdr.LedgerEntryTypeOffer:
-		return first + " " + d.text(key.Field("OfferId"))
-	case xdr.LedgerEntryTypeData:
-		return fmt.Sprintf("%s %q", first, d.bytes(key.Field("DataName")))
-	default:
-		return first
+	switch durability, _ := d.arm(key.Field("Durability")); {
+	case xdr.ContractDataDurability(durability) == xdr.ContractDataDurabilityTemporary:
+		name += " " + temporaryMark
+	case !ownerIsKnown && (!strings.HasPrefix(owner, "C") || isListOfKeys(wordsOf(name))):
+		name += " " + persistentMark // without it, this would name an offer, say, or two entries
 	}
+	if ownerIsKnown {
+		return name, len(name) <= maxNameSize
+	}
+	return owner + " " + name, len(owner)+len(name) < maxNameSize && !isListOfKeys(wordsOf(name))
 }
 
 func (d *describer) data(data rawxdr.Value) string {
@@ -80,8 +90,8 @@ func (d *describer) data(data rawxdr.Value) string {
 	case xdr.LedgerEntryTypeTrustline:
 		return d.amount(v.Field("Balance"))
 	case xdr.LedgerEntryTypeOffer:
-		return fmt.Sprintf("%s %s for %s at %s/%s", d.amount(v.Field("Amount")), d.code(v.Field("Selling")), d.code(v.Field("Buying")),
-			d.text(v.Field("Price", "N")), d.text(v.Field("Price", "D")))
+		return fmt.Sprintf("%s %s for %s at %s", d.amount(v.Field("Amount")), d.code(v.Field("Selling")), d.code(v.Field("Buying")),
+			d.price(v.Field("Price")))
 	case xdr.LedgerEntryTypeData:
 		return shorten(strconv.Quote(string(d.bytes(v.Field("DataValue")))), briefLength)
 	case xdr.LedgerEntryTypeClaimableBalance:
@@ -104,13 +114,13 @@ func (d *describer) data(data rawxdr.Value) string {
 	}
 }
 
-// asset names what a trust line holds.
+// asset names an asset, or what a trust line holds: CODE:ISSUER, a pool's address, or native.
 func (d *describer) asset(asset rawxdr.Value) string {
 	switch t, v := d.arm(asset); xdr.AssetType(t) {
 	case xdr.AssetTypeAssetTypeCreditAlphanum4, xdr.AssetTypeAssetTypeCreditAlphanum12:
 		return d.code(asset) + ":" + d.text(v.Field("Issuer"))
 	case xdr.AssetTypeAssetTypePoolShare:
-		return fmt.Sprintf("pool %x", d.bytes(v))
+		return d.text(v)
 	default:
 		return d.text(asset)
 	}
@@ -124,10 +134,25 @@ func (d *describer) code(asset rawxdr.Value) string {
 	return strings.TrimRight(string(d.bytes(v.Field("AssetCode"))), "\x00")
 }
 
-func (d *describer) amount(v rawxdr.Value) string {
-	stroops, err := v.Int()
+func (d *describer) amount(v rawxdr.Value) string { return amount.StringFromInt64(d.integer(v)) }
+
+// price has seven decimals as an amount does, and more if it is so small that those would show too few digits.
+func (d *describer) price(price rawxdr.Value) string {
+	n, denominator := d.integer(price.Field("N")), d.integer(price.Field("D"))
+	if denominator == 0 {
+		return fmt.Sprint(n, "/0")
+	}
+	decimals := 7
+	for scaled := n * 10_000; scaled > 0 && scaled < denominator; scaled *= 10 {
+		decimals++
+	}
+	return big.NewRat(n, denominator).FloatString(decimals)
+}
+
+func (d *describer) integer(v rawxdr.Value) int64 {
+	n, err := v.Int()
 	d.err = cmp.Or(d.err, err)
-	return amount.StringFromInt64(stroops)
+	return n
 }
 
 func (d *describer) text(v rawxdr.Value) string {

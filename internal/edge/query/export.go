@@ -20,12 +20,41 @@ import (
 const exportBuffer = 256 << 10
 
 // An Exporter streams the entries that a filter picks, in key order, and returns their number.
-type Exporter func(ctx context.Context, out io.Writer, snapshot *store.Snapshot, filter store.Filter) (int64, error)
+type Exporter func(ctx context.Context, out io.Writer, source Source, filter store.Filter) (int64, error)
+
+// itemsOf yields the entries of both lists that a filter picks. An item's bytes are valid until the next one.
+// It reads a local snapshot directly, which saves making rows.
+func itemsOf(ctx context.Context, source Source, filter store.Filter) iter.Seq2[store.RawItem, error] {
+	if local, ok := source.(Local); ok {
+		return local.Snapshot.ScanRawItems(filter)
+	}
+	return func(yield func(store.RawItem, error) bool) {
+		for row, err := range rowsOf(ctx, source, Listing{Filter: filter}) {
+			if !yield(row.item(), err) {
+				return
+			}
+		}
+	}
+}
+
+// liveEntriesOf is itemsOf for the live list alone, without the cost of reading TTLs.
+func liveEntriesOf(ctx context.Context, source Source, filter store.Filter) iter.Seq2[xdr.LedgerEntryView, error] {
+	if local, ok := source.(Local); ok {
+		return local.Snapshot.ScanRaw(filter)
+	}
+	return func(yield func(xdr.LedgerEntryView, error) bool) {
+		for item, err := range itemsOf(ctx, source, filter) {
+			if item.Status != store.Archived && !yield(item.Entry, err) {
+				return
+			}
+		}
+	}
+}
 
 // ExportXDR is the Exporter of the live list's entries, each with its record mark.
-func ExportXDR(ctx context.Context, out io.Writer, snapshot *store.Snapshot, filter store.Filter) (n int64, err error) {
+func ExportXDR(ctx context.Context, out io.Writer, source Source, filter store.Filter) (n int64, err error) {
 	buffered := bufio.NewWriterSize(out, exportBuffer)
-	for entry, err := range snapshot.ScanRaw(filter) {
+	for entry, err := range liveEntriesOf(ctx, source, filter) {
 		if err = cmp.Or(err, context.Cause(ctx)); err == nil {
 			_, err = buffered.Write(record.Append(buffered.AvailableBuffer(), entry))
 		}
@@ -37,20 +66,22 @@ func ExportXDR(ctx context.Context, out io.Writer, snapshot *store.Snapshot, fil
 	return n, buffered.Flush()
 }
 
-// ExportJSON is the Exporter of a scan's rows, one a line. Unlike the others it includes the hot archive.
-func ExportJSON(ctx context.Context, out io.Writer, snapshot *store.Snapshot, filter store.Filter) (n int64, err error) {
+// ExportJSON is the Exporter of a scan's rows, one a line. It includes the hot archive.
+func ExportJSON(ctx context.Context, out io.Writer, source Source, filter store.Filter) (n int64, err error) {
+	header, err := source.Header(ctx)
+	if err != nil {
+		return 0, err
+	}
 	buffered := bufio.NewWriterSize(out, exportBuffer)
-	var row Row
 	var key, line []byte
-	for item, err := range snapshot.ScanRawItems(filter) {
+	for item, err := range itemsOf(ctx, source, filter) {
 		if err = cmp.Or(err, context.Cause(ctx)); err == nil {
 			key, err = ledgerkey.AppendRawKey(key[:0], item.Entry)
 		}
 		if err == nil {
-			err = row.fill(snapshot.Sequence(), key, item)
+			line, err = appendRowLine(buffered.AvailableBuffer(), header.Ledger, key, item)
 		}
 		if err == nil {
-			line = row.appendLine(line[:0])
 			_, err = buffered.Write(line)
 		}
 		if err != nil {
@@ -62,11 +93,15 @@ func ExportJSON(ctx context.Context, out io.Writer, snapshot *store.Snapshot, fi
 }
 
 // ExportBucket is the Exporter of the live list's entries as one bucket of LIVE records.
-func ExportBucket(ctx context.Context, out io.Writer, snapshot *store.Snapshot, filter store.Filter) (int64, error) {
-	records := &liveRecords{metadata: protocol.BucketMetadata(snapshot.Protocol(), xdr.BucketListTypeLive)}
-	records.next, records.stop = iter.Pull2(snapshot.ScanRaw(filter))
+func ExportBucket(ctx context.Context, out io.Writer, source Source, filter store.Filter) (int64, error) {
+	header, err := source.Header(ctx)
+	if err != nil {
+		return 0, err
+	}
+	records := &liveRecords{metadata: protocol.BucketMetadata(header.Protocol, xdr.BucketListTypeLive)}
+	records.next, records.stop = iter.Pull2(liveEntriesOf(ctx, source, filter))
 	defer records.Close()
-	_, err := buckets.Write(ctx, out, records)
+	_, err = buckets.Write(ctx, out, records)
 	return records.count, err
 }
 

@@ -31,12 +31,12 @@ func TestExportsHashToTheModelsState(t *testing.T) {
 			storetest.Check(t, err)
 			source := local(t, n)
 			var flat, bucket bytes.Buffer
-			entries, err := query.ExportXDR(t.Context(), &flat, source.Snapshot, store.Filter{})
+			entries, err := query.ExportXDR(t.Context(), &flat, source, store.Filter{})
 			storetest.Check(t, err)
 			if got := fmt.Sprintf("%x", sha256.Sum256(flat.Bytes())); got != stream.StateSHA256 {
 				t.Errorf("the state hashes to %s, want %s", got, stream.StateSHA256)
 			}
-			records, err := query.ExportBucket(t.Context(), &bucket, source.Snapshot, store.Filter{})
+			records, err := query.ExportBucket(t.Context(), &bucket, source, store.Filter{})
 			if err != nil || records != entries || !bytes.Equal(liveEntries(t, &bucket, source.Snapshot.Protocol()), flat.Bytes()) {
 				t.Errorf("the bucket's %d records are not the %d entries: %v", records, entries, err)
 			}
@@ -49,7 +49,7 @@ func TestExportsHashToTheModelsState(t *testing.T) {
 					t.Fatalf("%s is described as %q, %v", row.EntryJSON, d, err)
 				}
 			}
-			if _, err := query.ExportJSON(t.Context(), &lines, source.Snapshot, store.Filter{}); err != nil || !bytes.Equal(lines.Bytes(), encoded.Bytes()) {
+			if _, err := query.ExportJSON(t.Context(), &lines, source, store.Filter{}); err != nil || !bytes.Equal(lines.Bytes(), encoded.Bytes()) {
 				t.Errorf("the JSON export is not the scan's rows: %v", err)
 			}
 		})

@@ -1,7 +1,6 @@
 package query
 
 import (
-	"encoding/base32"
 	"encoding/base64"
 	"regexp"
 	"slices"
@@ -20,11 +19,9 @@ import (
 // maxKeySize is far above the networks' own limit of 250 bytes.
 const maxKeySize = 64 << 10
 
-const keyForms = "give a base64 LedgerKey, a G... account or a C... contract"
-
 var (
 	// No key's base64 starts like an address, since its first bytes are zero.
-	addressLike = regexp.MustCompile(`^(?i)[GCMW][A-Z0-9]{40,80}$`)
+	addressLike = regexp.MustCompile(`^(?i)[GCMWBL][A-Z0-9]{40,80}$`)
 	secretLike  = regexp.MustCompile(`(?i)(^|[^A-Z0-9+/])S[A-Z2-7]{50,}`)
 	hashLike    = regexp.MustCompile(`^[[:xdigit:]]{64}$`)
 
@@ -47,31 +44,20 @@ func DecodeKey(text string) (xdr.LedgerKeyView, error) {
 	return raw, nil
 }
 
-// ParseKey reads a key as people give it: in base64, as an account's address, or as a contract's for its instance.
-// Its errors are ErrInvalid and name the fix.
+// ParseKey reads a Name that needs no search of the ledger. It takes a hash for a Wasm's. Its errors are ErrInvalid and
+// name the fix.
 func ParseKey(text string) (xdr.LedgerKeyView, error) {
-	text = strings.TrimFunc(text, isFiller)
+	name, err := ParseName(text, nil)
 	switch {
-	case hashLike.MatchString(text):
-		return nil, invalid("%s is a hash, which does not say what it names; %s", quote(text), keyForms)
-	case addressLike.MatchString(text) && strings.ContainsAny(text[:1], "CcWw"):
-		contract, err := ParseContract(text)
-		if err != nil {
-			return nil, err
-		}
-		return instanceKey(contract), nil
-	case addressLike.MatchString(text):
-		account, err := ParseAccount(text)
-		if err != nil {
-			return nil, err
-		}
-		return rawxdr.Append(nil, &xdr.LedgerKey{Type: xdr.LedgerEntryTypeAccount, Account: &xdr.LedgerKeyAccount{AccountId: account}})
+	case err != nil:
+		return nil, err
+	case name.storage == nil:
+		return name.keys[0], nil
+	case name.storage.count() == 1:
+		return name.storage.keys()[0], nil
+	default:
+		return nil, invalid("%s does not give the storage key's types and durability; give the key in base64", quote(text))
 	}
-	key, err := DecodeKey(text)
-	if err != nil {
-		return nil, invalid("%s is not a key: %w; %s", quote(text), err, keyForms)
-	}
-	return key, nil
 }
 
 // ParseCursor reads the key after which a listing starts, in the forms of ParseKey.
@@ -107,17 +93,17 @@ func ParseContract(text string) (xdr.ContractId, error) {
 
 // muxedContract returns the contract inside a W... address, which the SDK cannot read.
 func muxedContract(text string) (contract xdr.ContractId, ok bool) {
-	const idSize, checksumSize = 8, 2
 	address := strings.ToUpper(strings.TrimFunc(text, isFiller))
-	plain, err := base32.StdEncoding.WithPadding(base32.NoPadding).DecodeString(address)
-	if err != nil || len(plain) != 1+len(contract)+idSize+checksumSize {
+	raw, err := parseString(addressType, address)
+	if err != nil || address[0] != 'W' {
 		return contract, false
 	}
-	contract = xdr.ContractId(plain[1:])
-	// Writing the address again checks its letter and its checksum.
-	raw := slices.Concat([]byte{0, 0, 0, 5}, plain[1+len(contract):][:idSize], contract[:])
-	written, err := xdrjson.Text(rawxdr.TypeOf[xdr.ScAddress]().At(raw))
-	return contract, err == nil && written == address
+	return xdr.ContractId(raw[len(raw)-len(contract):]), true
+}
+
+// parseString returns the XDR of a value that SEP-51 writes as a string, such as an address or an enum's name.
+func parseString(t *rawxdr.Type, text string) ([]byte, error) {
+	return xdrjson.Parse(t, []byte(strconv.Quote(text)))
 }
 
 func parseAddress(text string, version strkey.VersionByte, kind string, letter byte) (id [32]byte, err error) {
@@ -135,16 +121,23 @@ func parseAddress(text string, version strkey.VersionByte, kind string, letter b
 
 // ParseTypes reads entry types by their SEP-51 names, in any case, with or without hyphens, separated by commas.
 func ParseTypes(text string) (types []xdr.LedgerEntryType, err error) {
-	plain := strings.NewReplacer("_", "", "-", "", " ", "").Replace
 	names := TypeNames()
 	for name := range strings.SplitSeq(text, ",") {
-		i := slices.IndexFunc(names, func(known string) bool { return strings.EqualFold(plain(known), plain(name)) })
+		i := indexOfWord(names, name)
 		if i < 0 {
 			return nil, invalid("%s is not an entry type; use %s", quote(name), strings.Join(names, ", "))
 		}
 		types = append(types, xdr.LedgerEntryType(i))
 	}
 	return types, nil
+}
+
+var dropSeparators = strings.NewReplacer("_", "", "-", "", " ", "")
+
+// indexOfWord finds a name in snake case, whatever case and separators it is given with.
+func indexOfWord(names []string, given string) int {
+	given = dropSeparators.Replace(given)
+	return slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(dropSeparators.Replace(name), given) })
 }
 
 // TypeNames returns the entry types' SEP-51 names.
@@ -155,10 +148,13 @@ func TypeNames() (names []string) {
 	return names
 }
 
-// isFiller reports whether a character is one that editors, shells and JSON put around keys. None occurs inside a key.
+// isFiller reports whether a character is one that editors, shells and JSON put around keys. None occurs inside a
+// name of one word.
 func isFiller(r rune) bool {
-	return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) || strings.ContainsRune("\"'`‘’“”[],;\x1a", r)
+	return isBlank(r) || strings.ContainsRune("\"'`‘’“”[],;", r)
 }
+
+func isBlank(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) || r == '\x1a' }
 
 // quote shows the start of bad input, unless it may be a secret key.
 func quote(text string) string {

@@ -37,6 +37,7 @@ func TestKeyListsAsPeopleSaveThem(t *testing.T) {
 		"joined files":     strings.ReplaceAll(plain, "\n", "\n\ufeff"),
 		"blanks":           "\n \n" + strings.ReplaceAll(plain, "\n", " \t\u00a0\n\n  "),
 		"comments":         "# keys\r" + strings.ReplaceAll(plain, "\n", " # mine\n"),
+		"one line":         strings.ReplaceAll(plain, "\n", " "),
 		"JSON":             `["` + account + `", "` + contract + `",` + "\n\"" + accountKey + `"]`,
 		"lower case":       strings.ToLower(account+"\n"+contract+"\n") + accountKey,
 		"URL-safe":         strings.NewReplacer("/", "_", "=", "").Replace(plain),
@@ -45,7 +46,8 @@ func TestKeyListsAsPeopleSaveThem(t *testing.T) {
 		"UTF-16, no BOM":   utf16(unicode.LittleEndian, unicode.IgnoreBOM),
 		"UTF-16BE, no BOM": utf16(unicode.BigEndian, unicode.IgnoreBOM),
 	} {
-		keys, err := query.ReadKeys(iotest.OneByteReader(strings.NewReader(text)))
+		names, err := query.ReadNames(iotest.OneByteReader(strings.NewReader(text)), nil)
+		keys, _ := query.Resolve(t.Context(), nil, names) // these names need no ledger
 		var got []string
 		for _, key := range keys {
 			got = append(got, base64.StdEncoding.EncodeToString(key))
@@ -61,31 +63,38 @@ func TestBadKeysNameTheLineAndTheFix(t *testing.T) {
 	muxed, err := xdr.MuxedAccountFromAccountId(account, 7)
 	storetest.Check(t, err)
 	for text, want := range map[string]string{
-		"key":                      "give a base64 LedgerKey",
-		"\x1b[2J":                  `"\x1b" is not a key`,
-		account[:55]:               "give the whole address",
-		contract[:55] + "A":        "a character is wrong",
-		instanceKey[:60]:           "not one whole LedgerKey",
-		instanceKey + "AAAA":       "not one whole LedgerKey",
-		muxed.Address():            "use its account, " + account,
-		secret:                     "looks like a secret key",
-		"SECRET=" + secret:         "looks like a secret key",
-		strings.Repeat("c5", 32):   "is a hash",
+		"key":                            "give a base64 LedgerKey",
+		"\x1b[2J":                        `"\x1b" is not a key`,
+		account[:55]:                     "give the whole address",
+		contract[:55] + "A":              "a character is wrong",
+		instanceKey[:60]:                 "not one whole LedgerKey",
+		instanceKey + "AAAA":             "not one whole LedgerKey",
+		muxed.Address():                  "use its account, " + account,
+		secret:                           "looks like a secret key",
+		"SECRET=" + secret:               "looks like a secret key",
+		account + " Alice":               `a data entry's "name" in quotes`,
+		account + " USD:" + account[:55]: "the issuer",
+		contract + ` ["Balance"`:         "it goes wrong at its end",
+		contract + " " + secret:          "looks like a secret key",
+		contract + " " + strings.Repeat("[", 5000) + "x": "at most 80 levels",
+		"B" + account[1:]:          "is not a claimable balance",
+		"{":                        "as jq -c does",
+		`{"account":{"id":"x"}}`:   "account: give an object with the fields account_id",
 		strings.Repeat("A", 1<<17): "at most 65536 bytes",
 		strings.Repeat("A", 2<<20): "give one key a line",
 	} {
-		_, err := query.ReadKeys(strings.NewReader(account + "\r\n\r\n" + text + "\r\n"))
+		_, err := query.ReadNames(strings.NewReader(account+"\r\n\r\n"+text+"\r\n"), nil)
 		if !errors.Is(err, query.ErrInvalid) {
 			t.Fatalf("%.60q: %v", text, err)
 		}
-		if got := err.Error(); !strings.HasPrefix(got, "line 3") || !strings.Contains(got, want) || strings.Contains(got, secret[:20]) || len(got) > 300 {
+		if got := err.Error(); !strings.HasPrefix(got, "line 3") || !strings.Contains(got, want) || strings.Contains(got, secret[:20]) || len(got) > 350 {
 			t.Errorf("%.60q: %.400s", text, got)
 		}
 	}
 }
 
 func TestAFailedReadIsNotAnEmptyList(t *testing.T) {
-	if _, err := query.ReadKeys(iotest.TimeoutReader(iotest.OneByteReader(strings.NewReader(account)))); !errors.Is(err, iotest.ErrTimeout) {
+	if _, err := query.ReadNames(iotest.TimeoutReader(iotest.OneByteReader(strings.NewReader(account))), nil); !errors.Is(err, iotest.ErrTimeout) {
 		t.Errorf("got %v", err)
 	}
 }

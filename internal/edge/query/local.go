@@ -27,8 +27,8 @@ func (l Local) Get(ctx context.Context, keys []xdr.LedgerKeyView) (Page, error) 
 		if err != nil {
 			return page, err
 		}
-		var row Row
-		if err := row.fill(page.Ledger, key, item); err != nil {
+		row, err := newRow(page.Ledger, key, item)
+		if err != nil {
 			return page, err
 		}
 		page.add(row)
@@ -60,8 +60,7 @@ func (l Local) List(ctx context.Context, listing Listing, limit int) (Page, erro
 			return page, err
 		}
 		if selection.wants(item) {
-			var row Row
-			err := row.fill(page.Ledger, last, item)
+			row, err := newRow(page.Ledger, last, item)
 			if err == nil {
 				err = selection.advise(&row, item)
 			}

@@ -61,6 +61,10 @@ type Source interface {
 	Get(ctx context.Context, keys []xdr.LedgerKeyView) (Page, error)
 	// List gives the listing's first rows in key order, at most limit.
 	List(ctx context.Context, listing Listing, limit int) (Page, error)
+	// Header describes the ledger.
+	Header(ctx context.Context) (Header, error)
+	// Tally counts the first of the entries that a filter picks. It uses only the filter's Contract and After.
+	Tally(ctx context.Context, filter store.Filter) (Tally, error)
 }
 
 // Lookups yields the pages that answer all the keys. An error ends the iteration.
@@ -87,6 +91,23 @@ func Pages(ctx context.Context, source Source, listing Listing, size int) iter.S
 			}
 			if !yield(page, err) || err != nil || page.Cursor == nil {
 				return
+			}
+		}
+	}
+}
+
+// rowsOf yields all of a listing's rows. An error ends the iteration.
+func rowsOf(ctx context.Context, source Source, listing Listing) iter.Seq2[Row, error] {
+	return func(yield func(Row, error) bool) {
+		for page, err := range Pages(ctx, source, listing, MaxRows) {
+			if err != nil {
+				yield(Row{}, err)
+				return
+			}
+			for _, row := range page.Rows {
+				if !yield(row, nil) {
+					return
+				}
 			}
 		}
 	}

@@ -1,9 +1,9 @@
 package query
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/json"
-	"slices"
 	"strconv"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
@@ -15,8 +15,10 @@ import (
 
 // Keys and entries stay bytes here, because the SDK's types cannot hold all that the network has.
 var (
-	keyType   = rawxdr.TypeOf[xdr.LedgerKey]()
-	entryType = rawxdr.TypeOf[xdr.LedgerEntry]()
+	keyType     = rawxdr.TypeOf[xdr.LedgerKey]()
+	entryType   = rawxdr.TypeOf[xdr.LedgerEntry]()
+	valueType   = rawxdr.TypeOf[xdr.ScVal]()
+	addressType = rawxdr.TypeOf[xdr.ScAddress]()
 )
 
 // A Row is the answer about one key. Its JSON fields are a promise to users.
@@ -33,41 +35,55 @@ type Row struct {
 	EntryJSON    json.RawMessage `json:"entryJson,omitempty"`
 }
 
-// fill makes r the row of one key. It copies the key and the entry, reusing any memory that r already has.
-func (r *Row) fill(ledger uint32, key []byte, item store.RawItem) (err error) {
-	old := *r
-	*r = Row{Ledger: ledger, Key: append(old.Key[:0], key...), Entry: old.Entry[:0], Status: item.Status.String(), LiveUntil: item.LiveUntil}
-	if r.KeyJSON, err = xdrjson.AppendKey(emptied(old.KeyJSON, key), key); err != nil || item.Status == store.Absent {
-		return err
+// Type returns the type of the row's entry.
+func (r Row) Type() xdr.LedgerEntryType {
+	if arm, _ := keyType.At(r.Key).Arm(); arm != nil {
+		return xdr.LedgerEntryType(arm.Value)
 	}
-	if r.EntryJSON, err = xdrjson.AppendEntry(emptied(old.EntryJSON, item.Entry), item.Entry); err != nil {
-		return err
-	}
-	r.Entry, r.LastModified = append(r.Entry, item.Entry...), new(rawxdr.LastModified(item.Entry))
-	return nil
+	return -1
 }
 
-// emptied returns buf with no contents, and with room for most JSON that raw could have.
-func emptied(buf, raw []byte) []byte { return slices.Grow(buf[:0], 2*len(raw)+256) }
+// item undoes newRow.
+func (r Row) item() store.RawItem {
+	item := store.RawItem{Entry: r.Entry, LiveUntil: r.LiveUntil}
+	for _, status := range []store.Status{store.Live, store.Expired, store.Archived} {
+		if r.Status == status.String() {
+			item.Status = status
+		}
+	}
+	return item
+}
 
-// appendLine appends the JSON of a row just as fill made it, and a newline. It gives what package json would, but
-// several times faster, since it does not parse KeyJSON and EntryJSON again.
-func (r *Row) appendLine(dst []byte) []byte {
-	dst = strconv.AppendUint(append(dst, `{"ledger":`...), uint64(r.Ledger), 10)
-	dst = base64.StdEncoding.AppendEncode(append(dst, `,"key":"`...), r.Key)
-	dst = append(append(append(dst, `","status":"`...), r.Status...), '"')
-	if r.LastModified != nil {
-		dst = strconv.AppendUint(append(dst, `,"lastModifiedLedgerSeq":`...), uint64(*r.LastModified), 10)
+// newRow returns the row of one key. It copies the key and the entry.
+func newRow(ledger uint32, key []byte, item store.RawItem) (r Row, err error) {
+	r = Row{Ledger: ledger, Key: bytes.Clone(key), Status: item.Status.String(), LiveUntil: item.LiveUntil}
+	if r.KeyJSON, err = xdrjson.AppendKey(roomForJSON(key), key); err != nil || item.Status == store.Absent {
+		return r, err
 	}
-	if r.LiveUntil != 0 {
-		dst = strconv.AppendUint(append(dst, `,"liveUntilLedgerSeq":`...), uint64(r.LiveUntil), 10)
+	if r.EntryJSON, err = xdrjson.AppendEntry(roomForJSON(item.Entry), item.Entry); err != nil {
+		return r, err
 	}
-	if len(r.Entry) > 0 {
-		dst = append(base64.StdEncoding.AppendEncode(append(dst, `,"entry":"`...), r.Entry), '"')
+	r.Entry, r.LastModified = bytes.Clone(item.Entry), new(rawxdr.LastModified(item.Entry))
+	return r, nil
+}
+
+// roomForJSON returns an empty buffer that is large enough for most JSON that raw could have.
+func roomForJSON(raw []byte) []byte { return make([]byte, 0, 2*len(raw)+256) }
+
+// appendRowLine appends the line that package json would write for the Row of an entry that exists. It is several
+// times faster, since it writes each part straight into the line.
+func appendRowLine(dst []byte, ledger uint32, key []byte, item store.RawItem) (_ []byte, err error) {
+	dst = strconv.AppendUint(append(dst, `{"ledger":`...), uint64(ledger), 10)
+	dst = base64.StdEncoding.AppendEncode(append(dst, `,"key":"`...), key)
+	dst = append(append(dst, `","status":"`...), item.Status.String()...)
+	dst = strconv.AppendUint(append(dst, `","lastModifiedLedgerSeq":`...), uint64(rawxdr.LastModified(item.Entry)), 10)
+	if item.LiveUntil != 0 {
+		dst = strconv.AppendUint(append(dst, `,"liveUntilLedgerSeq":`...), uint64(item.LiveUntil), 10)
 	}
-	dst = append(append(dst, `,"keyJson":`...), r.KeyJSON...)
-	if len(r.EntryJSON) > 0 {
-		dst = append(append(dst, `,"entryJson":`...), r.EntryJSON...)
+	dst = base64.StdEncoding.AppendEncode(append(dst, `,"entry":"`...), item.Entry)
+	if dst, err = xdrjson.Append(append(dst, `","keyJson":`...), keyType.At(key)); err != nil {
+		return nil, err
 	}
-	return append(dst, "}\n"...)
+	dst, err = xdrjson.Append(append(dst, `,"entryJson":`...), entryType.At(item.Entry))
+	return append(dst, "}\n"...), err
 }

@@ -38,8 +38,8 @@ func (p planner) of(s *rawxdr.Shape) *plan {
 }
 
 func (p planner) build(s *rawxdr.Shape) writeFunc {
-	if write, ok := specialForms[s.GoType]; ok {
-		return write
+	if special, ok := specialForms[s.GoType]; ok {
+		return special.write
 	}
 	switch s.Kind {
 	case rawxdr.Optional:
@@ -106,23 +106,23 @@ func (p planner) object(s *rawxdr.Shape) writeFunc {
 
 // union also writes enums, which look like unions whose arms have no bodies.
 func (p planner) union(s *rawxdr.Shape) writeFunc {
-	type form struct {
+	type armForm struct {
 		before, after string
 		body          *plan // nil if there is none
 	}
-	first, prefix := s.Arms[0].Value, sharedWords(s)
-	forms := make([]form, s.Arms[len(s.Arms)-1].Value-first+1)
-	for _, arm := range s.Arms {
-		name, f := `"`+snakeCase(arm.Name)[len(prefix):]+`"`, &forms[arm.Value-first]
-		switch write, isStrkey := strkeyArms[armOf{s.GoType, arm.Value}]; {
-		case isStrkey && write != nil:
-			f.body = &plan{write}
+	first, names := s.Arms[0].Value, ArmNames(s)
+	forms := make([]armForm, s.Arms[len(s.Arms)-1].Value-first+1)
+	for i, arm := range s.Arms {
+		name, f := `"`+names[i]+`"`, &forms[arm.Value-first]
+		switch letter, isStrkey := strkeyArms[armOf{s.GoType, arm.Value}]; {
+		case isStrkey && letter != bodyIsStrkey:
+			f.body = &plan{strkeyForm(letter).write}
 		case isStrkey:
 			f.body = p.of(arm.Body)
 		case arm.Body == nil:
 			f.before = name
 		default:
-			*f = form{"{" + name + ":", "}", p.of(arm.Body)}
+			*f = armForm{"{" + name + ":", "}", p.of(arm.Body)}
 		}
 	}
 	return func(dst, raw []byte) (out, rest []byte) {

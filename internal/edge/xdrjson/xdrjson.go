@@ -1,8 +1,8 @@
-// Package xdrjson writes XDR as SEP-51 JSON. For ledger entries and keys the result is byte for byte that of the Rust
-// implementation behind stellar-rpc.
+// Package xdrjson writes XDR as SEP-51 JSON, and reads it back. For ledger entries and keys the JSON is byte for byte
+// that of the Rust implementation behind stellar-rpc.
 //
 // It works from the bytes, by the schema of package rawxdr, so it also writes the arms that are newer than the SDK.
-// The output is one line of printable ASCII. All functions are safe for concurrent use, and fail only on invalid XDR.
+// The output is one line of printable ASCII. All functions are safe for concurrent use.
 package xdrjson
 
 import (

@@ -1,0 +1,104 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/edge/client"
+	"github.com/ledgerstore/ledgerstore/internal/edge/query"
+	"github.com/ledgerstore/ledgerstore/store"
+)
+
+func (a *app) statsCommand() *cobra.Command {
+	var server *client.Client
+	var filters filterFlags
+	top := 10
+	cmd := &cobra.Command{
+		Use:   "stats [C...]",
+		Short: "Show what the store holds, its largest contracts, and when they expire",
+		Long: `Count the entries and their bytes by type, list the largest contracts, and chart when contract data and code expire.
+
+It reads the whole state, archived entries included. With a contract, it reads only that contract's storage.`,
+		Example: "  ledgerstore stats\n  ledgerstore stats --top 50 --json",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			filter, err := a.filter(filters, args)
+			if err != nil {
+				return err
+			}
+			if filter.Account != nil {
+				return usagef("stats takes a contract; scan lists an account's entries")
+			}
+			return a.withSource(server, func(source query.Source) error {
+				stats, err := query.ReadStats(cmd.Context(), source, filter.Contract, top, func(entries int64) {
+					a.progress.report(store.Progress{Step: "counting", Done: entries}, "entries")
+				})
+				if err != nil {
+					return err
+				}
+				return a.print(statsResult{stats, a.width()})
+			})
+		},
+	}
+	cmd.Flags().Var(newFlag("number", parseCount(1), func(n uint32) { top = int(n) }), "top", "how many contracts to list (default 10)")
+	cmd.Flags().Var(newFlag("C...", query.ParseContract, func(id xdr.ContractId) { filters.contracts = append(filters.contracts, id) }),
+		"contract", "only this contract's storage, its instance included")
+	addServerFlag(cmd, &server)
+	return cmd
+}
+
+type statsResult struct {
+	query.Stats
+	width int
+}
+
+func (r statsResult) text(w io.Writer) {
+	line := func(g query.Group) string {
+		return fmt.Sprintf("%s\t%11s\t%9s", printable(g.Name), humanize.Comma(g.Entries), size(g.Bytes))
+	}
+	heading := func(name string) { fmt.Fprintf(w, "%s\t%11s\t%9s\n", name, "ENTRIES", "SIZE") }
+
+	var entries, bytes int64
+	for _, group := range r.Types {
+		if group.Entries == 0 {
+			continue
+		}
+		if entries == 0 {
+			heading("TYPE")
+		}
+		fmt.Fprintln(w, line(group))
+		entries, bytes = entries+group.Entries, bytes+group.Bytes
+	}
+	if len(r.Contracts) > 0 {
+		fmt.Fprintln(w)
+		heading("LARGEST CONTRACTS")
+		for _, group := range r.Contracts {
+			fmt.Fprintln(w, line(group))
+		}
+	}
+	var most int64
+	for _, group := range r.Expiry {
+		most = max(most, group.Entries)
+	}
+	if most > 0 {
+		const beforeBar, longestBar = 40, 40
+		full := int64(min(longestBar, max(cmp.Or(r.width, 100)-beforeBar, 1)))
+		fmt.Fprintln(w)
+		heading("EXPIRY")
+		for _, group := range r.Expiry {
+			// Rounding up gives even one entry a mark.
+			bar := strings.Repeat("#", int((max(group.Entries, 0)*full+most-1)/most))
+			fmt.Fprintln(w, strings.TrimSpace(line(group)+"  "+bar))
+		}
+	}
+	if entries > 0 {
+		fmt.Fprintln(w)
+	}
+	fmt.Fprintf(w, "%s (%s) at ledger %d\n", count(entries, "entry", "entries"), size(bytes), r.Ledger)
+}

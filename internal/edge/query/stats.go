@@ -1,0 +1,187 @@
+package query
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/stellar/go-stellar-sdk/strkey"
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
+	"github.com/ledgerstore/ledgerstore/store"
+)
+
+// Stats says what a ledger holds, archived entries included. Its JSON fields are a promise to users.
+type Stats struct {
+	Ledger uint32 `json:"ledger"`
+	// Types has every entry type, in key order.
+	Types []Group `json:"types"`
+	// Contracts has contracts by address, with their storage and instance. Wasm belongs to no one contract.
+	Contracts []Group `json:"contracts"`
+	// Expiry has contract data and code by the time that they have left, the least first.
+	Expiry []Group `json:"expiry"`
+}
+
+// A Group is some entries, with the size of their XDR. Its JSON fields are a promise to users.
+type Group struct {
+	Name    string `json:"name"`
+	Entries int64  `json:"entries"`
+	Bytes   int64  `json:"bytes"`
+}
+
+func (g *Group) add(other Group) {
+	g.Entries += other.Entries
+	g.Bytes += other.Bytes
+}
+
+// A Tally is the Stats of one page of keys. Its Contracts are all those on the page, in key order, so the last one may
+// go on in the next page. Its JSON fields are a promise to users.
+type Tally struct {
+	Stats
+	// Cursor is the key after which the next page starts, and is nil on the last page.
+	Cursor []byte `json:"cursor,omitempty"`
+}
+
+const day = 24 * time.Hour
+
+// expiryGroups follow the two groups of the entries that have no time left.
+var expiryGroups = []struct {
+	name   string
+	within time.Duration
+}{
+	{"within 1 day", day}, {"1 to 7 days", 7 * day}, {"7 to 30 days", 30 * day},
+	{"30 to 90 days", 90 * day}, {"90 to 180 days", 180 * day}, {"later", math.MaxInt64},
+}
+
+func newStats() Stats {
+	stats := Stats{Contracts: []Group{}, Expiry: []Group{{Name: store.Archived.String()}, {Name: store.Expired.String()}}}
+	for _, name := range TypeNames() {
+		stats.Types = append(stats.Types, Group{Name: name})
+	}
+	for _, group := range expiryGroups {
+		stats.Expiry = append(stats.Expiry, Group{Name: group.name})
+	}
+	return stats
+}
+
+// expiryGroup returns an entry's place in Stats.Expiry.
+func expiryGroup(item store.RawItem, ledger uint32, interval time.Duration) int {
+	switch item.Status {
+	case store.Archived:
+		return 0
+	case store.Expired:
+		return 1
+	}
+	i := 0
+	for i+1 < len(expiryGroups) && int64(item.LiveUntil-ledger) > int64(expiryGroups[i].within/interval) {
+		i++
+	}
+	return 2 + i
+}
+
+// Tally implements Source.
+func (l Local) Tally(ctx context.Context, filter store.Filter) (Tally, error) {
+	const entriesPerClockCheck = 256
+	tally := Tally{Stats: newStats()}
+	tally.Ledger = l.Snapshot.Sequence()
+	interval, err := closeInterval(ctx, l)
+	if err != nil {
+		return tally, err
+	}
+	deadline, seen := time.Now().Add(pageTime), 0
+	var key []byte
+	var contract xdr.ContractId
+	for item, err := range l.Snapshot.ScanRawItems(store.Filter{Contract: filter.Contract, After: filter.After}) {
+		if err = cmp.Or(err, context.Cause(ctx)); err == nil {
+			key, err = ledgerkey.AppendRawKey(key[:0], item.Entry)
+		}
+		if err != nil {
+			return tally, err
+		}
+		one, t := Group{Entries: 1, Bytes: int64(len(item.Entry))}, Row{Key: key}.Type()
+		tally.Types[t].add(one)
+		if t == xdr.LedgerEntryTypeContractData || t == xdr.LedgerEntryTypeContractCode {
+			tally.Expiry[expiryGroup(item, tally.Ledger, interval)].add(one)
+		}
+		if id := contractOf(t, key); id != nil {
+			if len(tally.Contracts) == 0 || contract != xdr.ContractId(id) {
+				contract = xdr.ContractId(id)
+				tally.Contracts = append(tally.Contracts, Group{Name: strkey.MustEncode(strkey.VersionByteContract, id)})
+			}
+			tally.Contracts[len(tally.Contracts)-1].add(one)
+		}
+		if seen++; len(tally.Contracts) >= MaxRows || seen%entriesPerClockCheck == 0 && time.Now().After(deadline) {
+			tally.Cursor = key
+			break
+		}
+	}
+	return tally, nil
+}
+
+// contractOf returns the ID of the contract whose storage a key is in, or nil. Accounts have storage too: their nonces.
+func contractOf(t xdr.LedgerEntryType, key []byte) (id []byte) {
+	if t == xdr.LedgerEntryTypeContractData {
+		id, _ = keyType.At(key).Field("ContractData", "Contract", "ContractId").Bytes()
+	}
+	return id
+}
+
+// ReadStats adds up the tallies of the whole state, or of one contract if that is not nil. It keeps the top contracts
+// by bytes, the largest first, and tells progress how many entries it has counted so far.
+func ReadStats(ctx context.Context, source Source, contract *xdr.ContractId, top int, progress func(entries int64)) (Stats, error) {
+	stats, filter := newStats(), store.Filter{Contract: contract}
+	var open Group // the last contract seen, which may have more entries
+	var entries int64
+	for {
+		tally, err := source.Tally(ctx, filter)
+		if err != nil {
+			return stats, err
+		}
+		stats.Ledger = tally.Ledger
+		entries += addGroups(&stats.Types, tally.Types)
+		addGroups(&stats.Expiry, tally.Expiry)
+		for _, group := range tally.Contracts {
+			if group.Name != open.Name {
+				stats.keepLargest(open, top)
+				open = Group{Name: group.Name}
+			}
+			open.add(group)
+		}
+		if tally.Cursor == nil {
+			stats.keepLargest(open, top)
+			return stats, nil
+		}
+		progress(entries)
+		filter.After = new(xdr.LedgerKey)
+		if err := rawxdr.Decode(tally.Cursor, filter.After); err != nil {
+			return stats, err
+		}
+	}
+}
+
+// addGroups adds each of more to the group of the same name, and returns the number of entries added.
+func addGroups(groups *[]Group, more []Group) (entries int64) {
+	for _, group := range more {
+		if i := slices.IndexFunc(*groups, func(g Group) bool { return g.Name == group.Name }); i >= 0 {
+			(*groups)[i].add(group)
+		} else {
+			*groups = append(*groups, group) // from a newer server
+		}
+		entries += group.Entries
+	}
+	return entries
+}
+
+func (s *Stats) keepLargest(contract Group, top int) {
+	if contract.Entries == 0 {
+		return
+	}
+	// Of contracts of one size, the first in key order stays in front.
+	i, _ := slices.BinarySearchFunc(s.Contracts, contract, func(kept, next Group) int { return cmp.Or(cmp.Compare(next.Bytes, kept.Bytes), -1) })
+	s.Contracts = slices.Insert(s.Contracts, i, contract)
+	s.Contracts = s.Contracts[:min(len(s.Contracts), top)]
+}
