@@ -30,23 +30,27 @@ demo:
 	bin/ledgerstore expiring --contract $(CONTRACT) --within 120960 --extend-to 500000 --limit 8
 
 # gotestsum runs `go test`, and ends with each test that was skipped and the reason.
-GO_TEST = .ci/tools test && "$(TOOLS)/test/bin/gotestsum" --format-hide-empty-pkg --
+GO_TEST = "$(TOOLS)/test/bin/gotestsum" --format-hide-empty-pkg --
 
 test:
+	.ci/tools test
 	$(GO_TEST) $(TESTFLAGS) ./...
 
 # Every cut point, injected fault and kill, where `test` takes a seeded sample.
 test-all: export LEDGERSTORE_TEST_ALL = 1
 test-all:
+	.ci/tools test
 	$(GO_TEST) -timeout 60m $(TESTFLAGS) ./...
 
 # Every package runs, so none that starts a goroutine can be missed. -short keeps that affordable.
+# -race is in GOFLAGS so that the programs which tests build get it too.
 # With cgo, Pebble brings in a C library that the store never calls and that is slow to optimize.
 test-race: export CGO_CFLAGS = -O0
 test-race: export CGO_ENABLED = 1
 test-race: export GORACE = atexit_sleep_ms=0
 test-race:
-	$(GO_TEST) -race -short -vet=off $(TESTFLAGS) ./...
+	.ci/tools test
+	GOFLAGS="$$GOFLAGS -race" $(GO_TEST) -short -vet=off $(TESTFLAGS) ./...
 
 test-integration: export PATH := $(TOOLS)/integration/bin:$(PATH)
 test-integration: export NODE_PATH = $(TOOLS)/integration/npm/node_modules

@@ -5,10 +5,8 @@ package main
 import (
 	"testing"
 
-	"github.com/stellar/go-stellar-sdk/network"
-
+	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/testenv"
-	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
 )
 
 func TestS3(t *testing.T)  { checkCloudBucket(t, testenv.StartS3) }
@@ -16,25 +14,25 @@ func TestGCS(t *testing.T) { checkCloudBucket(t, testenv.StartGCS) }
 
 // checkCloudBucket starts a replica from a published checkpoint and keeps it up from a lake.
 func checkCloudBucket(t *testing.T, startServer func(testing.TB) testenv.Bucket) {
-	start := futurenetCheckpoint(t)
+	start, metas := generatedNetwork(t)
 	bucket := startServer(t)
 	bucket.Env.Set(t)
 	primary, replica := importing(t, start, bucket.Env...), newOperator(t, bucket.Env...)
 	archive := bucket.URL + "/archive"
 	replica.start("import", "--archive", archive).wantExit(exitFailed, archive, "root of a history archive")
 	primary.run("publish", "--to", archive)
-	replica.run("import", "--archive", archive, "--network", "futurenet")
+	replica.run("import", "--archive", archive)
 	replica.wantAt(start.Archive, start.Start)
 
 	t.Run("follow", func(t *testing.T) {
 		replica := &operator{t: t, dir: replica.dir, env: replica.env}
-		metas, next := vectors.Records(t, vectors.FuturenetStream(t).File), start.Start+64
-		lake := testenv.Lake{Location: bucket.URL + "/lake", Passphrase: network.FutureNetworkPassphrase, LedgersPerBatch: 8, BatchesPerPartition: 4}
-		lake.Write(t, metas[:32])
+		next := start.Start + 64
+		lake := testenv.Lake{Location: bucket.URL + "/lake", Passphrase: storetest.Passphrase, LedgersPerBatch: 8, BatchesPerPartition: 4}
+		lake.Write(t, metas(start.Start+1, start.Start+32))
 		replica.run("follow", "--from", lake.Location, "--until", decimal(start.Start+32))
 		p := replica.start("follow", "--from", lake.Location, "--until", decimal(next))
 		p.awaitLog("waiting for the lake")
-		lake.Write(t, metas[32:64])
+		lake.Write(t, metas(start.Start+33, next))
 		p.wantExit(0)
 		replica.run("publish", "--to", archive)
 
