@@ -27,9 +27,9 @@ const maxHeld = 4 << 20
 // OpenStoreDir is [OpenDir] for package store, which alone can call it. The Dir holds small merge outputs in memory, up
 // to the given number of bytes in all, so the result of a merge is not durable until it is named in a call to commit.
 //
-// commit applies a batch that names the given buckets and merges, durably on return. It first writes those that are
+// commit has its last argument apply a batch durably. It first writes those of the named buckets and merges that are
 // held, and adds their catalog records to the batch. Until it returns, every [Dir.Sweep] must keep them.
-func OpenStoreDir(fs vfs.FS, path string, db *kv.DB, memory int64) (d *Dir, commit func(*pebble.Batch, []xdr.Hash, []MergeKey) error, err error) {
+func OpenStoreDir(fs vfs.FS, path string, db *kv.DB, memory int64) (d *Dir, commit func(*pebble.Batch, []xdr.Hash, []MergeKey, func(*pebble.Batch) error) error, err error) {
 	if d, err = openDir(fs, path, db, memory); err != nil {
 		return nil, nil, err
 	}
@@ -82,7 +82,7 @@ func (d *Dir) release(b *Bucket) {
 	b.held = nil
 }
 
-func (d *Dir) commit(batch *pebble.Batch, named []xdr.Hash, merges []MergeKey) error {
+func (d *Dir) commit(batch *pebble.Batch, named []xdr.Hash, merges []MergeKey, apply func(*pebble.Batch) error) error {
 	results := d.unrecorded(merges)
 	named = slices.Clone(named)
 	var err error
@@ -105,7 +105,7 @@ func (d *Dir) commit(batch *pebble.Batch, named []xdr.Hash, merges []MergeKey) e
 	if err := d.writeHeld(held); err != nil {
 		return fmt.Errorf("storing buckets: %w", err)
 	}
-	if err := d.catalog.db.Commit(batch, pebble.Sync); err != nil {
+	if err := apply(batch); err != nil {
 		return err
 	}
 

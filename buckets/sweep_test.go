@@ -57,7 +57,7 @@ type dirOnDisk struct {
 	hook  atomic.Pointer[faultfs.Hook]
 
 	db     *kv.DB
-	commit func(*pebble.Batch, []xdr.Hash, []buckets.MergeKey) error
+	commit func(*pebble.Batch, []xdr.Hash, []buckets.MergeKey, func(*pebble.Batch) error) error
 }
 
 func openDirOnDisk(t *testing.T, mem *vfs.MemFS) *dirOnDisk { return openHoldingDir(t, mem, 0) }

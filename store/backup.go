@@ -13,8 +13,10 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
 )
 
-// Backup copies the last committed ledger into a new store in dir, durably on return, and returns its number.
-// Ledgers may close meanwhile. The copy shares no file with the store and is rebuilt from rehashed buckets, so damage
+// Backup copies the last committed ledger and the last checkpoint into a new store in dir, durably on return, and
+// returns the ledger's number. Ledgers may close meanwhile.
+//
+// The copy shares no file with the store and is rebuilt from rehashed buckets, so damage
 // is never copied. dir must be new or empty, or hold an interrupted backup; anything else gives fs.ErrExist.
 func (s *Store) Backup(ctx context.Context, dir string) (ledger uint32, err error) {
 	err = s.pinned(ctx, func(ctx context.Context, h *head) error {
@@ -53,9 +55,8 @@ func (s *Store) copyTo(ctx context.Context, to *site, h *head) error {
 	if err != nil {
 		return err
 	}
-	files, _ := h.Lists.References()
-	progress := s.startStep("copying buckets", s.sizeOf(hashesOf(files)))
-	built, err := b.build(ctx, h.spare(), func(ctx context.Context, hash xdr.Hash) error {
+	progress := s.startStep("copying buckets", s.sizeOf(hashesOf(h.namedFiles())))
+	built, err := b.build(ctx, h.spare(0), h.checkpoint, func(ctx context.Context, hash xdr.Hash) error {
 		bucket, err := s.buckets.Get(hash)
 		if err != nil {
 			return err

@@ -43,7 +43,14 @@ func (s *site) attachNew(wipe bool) (builder, error) {
 	if err := s.dir.Prepare(wipe); err != nil {
 		return builder{}, err
 	}
-	e, err := s.attach(kv.Config{Create: true})
+	// The new Pebble must not seem to be behind a spare manifest that is there already.
+	var serial uint64
+	if spare, err := s.dir.ReadSpare(); err != nil {
+		return builder{}, err
+	} else if spare != nil {
+		serial = spare.Serial
+	}
+	e, err := s.attach(kv.Config{Create: true, FirstSerial: serial})
 	return builder{e}, err
 }
 
@@ -53,14 +60,14 @@ type fetcher func(context.Context, xdr.Hash) error
 // build makes a store of a ledger from its buckets, which it fetches unless they are there already. Import, Backup and
 // Repair all end here. The manifest is written last, and the directory becomes a store after that.
 // After an error the engine is detached.
-func (b builder) build(ctx context.Context, ledger *storedir.Spare, fetch fetcher) (*head, error) {
-	m := ledger.Manifest
-	err := b.gather(ctx, &m, fetch)
+func (b builder) build(ctx context.Context, ledger, checkpoint *storedir.Spare, fetch fetcher) (*head, error) {
+	h := newHead(new(ledger.Manifest), ledger.Headers, checkpoint)
+	err := b.gather(ctx, h, fetch)
 	if err == nil {
-		m.Sizes, err = b.fill(ctx, &m.Lists)
+		h.Sizes, err = b.fill(ctx, &h.Lists)
 	}
-	h := newHead(&m, ledger.Headers)
 	if err == nil {
+		h.lists.Pair = h.Lists
 		err = b.finish(h)
 	}
 	if err != nil {
@@ -69,10 +76,9 @@ func (b builder) build(ctx context.Context, ledger *storedir.Spare, fetch fetche
 	return h, nil
 }
 
-// gather gets the manifest's buckets, and derives its pending merges from them.
-func (b builder) gather(ctx context.Context, m *storedir.Manifest, fetch fetcher) error {
-	files, _ := m.Lists.References()
-	err := inParallel(ctx, hashesOf(files), func(ctx context.Context, hash xdr.Hash) error {
+// gather gets the buckets of a ledger and of its last checkpoint, and derives its pending merges from them.
+func (b builder) gather(ctx context.Context, h *head, fetch fetcher) error {
+	err := inParallel(ctx, hashesOf(h.namedFiles()), func(ctx context.Context, hash xdr.Hash) error {
 		if held, err := b.buckets.Get(hash); err == nil && held.Verify(ctx) == nil {
 			return nil
 		}
@@ -82,13 +88,15 @@ func (b builder) gather(ctx context.Context, m *storedir.Manifest, fetch fetcher
 		return err
 	}
 	// No header vouches for an archive's outputs, so an import runs again whichever merges it can.
-	return m.Lists.Restart(b.buckets, m.Ledger(), func(output xdr.Hash, needsShadows bool) bool {
+	return h.Lists.Restart(b.buckets, h.Ledger(), func(output xdr.Hash, needsShadows bool) bool {
 		_, err := b.buckets.Get(output)
 		return err == nil && (needsShadows || b.dir.Unfinished != storedir.Import)
 	})
 }
 
 func (b builder) finish(h *head) error {
+	// An interrupted job may have left the record of another checkpoint.
+	b.savedCheckpoint, b.filedCheckpoint = new(storedir.Spare), new(storedir.Spare)
 	batch := b.db.Pebble.NewBatch()
 	defer batch.Close()
 	if err := b.saveHead(batch, h, len(h.headers)); err != nil {
@@ -96,8 +104,7 @@ func (b builder) finish(h *head) error {
 	}
 	h.view = b.db.NewView()
 	// An interrupted job may have fetched the buckets of another ledger.
-	files, _ := h.Lists.References()
-	if err := b.buckets.Sweep(hashesOf(files), nil); err != nil {
+	if err := b.buckets.Sweep(hashesOf(h.namedFiles()), nil); err != nil {
 		return b.db.Explain(err)
 	}
 	return b.dir.Finish()
@@ -107,7 +114,7 @@ func (b builder) finish(h *head) error {
 func (b builder) fill(ctx context.Context, lists *bucketlist.Pair) (sizes storedir.Sizes, err error) {
 	progress := b.startStep("loading entries", b.sizeOfLists(lists))
 	for _, kind := range bucketlist.Kinds {
-		err := b.db.Replace(ctx, b.dir.Scratch(), kv.Load{
+		err := b.db.Replace(ctx, kv.Load{
 			Space: spaceOf(kind),
 			Check: rawxdr.CheckEntry,
 			Produce: func(add func(key, entry []byte) error) error {

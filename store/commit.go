@@ -6,8 +6,9 @@ package store
 //  2. The header is checked. Nothing has changed yet if it is refused.
 //  3. Those in memory that the ledger names are written and synced. Then one synced batch holds their catalog
 //     records, the entries, the levels, the futures and the header.
-//  4. The deeper merges start, and readers get a view of the new ledger.
-//  5. Files that only earlier ledgers needed are deleted.
+//  4. The spare manifest follows, and at a checkpoint the file that names it.
+//  5. The deeper merges start, and readers get a view of the new ledger.
+//  6. Files that only earlier ledgers needed are deleted.
 
 import (
 	"context"
@@ -15,7 +16,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/cockroachdb/pebble/v2"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
@@ -65,10 +65,11 @@ func (p *Sealed) commit(header rawxdr.Header) error {
 	}
 	s := p.store
 	next := &head{
-		Manifest: &storedir.Manifest{Passphrase: p.base.Passphrase, Last: header, Lists: p.lists.Pair, Sizes: p.sizes},
-		headers:  p.base.headersWith(header),
-		lists:    p.lists,
-		gaps:     p.run.Gaps(),
+		Manifest:   &storedir.Manifest{Passphrase: p.base.Passphrase, Last: header, Lists: p.lists.Pair, Sizes: p.sizes},
+		headers:    p.base.headersWith(header),
+		lists:      p.lists,
+		checkpoint: p.base.checkpoint,
+		gaps:       p.run.Gaps(),
 	}
 	batch := s.db.Pebble.NewBatchWithSize(p.run.Size() + 16<<10)
 	defer batch.Close()
@@ -127,7 +128,7 @@ func (p *Sealed) abort() error {
 		defer batch.Close()
 		err := p.unsaveIn(batch)
 		if err == nil {
-			err = s.db.Commit(batch, pebble.Sync)
+			err = s.record(batch, s.head)
 		}
 		if err != nil {
 			return s.latch.Trip(err)

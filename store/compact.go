@@ -68,8 +68,8 @@ func (s *Store) finishMerges(ctx context.Context) error {
 }
 
 func (s *Store) compress(ctx context.Context, h *head) error {
-	progress := s.startStep("compressing buckets", s.sizeOf(hashesOf(s.filesOf(h))))
-	return s.eachFile(h, func(b *buckets.Bucket) error {
+	progress := s.startStep("compressing buckets", s.sizeOf(hashesOf(s.allFilesOf(h))))
+	return s.eachFile(s.allFilesOf(h), func(b *buckets.Bucket) error {
 		defer progress.advance(b.Size())
 		return s.buckets.Compress(ctx, b)
 	})

@@ -9,6 +9,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/buckets"
 	"github.com/ledgerstore/ledgerstore/internal/base/disk"
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
+	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
 )
 
 // An engine is a site's open Pebble and bucket files. Its first failed write freezes both.
@@ -18,13 +19,15 @@ type engine struct {
 	db      *kv.DB
 	buckets *buckets.Dir
 	// commitBuckets is for commitNaming.
-	commitBuckets func(*pebble.Batch, []xdr.Hash, []buckets.MergeKey) error
-	hasSpare      bool
+	commitBuckets func(*pebble.Batch, []xdr.Hash, []buckets.MergeKey, func(*pebble.Batch) error) error
+
+	// The last checkpoint as Pebble and as the file have it, so that each is written only when it changes.
+	savedCheckpoint, filedCheckpoint *storedir.Spare
 }
 
 func (s *site) openPebble(latch *disk.Latch, config kv.Config) (*kv.DB, error) {
 	config.FS, config.Latch, config.Dir = s.options.FS, latch, s.dir.Pebble()
-	config.Memory, config.Logger = s.options.Memory, s.options.Logger
+	config.Scratch, config.Memory, config.Logger = s.dir.Scratch(), s.options.Memory, s.options.Logger
 	return kv.Open(config)
 }
 

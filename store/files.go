@@ -24,10 +24,15 @@ func (e *engine) filesOf(h *head) []bucketlist.Reference {
 	return files
 }
 
-// eachFile visits each distinct bucket of a ledger. It goes on past damage, so that one error names all of it.
-func (e *engine) eachFile(h *head, visit func(*buckets.Bucket) error) (damage error) {
+// allFilesOf adds the files of the last checkpoint.
+func (e *engine) allFilesOf(h *head) []bucketlist.Reference {
+	return append(e.filesOf(h), filesOfCheckpoint(h.checkpoint)...)
+}
+
+// eachFile visits each distinct bucket. It goes on past damage, so that one error names all of it.
+func (e *engine) eachFile(files []bucketlist.Reference, visit func(*buckets.Bucket) error) (damage error) {
 	seen := map[xdr.Hash]bool{}
-	for _, file := range e.filesOf(h) {
+	for _, file := range files {
 		if seen[file.Hash] {
 			continue
 		}
@@ -90,7 +95,7 @@ func (s *Store) pinned(ctx context.Context, work func(context.Context, *head) er
 	})
 }
 
-// sweep deletes the files that neither the durable manifest, a sealed ledger nor a pinned one needs.
+// sweep deletes the files that neither the durable manifest, its checkpoint, a sealed ledger nor a pinned one needs.
 // The caller holds the writer's lock, so no merge can start meanwhile.
 func (s *Store) sweep() error {
 	s.mu.Lock()
@@ -99,8 +104,8 @@ func (s *Store) sweep() error {
 	var keep []xdr.Hash
 	var keepMerges []buckets.MergeKey
 	for _, h := range heads {
-		files, merges := h.Lists.References()
-		for _, file := range files {
+		_, merges := h.Lists.References()
+		for _, file := range h.namedFiles() {
 			keep = append(keep, file.Hash)
 		}
 		keepMerges = slices.AppendSeq(keepMerges, maps.Values(merges))

@@ -28,7 +28,7 @@ type Network struct {
 // Genesis creates a store in dir at ledger 1 of a new network, and opens it. The header has stellar-core's first fee,
 // reserve and coins. The store is durable on return. A directory that is neither new nor empty gives fs.ErrExist.
 func Genesis(ctx context.Context, dir string, network Network, o *Options) (*Store, error) {
-	before := newHead(&storedir.Manifest{Format: storedir.Format, Passphrase: network.Passphrase}, nil)
+	before := newHead(&storedir.Manifest{Format: storedir.Format, Passphrase: network.Passphrase}, nil, nil)
 	// Ledger 0 has no hash, and these fields pass to ledger 1. Constants cannot fail to encode.
 	before.Last, _ = rawxdr.EncodeHeader(xdr.LedgerHeader{TotalCoins: 1e18, BaseFee: 100, BaseReserve: 100_000_000, MaxTxSetSize: 100})
 	before.Last.Hash = xdr.Hash{}

@@ -52,8 +52,7 @@ func (e *engine) redoGuesses(h *head) (_ *head, err error) {
 	if h, err = e.amend(h, m); err != nil {
 		return h, err
 	}
-	files, _ := m.Lists.References()
-	if err := e.buckets.Sweep(hashesOf(files), nil); err != nil {
+	if err := e.buckets.Sweep(hashesOf(h.namedFiles()), nil); err != nil {
 		return h, err
 	}
 	if m.Sizes, err = ledgerend.Measure(h.view); err != nil {

@@ -59,7 +59,7 @@ func Import(ctx context.Context, dir string, from Checkpoint, o *Options) (*Stor
 func (s *site) importLedger(ctx context.Context, files Archive, ledger *storedir.Spare) (*Store, error) {
 	if s.dir.Unfinished == storedir.None {
 		// The same call may have been killed just before it could report success.
-		if held, err := s.salvage(); err == nil && held.Manifest.Last.Hash == ledger.Manifest.Last.Hash {
+		if held, err := s.salvage(); err == nil && held.last != nil && held.last.Manifest.Last.Hash == ledger.Manifest.Last.Hash {
 			return s.load()
 		}
 	}
@@ -68,7 +68,7 @@ func (s *site) importLedger(ctx context.Context, files Archive, ledger *storedir
 		return nil, err
 	}
 	progress := s.startStep("fetching buckets", 0)
-	h, err := b.build(ctx, ledger, func(ctx context.Context, hash xdr.Hash) error {
+	h, err := b.build(ctx, ledger, nil, func(ctx context.Context, hash xdr.Hash) error {
 		_, err := b.buckets.Add(ctx, archivedBucket(ctx, files, hash, progress))
 		if errors.Is(err, ErrCorrupt) || errors.Is(err, ErrHashMismatch) || errors.Is(err, fs.ErrNotExist) {
 			err = fault.New(fault.ErrBadArchive, "%w", err)

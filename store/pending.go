@@ -36,7 +36,7 @@ func (p *Sealed) save() error {
 		return err
 	}
 	p.saved = true
-	return p.store.commitNaming(batch, &p.base.Lists, merges...)
+	return p.store.record(batch, p.base, merges...)
 }
 
 // unsaveIn adds the undoing of save to a batch.

@@ -26,17 +26,19 @@ type WritableArchive interface {
 	Put(ctx context.Context, name string, write func(io.Writer) error) error
 }
 
-// Publish writes the last committed ledger to an archive and returns its number, which must be a checkpoint's.
+// Publish writes the store's last checkpoint to an archive and returns its number. The store may be at any later ledger.
 // It writes the buckets that the archive lacks, then the headers, and the state files last, so a reader never finds
 // half a checkpoint. It writes no transactions. Ledgers may close meanwhile.
-// An archive holds the outputs of the merges from before protocol 12, so Publish waits for those.
+// An archive holds the outputs of the merges from before protocol 12, so Publish runs those that are not at hand.
 // An archive that has other buckets for this ledger gives ErrHashMismatch, and is left as it is.
 func (s *Store) Publish(ctx context.Context, to WritableArchive) (ledger uint32, err error) {
-	err = s.pinned(ctx, func(ctx context.Context, h *head) error {
-		ledger = h.Ledger()
-		if next := archive.Checkpoint(ledger); next != ledger {
-			return fault.New(fault.ErrNoCheckpoint, "ledger %d is not a checkpoint; the next one is ledger %d", ledger, next)
+	err = s.pinned(ctx, func(ctx context.Context, last *head) error {
+		if last.checkpoint == nil {
+			return fault.New(fault.ErrNoCheckpoint, "ledger %d is not a checkpoint, and the store has kept none; the next one is ledger %d",
+				last.Ledger(), archive.Checkpoint(last.Ledger()+1))
 		}
+		h := newHead(&last.checkpoint.Manifest, last.checkpoint.Headers, nil)
+		ledger = h.Ledger()
 		isNewest, err := checkDestination(ctx, to, h)
 		if err != nil {
 			return err
@@ -45,7 +47,7 @@ func (s *Store) Publish(ctx context.Context, to WritableArchive) (ledger uint32,
 			return err
 		}
 		state := archive.State{Ledger: ledger, Passphrase: h.Passphrase}
-		p := publication{store: s, head: h, unstored: map[xdr.Hash]mergeWriter{}}
+		p := publication{store: s, head: h, pinned: last, unstored: map[xdr.Hash]mergeWriter{}}
 		if state.Lists, err = p.lists(ctx); err != nil {
 			return err
 		}
@@ -93,9 +95,10 @@ func checkHistory(ctx context.Context, to Archive, h *head) error {
 
 // A publication is a ledger's buckets on their way to an archive.
 type publication struct {
-	store *Store
-	head  *head
-	// unstored are the outputs of merges that a read-only store cannot finish on its own disk.
+	store  *Store
+	head   *head // the checkpoint
+	pinned *head // the last committed ledger, whose merges' outputs stay on disk meanwhile
+	// unstored are the outputs of merges that are not on disk.
 	unstored map[xdr.Hash]mergeWriter
 }
 
@@ -103,18 +106,12 @@ type mergeWriter func(context.Context, io.Writer) (xdr.Hash, error)
 
 func (p publication) lists(ctx context.Context) (bucketlist.Pair, error) {
 	s := p.store
+	_, kept := p.pinned.Lists.References()
 	return p.head.Lists.ForPublishing(s.buckets, p.head.Ledger(), func(place bucketlist.Place, key buckets.MergeKey) (xdr.Hash, error) {
-		if output, done := s.buckets.Merged(key); done {
+		if output, done := s.buckets.Merged(key); done && kept[place] == key {
 			return output, nil
 		}
 		s.startStep("finishing merges", 0)
-		if !s.options.ReadOnly {
-			output, err := p.head.lists.Await(ctx, place)
-			if err != nil {
-				return xdr.Hash{}, err
-			}
-			return output.Hash(), nil
-		}
 		// The merge runs once for the file's name, and again for its content.
 		write := p.merger(key, bucketlist.MergeOptions(place.Level, p.head.Protocol()))
 		output, err := write(ctx, io.Discard)

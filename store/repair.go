@@ -4,21 +4,23 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"io"
-	"io/fs"
 	"slices"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/buckets"
-	"github.com/ledgerstore/ledgerstore/internal/base/disk"
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
-	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
-	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
 	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
 )
+
+// RepairOptions are the settings of [RepairWith].
+type RepairOptions struct {
+	// Archive, unless nil, is where damaged buckets are fetched from.
+	Archive Archive
+	// ToCheckpoint takes the store back to its last checkpoint, and so gives up the ledgers after it.
+	ToCheckpoint bool
+}
 
 // RepairStats say what [Repair] has done.
 type RepairStats struct {
@@ -29,21 +31,26 @@ type RepairStats struct {
 	MergesRerun int
 	// Rebuilt reports whether Pebble was made anew from the buckets. That drops a ledger that was sealed but not committed.
 	Rebuilt bool
+	// GivenUp is the number of committed ledgers after Ledger that [RepairOptions.ToCheckpoint] has dropped.
+	GivenUp int
 }
 
 // Repair mends the store in dir, which must not be open, and is durable on return. It fetches damaged buckets from
 // archive, which may be nil, runs again the merges whose output is lost, and rebuilds Pebble if that is damaged.
-// What it cannot mend gives ErrCorrupt, and nothing is deleted then. If it is interrupted, run it again.
+// It keeps every committed ledger. What it cannot mend gives ErrCorrupt, and nothing is deleted then. If it is
+// interrupted, run it again.
 func Repair(ctx context.Context, dir string, archive Archive, o *Options) (RepairStats, error) {
-	if o != nil && o.ReadOnly {
-		return RepairStats{}, errReadOnly
-	}
-	site, err := lock(dir, o, storedir.None)
+	return RepairWith(ctx, dir, RepairOptions{Archive: archive}, o)
+}
+
+// RepairWith is [Repair] with the choice of giving up what cannot be mended.
+func RepairWith(ctx context.Context, dir string, how RepairOptions, o *Options) (RepairStats, error) {
+	site, err := lock(dir, o, storedir.Repair)
 	if err != nil {
 		return RepairStats{}, err
 	}
-	r := &repairer{site: site, sound: map[xdr.Hash]soundFile{}}
-	s, err := site.handOver(r.run(ctx, archive))
+	r := &repairer{site: site, how: how, sound: map[xdr.Hash]soundFile{}}
+	s, err := site.handOver(r.run(ctx))
 	if err != nil {
 		return r.stats, err
 	}
@@ -54,173 +61,64 @@ func Repair(ctx context.Context, dir string, archive Archive, o *Options) (Repai
 // A repairer mends the store at a site.
 type repairer struct {
 	*site
+	remains
+	how   RepairOptions
 	stats RepairStats
 	sound map[xdr.Hash]soundFile // found without Pebble's help, which may be what is damaged
 }
 
-type soundFile struct {
-	streamedBucket
-	compressed bool
-}
-
-func (r *repairer) run(ctx context.Context, archive Archive) (*Store, error) {
+func (r *repairer) run(ctx context.Context) (_ *Store, err error) {
 	if r.dir.Unfinished != storedir.Repair {
 		if err := r.checkFinished(); err != nil {
 			return nil, err
 		}
 	}
-	ledger, err := r.salvage()
-	if errors.Is(err, ErrCorrupt) {
-		return nil, fault.New(fault.ErrUnmendable, "cannot repair %s: the record of its last ledger is lost with Pebble, and the store was not closed cleanly, so there is no spare; "+
-			"nothing was deleted", r.dir.Path)
+	if r.remains, err = r.salvage(); err != nil {
+		return nil, err
 	}
+	goesBack, err := r.chooseLedger()
 	if err != nil {
 		return nil, err
 	}
-	r.stats.Ledger = ledger.Manifest.Ledger()
-	if err := r.mendBuckets(ctx, &ledger.Manifest, archive); err != nil {
+	if err := r.mendBuckets(ctx); err != nil {
 		return nil, err
 	}
-	if r.dir.Unfinished == storedir.None {
+	if err := r.dir.Stamp(); err != nil {
+		return nil, err
+	}
+	if r.dir.Unfinished == storedir.None && !goesBack {
 		if s, err := r.keepPebble(ctx); !errors.Is(err, ErrCorrupt) {
 			return s, err
 		}
 	}
-	return r.rebuildPebble(ctx, ledger)
+	return r.rebuildPebble(ctx)
 }
 
-// salvage finds the last committed ledger without changing anything, even if Pebble is damaged.
-func (s *site) salvage() (*storedir.Spare, error) {
-	if spare, err := s.dir.ReadSpare(); spare != nil || err != nil {
-		return spare, err
+// chooseLedger sets r.last to the ledger that the repair will leave.
+func (r *repairer) chooseLedger() (goesBack bool, err error) {
+	switch {
+	case !r.how.ToCheckpoint && r.last == nil:
+		return false, r.giveUp(errors.New("Pebble and the spare manifest have both lost the record of its last ledger"))
+	case !r.how.ToCheckpoint:
+	case r.checkpoint == nil:
+		return false, r.giveUp(errors.New("it has kept no checkpoint to go back to"))
+	case r.last == nil:
+		r.last, goesBack = r.checkpoint, true
+	case r.last.Manifest.Ledger() > r.checkpoint.Manifest.Ledger():
+		r.stats.GivenUp = int(r.last.Manifest.Ledger() - r.checkpoint.Manifest.Ledger())
+		r.last, goesBack = r.checkpoint, true
 	}
-	db, err := s.openPebble(disk.NewLatch(), kv.Config{ReadOnly: true, Salvage: true})
-	if err != nil {
-		return nil, err
-	}
-	defer db.Close()
-	m, err := loadManifest(db)
-	if err != nil {
-		return nil, err
-	}
-	// Only publishing uses the earlier headers, so their loss must not stop a repair.
-	headers, err := loadHeaders(db, m.Last)
-	if err != nil && !errors.Is(err, ErrCorrupt) {
-		return nil, err
-	}
-	return &storedir.Spare{Manifest: *m, Headers: headers}, nil
+	r.stats.Ledger = r.last.Manifest.Ledger()
+	return goesBack, nil
 }
 
-// mendBuckets makes sure that there is a sound file for each bucket that no merge can make again. It tries the archive
-// for a merge's output too, since one that needed shadows cannot be made again once they are gone.
-func (r *repairer) mendBuckets(ctx context.Context, m *storedir.Manifest, archive Archive) (lost error) {
-	if err := r.dir.Prepare(false); err != nil {
-		return err
+// giveUp says why the repair cannot go on, and whether going back is an option.
+func (r *repairer) giveUp(cause error) error {
+	if r.checkpoint == nil || r.how.ToCheckpoint {
+		return fault.New(fault.ErrUnmendable, "cannot repair %s; nothing was deleted:\n%w", r.dir.Path, cause)
 	}
-	progress := r.startStep("hashing buckets", 0)
-	files, _ := m.Lists.References()
-	missing := map[bucketlist.Reference]error{}
-	for _, file := range files {
-		found, err := r.findSound(ctx, file.Hash, progress)
-		if err != nil {
-			return err
-		}
-		if found {
-			continue
-		}
-		cause := errors.New("no archive was given")
-		if archive != nil {
-			cause = r.fetch(ctx, archivedBucket(ctx, archive, file.Hash, progress))
-		}
-		if cause == nil {
-			r.stats.Fetched = append(r.stats.Fetched, file.Hash)
-			_, err = r.findSound(ctx, file.Hash, progress)
-		} else if err = context.Cause(ctx); errors.Is(cause, ErrFailed) {
-			err = cause
-		} else {
-			missing[file] = cause
-		}
-		if err != nil {
-			return err
-		}
-	}
-	for _, file := range files {
-		if cause := missing[file]; cause != nil {
-			lost = errors.Join(lost, r.explainLoss(m, file, cause))
-		}
-	}
-	if lost == nil {
-		return nil
-	}
-	return fault.New(fault.ErrUnmendable, "cannot repair %s; nothing was deleted:\n%w", r.dir.Path, lost)
-}
-
-// explainLoss describes a file that is not to be had. It returns nil if a merge can make it again.
-func (r *repairer) explainLoss(m *storedir.Manifest, file bucketlist.Reference, cause error) error {
-	loss := fmt.Errorf("%v: %s is missing or damaged, and %w", file.Place, r.bucketPath(file.Hash), cause)
-	if !file.IsOutput() {
-		return loss
-	}
-	needsShadows, err := m.Lists.NeedsShadows(r.protocolOf, m.Ledger(), file.Place)
-	if err != nil || !needsShadows {
-		return err
-	}
-	return fmt.Errorf("%w; its merge is from before protocol 12 and cannot run again, because its shadows are gone", loss)
-}
-
-// protocolOf reads a sound file's protocol. A file that is lost is reported by itself, so any answer will do for it.
-func (r *repairer) protocolOf(hash xdr.Hash) (uint32, error) {
-	file, found := r.sound[hash]
-	if !found && hash != (xdr.Hash{}) {
-		return protocol.NoShadows, nil
-	}
-	if !found {
-		return 0, nil
-	}
-	records, err := file.Open()
-	if err != nil {
-		return 0, err
-	}
-	defer records.Close()
-	return uint32(records.Metadata().LedgerVersion), nil
-}
-
-func (r *repairer) bucketPath(hash xdr.Hash) string {
-	return r.options.FS.PathJoin(r.dir.Buckets(), "bucket-"+hash.HexString()+".xdr")
-}
-
-// findSound looks for a file, plain or compressed, whose content has the given hash.
-func (r *repairer) findSound(ctx context.Context, hash xdr.Hash, progress *meter) (bool, error) {
-	if _, found := r.sound[hash]; found {
-		return true, nil
-	}
-	for _, suffix := range []string{"", ".sz"} {
-		path := r.bucketPath(hash) + suffix
-		open := func() (io.ReadCloser, error) { return r.options.FS.Open(path) }
-		file := streamedBucket{hash: hash, name: path, open: open, progress: progress}
-		err := writeChecked(ctx, io.Discard, file)
-		if err == nil {
-			r.sound[hash] = soundFile{file, suffix != ""}
-			return true, nil
-		}
-		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, ErrCorrupt) && !errors.Is(err, ErrHashMismatch) {
-			return false, err
-		}
-	}
-	return false, nil
-}
-
-func (r *repairer) fetch(ctx context.Context, b streamedBucket) error {
-	return disk.Replace(disk.NewLatch().Reporting(r.options.FS), r.bucketPath(b.hash), func(w io.Writer) error { return writeChecked(ctx, w, b) })
-}
-
-// adopt has the catalog list a sound file. An output without one is left out, to be merged again.
-func (r *repairer) adopt(ctx context.Context, e *engine, hash xdr.Hash) error {
-	file, found := r.sound[hash]
-	if !found {
-		return nil
-	}
-	return e.copyBucket(ctx, file, file.compressed)
+	return fault.New(fault.ErrMustGoBack, "cannot repair %s; nothing was deleted, and its last checkpoint is ledger %d:\n%w",
+		r.dir.Path, r.checkpoint.Manifest.Ledger(), cause)
 }
 
 // keepPebble brings the catalog and the futures in line with the sound files. It gives ErrCorrupt if that is not enough.
@@ -244,8 +142,11 @@ func (r *repairer) mendCatalog(ctx context.Context, e *engine) (*head, error) {
 	if err := e.db.CheckTables(ctx); err != nil {
 		return nil, err
 	}
+	if r.checkpoint == nil {
+		h.checkpoint = nil
+	}
 	var lost []xdr.Hash
-	for _, hash := range hashesOf(e.filesOf(h)) {
+	for _, hash := range hashesOf(e.allFilesOf(h)) {
 		b, err := e.buckets.Get(hash)
 		if err == nil {
 			err = b.Verify(ctx)
@@ -266,9 +167,9 @@ func (r *repairer) mendCatalog(ctx context.Context, e *engine) (*head, error) {
 	return e.forgetOutputs(h, lost)
 }
 
-// forgetOutputs leaves no durable record of the lost outputs, so that their merges run again.
+// forgetOutputs leaves no durable record of the lost outputs, so that their merges run again, nor of a lost checkpoint.
 func (e *engine) forgetOutputs(h *head, lost []xdr.Hash) (_ *head, err error) {
-	if len(lost) > 0 {
+	if len(lost) > 0 || h.checkpoint != e.savedCheckpoint {
 		m := *h.Manifest
 		if err := m.Lists.Restart(e.buckets, m.Ledger(), func(output xdr.Hash, _ bool) bool { return !slices.Contains(lost, output) }); err != nil {
 			return nil, err
@@ -277,7 +178,7 @@ func (e *engine) forgetOutputs(h *head, lost []xdr.Hash) (_ *head, err error) {
 			return nil, err
 		}
 	}
-	files, merges := h.Lists.References()
+	_, merges := h.Lists.References()
 	var keepMerges []buckets.MergeKey
 	for _, key := range merges {
 		if output, _ := e.buckets.Merged(key); !slices.Contains(lost, output) {
@@ -285,12 +186,17 @@ func (e *engine) forgetOutputs(h *head, lost []xdr.Hash) (_ *head, err error) {
 		}
 	}
 	// This forgets a sealed ledger's output too, which is quick to merge again.
-	return h, e.buckets.Sweep(hashesOf(files), keepMerges)
+	return h, e.buckets.Sweep(hashesOf(h.namedFiles()), keepMerges)
 }
 
-func (r *repairer) rebuildPebble(ctx context.Context, ledger *storedir.Spare) (*Store, error) {
-	// The spare stays, as the only record of the ledger, until the new manifest is durable.
-	if err := r.dir.WriteSpare(ledger); err != nil {
+func (r *repairer) rebuildPebble(ctx context.Context) (*Store, error) {
+	// Until the new manifest is durable, the copies are the only record of the ledger and its checkpoint.
+	spare := *r.last
+	spare.Serial = r.serial + 1
+	if err := r.dir.WriteCheckpoint(r.checkpoint); err != nil {
+		return nil, err
+	}
+	if err := r.dir.WriteSpare(&spare); err != nil {
 		return nil, err
 	}
 	if err := r.dir.Begin(storedir.Repair); err != nil {
@@ -300,10 +206,10 @@ func (r *repairer) rebuildPebble(ctx context.Context, ledger *storedir.Spare) (*
 	if err != nil {
 		return nil, err
 	}
-	h, err := b.build(ctx, ledger, func(ctx context.Context, hash xdr.Hash) error { return r.adopt(ctx, b.engine, hash) })
+	h, err := b.build(ctx, r.last, r.checkpoint, func(ctx context.Context, hash xdr.Hash) error { return r.adopt(ctx, b.engine, hash) })
 	if err != nil {
 		return nil, err
 	}
-	b.hasSpare, r.stats.Rebuilt = true, true
+	r.stats.Rebuilt = true
 	return b.start(h)
 }

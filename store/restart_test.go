@@ -246,8 +246,8 @@ func TestFollowingDeletesUnneededBuckets(t *testing.T) {
 	c := deepChain(t, 100)
 	disk, written := watchBuckets(c.diskAt(t, c.start))
 	s := openStore(t, disk)
-	// Each level has a curr, a snap and an output.
-	const most = 3 * bucketlist.Levels * len(bucketlist.Kinds)
+	// Each level has a curr, a snap and an output. The last checkpoint has its own of the four levels that spill here.
+	const most = (3*bucketlist.Levels + 2*4) * len(bucketlist.Kinds)
 	check(t, c.follow(s, c.last, func(ledger uint32) {
 		if n := len(pathsIn(t, disk, bucketsDir, ".xdr")); n > most {
 			t.Fatalf("ledger %d has %d bucket files", ledger, n)

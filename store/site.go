@@ -44,10 +44,10 @@ func lock(path string, o *Options, job storedir.Job) (*site, error) {
 	// This latch only gives the directory's errors their class. A repair outlives the one that Pebble gets.
 	fs := disk.NewLatch().Reporting(options.FS)
 	switch {
-	case job == storedir.None:
-		s.dir, err = storedir.Open(fs, path)
-	case options.ReadOnly:
+	case job != storedir.None && options.ReadOnly:
 		err = errReadOnly
+	case job == storedir.None || job == storedir.Repair:
+		s.dir, err = storedir.Open(fs, path, job)
 	default:
 		s.dir, err = storedir.Create(fs, path, job)
 	}

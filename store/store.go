@@ -57,7 +57,7 @@ func (s *site) load() (*Store, error) {
 	}
 	h, err := e.loadHead()
 	if err == nil && !s.options.ReadOnly {
-		err = e.eachFile(h, (*buckets.Bucket).Check)
+		err = e.eachFile(e.filesOf(h), (*buckets.Bucket).Check)
 	}
 	if err != nil {
 		return nil, e.abandon(err)
@@ -86,6 +86,8 @@ func (s *Store) resume() (err error) {
 		s.head, err = s.redoGuesses(s.head)
 	} else if s.head.Format < storedir.Format {
 		s.head, err = s.amend(s.head, *s.head.Manifest)
+	} else if s.head.Ledger() > 0 {
+		err = s.writeCopies(s.head)
 	}
 	if err != nil {
 		return err

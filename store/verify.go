@@ -20,13 +20,14 @@ type VerifyStats struct {
 	ArchivedEntries int64
 }
 
-// Verify rehashes every bucket of the last committed ledger, checks Pebble's tables, and compares Pebble's entries with
-// the buckets'. Damage gives ErrCorrupt, which names each damaged bucket. It changes nothing, and ledgers may close meanwhile.
+// Verify rehashes every bucket of the last committed ledger and of the last checkpoint, checks Pebble's tables and the
+// stored headers, and compares Pebble's entries with the buckets'. Damage gives ErrCorrupt, which names each damaged
+// bucket. It changes nothing, and ledgers may close meanwhile.
 func (s *Store) Verify(ctx context.Context) (stats VerifyStats, err error) {
 	err = s.pinned(ctx, func(ctx context.Context, h *head) error {
 		stats.Ledger = h.Ledger()
-		progress := s.startStep("hashing buckets", s.sizeOf(hashesOf(s.filesOf(h))))
-		err := s.eachFile(h, func(b *buckets.Bucket) error {
+		progress := s.startStep("hashing buckets", s.sizeOf(hashesOf(s.allFilesOf(h))))
+		err := s.eachFile(s.allFilesOf(h), func(b *buckets.Bucket) error {
 			defer progress.advance(b.Size())
 			stats.Buckets++
 			return b.Verify(ctx)
@@ -44,6 +45,9 @@ func (s *Store) Verify(ctx context.Context) (stats VerifyStats, err error) {
 
 func (e *engine) verifyPebble(ctx context.Context, h *head, stats *VerifyStats) (err error) {
 	if err := e.db.CheckTables(ctx); err != nil {
+		return err
+	}
+	if _, err := loadHeaders(h.view, h.Manifest); err != nil {
 		return err
 	}
 	progress := e.startStep("comparing entries", e.sizeOfLists(&h.Lists))

@@ -13,10 +13,11 @@ func (a *app) publishCommand() *cobra.Command {
 	var to string
 	cmd := &cobra.Command{
 		Use:   "publish",
-		Short: "Write the store's checkpoint as a history archive",
-		Long: `Write the store's checkpoint as a history archive that replicas can import: buckets, headers and state file.
+		Short: "Write the store's last checkpoint as a history archive",
+		Long: `Write the store's last checkpoint as a history archive that replicas can import: buckets, headers and state file.
 
-The store must be at a checkpoint ledger. Buckets that the archive has are skipped, and no transactions are written.`,
+The store keeps its last checkpoint until the next, so it may be at any ledger.
+Buckets that the archive has are skipped, and no transactions are written.`,
 		Example: "  ledgerstore publish --to s3://bucket/archive",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

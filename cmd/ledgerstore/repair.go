@@ -14,6 +14,7 @@ type repairResult struct {
 	Fetched     []string `json:"fetched"`
 	MergesRerun int      `json:"mergesRerun"`
 	Rebuilt     bool     `json:"rebuilt"`
+	GivenUp     int      `json:"ledgersGivenUp"`
 }
 
 func (r repairResult) text(w io.Writer) {
@@ -27,20 +28,25 @@ func (r repairResult) text(w io.Writer) {
 		fmt.Fprintln(w, "rebuilt Pebble from the buckets")
 	}
 	fmt.Fprintf(w, "ledger %d is sound\n", r.Ledger)
+	if r.GivenUp > 0 {
+		fmt.Fprintf(w, "ledgers %d to %d were given up and must be followed again\n", r.Ledger+1, int(r.Ledger)+r.GivenUp)
+	}
 }
 
 func (a *app) repairCommand() *cobra.Command {
 	var location string
+	var how store.RepairOptions
 	var headers *headerFlag
 	cmd := &cobra.Command{
 		Use:   "repair",
 		Short: "Mend a damaged store",
 		Long: `Mend a damaged store: rebuild Pebble from sound buckets, run again a merge whose output is lost,
-and fetch a damaged bucket from an archive. If something cannot be mended, nothing is deleted.`,
+and fetch a damaged bucket from an archive. If something cannot be mended, nothing is deleted.
+
+Committed ledgers are given up only with --to-checkpoint.`,
 		Example: `  ledgerstore repair
   ledgerstore repair --archive https://history.example.org`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			var archive store.Archive
 			if location != "" {
 				header, err := headers.parse()
 				if err != nil {
@@ -51,13 +57,13 @@ and fetch a damaged bucket from an archive. If something cannot be mended, nothi
 					return err
 				}
 				defer tree.Close()
-				archive = tree
+				how.Archive = tree
 			}
-			stats, err := store.Repair(cmd.Context(), a.dir, archive, a.storeOptions())
+			stats, err := store.RepairWith(cmd.Context(), a.dir, how, a.storeOptions())
 			if err != nil {
 				return err
 			}
-			r := repairResult{Ledger: stats.Ledger, Fetched: []string{}, MergesRerun: stats.MergesRerun, Rebuilt: stats.Rebuilt}
+			r := repairResult{Ledger: stats.Ledger, Fetched: []string{}, MergesRerun: stats.MergesRerun, Rebuilt: stats.Rebuilt, GivenUp: stats.GivenUp}
 			for _, hash := range stats.Fetched {
 				r.Fetched = append(r.Fetched, hash.HexString())
 			}
@@ -65,6 +71,7 @@ and fetch a damaged bucket from an archive. If something cannot be mended, nothi
 		},
 	}
 	cmd.Flags().StringVar(&location, "archive", "", "the `path` or URL of a history archive to fetch damaged buckets from")
+	cmd.Flags().BoolVar(&how.ToCheckpoint, "to-checkpoint", false, "go back to the last checkpoint, giving up the ledgers after it")
 	headers = addHeaderFlag(cmd, "archive")
 	return cmd
 }

@@ -31,7 +31,7 @@ func (db *DB) CheckTables(ctx context.Context) error {
 }
 
 func (db *DB) checkTable(ctx context.Context, path string) error {
-	file, err := db.config.FS.Open(path)
+	file, err := db.options.FS.Open(path)
 	if err != nil {
 		return err
 	}

@@ -2,13 +2,13 @@
 package kv
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"sync"
-	"syscall"
+	"sync/atomic"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -23,11 +23,14 @@ type Config struct {
 	FS       vfs.FS // without a latch; Open adds it
 	Latch    *disk.Latch
 	Dir      string
-	Memory   int64 // the whole store's budget, of which Pebble takes a part
+	Scratch  string // a directory for tables that are not ingested yet, which Open clears unless it is read-only
+	Memory   int64  // the whole store's budget, of which Pebble takes a part
 	Logger   *slog.Logger
 	Create   bool
 	ReadOnly bool
 	Salvage  bool // open even if tables are missing or cut
+	// FirstSerial is below every serial number of a new database, so that it can take the place of an older one.
+	FirstSerial uint64
 }
 
 // A DB is an open Pebble database. Every use of it, or of its views and batches, lies between Enter and Leave.
@@ -40,6 +43,13 @@ type DB struct {
 	users   sync.RWMutex // held for writing, for good, from Drain on
 	drained sync.Once
 
+	failedRead atomic.Pointer[readError] // the first
+	scratches  atomic.Uint64
+	flushed    atomic.Bool // whether a memtable has been flushed since the last view was made
+
+	recording sync.Mutex
+	evidence  evidence
+
 	mu    sync.Mutex
 	views map[*View]struct{}
 }
@@ -47,20 +57,31 @@ type DB struct {
 // ErrClosed is the error of any use after Drain.
 var ErrClosed = fault.New(fault.ErrClosed, "the store is closed")
 
-// Open opens the database. Files that Pebble cannot make sense of give ErrCorrupt.
+// Open opens the database. Files that Pebble cannot make sense of give ErrCorrupt, unless a read has failed.
 func Open(config Config) (*DB, error) {
-	db := &DB{config: config, options: pebbleOptions(config), views: map[*View]struct{}{}}
+	db := &DB{config: config, views: map[*View]struct{}{}}
+	db.options = db.pebbleOptions()
 	var err error
-	db.Pebble, err = pebble.Open(config.Dir, db.options)
-	if err == nil {
-		if err = config.Latch.Err(); err != nil {
+	if db.Pebble, err = pebble.Open(config.Dir, db.options); err == nil {
+		if err = db.prepare(); err != nil {
 			_ = db.Pebble.Close()
 		}
+	}
+	// Pebble does not pass every failed read on as it was.
+	if failed := db.failedRead.Load(); err != nil && failed != nil {
+		err = failed
 	}
 	if err != nil {
 		return nil, db.blame(config.Dir, err)
 	}
 	return db, nil
+}
+
+func (db *DB) prepare() error {
+	if err := db.readEvidence(); err != nil || db.config.ReadOnly {
+		return err
+	}
+	return cmp.Or(db.config.Latch.Reporting(db.config.FS).RemoveAll(db.config.Scratch), db.config.Latch.Err())
 }
 
 // Enter admits one user, who must then call Leave. It fails once the DB is closing or has failed. Calls may nest.
@@ -90,7 +111,11 @@ func (db *DB) Close() error {
 	for view := range views {
 		view.close()
 	}
-	return db.Explain(db.Pebble.Close())
+	err := db.Explain(db.Pebble.Close())
+	if err == nil && db.scratches.Load() > 0 {
+		err = db.config.Latch.Reporting(db.config.FS).RemoveAll(db.config.Scratch)
+	}
+	return err
 }
 
 // Explain gives the outcome of a Pebble call: the latched failure, which Pebble is not told of, or else err in its class.
@@ -99,7 +124,7 @@ func (db *DB) Explain(err error) error {
 		return failure
 	}
 	if err != nil && pebble.IsCorruptionError(err) {
-		return damaged(db.config.Dir, err)
+		return db.classify(db.config.Dir, err)
 	}
 	return err
 }
@@ -109,13 +134,15 @@ func (db *DB) blame(path string, err error) error {
 	if failure := db.config.Latch.Err(); failure != nil {
 		return failure
 	}
-	return classify(path, err)
+	return db.classify(path, err)
 }
 
-// classify counts whatever is not the operating system's doing as damage to path: Pebble marks only some of it as such.
-func classify(path string, err error) error {
-	var errno syscall.Errno
-	if errors.As(err, &errno) && !errors.Is(err, fs.ErrNotExist) {
+// classify counts whatever is not a failed read as damage to path: Pebble marks only some of it as such.
+func (db *DB) classify(path string, err error) error {
+	switch {
+	case errors.Is(err, fault.ErrCorrupt):
+		return err
+	case errors.As(err, new(*readError)), db.failedRead.Load() != nil && !pebble.IsCorruptionError(err):
 		return fmt.Errorf("reading %s: %w", path, err)
 	}
 	return damaged(path, err)

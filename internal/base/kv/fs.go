@@ -2,6 +2,8 @@ package kv
 
 import (
 	"errors"
+	"io"
+	"io/fs"
 	"strings"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -9,8 +11,26 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/disk"
 )
 
-// pebbleFS closes two gaps in Pebble's use of files.
-type pebbleFS struct{ vfs.FS }
+// pebbleFS closes gaps in Pebble's use of files, and marks the reads that fail.
+type pebbleFS struct {
+	vfs.FS
+	db *DB
+}
+
+// A readError is the filesystem's own failure, which says nothing about a file's content.
+type readError struct{ error }
+
+func (e *readError) Unwrap() error { return e.error }
+
+// failed marks an error of the filesystem. A file that is absent or ends early is Pebble's to judge.
+func (db *DB) failed(err error) error {
+	if err == nil || errors.Is(err, io.EOF) || errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	marked := &readError{err}
+	db.failedRead.CompareAndSwap(nil, marked)
+	return marked
+}
 
 // Create syncs the directory on either side of creating a marker. To switch manifests, Pebble creates the manifest,
 // creates a marker that names it and removes the old marker, all before one directory sync. A power cut that kept
@@ -32,24 +52,43 @@ func (f pebbleFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File,
 	return marker, nil
 }
 
-// Open stats a table at once: Pebble leaks the file if its own Stat fails.
+// Open stats the file at once: Pebble leaks a table if its own Stat fails.
 func (f pebbleFS) Open(name string, opts ...vfs.OpenOption) (vfs.File, error) {
 	file, err := f.FS.Open(name, opts...)
-	if err != nil || !strings.HasSuffix(name, ".sst") {
-		return file, err
+	if err != nil {
+		return nil, f.db.failed(err)
 	}
 	info, err := file.Stat()
 	if err != nil {
-		return nil, errors.Join(err, file.Close())
+		return nil, f.db.failed(errors.Join(err, file.Close()))
 	}
-	return tableFile{file, info}, nil
+	return readFile{file, info, f.db}, nil
 }
+
+func (f pebbleFS) Stat(name string) (vfs.FileInfo, error) {
+	info, err := f.FS.Stat(name)
+	return info, f.db.failed(err)
+}
+
+// Lock does nothing: the store's own lock covers Pebble's directory.
+func (f pebbleFS) Lock(string) (io.Closer, error) { return io.NopCloser(nil), nil }
 
 func (f pebbleFS) Unwrap() vfs.FS { return f.FS }
 
-type tableFile struct {
+type readFile struct {
 	vfs.File
 	info vfs.FileInfo
+	db   *DB
 }
 
-func (f tableFile) Stat() (vfs.FileInfo, error) { return f.info, nil }
+func (f readFile) Stat() (vfs.FileInfo, error) { return f.info, nil }
+
+func (f readFile) Read(p []byte) (int, error) {
+	n, err := f.File.Read(p)
+	return n, f.db.failed(err)
+}
+
+func (f readFile) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := f.File.ReadAt(p, offset)
+	return n, f.db.failed(err)
+}

@@ -12,14 +12,16 @@ type Space byte
 
 // The spaces of the database.
 const (
-	Archived Space = 'A' // + ordered key: the LedgerEntry in the hot archive
-	Live     Space = 'L' // + ordered key: the LedgerEntry in live state
-	Bucket   Space = 'b' // + hash: a bucket file's size and checksums
-	Merge    Space = 'f' // + merge key: the hash of the finished merge's output
-	Header   Space = 'h' // + ledger modulo 64: a LedgerHeaderHistoryEntry
-	Manifest Space = 'm' // the last committed ledger
-	Run      Space = 'r' // + ledger + Archived or Live + ordered key: a bucket record of the sealed ledger
-	Sealed   Space = 's' // the sealed ledger
+	Archived   Space = 'A' // + ordered key: the LedgerEntry in the hot archive
+	Live       Space = 'L' // + ordered key: the LedgerEntry in live state
+	Bucket     Space = 'b' // + hash: a bucket file's size and checksums
+	Checkpoint Space = 'c' // the last checkpoint
+	Merge      Space = 'f' // + merge key: the hash of the finished merge's output
+	Header     Space = 'h' // + ledger modulo 64: a LedgerHeaderHistoryEntry
+	Mark       Space = 'k' // + serial: the mark of the last recorded batch; alone, the count of ingestions
+	Manifest   Space = 'm' // the last committed ledger
+	Run        Space = 'r' // + ledger + Archived or Live + ordered key: a bucket record of the sealed ledger
+	Sealed     Space = 's' // the sealed ledger
 )
 
 // Bump exists only in the batches of an open ledger. In those, the values of the database's spaces are bucket records.

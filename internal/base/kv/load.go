@@ -1,11 +1,13 @@
 package kv
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"runtime"
+	"strconv"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/objstorage/objstorageprovider"
@@ -24,29 +26,63 @@ type Load struct {
 	Space Space
 	// Produce calls add with each key, in ascending order, and its value. add copies them.
 	Produce func(add func(key, value []byte) error) error
-	// Check vets each value. It runs on several goroutines.
+	// Check, unless nil, vets each value. It runs on several goroutines.
 	Check func(value []byte) error
 }
 
-// Replace swaps a space's content for the load's by ingesting sorted tables, which it builds in parallel in
-// scratchDir. The content is durable on return; after an error or a crash the space may be empty.
-func (db *DB) Replace(ctx context.Context, scratchDir string, load Load) error {
+// Replace swaps a space's content for the load's by ingesting sorted tables, which it builds in parallel.
+// The content is durable on return; after an error or a crash the space may be empty.
+func (db *DB) Replace(ctx context.Context, load Load) error {
+	return db.inScratch(func(fs vfs.FS, dir string) error {
+		tables, err := db.writeTables(ctx, fs, dir, load)
+		if err != nil {
+			return err
+		}
+		start := load.Space.Key(nil)
+		if err := db.Explain(db.Pebble.Excise(ctx, pebble.KeyRange{Start: start, End: PrefixEnd(start)})); err != nil || len(tables) == 0 {
+			return err
+		}
+		db.recording.Lock()
+		defer db.recording.Unlock()
+		return db.ingest(tables, 0)
+	})
+}
+
+// inScratch gives work a directory of its own for tables, and deletes it afterwards.
+func (db *DB) inScratch(work func(fs vfs.FS, dir string) error) error {
 	fs := db.config.Latch.Reporting(db.config.FS)
-	if err := fs.MkdirAll(scratchDir, 0o755); err != nil {
+	dir := fs.PathJoin(db.config.Scratch, strconv.FormatUint(db.scratches.Add(1), 10))
+	if err := fs.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	tables, err := db.writeTables(ctx, fs, scratchDir, load)
-	if err == nil {
-		start := load.Space.Key(nil)
-		err = db.Explain(db.Pebble.Excise(ctx, pebble.KeyRange{Start: start, End: PrefixEnd(start)}))
+	return cmp.Or(work(fs, dir), fs.RemoveAll(dir))
+}
+
+// ingest adds tables and counts the ingestion, all at once and durably. Unless firstMark is zero, that mark comes too.
+// The caller holds db.recording.
+func (db *DB) ingest(tables []string, firstMark uint64) error {
+	count := encodeCount(db.evidence.loads + 1)
+	slab := appendPair(nil, Mark, nil, count)
+	if firstMark != 0 {
+		slab = appendPair(slab, Mark, markKey(firstMark)[1:], count)
 	}
-	if err == nil && len(tables) > 0 {
-		err = db.Explain(db.Pebble.Ingest(ctx, tables))
-	}
-	if removeErr := fs.RemoveAll(scratchDir); err == nil {
-		err = removeErr
-	}
-	return err
+	return db.inScratch(func(fs vfs.FS, dir string) error {
+		path := fs.PathJoin(dir, "count.sst")
+		err := db.writeTable(fs, path, slab, nil)
+		if err == nil {
+			err = db.Explain(db.Pebble.Ingest(context.Background(), append(tables, path)))
+		}
+		if err == nil {
+			db.evidence.loads++
+		}
+		return err
+	})
+}
+
+func appendPair(slab []byte, space Space, key, value []byte) []byte {
+	slab = binary.LittleEndian.AppendUint32(slab, uint32(1+len(key)))
+	slab = binary.LittleEndian.AppendUint32(slab, uint32(len(value)))
+	return append(append(append(slab, byte(space)), key...), value...)
 }
 
 // writeTables cuts the load into slabs of packed keys and values, and writes each as one table.
@@ -80,9 +116,7 @@ func (db *DB) writeTables(ctx context.Context, fs vfs.FS, dir string, load Load)
 		if len(slab)+need > cap(slab) && len(slab) > 64<<10 {
 			slab = append(make([]byte, 0, slabSize), slab...)
 		}
-		slab = binary.LittleEndian.AppendUint32(slab, uint32(1+len(key)))
-		slab = binary.LittleEndian.AppendUint32(slab, uint32(len(value)))
-		slab = append(append(append(slab, byte(load.Space)), key...), value...)
+		slab = appendPair(slab, load.Space, key, value)
 		return nil
 	})
 	if err == nil && len(slab) > 0 {
@@ -106,7 +140,10 @@ func (db *DB) writeTable(fs vfs.FS, path string, slab []byte, check func([]byte)
 		valueEnd := keyEnd + binary.LittleEndian.Uint32(slab[4:])
 		key, value := slab[8:keyEnd], slab[keyEnd:valueEnd]
 		slab = slab[valueEnd:]
-		if err = check(value); err == nil {
+		if check != nil {
+			err = check(value)
+		}
+		if err == nil {
 			err = table.Set(key, value)
 		}
 	}

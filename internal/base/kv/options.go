@@ -43,19 +43,21 @@ func Tuning(memory int64) *pebble.Options {
 	return o
 }
 
-func pebbleOptions(config Config) *pebble.Options {
+func (db *DB) pebbleOptions() *pebble.Options {
+	config := db.config
 	o := Tuning(config.Memory)
-	o.FS = config.Latch.Silent(pebbleFS{config.FS})
+	o.FS = config.Latch.Silent(pebbleFS{config.FS, db})
 	o.ErrorIfNotExists, o.ReadOnly, o.DisableConsistencyCheck = !config.Create, config.ReadOnly, config.Salvage
 	o.Logger = pebbleLogger{config.Latch, config.Logger.With("from", "pebble")}
 	o.EventListener = &pebble.EventListener{
 		// The default ends the process. The reader gets the error anyway.
 		DataCorruption: func(pebble.DataCorruptionInfo) {},
+		FlushEnd:       func(pebble.FlushInfo) { db.flushed.Store(true) },
 		BackgroundError: func(err error) {
 			if errors.Is(err, pebble.ErrCancelledCompaction) {
 				return
 			}
-			_ = config.Latch.Trip(classify(config.Dir, err))
+			_ = config.Latch.Trip(db.classify(config.Dir, err))
 			time.Sleep(retryPause)
 		},
 	}

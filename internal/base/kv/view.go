@@ -25,8 +25,24 @@ func (db *DB) NewView() *View {
 	v.refs.Store(1)
 	db.mu.Lock()
 	defer db.mu.Unlock()
+	if db.flushed.Swap(false) {
+		for older := range db.views {
+			older.dropIdle()
+		}
+	}
 	db.views[v] = struct{}{}
 	return v
+}
+
+// dropIdle closes the kept iterators, each of which pins the memtables of the time when it was made.
+func (v *View) dropIdle() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for _, c := range v.idle {
+		delete(v.cursors, c)
+		_ = c.iter.Close()
+	}
+	v.idle = nil
 }
 
 // DB returns the database that the view reads.

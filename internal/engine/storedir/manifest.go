@@ -1,10 +1,8 @@
 package storedir
 
 import (
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
-	"fmt"
 
 	"github.com/ledgerstore/ledgerstore/futurebucket"
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
@@ -38,6 +36,8 @@ type Manifest struct {
 	Last       rawxdr.Header   `json:"header"`
 	Lists      bucketlist.Pair `json:"lists"`
 	Sizes      Sizes           `json:"stateSize"`
+	// Headers counts the stored headers of the current checkpoint, this ledger's included. Format 1 leaves it zero.
+	Headers int `json:"headers,omitempty"`
 	// Guessed means that Sizes and the pending merges come from a release that did not know the ledger's protocol.
 	Guessed bool `json:"guessed,omitempty"`
 }
@@ -90,36 +90,6 @@ func (s *Sealed) Encode() ([]byte, error) { return json.Marshal(s) }
 func DecodeSealed(raw []byte) (*Sealed, error) {
 	var s Sealed
 	return &s, damaged("the record of the sealed ledger", json.Unmarshal(raw, &s))
-}
-
-// A Spare is all that rebuilding Pebble needs besides the buckets.
-type Spare struct {
-	Manifest Manifest `json:"manifest"`
-	// Headers are those of the current checkpoint, oldest first.
-	Headers []rawxdr.Header `json:"headers"`
-}
-
-// Encode returns the spare's stored form: JSON, then its SHA-256, since no Pebble checksum covers this file.
-func (s *Spare) Encode() ([]byte, error) {
-	raw, err := json.Marshal(s)
-	return appendDigest(raw), err
-}
-
-const digestLineSize = 1 + 2*sha256.Size + 1
-
-func appendDigest(raw []byte) []byte {
-	return fmt.Appendf(raw[:len(raw):len(raw)], "\n%x\n", sha256.Sum256(raw))
-}
-
-// DecodeSpare reads a spare manifest.
-func DecodeSpare(raw []byte) (*Spare, error) {
-	text := raw[:max(0, len(raw)-digestLineSize)]
-	if string(appendDigest(text)) != string(raw) {
-		return nil, damaged("the spare manifest", errors.New("it fails its checksum"))
-	}
-	var s Spare
-	err := json.Unmarshal(text, &s)
-	return &s, s.Manifest.check(err)
 }
 
 func damaged(what string, cause error) error {

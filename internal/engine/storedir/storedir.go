@@ -20,7 +20,6 @@ const (
 	formatFile     = "FORMAT"
 	lockFile       = "LOCK"
 	unfinishedFile = "UNFINISHED"
-	spareFile      = "SPARE"
 
 	formatLine   = "ledgerstore format %d\n"
 	maxSmallFile = 1 << 20
@@ -43,19 +42,27 @@ type Dir struct {
 	Path       string
 	Unfinished Job
 
-	format int
-	fs     vfs.FS
-	lock   io.Closer
+	format     int
+	spareNamed [len(spareFiles)]bool // whether each file's name is known to be durable
+	fs         vfs.FS
+	lock       io.Closer
 }
 
 // Open locks an existing store's directory. Where there is none it creates nothing and gives fs.ErrNotExist.
-func Open(fsys vfs.FS, path string) (*Dir, error) {
+// For the job Repair it accepts a damaged FORMAT file, which Stamp then writes again.
+func Open(fsys vfs.FS, path string, job Job) (*Dir, error) {
 	d := &Dir{fs: fsys, Path: path}
-	if err := d.checkFormat(); err != nil {
+	checkFormat := func() error {
+		if err := d.checkFormat(); job != Repair || !errors.Is(err, fault.ErrCorrupt) {
+			return err
+		}
+		return nil
+	}
+	if err := checkFormat(); err != nil {
 		return nil, err
 	}
 	// The format is read again, since the process that had the lock may have migrated the store.
-	return d, d.lockAnd(func() error { return errors.Join(d.checkFormat(), d.readUnfinished()) })
+	return d, d.lockAnd(func() error { return errors.Join(checkFormat(), d.readUnfinished()) })
 }
 
 // Create locks a directory for a job: a new or empty one, or one that a store is in already, as Unfinished then tells.
@@ -132,43 +139,34 @@ func (d *Dir) Prepare(wipe bool) error {
 	return errors.Join(disk.MakeDir(d.fs, d.Pebble()), disk.MakeDir(d.fs, d.Buckets()), disk.SyncDir(d.fs, d.Buckets()))
 }
 
-// ReadSpare returns the spare manifest, or nil if there is no sound one.
-func (d *Dir) ReadSpare() (*Spare, error) {
-	raw, err := disk.ReadFile(d.fs, d.join(spareFile), maxSmallFile)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	if spare, err := DecodeSpare(raw); err == nil {
-		return spare, nil
-	}
-	return nil, nil
-}
-
-// WriteSpare durably stores a copy of the manifest outside Pebble. It must be removed before the manifest changes.
-func (d *Dir) WriteSpare(spare *Spare) error {
-	raw, err := spare.Encode()
-	if err != nil {
-		return err
-	}
-	return disk.WriteFile(d.fs, d.join(spareFile), raw)
-}
-
-// RemoveSpare durably removes the spare manifest.
-func (d *Dir) RemoveSpare() error { return disk.Remove(d.fs, d.join(spareFile)) }
-
 func (d *Dir) checkFormat() error {
+	d.format = 0
 	text, err := disk.ReadFile(d.fs, d.join(formatFile), maxSmallFile)
 	if errors.Is(err, fs.ErrNotExist) {
-		return fault.New(fault.ErrNoStore, "there is no store in %s", d.Path)
+		return d.explainNoFormat()
 	}
 	if err != nil {
 		return fmt.Errorf("opening the store in %s: %w", d.Path, err)
 	}
-	if _, err := fmt.Sscanf(string(text), formatLine, &d.format); err != nil || d.format < 1 {
-		return fault.New(fault.ErrCorrupt, "%s is damaged: it should be one line such as %q",
+	var format int
+	if _, err := fmt.Sscanf(string(text), formatLine, &format); err != nil || format < 1 {
+		return fault.New(fault.ErrFileDamaged, "%s is damaged: it should be one line such as %q",
 			d.join(formatFile), strings.TrimSpace(fmt.Sprintf(formatLine, Format)))
 	}
-	return CheckFormat(d.format)
+	d.format = format
+	return CheckFormat(format)
+}
+
+// explainNoFormat tells a store that has lost the file from a directory that never was one.
+func (d *Dir) explainNoFormat() error {
+	for _, path := range []string{d.Pebble(), d.Buckets()} {
+		if _, err := d.fs.Stat(path); errors.Is(err, fs.ErrNotExist) {
+			return fault.New(fault.ErrNoStore, "there is no store in %s", d.Path)
+		} else if err != nil {
+			return fmt.Errorf("opening the store in %s: %w", d.Path, err)
+		}
+	}
+	return fault.New(fault.ErrFileDamaged, "%s is missing", d.join(formatFile))
 }
 
 // checkEmpty allows what an interrupted Create or a fresh filesystem leaves.

@@ -104,6 +104,11 @@ func (f *FS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, erro
 	return f.file(Create, name, func() (vfs.File, error) { return f.mem.Create(name, category) })
 }
 
+// OpenReadWrite implements vfs.FS.
+func (f *FS) OpenReadWrite(name string, category vfs.DiskWriteCategory, _ ...vfs.OpenOption) (vfs.File, error) {
+	return f.file(Create, name, func() (vfs.File, error) { return f.mem.OpenReadWrite(name, category) })
+}
+
 // ReuseForWrite implements vfs.FS.
 func (f *FS) ReuseForWrite(oldName, newName string, category vfs.DiskWriteCategory) (vfs.File, error) {
 	return f.file(Rename, newName, func() (vfs.File, error) { return f.mem.ReuseForWrite(oldName, newName, category) })

@@ -1,0 +1,107 @@
+package store_test
+
+import (
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/base/disk"
+	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
+	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
+	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/store"
+)
+
+func wantSameHeaders(t *testing.T, got, want store.Archive, checkpoint uint32) {
+	t.Helper()
+	read := func(from store.Archive) []byte {
+		file, err := from.Open(t.Context(), archive.HeadersPath(checkpoint))
+		check(t, err)
+		defer file.Close()
+		unzipped, err := gzip.NewReader(file)
+		check(t, err)
+		content, err := io.ReadAll(unzipped)
+		check(t, err)
+		return content
+	}
+	if !bytes.Equal(read(got), read(want)) {
+		t.Errorf("the headers of checkpoint %d differ from the chain's", checkpoint)
+	}
+}
+
+// wantPublishes checks that the store in dir publishes a checkpoint from which a replica reaches the chain's end.
+func (c chain) wantPublishes(t *testing.T, drive vfs.FS, dir string, checkpoint uint32) {
+	t.Helper()
+	published := new(storetest.Archive)
+	check(t, withStore(drive, dir, func(s *store.Store) error {
+		_, err := s.Publish(t.Context(), published)
+		return err
+	}))
+	wantSameHeaders(t, published, c.from.Archive, checkpoint)
+	replica, err := store.Import(t.Context(), "/replica", store.Checkpoint{Archive: published}, storetest.Options(vfs.NewMem()))
+	check(t, err)
+	if replica.Sequence() != checkpoint {
+		t.Errorf("it published ledger %d, want %d", replica.Sequence(), checkpoint)
+	}
+	check(t, errors.Join(c.follow(replica, c.last, nil), replica.Close()))
+}
+
+func TestTheLastCheckpointIsPublishedAtAnyLedger(t *testing.T) {
+	t.Parallel()
+	c := busyChain(t)
+	for _, ledger := range []uint32{64, 126, 127, 133} {
+		at := c.stopAt(t, ledger, byKill, nil)
+		c.wantPublishes(t, at.copy(), storetest.Dir, at.checkpoint)
+	}
+}
+
+func TestTheLastCheckpointOutlastsABackupAndARebuild(t *testing.T) {
+	t.Parallel()
+	at := busyChain(t).stopAt(t, 133, byClose, nil)
+	drive := at.copy()
+	check(t, withStore(drive, storetest.Dir, func(s *store.Store) error {
+		_, err := s.Backup(t.Context(), "/copy")
+		return err
+	}))
+	at.wantPublishes(t, drive, "/copy", 127)
+
+	// Opening writes the file again, and the repair then has no other record.
+	check(t, disk.Remove(drive, storetest.Dir+"/CHECKPOINT"))
+	check(t, errors.Join(withStore(drive, storetest.Dir, verified), drive.RemoveAll(pebbleDir)))
+	repaired(t, drive, nil)
+	at.wantPublishes(t, drive, storetest.Dir, 127)
+}
+
+func TestALostBucketOfTheCheckpointAloneCostsNoLedger(t *testing.T) {
+	t.Parallel()
+	c := busyChain(t)
+	lost := bucketPath(xdr.Hash(manifestOf(t, c.stopAt(t, 127, byClose, nil).drive).Lists[bucketlist.Live][0].Curr))
+	at := c.stopAt(t, 133, byClose, nil)
+	check(t, disk.Remove(at.drive, lost))
+	check(t, at.opensWhole(at.drive, false))
+	wantClass(t, readOnly(at.copy(), verified), store.ErrCorrupt, "level 0 curr of checkpoint 127")
+
+	mended := at.copy()
+	if stats := repaired(t, mended, c.from.Archive); !slices.ContainsFunc(stats.Fetched, func(h xdr.Hash) bool { return strings.Contains(lost, h.HexString()) }) {
+		t.Errorf("the repair did %+v", stats)
+	}
+	c.wantPublishes(t, mended, storetest.Dir, 127)
+
+	without := at.copy()
+	repaired(t, without, nil)
+	wantClass(t, withStore(without, storetest.Dir, func(s *store.Store) error {
+		check(t, verified(s))
+		_, err := s.Publish(t.Context(), new(storetest.Archive))
+		return err
+	}), fault.ErrNoCheckpoint, "the next one is ledger 191")
+	_, err := store.RepairWith(t.Context(), storetest.Dir, store.RepairOptions{ToCheckpoint: true}, storetest.Options(without))
+	wantClass(t, err, store.ErrCorrupt, "no checkpoint")
+}
