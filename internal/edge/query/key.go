@@ -54,7 +54,7 @@ func ParseKey(text string) (xdr.LedgerKeyView, error) {
 	case name.storage == nil:
 		return name.keys[0], nil
 	case name.storage.count() == 1:
-		return name.storage.keys()[0], nil
+		return name.storage.likeliest(), nil
 	default:
 		return nil, invalid("%s does not give the storage key's types and durability; give the key in base64", quote(text))
 	}

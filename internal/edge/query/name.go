@@ -192,7 +192,10 @@ func parseSubentry(account []byte, text string) (xdr.LedgerKeyView, error) {
 		}
 		return key, nil
 	}
-	text = strings.Join(strings.FieldsFunc(text, isFiller), " ")
+	// After a comma or a quote, a pool's address is the next name of a list, and not this account's shares in it.
+	if words := strings.Join(strings.FieldsFunc(text, isFiller), " "); !poolLike.MatchString(words) || strings.HasPrefix(text, words) {
+		text = words
+	}
 	if id, err := strconv.ParseInt(text, 10, 64); err == nil {
 		return tagged(xdr.LedgerEntryTypeOffer, account, binary.BigEndian.AppendUint64(nil, uint64(id))), nil
 	}
@@ -205,7 +208,7 @@ func parseSubentry(account []byte, text string) (xdr.LedgerKeyView, error) {
 
 var (
 	assetLike = regexp.MustCompile(`^([[:alnum:]]{1,12})[:-](\w+)$`)
-	poolLike  = regexp.MustCompile(`^(?i)(?:pool )?(?:([[:xdigit:]]{64})|(L\w{55}))$`)
+	poolLike  = regexp.MustCompile(`^(?i)(?:pool ([[:xdigit:]]{64})|(L\w{55}))$`)
 )
 
 // parseTrustLineAsset returns the XDR of CODE:ISSUER, or of a pool's shares.

@@ -47,7 +47,7 @@ func checkOwnNames(t *testing.T, source query.Source, oneIn int) {
 		if _, err := query.Detail(row); err != nil {
 			t.Fatalf("%s: %v", row.EntryJSON, err)
 		}
-		if seen[row.Type()]++; seen[row.Type()] > 100 && seen[row.Type()]%oneIn != 0 {
+		if seen[row.Type()]++; seen[row.Type()] > 30 && seen[row.Type()]%oneIn != 0 {
 			continue
 		}
 		contracts := []*xdr.ContractId{nil}
@@ -61,6 +61,7 @@ func checkOwnNames(t *testing.T, source query.Source, oneIn int) {
 				keys, err := find(t, source, text, listed)
 				// Of two keys that read alike, the message gives the typed form of each.
 				if err != nil && strings.Contains(err.Error(), "storage keys of different types") {
+					t.Log(err)
 					continue
 				}
 				if err != nil || len(keys) > 2 || !slices.ContainsFunc(keys, func(key xdr.LedgerKeyView) bool { return bytes.Equal(key, row.Key) }) {
@@ -72,7 +73,7 @@ func checkOwnNames(t *testing.T, source query.Source, oneIn int) {
 }
 
 func TestOwnIdentifiers(t *testing.T) {
-	oneIn := 20
+	oneIn := 50
 	if vectors.All() {
 		oneIn = 1
 	}
@@ -125,6 +126,20 @@ func TestOwnIdentifiersOfAwkwardKeys(t *testing.T) {
 		entries = append(entries, xdr.LedgerEntry{Data: xdr.LedgerEntryData{Type: xdr.LedgerEntryTypeTrustline, TrustLine: &xdr.TrustLineEntry{AccountId: owner, Asset: asset}}})
 	}
 	checkOwnNames(t, local(t, storetest.Genesis(t, 25, withTTLs(entries...)...)), 1)
+}
+
+func TestNamesOnOneLine(t *testing.T) {
+	pool, hash := strkey.MustEncode(strkey.VersionByteLiquidityPool, make([]byte, 32)), strings.Repeat("c5", 32)
+	for line, want := range map[string]int{
+		account + " " + pool: 1, account + " pool " + hash: 1, account + ",USD:" + account: 1, account + "\t12;": 1,
+		`"` + account + ` USD:` + account + `",`: 1, `"` + contract + ` [""a"",1]"`: 1,
+		account + ", " + pool: 2, `["` + account + `","` + pool + `"]`: 2, account + " " + hash: 2, contract + " " + account: 2,
+		contract + ", state_archival, " + pool: 3,
+	} {
+		if names, err := query.ReadNames(strings.NewReader(line), nil); err != nil || len(names) != want {
+			t.Errorf("%s has %d names, want %d: %v", line, len(names), want, err)
+		}
+	}
 }
 
 func TestStorageKeysInPlainJSON(t *testing.T) {

@@ -12,8 +12,11 @@ import (
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
-// maxGuesses is the most keys that are looked up for one name. If it could mean more, its contract is scanned instead.
-const maxGuesses = 5000
+// If a name could mean more keys than this, or longer ones, its contract is scanned instead of looking each key up.
+const (
+	maxGuesses   = 5000
+	maxGuessSize = 1 << 10
+)
 
 // Resolve returns the keys that names mean at the source's ledger, in their order. A name that matches no entry gives
 // its likeliest key, and a storage key that exists in both durabilities gives both. A name that matches different
@@ -62,7 +65,7 @@ func (n Name) guesses(ctx context.Context, source Source) ([]xdr.LedgerKeyView, 
 	switch {
 	case n.storage == nil:
 		return slices.Clone(n.keys), nil
-	case n.storage.count() <= maxGuesses:
+	case n.storage.count() <= maxGuesses && len(n.storage.likeliest()) <= maxGuessSize:
 		return slices.Concat(n.keys, n.storage.keys()), nil
 	}
 	filter := store.Filter{Types: []xdr.LedgerEntryType{xdr.LedgerEntryTypeContractData}}
@@ -86,7 +89,7 @@ func (n Name) guesses(ctx context.Context, source Source) ([]xdr.LedgerKeyView, 
 
 // checkUnambiguous refuses a name that matches storage keys of different types, and lists their typed forms.
 func (n Name) checkUnambiguous(found []xdr.LedgerKeyView) error {
-	const maxListed = 5
+	const maxListed = 12
 	var d describer
 	var values []rawxdr.Value
 	var last []byte

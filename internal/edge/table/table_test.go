@@ -1,7 +1,6 @@
 package table_test
 
 import (
-	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -81,7 +80,7 @@ func TestLinesFitAndNamesStayWhole(t *testing.T) {
 				}
 			}
 			if !strings.Contains(squeeze(text), squeeze(whole)) || !strings.Contains(text, `"two  spaces"`) || width >= 56 && !strings.Contains(text, name[:56]) {
-				t.Fatal(fmt.Sprintln("at width", width), text)
+				t.Fatalf("at width %d:\n%s", width, text)
 			}
 		}
 	}
