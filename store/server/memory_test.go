@@ -58,6 +58,21 @@ func TestSlowUploadsShareABudget(t *testing.T) {
 	r.await(func() bool { return r.uploads.TryAcquire(r.limits.uploads) })
 }
 
+func TestAHeaderOfManyLinesIsRefusedButABodyIsNot(t *testing.T) {
+	r := newRig(t)
+	for range 2 { // the second request reuses the connection
+		r.want("/", strings.Repeat("\n", 10_000)+call("getNetwork", "{}"), 200, result("*"))
+	}
+	conn, err := net.Dial("tcp", strings.TrimPrefix(r.url, "http://"))
+	storetest.Check(t, err)
+	defer conn.Close()
+	_, err = io.WriteString(conn, "GET /info HTTP/1.1\r\nHost: test\r\nConnection: close\r\n"+strings.Repeat("A: b\r\n", 3000)+"\r\n")
+	storetest.Check(t, err)
+	if answer, _ := io.ReadAll(conn); strings.Contains(string(answer), "200 OK") { // the refusal may be lost to a reset
+		t.Errorf("got %s", answer)
+	}
+}
+
 func TestTheLargestAnswerFitsTheSmallestBudget(t *testing.T) {
 	r := newRig(t, func(l *limits) { *l = limitsFor(minMemory); l.time = time.Minute })
 	large := sample.Code(1, 11<<20)

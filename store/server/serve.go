@@ -38,11 +38,11 @@ func Serve(ctx context.Context, listener net.Listener, handler http.Handler, o *
 	}
 	web := &http.Server{
 		Handler: handler, MaxHeaderBytes: maxHeaderSize, ErrorLog: slog.NewLogLogger(options.Logger.Handler(), slog.LevelWarn),
-		ReadTimeout: readTimeout, WriteTimeout: writeTimeout, IdleTimeout: idleTimeout,
+		ReadTimeout: readTimeout, WriteTimeout: writeTimeout, IdleTimeout: idleTimeout, ConnState: trackHeader,
 	}
 	defer web.Close()
 	failed := make(chan error, 1)
-	go func() { failed <- web.Serve(netutil.LimitListener(listener, maxConnections(options))) }()
+	go func() { failed <- web.Serve(headerGuard{netutil.LimitListener(listener, maxConnections(options))}) }()
 	select {
 	case err := <-failed:
 		return err
