@@ -66,7 +66,7 @@ func (l *lake) openBatch(ctx context.Context, batch uint32) (name string, file i
 
 func (d *download) Read(p []byte) (int, error) {
 	n, err := d.whole.Read(p)
-	if err != nil && err != io.EOF { //nolint:errorlint // only a bare EOF is a clean end
+	if err != nil && err != io.EOF {
 		d.err = err
 	}
 	return n, err

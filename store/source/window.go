@@ -35,7 +35,7 @@ func (w *window) topUp() error {
 		n, err = w.src.Read(w.buffer[size:])
 		size += n
 	}
-	w.rest, w.ended = w.buffer[:size], err == io.EOF //nolint:errorlint // only a bare EOF is a clean end
+	w.rest, w.ended = w.buffer[:size], err == io.EOF
 	if w.ended {
 		return nil
 	}
