@@ -36,7 +36,7 @@ func (s *sequence) next(raw []byte) (key []byte, err error) {
 	if len(raw) < typeEnd {
 		return nil, errors.New("it has no type")
 	}
-	switch t := (Record{Raw: raw}).Type(); {
+	switch t := typeOf(raw); {
 	case t < xdr.BucketEntryTypeMetaentry || t > xdr.BucketEntryTypeInitentry:
 		return nil, fault.New(rawxdr.ErrUnknownArm, "type %d does not belong here", t)
 	case t == xdr.BucketEntryTypeMetaentry || t > s.lastType:
@@ -84,7 +84,7 @@ func (c *checkedRecords) Next() (Record, error) {
 	var mark [record.MarkSize]byte
 	switch size := len(rec.Raw) - record.MarkSize; {
 	case size > record.MaxEntrySize:
-		err = fmt.Errorf("it has %d bytes and the limit is %d", size, record.MaxEntrySize)
+		err = tooLarge(size)
 	case !bytes.HasPrefix(rec.Raw, record.AppendMark(mark[:0], size)):
 		err = errors.New("it does not start with the record mark for its length")
 	default:
@@ -94,6 +94,10 @@ func (c *checkedRecords) Next() (Record, error) {
 		return Record{}, fault.New(fault.ErrCorrupt, "record %d of the iterator cannot go into a bucket: %w", c.count, err)
 	}
 	return rec, nil
+}
+
+func tooLarge(size int) error {
+	return fmt.Errorf("it has %d bytes and the limit is %d", size, record.MaxEntrySize)
 }
 
 // openChecked opens a merge's input. Unless the source is one of our own, the iterator hashes the records as they

@@ -66,9 +66,9 @@ func MergeShadowed(ctx context.Context, out io.Writer, older, newer Iterator, sh
 	}
 	return write(ctx, out, metadata, o.Priority, func(w *writer) error {
 		m := merger{out: w, options: o, hasInit: metadata.LedgerVersion >= protocol.InitEntries}
-		m.older.from, m.newer.from = checked(older), checked(newer)
+		m.older, m.newer = headOf(older), headOf(newer)
 		for _, shadow := range shadows {
-			m.shadows = append(m.shadows, head{from: checked(shadow)})
+			m.shadows = append(m.shadows, headOf(shadow))
 		}
 		return m.run()
 	})
@@ -95,16 +95,32 @@ func (o MergeOptions) admit(metadata xdr.BucketMetadata) error {
 	return nil
 }
 
-// A head is an iterator with its current record, whose key is nil at the end.
+// A head is a merge's input, standing at one record. Its key is nil at the end.
+//
+// The merge loop passes slices and pointers, and never a whole Record: Go copies a struct of that size through memory,
+// which costs as much as parsing the key.
 type head struct {
-	Record
-	from Iterator
+	key, raw []byte
+	kind     xdr.BucketEntryType
+	next     func() (key, raw []byte, err error)
+}
+
+func headOf(records Iterator) head {
+	if reader, ok := records.(*Reader); ok {
+		return head{next: reader.next}
+	}
+	records = checked(records)
+	return head{next: func() (key, raw []byte, err error) {
+		rec, err := records.Next()
+		return rec.Key, rec.Raw, err
+	}}
 }
 
 func (h *head) advance() (err error) {
-	h.Record, err = h.from.Next()
-	if err != nil && errors.Is(err, io.EOF) {
-		h.Record, err = Record{}, nil
+	if h.key, h.raw, err = h.next(); err == nil {
+		h.kind = typeOf(h.raw)
+	} else if errors.Is(err, io.EOF) {
+		h.key, err = nil, nil
 	}
 	return err
 }
@@ -123,19 +139,19 @@ func (m *merger) run() error {
 	for i := range m.shadows {
 		err = errors.Join(err, m.shadows[i].advance())
 	}
-	for err == nil && (m.older.Key != nil || m.newer.Key != nil) {
+	for err == nil && (m.older.key != nil || m.newer.key != nil) {
 		var order int
 		switch {
-		case m.newer.Key == nil:
+		case m.newer.key == nil:
 			order = -1
-		case m.older.Key == nil:
+		case m.older.key == nil:
 			order = 1
 		default:
-			order = bytes.Compare(m.older.Key, m.newer.Key)
+			order = bytes.Compare(m.older.key, m.newer.key)
 		}
 		switch {
 		case order < 0:
-			err = m.emit(m.older.Type(), m.older.Record)
+			err = m.emit(m.older.kind, &m.older)
 		case order > 0:
 			err = m.emitNewer()
 		default:
@@ -152,33 +168,34 @@ func (m *merger) run() error {
 }
 
 func (m *merger) emitNewer() error {
-	if m.options.NormalizeInit && m.newer.Type() == xdr.BucketEntryTypeInitentry {
-		return m.emit(xdr.BucketEntryTypeLiveentry, m.newer.Record)
+	if m.options.NormalizeInit && m.newer.kind == xdr.BucketEntryTypeInitentry {
+		return m.emit(xdr.BucketEntryTypeLiveentry, &m.newer)
 	}
-	return m.emit(m.newer.Type(), m.newer.Record)
+	return m.emit(m.newer.kind, &m.newer)
 }
 
 // emitPair merges two records of one key, by CAP-20. The hot archive has no INIT, so there the newer always wins.
 func (m *merger) emitPair() error {
 	switch {
-	case m.newer.Type() == xdr.BucketEntryTypeInitentry && !m.older.IsTombstone():
+	case m.newer.kind == xdr.BucketEntryTypeInitentry && m.older.kind != xdr.BucketEntryTypeDeadentry:
 		return fault.New(fault.ErrCorrupt, "the newer bucket creates %s (INIT) while it is alive in the older one",
-			ledgerkey.Describe(m.newer.Key))
-	case m.newer.Type() == xdr.BucketEntryTypeInitentry:
+			ledgerkey.Describe(m.newer.key))
+	case m.newer.kind == xdr.BucketEntryTypeInitentry:
 		// The tombstone may hide a deeper version, which a later deletion must hide again.
-		return m.emit(xdr.BucketEntryTypeLiveentry, m.newer.Record)
-	case m.older.Type() != xdr.BucketEntryTypeInitentry:
-		return m.emit(m.newer.Type(), m.newer.Record)
-	case m.newer.IsTombstone():
+		return m.emit(xdr.BucketEntryTypeLiveentry, &m.newer)
+	case m.older.kind != xdr.BucketEntryTypeInitentry:
+		return m.emit(m.newer.kind, &m.newer)
+	case m.newer.kind == xdr.BucketEntryTypeDeadentry:
 		return m.drop()
 	default:
-		return m.emit(xdr.BucketEntryTypeInitentry, m.newer.Record)
+		return m.emit(xdr.BucketEntryTypeInitentry, &m.newer)
 	}
 }
 
-func (m *merger) emit(t xdr.BucketEntryType, rec Record) error {
+// emit writes an input's record under the type t, unless it is to be left out.
+func (m *merger) emit(t xdr.BucketEntryType, from *head) error {
 	if len(m.shadows) > 0 {
-		if hidden, err := m.hidden(t, rec.Key); err != nil {
+		if hidden, err := m.hidden(t, from.key); err != nil {
 			return err
 		} else if hidden {
 			return m.drop()
@@ -187,10 +204,10 @@ func (m *merger) emit(t xdr.BucketEntryType, rec Record) error {
 	switch {
 	case t == xdr.BucketEntryTypeDeadentry && !m.options.KeepTombstones:
 		return m.drop()
-	case t == rec.Type():
-		return m.out.add(rec.Raw)
+	case t == from.kind:
+		return m.out.add(from.raw)
 	default:
-		return m.out.addAs(t, rec)
+		return m.out.addAs(t, from.raw)
 	}
 }
 

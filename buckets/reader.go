@@ -51,7 +51,7 @@ func (r *Reader) readMetadata() error {
 	case errors.Is(err, io.EOF):
 	case err != nil:
 		return r.fail(err)
-	case len(raw) < typeEnd || (Record{Raw: raw}).Type() != xdr.BucketEntryTypeMetaentry:
+	case len(raw) < typeEnd || typeOf(raw) != xdr.BucketEntryTypeMetaentry:
 		r.first = raw
 	default:
 		if err := rawxdr.Decode(raw[typeEnd:], &r.metadata); err != nil {
@@ -69,21 +69,23 @@ func (r *Reader) Offset() int64 { return r.scanner.Offset() - int64(len(r.first)
 
 // Next implements [Iterator].
 func (r *Reader) Next() (Record, error) {
+	key, raw, err := r.next()
+	return Record{Key: key, Raw: raw}, err
+}
+
+func (r *Reader) next() (key, raw []byte, err error) {
 	if r.err != nil {
-		return Record{}, r.err
+		return nil, nil, r.err
 	}
-	raw := r.first
-	var err error
-	if raw != nil {
-		r.first = nil
+	if r.first != nil {
+		raw, r.first = r.first, nil
 	} else if raw, err = r.scanner.Next(); err != nil {
-		return Record{}, r.fail(err)
+		return nil, nil, r.fail(err)
 	}
-	key, err := r.sequence.next(raw)
-	if err != nil {
-		return Record{}, r.refuse(raw, err)
+	if key, err = r.sequence.next(raw); err != nil {
+		return nil, nil, r.refuse(raw, err)
 	}
-	return Record{Key: key, Raw: raw}, nil
+	return key, raw, nil
 }
 
 // Close releases the Reader's buffers.

@@ -24,8 +24,10 @@ type Record struct {
 }
 
 // Type returns the record's type. In the hot archive, ARCHIVED reads as LIVEENTRY and its tombstone as DEADENTRY.
-func (r Record) Type() xdr.BucketEntryType {
-	return xdr.BucketEntryType(binary.BigEndian.Uint32(r.Raw[record.MarkSize:]))
+func (r Record) Type() xdr.BucketEntryType { return typeOf(r.Raw) }
+
+func typeOf(raw []byte) xdr.BucketEntryType {
+	return xdr.BucketEntryType(binary.BigEndian.Uint32(raw[record.MarkSize:]))
 }
 
 // IsTombstone reports whether the record removes its key.

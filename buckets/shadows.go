@@ -96,12 +96,12 @@ func (m *merger) hidden(t xdr.BucketEntryType, key []byte) (bool, error) {
 	}
 	for i := range m.shadows {
 		shadow := &m.shadows[i]
-		for shadow.Key != nil && bytes.Compare(shadow.Key, key) < 0 {
+		for shadow.key != nil && bytes.Compare(shadow.key, key) < 0 {
 			if err := errors.Join(shadow.advance(), m.drop()); err != nil {
 				return false, err
 			}
 		}
-		if bytes.Equal(shadow.Key, key) {
+		if bytes.Equal(shadow.key, key) {
 			return true, nil
 		}
 	}

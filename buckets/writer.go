@@ -30,7 +30,8 @@ const pacedFrom = 8 * chunkSize
 
 var chunks = sync.Pool{New: func() any { return new([chunkSize]byte) }}
 
-// A writer lays records out as a bucket, in whole chunks. A second goroutine hashes and writes them.
+// A writer lays records out as a bucket, in whole chunks. A second goroutine hashes each full chunk and a third then
+// writes it, since either job alone takes about as long as the merging does.
 type writer struct {
 	ctx   context.Context
 	out   io.Writer
@@ -42,11 +43,12 @@ type writer struct {
 	lane     pace.Lane // of the goroutine that fills
 
 	// The channels exist from the first full chunk on; a small bucket is not worth a goroutine.
-	full chan []byte
-	done chan doneChunk
+	full chan<- passedChunk
+	done chan passedChunk
 }
 
-type doneChunk struct {
+// A passedChunk goes from one of a writer's goroutines to the next, with the first error so far.
+type passedChunk struct {
 	chunk []byte
 	err   error
 }
@@ -66,7 +68,7 @@ func write(ctx context.Context, out io.Writer, metadata xdr.BucketMetadata, prio
 	if err = cmp.Or(err, w.drain()); err != nil || len(w.chunk) == 0 {
 		return xdr.Hash{}, err
 	}
-	if err := w.emit(w.chunk); err != nil {
+	if err := cmp.Or(w.hashChunk(w.chunk), w.writeChunk(w.chunk)); err != nil {
 		return xdr.Hash{}, err
 	}
 	return xdr.Hash(w.sum.Sum(nil)), nil
@@ -115,14 +117,14 @@ func (w *writer) add(raw []byte) error {
 }
 
 // addAs adds a record under another type.
-func (w *writer) addAs(t xdr.BucketEntryType, rec Record) error {
+func (w *writer) addAs(t xdr.BucketEntryType, raw []byte) error {
 	var head [typeEnd]byte
-	copy(head[:], rec.Raw)
+	copy(head[:], raw)
 	binary.BigEndian.PutUint32(head[record.MarkSize:], uint32(t))
 	if err := w.add(head[:]); err != nil {
 		return err
 	}
-	return w.add(rec.Body())
+	return w.add(raw[typeEnd:])
 }
 
 // handOn swaps the full chunk for one that is done with. It is called only when there is more to add.
@@ -134,10 +136,10 @@ func (w *writer) handOn() error {
 		return fault.New(fault.ErrUnsupported, "the bucket is larger than the limit of %d GiB", maxBucketSize>>30)
 	}
 	if w.full == nil {
-		w.startEmitting()
+		w.startStages()
 	}
 	w.lane.Leave()
-	w.full <- w.chunk
+	w.full <- passedChunk{chunk: w.chunk}
 	done := <-w.done
 	if w.size >= pacedFrom {
 		w.lane.Enter()
@@ -146,33 +148,42 @@ func (w *writer) handOn() error {
 	return done.err
 }
 
-// emit hashes first, because a vfs.File may overwrite what it is given.
-func (w *writer) emit(chunk []byte) error {
-	w.sum.Write(chunk)
+func (w *writer) hashChunk(chunk []byte) error {
+	_, err := w.sum.Write(chunk)
+	return err
+}
+
+// writeChunk must come after hashChunk, because a vfs.File may overwrite what it is given.
+func (w *writer) writeChunk(chunk []byte) error {
 	_, err := w.out.Write(chunk)
 	return err
 }
 
-func (w *writer) startEmitting() {
-	w.full, w.done = make(chan []byte, chunksInFlight), make(chan doneChunk, chunksInFlight)
+func (w *writer) startStages() {
+	full, hashed := make(chan passedChunk, chunksInFlight), make(chan passedChunk, chunksInFlight)
+	w.full, w.done = full, make(chan passedChunk, chunksInFlight)
 	for range chunksInFlight - 1 {
-		w.done <- doneChunk{chunk: chunks.Get().(*[chunkSize]byte)[:]}
+		w.done <- passedChunk{chunk: chunks.Get().(*[chunkSize]byte)[:]}
 	}
-	go func() {
-		defer close(w.done)
-		var err error
-		lane, size := w.priority.Lane(), 0
-		for chunk := range w.full {
-			if size += chunkSize; size > pacedFrom {
-				lane.Enter()
-			}
-			if err == nil {
-				err = w.emit(chunk)
-			}
-			lane.Leave()
-			w.done <- doneChunk{chunk, err}
+	go w.runStage(full, w.hashChunk, hashed)
+	go w.runStage(hashed, w.writeChunk, w.done)
+}
+
+// runStage does one job on each chunk, and passes the chunk on. After an error it only passes them on.
+func (w *writer) runStage(in <-chan passedChunk, job func([]byte) error, out chan<- passedChunk) {
+	defer close(out)
+	var err error
+	lane, size := w.priority.Lane(), 0
+	for passed := range in {
+		if size += chunkSize; size > pacedFrom {
+			lane.Enter()
 		}
-	}()
+		if err = cmp.Or(err, passed.err); err == nil {
+			err = job(passed.chunk)
+		}
+		lane.Leave()
+		out <- passedChunk{passed.chunk, err}
+	}
 }
 
 // drain returns once every chunk handed on is written.

@@ -34,7 +34,9 @@ func AppendKey(dst, rawKey []byte) ([]byte, error) {
 
 // AppendEntryKey appends the ordered form of the key inside a raw LedgerEntry. It reads no further than the key.
 func AppendEntryKey(dst, rawEntry []byte) ([]byte, error) {
-	w := walker{in: rawEntry, out: dst}
+	// A merge calls this for nearly every record, and a struct literal would be built aside and then copied.
+	var w walker
+	w.in, w.out = rawEntry, dst
 	w.fields(w.entryHead())
 	return w.out, w.err
 }

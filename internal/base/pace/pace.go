@@ -1,6 +1,6 @@
 // Package pace makes large merges leave half of the cores to a closing ledger.
 //
-// Go has no priorities, and each merge can keep two cores busy. So while a ledger closes, their goroutines take turns,
+// Go has no priorities, and each merge can keep three cores busy. So while a ledger closes, their goroutines take turns,
 // a chunk at a time. At other times they run freely, and so does a merge that the ledger is waiting for.
 package pace
 
