@@ -70,7 +70,8 @@ func (b *Bucket) OpenAt(offset int64) (*Reader, error) {
 	return file.readFrom(offset)
 }
 
-// Check cheaply confirms that the file exists, has its size and ends as it should.
+// Check confirms that the file exists, has its size and ends as it should. It reads only the last 4 KiB.
+// A file that fails gives ErrCorrupt.
 func (b *Bucket) Check() error {
 	if b.dir == nil {
 		return nil
@@ -84,6 +85,7 @@ func (b *Bucket) Check() error {
 }
 
 // Verify reads the whole file and confirms its checksums, its hash and the order of its records.
+// A file that fails gives ErrCorrupt.
 func (b *Bucket) Verify(ctx context.Context) error {
 	if b.dir == nil {
 		return nil
@@ -112,7 +114,7 @@ func (b *Bucket) Verify(ctx context.Context) error {
 }
 
 func (b *Bucket) openFile() (*bucketFile, error) {
-	// The lock keeps the layout and the file's name in step.
+	// Compress changes the layout and deletes the old file under this lock, so the file that the layout names is there.
 	b.dir.mu.RLock()
 	defer b.dir.mu.RUnlock()
 	file := &bucketFile{layout: b.layout.Load(), hash: b.hash}

@@ -10,7 +10,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 )
 
-// A catalog is a Dir's records in Pebble.
+// A catalog is a Dir's records in Pebble: the layout of each bucket file, and the output of each finished merge.
 type catalog struct{ db *kv.DB }
 
 func mergeRecordKey(key MergeKey) []byte {
@@ -99,7 +99,8 @@ func (c catalog) add(hash xdr.Hash, l *layout, merge *MergeKey, durability *pebb
 	return c.db.Commit(batch, durability)
 }
 
-// remove does not sync: records that outlive their files are unneeded, and the next process sweeps them again.
+// remove deletes records without syncing. If a crash brings them back, nothing needs them and the next Sweep deletes
+// them again.
 func (c catalog) remove(buckets []xdr.Hash, merges []MergeKey) error {
 	batch := c.db.Pebble.NewBatch()
 	defer batch.Close()

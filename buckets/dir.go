@@ -62,7 +62,7 @@ func openDir(fs vfs.FS, path string, db *kv.DB, memory int64) (*Dir, error) {
 	return d, d.findLeftovers()
 }
 
-// Wait returns once the deletions under way have ended. A Dir needs no other closing.
+// Wait returns once the files that Sweep and Compress have deleted are gone from the disk. A Dir has no Close.
 func (d *Dir) Wait() {
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -10,14 +10,16 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 )
 
-// tailSize is how much of a file's end is checksummed to tell it, cheaply, from another of the same size.
+// tailSize is how much of a file's end has a checksum of its own. Opening a store reads only that much of each bucket,
+// which is usually enough to notice that the file was swapped for another of the same size.
 const tailSize = 4 << 10
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 func checksum(p []byte) uint32 { return crc32.Checksum(p, castagnoli) }
 
-// A layout is the catalog's record of one bucket file. It never changes once the file is written.
+// A layout is the catalog's record of one bucket file: its sizes, and the place and checksum of each chunk.
+// It never changes once the file is written.
 type layout struct {
 	layoutHead
 	chunks   []chunkInfo

@@ -18,7 +18,8 @@ import (
 type MergeOptions struct {
 	// MaxProtocol, unless zero, refuses inputs of a later protocol. The output has the higher of the inputs' protocols.
 	MaxProtocol uint32
-	// KeepTombstones is true for every level of a bucket list but the last.
+	// KeepTombstones keeps the records of deleted keys. Set it for every level of a bucket list but the last, below
+	// which there is no older version to hide.
 	KeepTombstones bool
 	// NormalizeInit writes the newer input's surviving INIT records as LIVE. The network never does.
 	NormalizeInit bool
@@ -28,7 +29,7 @@ type MergeOptions struct {
 	Priority pace.Priority
 }
 
-// A MergeKey holds all that decides a merge's output.
+// A MergeKey identifies a merge. Two merges with the same key have the same output.
 type MergeKey struct {
 	// Curr is the older input and Snap the newer.
 	Curr, Snap     xdr.Hash
@@ -211,7 +212,7 @@ func (m *merger) emit(t xdr.BucketEntryType, from *head) error {
 	}
 }
 
-// drop watches the context, which the writer does only when there is output.
+// drop leaves a record out. It checks the context now and then, because the writer does so only when there is output.
 func (m *merger) drop() error {
 	if m.dropped++; m.dropped%4096 == 0 {
 		return context.Cause(m.out.ctx)

@@ -33,7 +33,8 @@ func NewReader(name string, src io.Reader) (*Reader, error) {
 	return newReader(name, plain, 0, xdr.BucketMetadata{})
 }
 
-// newReader takes over plain, which is offset bytes into a bucket. The metadata counts only if that is past it.
+// newReader reads and later closes plain, which is offset bytes into an uncompressed bucket. At offset zero it reads
+// the metadata itself. Elsewhere it uses the metadata that it is given.
 func newReader(name string, plain io.ReadCloser, offset int64, metadata xdr.BucketMetadata) (*Reader, error) {
 	r := &Reader{name: name, input: plain, scanner: record.NewScannerAt(plain, record.MaxEntrySize, offset), metadata: metadata}
 	if offset == 0 {

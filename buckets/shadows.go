@@ -65,7 +65,7 @@ func (s *Shadows) UnmarshalJSON(text []byte) error {
 	return nil
 }
 
-// shadowsInForce drops the shadows of a merge that has none by the protocol of its newer input.
+// shadowsInForce returns the shadows that a merge must honour: none, if its newer input is of protocol 12 or later.
 func shadowsInForce(newer Iterator, shadows []Iterator) []Iterator {
 	if newer.Metadata().LedgerVersion >= protocol.NoShadows {
 		return nil
@@ -90,7 +90,7 @@ func raiseToShadows(merged *xdr.BucketMetadata, shadows []Iterator) error {
 
 // hidden reports whether a shadow keeps a record out of the output. Keys must come in ascending order.
 func (m *merger) hidden(t xdr.BucketEntryType, key []byte) (bool, error) {
-	// An INIT and the tombstone that ends it must both last until they meet.
+	// An INIT and its later tombstone cancel out when a merge meets both, so neither may be left out before that.
 	if m.hasInit && t != xdr.BucketEntryTypeLiveentry {
 		return false, nil
 	}

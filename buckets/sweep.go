@@ -16,7 +16,8 @@ import (
 const tempPrefix = "tmp-"
 
 // Sweep deletes every bucket but the given ones and the outputs of the given merges, which may still be running,
-// and forgets all other merges. Nothing durable may name what it deletes. The space comes back in the background.
+// and forgets all other merges. Keep every bucket that a durable record of yours names, or that a running merge reads.
+// The disk space is freed in the background.
 func (d *Dir) Sweep(keep []xdr.Hash, keepMerges []MergeKey) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -52,7 +53,7 @@ func (d *Dir) Sweep(keep []xdr.Hash, keepMerges []MergeKey) error {
 		return err
 	}
 	for _, name := range d.leftovers {
-		if !d.holds(name) {
+		if !d.owns(name) {
 			staleFiles = append(staleFiles, name)
 		}
 	}
@@ -65,7 +66,8 @@ func (d *Dir) Sweep(keep []xdr.Hash, keepMerges []MergeKey) error {
 	return nil
 }
 
-// delete frees the name at once, for a merge that gives the same hash again, and the blocks, which is slow, later.
+// delete renames a file at once, since a merge may give the same hash again. Removing it is slow, so that is left to
+// a goroutine.
 func (d *Dir) delete(name string) error {
 	trash := d.tempPath()
 	if err := d.fs.Rename(d.join(name), trash); errors.Is(err, fs.ErrNotExist) {
@@ -78,8 +80,8 @@ func (d *Dir) delete(name string) error {
 	return nil
 }
 
-// holds reports whether a file name belongs to a bucket that is listed or about to be.
-func (d *Dir) holds(name string) bool {
+// owns reports whether a file name belongs to a bucket that is listed or about to be.
+func (d *Dir) owns(name string) bool {
 	for hash := range d.claimed {
 		if strings.Contains(name, hash.HexString()) {
 			return true
@@ -104,14 +106,14 @@ func (d *Dir) findLeftovers() error {
 		if n, err := strconv.ParseUint(number, 10, 64); isTemp && err == nil {
 			d.tempNames.Store(max(d.tempNames.Load(), n))
 			d.leftovers = append(d.leftovers, name)
-		} else if isBucketName(name) && !d.holds(name) {
+		} else if isBucketName(name) && !d.owns(name) {
 			d.leftovers = append(d.leftovers, name)
 		}
 	}
 	return nil
 }
 
-// isBucketName also accepts a bucket that a repair was fetching.
+// isBucketName reports whether a file is a bucket, or the part of one that a repair was fetching.
 func isBucketName(name string) bool {
 	name = strings.TrimSuffix(name, disk.TempSuffix)
 	return strings.HasPrefix(name, "bucket-") && strings.HasSuffix(strings.TrimSuffix(name, ".sz"), ".xdr")

@@ -22,7 +22,7 @@ import (
 // chunkSize is the unit of writing, hashing and checksums. It is part of the store's format.
 const chunkSize = 1 << 20
 
-// chunksInFlight lets one chunk fill while others are hashed and written.
+// chunksInFlight is how many chunks a writer has, so that one can fill while others are hashed and written.
 const chunksInFlight = 4
 
 // pacedFrom is the size from which a merge gives way to a closing ledger. Smaller ones are due within a few ledgers.
@@ -127,7 +127,8 @@ func (w *writer) addAs(t xdr.BucketEntryType, raw []byte) error {
 	return w.add(raw[typeEnd:])
 }
 
-// handOn swaps the full chunk for one that is done with. It is called only when there is more to add.
+// handOn sends the full chunk to be hashed and written, and waits for a free one. It is called only when there is more
+// to add, so the last chunk of a bucket is never empty.
 func (w *writer) handOn() error {
 	if err := context.Cause(w.ctx); err != nil {
 		return err

@@ -1,6 +1,7 @@
 // Package futurebucket runs a bucket merge in the background and lets it survive a restart.
 //
-// A future is in one of five states:
+// A future stands for the output of one merge, which a bucket list starts long before it needs the result. It is "live"
+// while it has a running merge or its output in this process. Otherwise it has only hashes. It is in one of five states:
 //
 //	Clear       StartMerge ->  LiveInputs  Resolve ->  LiveOutput
 //	                             ^    |                  ^    |
@@ -22,7 +23,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/buckets"
 )
 
-// A MergeKey holds all that decides a merge's output.
+// A MergeKey identifies a merge. Two merges with the same key have the same output.
 type MergeKey = buckets.MergeKey
 
 // A FutureBucket is the output of a merge, perhaps not yet known. It is safe for concurrent use.
@@ -35,7 +36,7 @@ type FutureBucket struct {
 	output     *buckets.Bucket // in LiveOutput
 }
 
-// A merge's result is set before done is closed.
+// A merge is one running call of Dir.MergeShadowed. Its output or its error is set before done is closed.
 type merge struct {
 	done   chan struct{}
 	output *buckets.Bucket
@@ -128,7 +129,7 @@ func (f *FutureBucket) MakeLive(ctx context.Context, dir *buckets.Dir, load func
 		}
 		f.state, f.output = StateLiveOutput, output
 	case StateHashInputs:
-		// An archive's snapshot has neither option, so only one that is set can be contradicted.
+		// A history archive does not record these options, so false may only mean unknown. Only true is binding.
 		if f.key.KeepTombstones && !o.KeepTombstones || f.key.NormalizeInit && !o.NormalizeInit {
 			return fmt.Errorf("the merge of %x with %x was saved with KeepTombstones %v and NormalizeInit %v; resume it with the same options",
 				f.key.Curr, f.key.Snap, f.key.KeepTombstones, f.key.NormalizeInit)

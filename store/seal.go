@@ -61,7 +61,8 @@ func (s *Store) Seal(ctx context.Context, ledger *txn.Ledger, newProtocol uint32
 	return sealed, err
 }
 
-// seal takes over a ledger's run. A caller that commits at once has no need to save it first.
+// seal ends a ledger and merges its run, the sorted changes, into level 0. The run is the Sealed's from then on.
+// With save the sealed ledger is made durable, which a caller that commits at once does not need.
 func (s *Store) seal(ctx context.Context, run *overlay.Run, newProtocol uint32, save bool) (*Sealed, error) {
 	record := &storedir.Sealed{Ledger: s.head.Ledger() + 1, Protocol: newProtocol}
 	sealed := &Sealed{store: s, base: s.head, record: record, run: run, began: time.Now()}
@@ -163,7 +164,7 @@ func (p *Sealed) mergeKeys() (keys []buckets.MergeKey, err error) {
 	return keys, nil
 }
 
-// startMerge resolves each input's hash to the ledger's run or to a file.
+// startMerge starts one list's level 0 merge. Each input's hash is that of the ledger's run or of a bucket.
 func (p *Sealed) startMerge(ctx context.Context, kind bucketlist.Kind) (*futurebucket.FutureBucket, error) {
 	load := func(hash xdr.Hash) (buckets.Source, error) {
 		if hash == p.sources[kind].Hash() {

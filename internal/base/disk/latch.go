@@ -7,13 +7,11 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 )
 
-// A latch freezes a filesystem at its first failed write.
+// A Latch records a filesystem's first failed write, and freezes the filesystem from then on.
 //
 // Pebble cannot recover from a failed log write: it exits or panics with a lock held. So the first failure is
 // latched, Pebble is told that all is well, and every later change is dropped. The disk then holds what a power cut
 // at that moment would have left, and the store, which checks the latch, reports the failure.
-
-// A Latch holds the first failure.
 type Latch struct {
 	failure atomic.Pointer[error]
 	tripped chan struct{}

@@ -21,8 +21,8 @@ type latchedFS struct {
 	silent bool
 }
 
-// change runs one mutation unless the latch has tripped. An absent file is the caller's to judge, except in creating
-// one, where it means that the directory has gone.
+// change runs one mutation unless the latch has tripped, and trips it if the mutation fails. "No such file" is returned
+// without tripping it, since a caller may expect that. From creating a file it is a failure: the directory has gone.
 func (f *latchedFS) change(verb, name string, mutate func() error) error {
 	err := f.latch.Err()
 	if err == nil {
@@ -97,7 +97,8 @@ func (f *latchedFS) MkdirAll(dir string, perm os.FileMode) error {
 	return f.change("create", dir, func() error { return f.FS.MkdirAll(dir, perm) })
 }
 
-// List trips a silent filesystem's latch: if it fails late in Pebble's Open, goroutines are left to run on freed memory.
+// List treats a failure like that of a write, if the filesystem is silent. When a listing fails late in Pebble's Open,
+// Pebble leaves goroutines running on memory that it has freed.
 func (f *latchedFS) List(dir string) ([]string, error) {
 	names, err := f.FS.List(dir)
 	if err == nil || !f.silent || errors.Is(err, fs.ErrNotExist) {

@@ -14,7 +14,7 @@ import (
 type Pacer struct {
 	turns   chan struct{}
 	deepest atomic.Int32 // the deepest level that runs freely
-	// recheck is closed and replaced by Favour, since a lane that it frees may be waiting behind a slow write.
+	// Favour closes and replaces recheck to wake the lanes that wait for a turn, since some may no longer need one.
 	recheck atomic.Pointer[chan struct{}]
 }
 
@@ -26,7 +26,8 @@ func New() *Pacer {
 	return p
 }
 
-// Favour makes merges below a level take turns until restore is called. Calls nest, and come from one goroutine at a time.
+// Favour lets merges into the given level and shallower ones run freely, and makes deeper ones take turns, until restore
+// is called. Calls may nest, and must come from one goroutine at a time.
 func (p *Pacer) Favour(level int) (restore func()) {
 	before := p.deepest.Swap(int32(level))
 	close(*p.recheck.Swap(new(make(chan struct{}))))

@@ -1,4 +1,12 @@
 // Package bucketlist holds the eleven levels of a bucket list: their hashes, their spill schedule and their merges.
+//
+// Each level has two buckets: curr, which gathers changes, and snap, which is the curr before it. A ledger's changes are
+// merged into level 0's curr. At fixed ledgers a level spills: its curr becomes its snap, and a merge of that snap with
+// the next level's curr starts in the background. That merge is the deeper level's "next". Its output becomes the deeper
+// level's curr at the following spill. Each level spills a quarter as often as the one above it.
+//
+// Before protocol 12 a merge also left out the records that had a newer version in a shallower level. Those shallower
+// buckets are its shadows, and this package calls such a merge legacy.
 package bucketlist
 
 import (
@@ -39,7 +47,7 @@ type Level struct {
 	Snap Hash                  `json:"snap"`
 }
 
-// A List is a plain value, so a copy can be changed without a trace.
+// A List is the levels of one bucket list, shallowest first. It is a plain value: changing a copy leaves it as it is.
 type List [Levels]Level
 
 // UnmarshalJSON refuses a wrong number of levels, which an array would hide, and a malformed future.
@@ -128,8 +136,8 @@ type Reference struct {
 	Hash xdr.Hash
 }
 
-// References lists the files that the pair needs, and the merges whose outputs it will need. A merge's inputs are
-// the curr and snap of its own level and the one above, so they are listed already. Its shadows may have left the levels.
+// References lists the files that the pair needs, and the merges whose outputs it will need. A merge's inputs are still
+// in the levels, so they need no entry of their own. Its shadows do, since they may have left the levels.
 func (p *Pair) References() (files []Reference, merges map[Place]futurebucket.MergeKey) {
 	merges = map[Place]futurebucket.MergeKey{}
 	add := func(place Place, hash xdr.Hash) {

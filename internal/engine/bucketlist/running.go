@@ -17,7 +17,7 @@ type Running struct {
 	pacer   *pace.Pacer
 }
 
-// Start makes live each future that is not yet. The merges stop when ctx ends.
+// Start starts each merge that the lists describe and that is not running yet. The merges stop when ctx ends.
 func (r *Running) Start(ctx context.Context, dir *buckets.Dir, pacer *pace.Pacer, version uint32) error {
 	r.pacer = pacer
 	for _, kind := range Kinds {
@@ -123,8 +123,9 @@ func (r *Running) Spill(ctx context.Context, dir *buckets.Dir, kind Kind, ledger
 	return nil
 }
 
-// settleClear deals with legacy merges whose next is clear, as format 1 left them. One that had nothing to do gets its
-// output now, before new ledgers look like traces of shadows. Any other is refused in the ledger in which it is due.
+// settleClear deals with legacy merges of which a format 1 store has no record. If such a merge had nothing to do, its
+// output is the level's curr. That is recorded now, because once new ledgers fill the levels above, it would seem to
+// have had shadows. Any other is lost, and the ledger in which it is due is refused.
 func (r *Running) settleClear(dir *buckets.Dir, kind Kind, ledger uint32) error {
 	for level := 1; level < Levels; level++ {
 		next := &r.Pair[kind][level].Next

@@ -19,7 +19,8 @@ func Spills(ledger uint32, level int) bool {
 	return level < Levels-1 && ledger%spillPeriod(level) == 0
 }
 
-// MergeOptions returns the options of a merge into a level. The sync of sealing or committing follows level 0's.
+// MergeOptions returns the options of a merge into a level. Level 0's record needs no sync of its own, because the
+// synced batch that seals or commits the ledger comes straight after it.
 func MergeOptions(level int, version uint32) buckets.MergeOptions {
 	return buckets.MergeOptions{MaxProtocol: version, KeepTombstones: level < Levels-1, DeferSync: level == 0}
 }
@@ -101,8 +102,8 @@ func (m pendingMerge) shadowsAmong(protocolOf ProtocolOf, hashes []xdr.Hash) (bu
 	return buckets.ShadowsOf(raising...), nil
 }
 
-// snapshot describes the merge with the given shadows. With none and an empty snap the level's curr stays as it is.
-// A legacy merge says even that with an output, so that it is never taken for one whose record is lost.
+// snapshot describes the merge with the given shadows. With no shadows and an empty snap there is nothing to merge, and
+// the snapshot is clear. A legacy merge names curr as its output instead, because a clear one would look lost.
 func (m pendingMerge) snapshot(shadows buckets.Shadows) (next futurebucket.Snapshot) {
 	switch {
 	case m.snap != xdr.Hash{} || shadows != buckets.Shadows{}:
@@ -132,9 +133,12 @@ func (p *Pair) NeedsShadows(protocolOf ProtocolOf, ledger uint32, place Place) (
 	return m.shadowed, err
 }
 
-// Restart derives every pending merge from the levels, as they stand after the given ledger. It keeps an output that
-// keep accepts, which is told whether the merge needs shadows and so cannot be derived. Such a merge keeps the shadows
-// that it names, which dir must hold. With neither, it is left clear, and the ledger in which it is due is refused.
+// Restart works out every pending merge from the levels, as they stand after the given ledger, so that it runs again.
+// A merge that has an output keeps it if keep says so.
+//
+// The levels do not show a legacy merge's shadows, and keep is told when a merge needs them. Such a merge can run again
+// only if its snapshot still names them, and dir must then hold them. Otherwise it is left clear, and the ledger in
+// which it is due is refused.
 func (p *Pair) Restart(dir *buckets.Dir, ledger uint32, keep func(output xdr.Hash, needsShadows bool) bool) error {
 	for _, kind := range Kinds {
 		p[kind][0].Next = futurebucket.Snapshot{}
