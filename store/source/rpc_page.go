@@ -92,6 +92,7 @@ func (p *pager) readLedger(text io.Reader, got *page) error {
 		got.late = badLedger{fmt.Errorf("%s: %w", p.client, err)}
 		return nil
 	}
+	p.outage.over()
 	p.next++
 	got.count, got.size = got.count+1, got.size+uint(len(meta))
 	return p.out.put(meta)

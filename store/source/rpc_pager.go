@@ -47,9 +47,6 @@ func (p *pager) await(ctx context.Context) (err error) {
 	for err == nil {
 		asked := time.Now()
 		got, cause := p.request(ctx)
-		if got.count > 0 {
-			p.outage.over()
-		}
 		if cause == nil {
 			p.learn(got, asked)
 			return nil
@@ -102,6 +99,7 @@ func (p *pager) claims(held healthAnswer) {
 // gateways word a failure as they like, so the range that the server holds and a smaller page tell its cause.
 func (p *pager) failed(ctx context.Context, cause error) error {
 	refusal, refused := errors.AsType[*jrpc2.Error](cause)
+	tooEarly := refused || errors.Is(cause, errWithheld) // how a server answers for a ledger that it does not have yet
 	switch {
 	case ctx.Err() != nil, errors.As(cause, new(badLedger)):
 		return cause
@@ -111,7 +109,7 @@ func (p *pager) failed(ctx context.Context, cause error) error {
 		return fmt.Errorf("ledger %d: %w", p.next, cause)
 	case errors.Is(cause, remote.ErrUnavailable): // the server keeps asking for a pause
 		return p.outage.endure(ctx, cause)
-	case (refused || errors.Is(cause, errWithheld)) && p.next > p.held.LatestLedger && time.Now().Before(p.heldUntil):
+	case tooEarly && p.next > p.held.LatestLedger && time.Now().Before(p.heldUntil):
 		return p.waitAtTip(ctx)
 	}
 
@@ -122,8 +120,12 @@ func (p *pager) failed(ctx context.Context, cause error) error {
 		return p.outage.endure(ctx, err)
 	}
 	if err == nil && health.LatestLedger > 0 {
+		wasAtTip := p.held.LatestLedger > 0 && p.next > p.held.LatestLedger
 		if p.claims(*health); p.next > health.LatestLedger {
 			return p.waitAtTip(ctx)
+		}
+		if wasAtTip && tooEarly {
+			return nil // the ledger closed between the two calls
 		}
 	}
 	switch {
