@@ -138,30 +138,14 @@ func (a *app) export(ctx context.Context, job exportJob, source query.Source, ou
 		return err
 	}
 	result, sum := exportResult{Ledger: header.Ledger}, sha256.New()
-	err = a.writeFile(out, compressedAs(out, func(file io.Writer) error {
+	err = a.writeFile(out, compressedAs(out, func(file io.Writer) (err error) {
 		// The file comes last, since it may overwrite the bytes that it is given.
-		return writeBehind(io.MultiWriter(sum, a.progress.meter("exporting"), file), func(w io.Writer) (err error) {
-			result.Entries, err = job(ctx, w, source)
-			return err
-		})
+		result.Entries, err = job(ctx, io.MultiWriter(sum, a.progress.meter("exporting"), file), source)
+		return err
 	}))
 	if err != nil {
 		return err
 	}
 	result.SHA256 = hex.EncodeToString(sum.Sum(nil))
 	return a.print(result)
-}
-
-// writeBehind runs produce beside the writing of its output. Hashing and writing JSON take as long as making it.
-func writeBehind(out io.Writer, produce func(io.Writer) error) error {
-	reader, writer := io.Pipe()
-	produced := make(chan struct{})
-	go func() {
-		defer close(produced)
-		writer.CloseWithError(produce(writer))
-	}()
-	_, err := io.CopyBuffer(out, reader, make([]byte, 512<<10))
-	reader.CloseWithError(err)
-	<-produced
-	return err
 }
