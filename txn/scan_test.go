@@ -81,7 +81,7 @@ func TestScanGivesWhatTheNextSnapshotWill(t *testing.T) {
 	scanAll := func(s scanner) (all [][]string) {
 		for _, f := range filters {
 			all = append(all, collect(t, s.ScanRawItems(f), func(item txn.RawItem) string { return fmt.Sprint(item) }),
-				collect(t, s.ScanRaw(f), func(entry xdr.LedgerEntryView) string { return fmt.Sprint(entry) }))
+				collect(t, s.ScanRaw(f), func(entry xdr.LedgerEntryView) string { return fmt.Sprintf("%x", []byte(entry)) }))
 		}
 		return all
 	}
