@@ -38,8 +38,8 @@ func newRigWith(t *testing.T, o *Options, edits ...func(*limits)) *rig {
 	return r
 }
 
-func start(t testing.TB, st *store.Store, edits ...func(*limits)) (*Handler, string) {
-	return startWith(t, st, &Options{}, edits...)
+func start(t testing.TB, st *store.Store) (*Handler, string) {
+	return startWith(t, st, nil)
 }
 
 func startWith(t testing.TB, st *store.Store, o *Options, edits ...func(*limits)) (*Handler, string) {

@@ -133,7 +133,8 @@ func TestBrowsersReadEverythingButForwardOnlyIfListed(t *testing.T) {
 		return fmt.Sprint(answer.Code, answer.Body)
 	}
 	for pattern := range r.routes() {
-		path := strings.TrimSuffix(pattern[strings.Index(pattern, "/"):], "{$}")
+		_, name, _ := strings.Cut(pattern, "/")
+		path := "/" + strings.TrimSuffix(name, "{$}")
 		if from("https://other.example.org", http.MethodPost, path, ""); from("null", http.MethodOptions, path, "") != "200 " {
 			t.Errorf("%s refuses a preflight", path)
 		}
