@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,48 +28,69 @@ func (s *Store) Apply(ctx context.Context, closed xdr.LedgerCloseMeta) error {
 	if err != nil {
 		return err
 	}
-	var ledger meta.Ledger
+	var ledger fedLedger
 	if err := ledger.Parse(raw); err != nil {
 		return err
 	}
-	return s.apply(ctx, &ledger)
-}
-
-func (s *Store) apply(ctx context.Context, ledger *meta.Ledger) error {
 	return s.writing(ctx, func(ctx context.Context) error {
-		if err := s.checkNext(ledger.Header); err != nil {
+		if err := s.apply(ctx, &ledger, nil); err != nil {
 			return err
 		}
-		s.noteGuess(ledger.Header.Ledger(), ledger.Header.Protocol())
-		// Believing the meta about what existed saves most reads, and is safe: a false claim changes the hash or nothing.
-		err := s.closeFromMeta(ctx, ledger, true)
-		if errors.Is(err, ErrHashMismatch) || errors.Is(err, ErrCorrupt) {
-			err = s.closeFromMeta(ctx, ledger, false)
-		}
-		return failedGuess(ctx, ledger.Header, err)
+		return s.commitGroup()
 	})
 }
 
-func (s *Store) closeFromMeta(ctx context.Context, ledger *meta.Ledger, trusting bool) error {
-	if err := s.latch.Err(); err != nil {
+// apply closes the next ledger from its meta, shows it to the hook, which may be nil, and adds it to the group.
+func (s *Store) apply(ctx context.Context, ledger *fedLedger, checked func(*CheckedLedger) error) error {
+	if err := s.checkNext(ledger.Header); err != nil {
 		return err
 	}
-	run := overlay.NewRun(s.acquireHead().view, s.head.Ledger()+1)
-	if err := ledger.Net(run.AtStart, trusting, func(c meta.Change) error { return write(run, c) }); err != nil {
-		run.Close()
-		return fmt.Errorf("ledger %d: %w", ledger.Header.Header.LedgerSeq, err)
+	s.noteGuess(ledger.Header.Ledger(), ledger.Header.Protocol())
+	// Believing the meta about what existed saves most reads, and is safe: a false claim changes the hash or nothing.
+	sealed, err := s.sealFromMeta(ctx, &ledger.Ledger, true)
+	if errors.Is(err, ErrHashMismatch) || errors.Is(err, ErrCorrupt) {
+		sealed, err = s.sealFromMeta(ctx, &ledger.Ledger, false)
 	}
-	sealed, err := s.seal(ctx, run, uint32(ledger.Header.Header.LedgerVersion), false)
 	if err != nil {
-		return err
+		return failedGuess(ctx, ledger.Header, err)
 	}
-	if err = sealed.checkEvicted(ledger.Evicted); err == nil {
-		err = sealed.commit(ledger.Header)
+	if checked != nil {
+		lent := &CheckedLedger{Sequence: ledger.Header.Ledger(), Meta: ledger.raw, sealed: sealed}
+		if err = checked(lent); err != nil {
+			err = fmt.Errorf("ledger %d is not committed: %w", ledger.Header.Ledger(), err)
+		}
+		lent.sealed = nil
+	}
+	if err == nil {
+		err = sealed.joinGroup(ledger.Header)
 	}
 	if err != nil {
 		_ = sealed.abort() // it fails only if the store has, which the caller is told
 	}
 	return err
+}
+
+// sealFromMeta returns a sealed ledger that has matched its header.
+func (s *Store) sealFromMeta(ctx context.Context, ledger *meta.Ledger, trusting bool) (*Sealed, error) {
+	if err := s.latch.Err(); err != nil {
+		return nil, err
+	}
+	base := s.tip()
+	base.view.Ref()
+	run := overlay.NewRun(base.view, base.Ledger()+1)
+	if err := ledger.Net(run.AtStart, trusting, func(c meta.Change) error { return write(run, c) }); err != nil {
+		run.Close()
+		return nil, fmt.Errorf("ledger %d: %w", ledger.Header.Ledger(), err)
+	}
+	sealed, err := s.seal(ctx, run, ledger.Header.Protocol(), false)
+	if err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(sealed.checkEvicted(ledger.Evicted), sealed.checkHeader(ledger.Header.Header)); err != nil {
+		_ = sealed.abort() // it fails only if the store has, which the caller is told
+		return nil, err
+	}
+	return sealed, nil
 }
 
 func write(run *overlay.Run, c meta.Change) (err error) {
@@ -86,7 +108,7 @@ func (s *Store) checkNext(entry rawxdr.Header) error {
 	if err := s.checkIdle(); err != nil {
 		return err
 	}
-	switch ledger, last := uint32(entry.Header.LedgerSeq), s.head.Ledger(); {
+	switch ledger, last := uint32(entry.Header.LedgerSeq), s.tip().Ledger(); {
 	case ledger <= last:
 		return fmt.Errorf("cannot apply ledger %d: the store is at ledger %d already", ledger, last)
 	case ledger > last+1:
@@ -96,7 +118,7 @@ func (s *Store) checkNext(entry rawxdr.Header) error {
 	if err := entry.Check(); err != nil {
 		return err
 	}
-	if err := s.head.checkFollows(entry.Header); err != nil {
+	if err := s.tip().checkFollows(entry.Header); err != nil {
 		return err
 	}
 	return s.checkUpgrade(entry.Protocol())

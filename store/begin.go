@@ -52,10 +52,10 @@ func (h *head) checkKnown(next uint32) error {
 
 // checkUpgrade refuses a next ledger of the given protocol if its hash could not be computed.
 func (s *Store) checkUpgrade(next uint32) error {
-	switch ledger, now := s.head.Ledger()+1, s.head.Protocol(); {
+	switch ledger, now := s.tip().Ledger()+1, s.tip().Protocol(); {
 	case next < now:
 		return fmt.Errorf("ledger %d cannot go back from protocol %d to protocol %d", ledger, now, next)
-	case ledgerend.CorrectionsDue(s.head.Passphrase, now, next) && s.corrections == nil:
+	case ledgerend.CorrectionsDue(s.tip().Passphrase, now, next) && s.corrections == nil:
 		return fmt.Errorf("ledger %d upgrades the public network from protocol 23 to 24 and corrects archived entries, but %w; CAP-76 publishes it at %s",
 			ledger, ledgerend.ErrNoCorrections, ledgerend.CorrectionsURL)
 	default:

@@ -1,24 +1,14 @@
 package store
 
-// A commit writes in this order, so that a crash at any point leaves the ledger before or this one:
-//
-//  1. Sealing has made each new bucket, as a synced file or in memory.
-//  2. The header is checked. Nothing has changed yet if it is refused.
-//  3. Those in memory that the ledger names are written and synced. Then one synced batch holds their catalog
-//     records, the entries, the levels, the futures and the header.
-//  4. The spare manifest follows, and at a checkpoint the file that names it.
-//  5. The deeper merges start, and readers get a view of the new ledger.
-//  6. Files that only earlier ledgers needed are deleted.
-
 import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
 )
@@ -59,11 +49,20 @@ func (p *Sealed) whileSealed(work func() error) error {
 	})
 }
 
+// commit makes the ledger durable as a group of its own.
 func (p *Sealed) commit(header rawxdr.Header) error {
 	if err := p.checkHeader(header.Header); err != nil {
 		return err
 	}
-	s := p.store
+	if err := p.joinGroup(header); err != nil {
+		return err
+	}
+	return p.store.commitGroup()
+}
+
+// joinGroup adds a ledger that has matched its header to the group. After an error it is still sealed.
+func (p *Sealed) joinGroup(header rawxdr.Header) error {
+	s, g := p.store, &p.store.group
 	next := &head{
 		Manifest:   &storedir.Manifest{Passphrase: p.base.Passphrase, Last: header, Lists: p.lists.Pair, Sizes: p.sizes},
 		headers:    p.base.headersWith(header),
@@ -71,25 +70,19 @@ func (p *Sealed) commit(header rawxdr.Header) error {
 		checkpoint: p.base.checkpoint,
 		gaps:       p.run.Gaps(),
 	}
-	batch := s.db.Pebble.NewBatchWithSize(p.run.Size() + 16<<10)
-	defer batch.Close()
-	err := errors.Join(p.run.ApplyTo(batch), p.unsaveIn(batch))
-	if err == nil {
-		err = s.saveHead(batch, next, 1)
-	}
-	if err != nil {
+	before := g.writes.Size()
+	if err := errors.Join(p.run.ApplyTo(&g.writes), p.unsaveIn(&g.writes)); err != nil {
+		g.writes.Truncate(before)
 		return fmt.Errorf("committing ledger %d: %w", p.record.Ledger, err)
 	}
-
-	// The ledger is durable, so a failure from here on is the next call's to report.
 	p.run.Close()
-	s.sealed = nil
-	err = next.lists.Start(s.lifetime, s.buckets, s.pacer, next.Protocol())
-	s.publish(next)
-	if err = errors.Join(err, s.sweep()); err != nil {
-		_ = s.latch.Trip(err)
+	if s.sealed = nil; g.last == nil {
+		g.began = p.began
 	}
-	s.announce(next.Ledger(), time.Since(p.began))
+	g.last, g.ledgers = next, g.ledgers+1
+	if err := next.lists.Start(s.lifetime, s.buckets, s.pacer, next.Protocol()); err != nil {
+		_ = s.latch.Trip(err) // which committing the group reports
+	}
 	return nil
 }
 
@@ -124,10 +117,11 @@ func (h *head) otherNetwork() string {
 func (p *Sealed) abort() error {
 	s := p.store
 	if p.saved {
-		batch := s.db.Pebble.NewBatch()
+		var writes kv.Writes
+		unsaveErr := p.unsaveIn(&writes)
+		batch, err := s.db.TakeBatch(&writes)
 		defer batch.Close()
-		err := p.unsaveIn(batch)
-		if err == nil {
+		if err = errors.Join(unsaveErr, err); err == nil {
 			err = s.record(batch, s.head)
 		}
 		if err != nil {

@@ -95,12 +95,15 @@ func (s *Store) pinned(ctx context.Context, work func(context.Context, *head) er
 	})
 }
 
-// sweep deletes the files that neither the durable manifest, its checkpoint, a sealed ledger nor a pinned one needs.
+// sweep deletes the files that neither the durable manifest, its checkpoint, the group, a sealed ledger nor a pinned one needs.
 // The caller holds the writer's lock, so no merge can start meanwhile.
 func (s *Store) sweep() error {
 	s.mu.Lock()
 	heads := append(slices.Collect(maps.Keys(s.pins)), s.head)
 	s.mu.Unlock()
+	if s.group.last != nil {
+		heads = append(heads, s.group.last)
+	}
 	var keep []xdr.Hash
 	var keepMerges []buckets.MergeKey
 	for _, h := range heads {

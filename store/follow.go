@@ -1,16 +1,16 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
-	"sync"
 	"time"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
-	"github.com/ledgerstore/ledgerstore/internal/engine/meta"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 )
 
 // A LedgerSource gives closed ledgers.
@@ -25,7 +25,13 @@ type FollowOptions struct {
 	// Until is the last ledger to apply. Zero means all that the source gives.
 	Until uint32
 	// Committed hears of each ledger after its commit and before the next one starts, with the time that closing took.
+	// Setting it makes each ledger durable by itself, which slows catching up; [Store.OnCommit] does not.
 	Committed func(ledger uint32, took time.Duration)
+	// Checked sees each ledger after its hash has matched and before it is committed. An error leaves the store at the
+	// ledger before, and Follow returns it. A program that is killed therefore misses no ledger, though after the restart
+	// it may see its last ones again. The hook must not begin, apply or close anything on the store, and a snapshot that
+	// it takes is of the last durable ledger, which may be several ledgers back.
+	Checked func(*CheckedLedger) error
 }
 
 // FollowStats count the ledgers that [Store.Follow] has read.
@@ -35,12 +41,12 @@ type FollowStats struct {
 	Skipped int
 }
 
-// parseAhead is how many ledgers are parsed while one closes.
-const parseAhead = 2
-
 // Follow applies the source's ledgers as [Store.Apply] does, reading ahead on another goroutine, until the source ends,
 // ctx ends or Until is reached. It skips ledgers that the store has, but compares the one at the store's own number.
 // It is an error if the source ends before Until, or if the store is past it. The counts hold even with an error.
+//
+// Every ledger's hash is checked. While the source has ledgers waiting, they become durable and visible in groups, about
+// twice a second. All that were applied are durable on return, and a bad ledger leaves the store at the one before it.
 func (s *Store) Follow(ctx context.Context, source LedgerSource, o FollowOptions) (stats FollowStats, err error) {
 	var start *head
 	if err := s.writing(ctx, func(context.Context) error {
@@ -59,81 +65,73 @@ func (s *Store) Follow(ctx context.Context, source LedgerSource, o FollowOptions
 
 	ctx, cancel := s.untilClose(ctx)
 	defer cancel()
-	lastHash := start.Last.Hash
-	for ledger, err := range parsed(ctx, source, last+1) {
-		if err != nil {
-			return stats, fmt.Errorf("reading ledger %d: %w", last+1, err)
+	f := &follower{store: s, options: o, feed: startFeed(ctx, source, last+1, o.Checked != nil), last: start.Last}
+	defer f.feed.stop()
+	for ledger := range f.feed.ready {
+		began, applied := time.Now(), f.stats.Applied
+		if err := s.writing(ctx, func(ctx context.Context) error { return f.applyGroup(ctx, ledger) }); err != nil {
+			return f.stats, err
 		}
-		if seq := uint32(ledger.Header.Header.LedgerSeq); seq <= last {
-			if seq == last && ledger.Header.Hash != lastHash {
-				return stats, fault.New(ErrHashMismatch, "the source's ledger %d has hash %x, but the store's has hash %x: %s",
-					seq, ledger.Header.Hash, lastHash, start.otherNetwork())
-			}
-			stats.Skipped++
-			continue
+		if o.Committed != nil && f.stats.Applied > applied {
+			o.Committed(f.last.Ledger(), time.Since(began))
 		}
-		began := time.Now()
-		if err := s.apply(ctx, ledger); err != nil {
-			return stats, err
+		if f.last.Ledger() == o.Until {
+			return f.stats, nil
 		}
-		last, lastHash = last+1, ledger.Header.Hash
-		stats.Applied++
-		if o.Committed != nil {
-			o.Committed(last, time.Since(began))
-		}
-		if last == o.Until {
-			return stats, nil
-		}
+	}
+	if last = f.last.Ledger(); f.feed.failure != nil {
+		return f.stats, fmt.Errorf("reading ledger %d: %w", last+1, f.feed.failure)
 	}
 	if err := context.Cause(ctx); err != nil || o.Until == 0 {
-		return stats, err
+		return f.stats, err
 	}
-	return stats, fmt.Errorf("the source ended with the store at ledger %d, before ledger %d; continue from a source that has ledger %d", last, o.Until, last+1)
+	return f.stats, fmt.Errorf("the source ended with the store at ledger %d, before ledger %d; continue from a source that has ledger %d", last, o.Until, last+1)
 }
 
-// parsed reads and parses the source on a goroutine that ends with the iteration. Each ledger is lent.
-func parsed(ctx context.Context, source LedgerSource, from uint32) iter.Seq2[*meta.Ledger, error] {
-	return func(yield func(*meta.Ledger, error) bool) {
-		ctx, cancel := context.WithCancel(ctx)
-		var reader sync.WaitGroup
-		defer reader.Wait()
-		defer cancel()
-
-		free, ready := make(chan *meta.Ledger, parseAhead+1), make(chan *meta.Ledger, parseAhead+1)
-		for range cap(free) {
-			free <- new(meta.Ledger)
-		}
-		var failure error
-		reader.Go(func() {
-			defer close(ready)
-			failure = parseInto(ctx, source.Ledgers(ctx, from), free, ready)
-		})
-		for ledger := range ready {
-			if !yield(ledger, nil) {
-				return
-			}
-			free <- ledger
-		}
-		if failure != nil && ctx.Err() == nil {
-			yield(nil, failure)
-		}
-	}
+// A follower is one call of Follow.
+type follower struct {
+	store   *Store
+	options FollowOptions
+	feed    *feed
+	last    rawxdr.Header // of the last ledger that the store had or that has been applied
+	stats   FollowStats
 }
 
-func parseInto(ctx context.Context, raws iter.Seq2[xdr.LedgerCloseMetaView, error], free <-chan *meta.Ledger, ready chan<- *meta.Ledger) error {
-	for raw, err := range raws {
-		if err != nil {
-			return err
+// applyGroup applies a ledger and those that are waiting behind it, and commits them together.
+func (f *follower) applyGroup(ctx context.Context, ledger *fedLedger) (err error) {
+	s := f.store
+	for ; ledger != nil; ledger = f.feed.waiting() {
+		err = f.applyOne(ctx, ledger)
+		f.feed.free <- ledger
+		if err != nil || s.group.last == nil || s.groupIsFull() || f.options.Committed != nil || f.last.Ledger() == f.options.Until {
+			break
 		}
-		select {
-		case ledger := <-free:
-			if err := ledger.Parse(raw); err != nil {
-				return err
-			}
-			ready <- ledger
-		case <-ctx.Done():
-			return nil
+		// This frees the memory of the buckets that only the group's earlier ledgers named.
+		if err = cmp.Or(s.sweep(), context.Cause(ctx)); err != nil {
+			break
 		}
 	}
+	ledgers := s.group.ledgers
+	if failure := s.commitGroup(); failure != nil {
+		return failure
+	}
+	f.stats.Applied += ledgers
+	return err
+}
+
+func (f *follower) applyOne(ctx context.Context, ledger *fedLedger) error {
+	header := ledger.Header
+	switch seq := header.Ledger(); {
+	case seq == f.last.Ledger() && header.Hash != f.last.Hash:
+		return fault.New(ErrHashMismatch, "the source's ledger %d has hash %x, but the store's has hash %x: %s",
+			seq, header.Hash, f.last.Hash, f.store.head.otherNetwork())
+	case seq <= f.last.Ledger():
+		f.stats.Skipped++
+		return nil
+	}
+	if err := f.store.apply(ctx, ledger, f.options.Checked); err != nil {
+		return err
+	}
+	f.last = header
 	return nil
 }

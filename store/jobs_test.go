@@ -30,6 +30,8 @@ type diskJob struct {
 	dir    string     // of the store that it leaves
 	before uint32     // that store's ledger before the job, or zero if it does not open yet
 	run    func(vfs.FS, *acks) error
+	// ahead is how many more ledgers than one may become durable before they are acknowledged.
+	ahead uint32
 	// discards says that the job throws a Pebble away, so a failure in closing that one need not be reported.
 	discards bool
 }
@@ -60,6 +62,7 @@ func eachDiskJob(t *testing.T, test func(t *testing.T, job diskJob, deep bool)) 
 		{"follow deep levels", followDeepJob, true},
 		{"large ledgers", largeLedgersJob, true},
 		{"follow", followJob, false},
+		{"catch up", catchUpJob, false},
 		{"import", importJob, false},
 		{"node", nodeJob, false},
 		{"compress", compressJob, false},
@@ -83,7 +86,7 @@ func (j diskJob) resume(drive vfs.FS, acked *acks, latest uint32) error {
 			switch {
 			case err != nil:
 				return err
-			case stats.Ledger < earliest || stats.Ledger > latest+1:
+			case stats.Ledger < earliest || stats.Ledger > latest+1+j.ahead:
 				return fmt.Errorf("the store is at ledger %d, but ledger %d was acknowledged", stats.Ledger, earliest)
 			case stats.Ledger < acked.sealed.Load() && s.Pending() == nil:
 				return fmt.Errorf("sealed ledger %d is lost", acked.sealed.Load())

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/cockroachdb/pebble/v2"
-
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/engine/overlay"
 	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
@@ -39,12 +37,13 @@ func (p *Sealed) save() error {
 	return p.store.record(batch, p.base, merges...)
 }
 
-// unsaveIn adds the undoing of save to a batch.
-func (p *Sealed) unsaveIn(batch *pebble.Batch) error {
+// unsaveIn adds the writes that undo save.
+func (p *Sealed) unsaveIn(writes *kv.Writes) error {
 	if !p.saved {
 		return nil
 	}
-	return errors.Join(p.run.UnsaveIn(batch), batch.Delete(kv.Sealed.Key(nil), nil))
+	writes.Delete(kv.Sealed, nil)
+	return p.run.UnsaveIn(writes)
 }
 
 // loadSealed reads back what save wrote, or returns nil.

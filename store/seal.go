@@ -64,8 +64,9 @@ func (s *Store) Seal(ctx context.Context, ledger *txn.Ledger, newProtocol uint32
 // seal ends a ledger and merges its run, the sorted changes, into level 0. The run is the Sealed's from then on.
 // With save the sealed ledger is made durable, which a caller that commits at once does not need.
 func (s *Store) seal(ctx context.Context, run *overlay.Run, newProtocol uint32, save bool) (*Sealed, error) {
-	record := &storedir.Sealed{Ledger: s.head.Ledger() + 1, Protocol: newProtocol}
-	sealed := &Sealed{store: s, base: s.head, record: record, run: run, began: time.Now()}
+	base := s.tip()
+	record := &storedir.Sealed{Ledger: base.Ledger() + 1, Protocol: newProtocol}
+	sealed := &Sealed{store: s, base: base, record: record, run: run, began: time.Now()}
 	s.sealed = sealed
 
 	var err error
@@ -123,6 +124,13 @@ func spaceOf(kind bucketlist.Kind) kv.Space {
 		return kv.Archived
 	}
 	return kv.Live
+}
+
+func kindOf(space kv.Space) bucketlist.Kind {
+	if space == kv.Archived {
+		return bucketlist.Hot
+	}
+	return bucketlist.Live
 }
 
 // mergeRun makes level 0's merges live from their hashes, and measures the state while they run.

@@ -27,6 +27,7 @@ type Store struct {
 	writer sync.Mutex
 	open   *overlay.Ledger
 	sealed *Sealed
+	group  group
 
 	// mu guards what readers need. Changing head takes writer too.
 	mu       sync.Mutex
@@ -124,6 +125,9 @@ func (s *Store) halt() {
 	s.db.Drain()
 	lists := s.head.lists
 	_ = lists.Finish(context.Background()) // only waits: the merges are cancelled
+	if s.group.last != nil {
+		_ = s.group.last.lists.Finish(context.Background())
+	}
 	if s.sealed != nil {
 		s.sealed.run.Close()
 	}

@@ -10,8 +10,11 @@ type watcher struct {
 }
 
 // OnCommit calls committed whenever a ledger becomes the store's last, until stop is called. The ledger is durable by
-// then, and the next one waits for the call, so a [Store.Snapshot] taken in it is of that very ledger. took is the time
-// from the start of sealing. The function must be quick, and must not begin, apply or close anything on the store.
+// then, and the next one waits for the call, so a [Store.Snapshot] taken in it is of that very ledger. While [Store.Follow]
+// catches up, only the last ledger of each group is announced. took is the time from the start of sealing, for each
+// ledger of the group.
+//
+// The function must be quick, and must not begin, apply or close anything on the store.
 // A call that is under way may outlast stop.
 func (s *Store) OnCommit(committed func(ledger uint32, took time.Duration)) (stop func()) {
 	w := &watcher{committed}

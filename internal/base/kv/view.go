@@ -13,6 +13,7 @@ type View struct {
 	db       *DB
 	snapshot *pebble.Snapshot
 	refs     atomic.Int32
+	ahead    *Writes // nil unless the view is from NewViewWith
 
 	mu      sync.Mutex
 	idle    []*Cursor // for point reads
@@ -88,12 +89,10 @@ func (v *View) Get(dst []byte, space Space, key []byte) ([]byte, error) {
 		return nil, err
 	}
 	c.seekKey = append(append(c.seekKey[:0], byte(space)), key...)
-	if c.iter.SeekPrefixGE(c.seekKey) {
-		var value []byte
-		value, err = c.iter.ValueAndErr()
-		dst = append(dst, value...)
+	if value, found, failure := v.seek(c); found {
+		dst, err = append(dst, value...), failure
 	} else {
-		dst, err = nil, c.iter.Error()
+		dst, err = nil, failure
 	}
 	if err = v.db.Explain(err); err != nil {
 		c.Close()
@@ -103,6 +102,19 @@ func (v *View) Get(dst []byte, space Space, key []byte) ([]byte, error) {
 	defer v.mu.Unlock()
 	v.idle = append(v.idle, c)
 	return dst, nil
+}
+
+func (v *View) seek(c *Cursor) (value []byte, found bool, err error) {
+	if v.ahead != nil {
+		if last, found := v.ahead.find(c.seekKey); found {
+			return v.ahead.valueOf(last), !last.deletes, nil
+		}
+	}
+	if !c.iter.SeekPrefixGE(c.seekKey) {
+		return nil, false, c.iter.Error()
+	}
+	value, err = c.iter.ValueAndErr()
+	return value, true, err
 }
 
 func (v *View) pointCursor() (*Cursor, error) {
@@ -130,6 +142,13 @@ func (v *View) Scan(prefix, from []byte) (*Cursor, error) {
 
 // Each calls visit with each key that starts with prefix, and its value. Both are valid only during the call.
 func (v *View) Each(prefix []byte, visit func(key, value []byte) error) error {
+	if v.ahead != nil {
+		return v.ahead.eachOver(prefix, v.eachStored, visit)
+	}
+	return v.eachStored(prefix, visit)
+}
+
+func (v *View) eachStored(prefix []byte, visit func(key, value []byte) error) error {
 	c, err := v.Scan(prefix, nil)
 	if err != nil {
 		return err

@@ -5,11 +5,11 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/buckets"
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
+	"github.com/ledgerstore/ledgerstore/internal/engine/overlay"
 	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
 )
 
@@ -32,28 +32,17 @@ func (l Ledger) Sizes() (storedir.Sizes, error) {
 		return sizes, err
 	}
 	costs := sync.OnceValues(protocol.Settings(l.Run.Get).MemoryCosts)
-	err = l.Run.Each(kv.Live, func(rec buckets.Record) (err error) {
-		if !ledgerkey.HasTTL(rec.Key) {
+	counts := func(space kv.Space, key []byte) bool { return space == kv.Live && ledgerkey.HasTTL(key) }
+	err = l.Run.Changes(l.Protocol, counts, func(c overlay.Change) error {
+		if ledgerkey.Type(c.Key) == xdr.LedgerEntryTypeContractData {
+			sizes.Data += uint64(len(c.After) - len(c.Before))
 			return nil
 		}
-		var before, after []byte
-		if rec.Type() != xdr.BucketEntryTypeInitentry {
-			if before, err = l.Run.AtStart(rec.Key); err != nil {
-				return err
-			}
-		}
-		if !rec.IsTombstone() {
-			after = rec.Body()
-		}
-		if ledgerkey.Type(rec.Key) == xdr.LedgerEntryTypeContractData {
-			sizes.Data += uint64(len(after) - len(before))
-			return nil
-		}
-		removed, err := codeSize(before, costs)
+		removed, err := codeSize(c.Before, costs)
 		if err != nil {
 			return err
 		}
-		added, err := codeSize(after, costs)
+		added, err := codeSize(c.After, costs)
 		sizes.Code += added - removed
 		return err
 	})

@@ -63,7 +63,7 @@ func (l *Ledger) Abort() error {
 		return nil
 	}
 	l.openTx.Discard()
-	(&Run{&l.scope}).Close()
+	(&Run{scope: &l.scope}).Close()
 	return nil
 }
 
@@ -74,5 +74,5 @@ func (l *Ledger) Finish() (*Run, error) {
 	}
 	l.ended.Store(true)
 	l.maxSize *= 2 // sealing adds evictions, even to a ledger that is full
-	return &Run{&l.scope}, nil
+	return &Run{scope: &l.scope}, nil
 }

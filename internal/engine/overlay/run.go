@@ -12,10 +12,15 @@ import (
 
 // A Run is a ledger's net changes, which the store seals and commits. Its caller must be between the database's Enter
 // and Leave. A write that would take it past MaxSize gives ErrTooLarge.
-type Run struct{ scope *scope }
+type Run struct {
+	scope  *scope
+	before []earlier // by position in the stream of changes
+}
 
 // NewRun returns an empty run on the committed state in view. It takes over one reference to the view.
-func NewRun(view *kv.View, sequence uint32) *Run { return &Run{&Open(view, sequence, 0, Gaps{}).scope} }
+func NewRun(view *kv.View, sequence uint32) *Run {
+	return &Run{scope: &Open(view, sequence, 0, Gaps{}).scope}
+}
 
 // Close drops the run.
 func (r *Run) Close() {
@@ -93,16 +98,18 @@ func (r *Run) eachOfBoth(prefix []byte, visit func(key []byte, rec buckets.Recor
 	return errors.Join(each(kv.Archived), each(kv.Live))
 }
 
-// Size is about the number of bytes that ApplyTo or SaveTo adds to a batch.
+// Size is about the number of bytes that SaveTo adds to a batch.
 func (r *Run) Size() int { return r.scope.layer.batch.Len() }
 
-// ApplyTo adds to batch the writes that bring the committed state up to this ledger.
-func (r *Run) ApplyTo(batch *pebble.Batch) error {
+// ApplyTo adds the writes that bring the state up to this ledger.
+func (r *Run) ApplyTo(writes *kv.Writes) error {
 	return r.eachOfBoth(nil, func(key []byte, rec buckets.Record) error {
-		if rec.IsTombstone() {
-			return batch.Delete(key, nil)
+		if space := kv.Space(key[0]); rec.IsTombstone() {
+			writes.Delete(space, rec.Key)
+		} else {
+			writes.Set(space, rec.Key, rec.Body())
 		}
-		return batch.Set(key, rec.Body(), nil)
+		return nil
 	})
 }
 
@@ -113,10 +120,11 @@ func (r *Run) SaveTo(batch *pebble.Batch) error {
 	})
 }
 
-// UnsaveIn adds to batch the removal of what SaveTo wrote. A range deletion would slow every later read.
-func (r *Run) UnsaveIn(batch *pebble.Batch) error {
+// UnsaveIn adds the removal of what SaveTo wrote. A range deletion would slow every later read.
+func (r *Run) UnsaveIn(writes *kv.Writes) error {
 	return r.eachOfBoth(kv.RunPrefix(r.scope.sequence), func(key []byte, _ buckets.Record) error {
-		return batch.Delete(key, nil)
+		writes.Delete(kv.Run, key[1:])
+		return nil
 	})
 }
 
