@@ -51,7 +51,7 @@ func (c chain) stopAt(t *testing.T, ledger uint32, how stopping, last func(*stor
 	drive := faultfs.New(vfs.NewCrashableMem(), soundDisk)
 	s, err := store.Import(t.Context(), storetest.Dir, c.from, storetest.Options(drive))
 	check(t, err)
-	check(t, c.follow(s, ledger, nil))
+	check(t, c.follow(s, ledger, func(uint32) {})) // a batch for each ledger
 	at := stopped{chain: c, ledger: ledger, checkpoint: (ledger+1)/64*64 - 1}
 	at.items, err = itemsOf(s)
 	check(t, err)
