@@ -37,7 +37,7 @@ func exportCSV(t *testing.T, source query.Source, of xdr.LedgerEntryType) [][]st
 
 func TestCSVKeepsTextAsText(t *testing.T) {
 	for text, want := range map[string]string{
-		"=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@SUM(A1)": "'@SUM(A1)", " =1": "' =1", "\t=1": `'\t=1`, "007": "'007", "1E5": "'1E5",
+		"=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@SUM(A1)": "'@SUM(A1)", "  =1": "'  =1", "\t=1": `'\t=1`, "007": "'007", "1E5": "'1E5",
 		"true": "'true", "MAR1": "'MAR1", "a;=1": "a;'=1", "a,\"b\"\r\n=1": `a,"b"\r\n=1`, "example.org": "example.org", "café": "café",
 	} {
 		entry := xdr.LedgerEntry{Data: xdr.LedgerEntryData{Type: xdr.LedgerEntryTypeData,

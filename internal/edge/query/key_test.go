@@ -109,3 +109,11 @@ func TestParseTypes(t *testing.T) {
 		t.Errorf("no type gave %v", err)
 	}
 }
+
+func TestPunctuationAloneIsNoName(t *testing.T) {
+	for _, text := range []string{"", `""`, "[]", `["",`} {
+		if _, err := query.ParseKey(text); !errors.Is(err, query.ErrInvalid) {
+			t.Errorf("%q gives %v", text, err)
+		}
+	}
+}

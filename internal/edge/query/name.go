@@ -66,11 +66,11 @@ func parseFullName(text, word string) (name Name, err error) {
 		return Name{text: text, keys: []xdr.LedgerKeyView{key}}, err
 	case len(text) > maxNameSize && end >= 0:
 		return name, invalid("a name may have at most %d bytes; give the key in base64", maxNameSize)
-	case end < 0 && (!strings.HasPrefix(text, word) || !strings.ContainsAny(text[len(word):], `["`)):
+	case word == "", end < 0 && (!strings.HasPrefix(text, word) || !strings.ContainsAny(text[len(word):], `["`)):
 		name.keys, err = parseWord(word)
 		return name, err
 	}
-	start := text[strings.Index(text, word):]
+	start := strings.TrimLeftFunc(text, isFiller)
 	end = strings.IndexFunc(start, isFiller)
 	address, rest := start[:end], strings.TrimFunc(start[end:], isBlank)
 	owner, err := parseString(addressType, strings.ToUpper(address))
