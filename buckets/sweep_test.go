@@ -72,7 +72,7 @@ func openHoldingDir(t *testing.T, mem *vfs.MemFS, memory int64) *dirOnDisk {
 		return nil
 	})
 	storetest.Check(t, disk.MakeDir(d.drive, "/buckets"))
-	db, err := kv.Open(kv.Config{FS: d.drive, Latch: disk.NewLatch(), Dir: "/pebble", Memory: 16 << 20, Create: true, Logger: slog.New(slog.DiscardHandler)})
+	db, err := kv.Open(kv.Config{FS: d.drive, Latch: disk.NewLatch(), Dir: "/pebble", Scratch: "/scratch", Memory: 16 << 20, Create: true, Logger: slog.New(slog.DiscardHandler)})
 	storetest.Check(t, err)
 	if d.db = db; memory == 0 {
 		d.Dir, err = buckets.OpenDir(d.drive, "/buckets", db.Pebble)
