@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"net"
 
 	"github.com/spf13/cobra"
-	"github.com/stellar/go-stellar-sdk/xdr"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ledgerstore/ledgerstore/store"
@@ -62,23 +60,4 @@ func (a *app) serve(ctx context.Context, s *store.Store, flags serveFlags, along
 	group.Go(func() error { return server.Serve(ctx, listener, queries, options) })
 	group.Go(func() error { return alongside(ctx, queries) })
 	return group.Wait()
-}
-
-// offeringMeta is a source that shows each ledger to the server on its way to the store, which keeps no meta.
-type offeringMeta struct {
-	source store.LedgerSource
-	to     *server.Handler
-}
-
-func (o offeringMeta) Ledgers(ctx context.Context, from uint32) iter.Seq2[xdr.LedgerCloseMetaView, error] {
-	return func(yield func(xdr.LedgerCloseMetaView, error) bool) {
-		for meta, err := range o.source.Ledgers(ctx, from) {
-			if err == nil {
-				o.to.OfferMeta(meta)
-			}
-			if !yield(meta, err) {
-				return
-			}
-		}
-	}
 }

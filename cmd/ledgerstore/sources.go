@@ -9,7 +9,6 @@ import (
 	"github.com/ledgerstore/ledgerstore/store/remote"
 	"github.com/ledgerstore/ledgerstore/store/remote/gcs"
 	"github.com/ledgerstore/ledgerstore/store/remote/s3"
-	"github.com/ledgerstore/ledgerstore/store/source"
 )
 
 // clouds take their credentials and endpoints from the environment.
@@ -34,11 +33,4 @@ func (a *app) fetchCorrections(ctx context.Context, location string) ([]byte, er
 	}
 	defer file.Close()
 	return io.ReadAll(io.LimitReader(file, ledgerend.MaxCorrectionsSize))
-}
-
-func (a *app) openSource(ctx context.Context, flags followFlags, passphrase string) (source.Source, error) {
-	return source.Open(ctx, flags.from, source.Options{
-		Stdin: a.stdin, Passphrase: passphrase, Logger: a.log, Header: flags.header, Clouds: clouds, Memory: int64(a.memory),
-		Lake: source.LakeSizes{LedgersPerBatch: uint32(flags.ledgersPerBatch), BatchesPerPartition: uint32(flags.batchesPerPartition)},
-	})
 }

@@ -1,0 +1,109 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/server"
+	"github.com/ledgerstore/ledgerstore/store/source"
+)
+
+// A follower is what follow and run share: it holds a store open and applies a source's ledgers to it.
+type follower struct {
+	*app
+	flags         followFlags
+	options       *store.Options
+	sourceOptions source.Options
+	queries       *server.Handler // nil unless the store is being served
+}
+
+// newFollower turns the flags into options. It touches neither the store nor the source.
+func (a *app) newFollower(ctx context.Context, flags followFlags) (*follower, error) {
+	if flags.from == "" {
+		return nil, usagef("give the ledgers' source with --from")
+	}
+	header, err := flags.header.parse()
+	if err != nil {
+		return nil, err
+	}
+	f := &follower{app: a, flags: flags, options: a.storeOptions()}
+	f.sourceOptions = source.Options{
+		Stdin: a.stdin, Logger: a.log, Header: header, Clouds: clouds, Memory: int64(a.memory),
+		Lake: source.LakeSizes{LedgersPerBatch: uint32(flags.ledgersPerBatch), BatchesPerPartition: uint32(flags.batchesPerPartition)},
+	}
+	if f.options.Corrections, err = a.fetchCorrections(ctx, flags.corrections); err != nil {
+		return nil, fmt.Errorf("reading --corrections: %w", err)
+	}
+	return f, nil
+}
+
+// open opens the store that is in --dir.
+func (f *follower) open(context.Context) (*store.Store, error) {
+	return store.Open(f.dir, f.options)
+}
+
+// hold keeps a store open for the length of work. Whatever lasts as long as the open store starts here.
+func (f *follower) hold(ctx context.Context, open func(context.Context) (*store.Store, error), work func(context.Context, *store.Store) error) error {
+	return use(func(s *store.Store) error {
+		return work(ctx, s)
+	})(open(ctx))
+}
+
+// follow applies ledgers until the source ends, --until is reached or ctx ends, and prints the result.
+func (f *follower) follow(ctx context.Context, s *store.Store) error {
+	snapshot, err := s.Snapshot()
+	if err != nil {
+		return err
+	}
+	start := snapshot.Sequence()
+	f.sourceOptions.Passphrase = snapshot.Passphrase()
+	snapshot.Close()
+	// Follow checks --until too, but only once a sealed ledger has been dropped.
+	until := uint32(f.flags.until)
+	if until != 0 && until < start {
+		return fmt.Errorf("cannot stop at ledger %d: the store is at ledger %d already; import an earlier checkpoint into a new directory", until, start)
+	}
+	ledgers, err := source.Open(ctx, f.flags.from, f.sourceOptions)
+	if err != nil {
+		return err
+	}
+	defer ledgers.Close()
+	if until == start {
+		return f.print(followResult{Ledger: start})
+	}
+	if sealed := s.Pending(); sealed != nil {
+		f.log.Warn("dropping a ledger that a node sealed but never committed", "ledger", start+1)
+		if err := sealed.Abort(); err != nil {
+			return err
+		}
+	}
+
+	progress := store.Progress{Step: "following", Total: max(int64(until)-int64(start), 0)}
+	// FollowOptions.Committed would make every ledger wait for a sync of its own.
+	defer s.OnCommit(func(ledger uint32, _ time.Duration) {
+		progress.Done = int64(ledger - start)
+		f.progress.report(progress, "ledgers", "at", ledger)
+	})()
+	stats, err := s.Follow(ctx, ledgers, f.followOptions())
+	if err == nil && stats.Applied == 0 && until == 0 {
+		f.log.Warn("the source has no ledger after the store's", "ledger", start)
+	}
+	if ctx.Err() != nil && until == 0 {
+		err = nil // a signal is how open-ended following ends
+	}
+	return cmp.Or(err, f.print(followResult{Applied: stats.Applied, Skipped: stats.Skipped, Ledger: start + uint32(stats.Applied)}))
+}
+
+func (f *follower) followOptions() store.FollowOptions {
+	options := store.FollowOptions{Until: uint32(f.flags.until)}
+	if f.queries != nil {
+		options.Checked = func(ledger *store.CheckedLedger) error {
+			f.queries.OfferMeta(ledger.Meta)
+			return nil
+		}
+	}
+	return options
+}
