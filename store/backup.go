@@ -55,7 +55,7 @@ func (s *Store) copyTo(ctx context.Context, to *site, h *head) error {
 	if err != nil {
 		return err
 	}
-	progress := s.startStep("copying buckets", s.sizeOf(hashesOf(h.namedFiles())))
+	progress := s.startStep(ctx, "copying buckets", s.sizeOf(hashesOf(h.namedFiles())))
 	built, err := b.build(ctx, h.spare(0), h.checkpoint, func(ctx context.Context, hash xdr.Hash) error {
 		bucket, err := s.buckets.Get(hash)
 		if err != nil {

@@ -112,7 +112,7 @@ func (b builder) finish(h *head) error {
 
 // fill replaces Pebble's entries with those of the lists, and measures them.
 func (b builder) fill(ctx context.Context, lists *bucketlist.Pair) (sizes storedir.Sizes, err error) {
-	progress := b.startStep("loading entries", b.sizeOfLists(lists))
+	progress := b.startStep(ctx, "loading entries", b.sizeOfLists(lists))
 	for _, kind := range bucketlist.Kinds {
 		err := b.db.Replace(ctx, kv.Load{
 			Space: spaceOf(kind),

@@ -61,14 +61,14 @@ func (s *Store) Compact(ctx context.Context, o CompactOptions) (stats CompactSta
 
 func (s *Store) finishMerges(ctx context.Context) error {
 	return s.pinned(ctx, func(ctx context.Context, h *head) error {
-		s.startStep("finishing merges", 0)
+		s.startStep(ctx, "finishing merges", 0)
 		lists := h.lists
 		return cmp.Or(lists.Finish(ctx), s.saveMerges(h))
 	})
 }
 
 func (s *Store) compress(ctx context.Context, h *head) error {
-	progress := s.startStep("compressing buckets", s.sizeOf(hashesOf(s.allFilesOf(h))))
+	progress := s.startStep(ctx, "compressing buckets", s.sizeOf(hashesOf(s.allFilesOf(h))))
 	return s.eachFile(s.allFilesOf(h), func(b *buckets.Bucket) error {
 		defer progress.advance(b.Size())
 		return s.buckets.Compress(ctx, b)
@@ -85,7 +85,7 @@ func (s *Store) compactPebble(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.startStep("compacting Pebble", 0)
+	s.startStep(ctx, "compacting Pebble", 0)
 	if err := s.db.Compact(ctx); err != nil {
 		return err
 	}

@@ -9,7 +9,7 @@ var (
 	ErrCorrupt = fault.ErrCorrupt
 	// ErrHashMismatch means that a ledger, header or bucket is not what its hash promises. It has not been stored.
 	ErrHashMismatch = fault.ErrHashMismatch
-	// ErrLocked means that the store is open elsewhere.
+	// ErrLocked means that the store is open elsewhere, and that one of the two opens is for writing.
 	ErrLocked = fault.ErrLocked
 	// ErrFailed means that a write failed. Every later call gives it too, until the store is closed and opened again.
 	ErrFailed = fault.ErrFailed

@@ -19,8 +19,10 @@ type Options struct {
 	// GOMEMLIMIT, makes the collector keep to it.
 	Memory int64
 	// ReadOnly opens a store for queries, Verify, Backup and Publish. It starts no merges and resumes no sealed ledger.
+	// Any number of read-only opens share a store, which may be on read-only media. They and a writer exclude each other.
 	ReadOnly bool
 	// Progress hears of long work, one call at a time. It must return quickly and not call the store.
+	// [WithProgress] gives one call a function of its own.
 	Progress func(Progress)
 	// Logger receives the store's log and Pebble's. Warnings deserve an operator's attention, and Pebble's routine
 	// messages come at the debug level. Nil discards the log.

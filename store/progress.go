@@ -1,6 +1,9 @@
 package store
 
-import "sync"
+import (
+	"context"
+	"sync"
+)
 
 // Progress is how far one step of long work has got, in bytes.
 type Progress struct {
@@ -24,6 +27,14 @@ func (r *reporter) send(p Progress) {
 	}
 }
 
+type reporterKey struct{}
+
+// WithProgress returns a context whose calls report their progress to report, in place of [Options].Progress. That keeps
+// apart the progress of calls that run at once. As there, report must return quickly and not call the store.
+func WithProgress(ctx context.Context, report func(Progress)) context.Context {
+	return context.WithValue(ctx, reporterKey{}, &reporter{report: report})
+}
+
 // A meter adds up one step's progress from any goroutine.
 type meter struct {
 	to  *reporter
@@ -31,8 +42,12 @@ type meter struct {
 	now Progress
 }
 
-func (s *site) startStep(step string, total int64) *meter {
-	m := &meter{to: s.reporter, now: Progress{Step: step, Total: total}}
+func (s *site) startStep(ctx context.Context, step string, total int64) *meter {
+	to, isOwn := ctx.Value(reporterKey{}).(*reporter)
+	if !isOwn {
+		to = s.reporter
+	}
+	m := &meter{to: to, now: Progress{Step: step, Total: total}}
 	m.advance(0)
 	return m
 }

@@ -111,7 +111,7 @@ func (p publication) lists(ctx context.Context) (bucketlist.Pair, error) {
 		if output, done := s.buckets.Merged(key); done && kept[place] == key {
 			return output, nil
 		}
-		s.startStep("finishing merges", 0)
+		s.startStep(ctx, "finishing merges", 0)
 		// The merge runs once for the file's name, and again for its content.
 		write := p.merger(key, bucketlist.MergeOptions(place.Level, p.head.Protocol()))
 		output, err := write(ctx, io.Discard)
@@ -143,7 +143,7 @@ func (p publication) merger(key buckets.MergeKey, o buckets.MergeOptions) mergeW
 }
 
 func (p publication) putBuckets(ctx context.Context, to WritableArchive, hashes []xdr.Hash) error {
-	progress := p.store.startStep("publishing buckets", p.store.sizeOf(hashes))
+	progress := p.store.startStep(ctx, "publishing buckets", p.store.sizeOf(hashes))
 	return inParallel(ctx, hashes, func(ctx context.Context, hash xdr.Hash) error {
 		defer progress.advance(p.store.sizeOf([]xdr.Hash{hash}))
 		if held, err := to.Has(ctx, archive.BucketPath(hash)); held || err != nil {

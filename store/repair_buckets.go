@@ -28,7 +28,7 @@ func (r *repairer) mendBuckets(ctx context.Context) (lost error) {
 	if err := r.dir.Prepare(false); err != nil {
 		return err
 	}
-	progress := r.startStep("hashing buckets", 0)
+	progress := r.startStep(ctx, "hashing buckets", 0)
 	files, _ := r.last.Manifest.Lists.References()
 	missing, err := r.obtain(ctx, files, progress)
 	if err != nil {

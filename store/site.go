@@ -46,6 +46,8 @@ func lock(path string, o *Options, job storedir.Job) (*site, error) {
 	switch {
 	case job != storedir.None && options.ReadOnly:
 		err = errReadOnly
+	case options.ReadOnly:
+		s.dir, err = storedir.OpenShared(fs, path)
 	case job == storedir.None || job == storedir.Repair:
 		s.dir, err = storedir.Open(fs, path, job)
 	default:

@@ -26,7 +26,7 @@ type VerifyStats struct {
 func (s *Store) Verify(ctx context.Context) (stats VerifyStats, err error) {
 	err = s.pinned(ctx, func(ctx context.Context, h *head) error {
 		stats.Ledger = h.Ledger()
-		progress := s.startStep("hashing buckets", s.sizeOf(hashesOf(s.allFilesOf(h))))
+		progress := s.startStep(ctx, "hashing buckets", s.sizeOf(hashesOf(s.allFilesOf(h))))
 		err := s.eachFile(s.allFilesOf(h), func(b *buckets.Bucket) error {
 			defer progress.advance(b.Size())
 			stats.Buckets++
@@ -50,7 +50,7 @@ func (e *engine) verifyPebble(ctx context.Context, h *head, stats *VerifyStats) 
 	if _, err := loadHeaders(h.view, h.Manifest); err != nil {
 		return err
 	}
-	progress := e.startStep("comparing entries", e.sizeOfLists(&h.Lists))
+	progress := e.startStep(ctx, "comparing entries", e.sizeOfLists(&h.Lists))
 	var sizes storedir.Sizes
 	if stats.LiveEntries, err = e.compare(ctx, h, bucketlist.Live, progress, &sizes); err != nil {
 		return err

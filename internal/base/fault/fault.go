@@ -26,6 +26,7 @@ var (
 // for the wider class, where there is one.
 var (
 	ErrNoStore         = New(fs.ErrNotExist, "no store")
+	ErrBeingRead       = New(ErrLocked, "only readers have the store open")
 	ErrPebbleDamaged   = New(ErrCorrupt, "Pebble is damaged")
 	ErrBucketDamaged   = New(ErrCorrupt, "a bucket file is damaged")
 	ErrFileDamaged     = New(ErrCorrupt, "one of the small files is damaged")

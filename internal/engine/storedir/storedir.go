@@ -4,11 +4,9 @@ package storedir
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
@@ -45,13 +43,22 @@ type Dir struct {
 	format     int
 	spareNamed [len(spareFiles)]bool // whether each file's name is known to be durable
 	fs         vfs.FS
-	lock       io.Closer
+	shared     bool // with other readers
+	unlock     func() error
 }
 
 // Open locks an existing store's directory. Where there is none it creates nothing and gives fs.ErrNotExist.
 // For the job Repair it accepts a damaged FORMAT file, which Stamp then writes again.
 func Open(fsys vfs.FS, path string, job Job) (*Dir, error) {
-	d := &Dir{fs: fsys, Path: path}
+	return (&Dir{fs: fsys, Path: path}).open(job)
+}
+
+// OpenShared is Open for a reader. It shares the lock with other readers, and needs no right to write.
+func OpenShared(fsys vfs.FS, path string) (*Dir, error) {
+	return (&Dir{fs: fsys, Path: path, shared: true}).open(None)
+}
+
+func (d *Dir) open(job Job) (*Dir, error) {
 	checkFormat := func() error {
 		if err := d.checkFormat(); job != Repair || !errors.Is(err, fault.ErrCorrupt) {
 			return err
@@ -103,7 +110,7 @@ func (d *Dir) Stamp() error {
 }
 
 // Close releases the lock.
-func (d *Dir) Close() error { return d.lock.Close() }
+func (d *Dir) Close() error { return d.unlock() }
 
 // Pebble returns the path of Pebble's directory.
 func (d *Dir) Pebble() string { return d.join("pebble") }
@@ -191,26 +198,4 @@ func (d *Dir) readUnfinished() error {
 	}
 	d.Unfinished = Job(strings.TrimSpace(string(text)))
 	return err
-}
-
-// lockAnd takes the lock, and keeps it only if then succeeds.
-func (d *Dir) lockAnd(then func() error) (err error) {
-	if d.lock, err = d.fs.Lock(d.join(lockFile)); err != nil {
-		if isContention(err) {
-			return fault.New(fault.ErrLocked,
-				"the store in %s is locked: another process has it open", d.Path)
-		}
-		return fmt.Errorf("locking the store in %s: %w", d.Path, err)
-	}
-	if err = then(); err != nil {
-		_ = d.Close()
-	}
-	return err
-}
-
-// isContention tells a held lock from a lock file that cannot be created, which gives a PathError.
-func isContention(err error) bool {
-	var creating *fs.PathError
-	return !errors.As(err, &creating) &&
-		(errors.Is(err, syscall.EAGAIN) || errors.Is(err, syscall.EACCES) || strings.Contains(err.Error(), "lock held"))
 }
