@@ -16,8 +16,9 @@ import (
 // Backup copies the last committed ledger and the last checkpoint into a new store in dir, durably on return, and
 // returns the ledger's number. Ledgers may close meanwhile.
 //
-// The copy shares no file with the store and is rebuilt from rehashed buckets, so damage
-// is never copied. dir must be new or empty, or hold an interrupted backup; anything else gives fs.ErrExist.
+// The copy shares no file with the store and is rebuilt from rehashed buckets, and the node's own records are checked as
+// they are copied, so damage is never copied. dir must be new or empty, or hold an interrupted backup; anything
+// else gives fs.ErrExist.
 func (s *Store) Backup(ctx context.Context, dir string) (ledger uint32, err error) {
 	err = s.pinned(ctx, func(ctx context.Context, h *head) error {
 		ledger = h.Ledger()
@@ -56,7 +57,7 @@ func (s *Store) copyTo(ctx context.Context, to *site, h *head) error {
 		return err
 	}
 	progress := s.startStep(ctx, "copying buckets", s.sizeOf(hashesOf(h.namedFiles())))
-	built, err := b.build(ctx, h.spare(0), h.checkpoint, func(ctx context.Context, hash xdr.Hash) error {
+	built, err := b.build(ctx, h.spare(0), h.checkpoint, h.view, func(ctx context.Context, hash xdr.Hash) error {
 		bucket, err := s.buckets.Get(hash)
 		if err != nil {
 			return err

@@ -63,8 +63,12 @@ func (p *Sealed) commit(header rawxdr.Header) error {
 // joinGroup adds a ledger that has matched its header to the group. After an error it is still sealed.
 func (p *Sealed) joinGroup(header rawxdr.Header) error {
 	s, g := p.store, &p.store.group
+	records, err := p.sumRecords()
+	if err != nil {
+		return fmt.Errorf("committing ledger %d: %w", p.record.Ledger, err)
+	}
 	next := &head{
-		Manifest:   &storedir.Manifest{Passphrase: p.base.Passphrase, Last: header, Lists: p.lists.Pair, Sizes: p.sizes},
+		Manifest:   &storedir.Manifest{Passphrase: p.base.Passphrase, Last: header, Lists: p.lists.Pair, Sizes: p.sizes, Records: records},
 		headers:    p.base.headersWith(header),
 		lists:      p.lists,
 		checkpoint: p.base.checkpoint,

@@ -31,6 +31,7 @@ type stopped struct {
 	drive              *vfs.MemFS
 	ledger, checkpoint uint32
 	items              []store.Item
+	records            recordSet
 }
 
 // busyChain starts at the checkpoint 63 and passes the next. Its ledgers are large enough to fill several logs.
@@ -48,11 +49,25 @@ const (
 
 // stopAt imports the chain and follows it to a ledger. Then it stops the store in the given way.
 func (c chain) stopAt(t *testing.T, ledger uint32, how stopping, last func(*store.Store) error) stopped {
+	batchEach := func(s *store.Store) { check(t, c.follow(s, ledger, func(uint32) {})) }
+	return c.stopAfter(t, batchEach, how, last)
+}
+
+// stopNode is stopAt for a node that keeps records.
+func stopNode(t *testing.T, how stopping) stopped {
+	c := generated(t, storetest.Plan{Start: 63, Ledgers: 6, Keys: 400, Transactions: 10})
+	return c.stopAfter(t, func(s *store.Store) { c.closeAsNode(t, s, 67) }, how, nil)
+}
+
+func (c chain) stopAfter(t *testing.T, advance func(*store.Store), how stopping, last func(*store.Store) error) stopped {
 	drive := faultfs.New(vfs.NewCrashableMem(), soundDisk)
 	s, err := store.Import(t.Context(), storetest.Dir, c.from, storetest.Options(drive))
 	check(t, err)
-	check(t, c.follow(s, ledger, func(uint32) {})) // a batch for each ledger
+	advance(s)
+	ledger := s.Sequence()
 	at := stopped{chain: c, ledger: ledger, checkpoint: (ledger+1)/64*64 - 1}
+	at.records, err = recordsOf(s)
+	check(t, err)
 	at.items, err = itemsOf(s)
 	check(t, err)
 	if last != nil {
@@ -110,6 +125,9 @@ func (at stopped) opensWhole(drive *vfs.MemFS, readOnly bool) error {
 	if err == nil && !slices.EqualFunc(items, at.items, sameItem) {
 		err = errors.New("it answers in silence from a state with a hole")
 	}
+	if err == nil {
+		err = hasRecords(at.records)(s)
+	}
 	return err
 }
 
@@ -136,6 +154,11 @@ func (at stopped) survives(t *testing.T, drive *vfs.MemFS, path string) (outcome
 		}
 		how := store.RepairOptions{ToCheckpoint: true}
 		outcome += ", went back to the checkpoint"
+		if len(at.records) > 0 {
+			_, err = store.RepairWith(t.Context(), storetest.Dir, how, storetest.Options(drive))
+			wantClass(t, err, fault.ErrRecordsLost)
+			outcome, how.DropRecords = outcome+" without its records", true
+		}
 		if stats, err = store.RepairWith(t.Context(), storetest.Dir, how, storetest.Options(drive)); err != nil {
 			outcome, how.Archive = outcome+" with an archive", at.from.Archive
 			stats, err = store.RepairWith(t.Context(), storetest.Dir, how, storetest.Options(drive))
@@ -143,10 +166,20 @@ func (at stopped) survives(t *testing.T, drive *vfs.MemFS, path string) (outcome
 		if check(t, err); stats.Ledger != at.checkpoint || stats.GivenUp != int(at.ledger-at.checkpoint) {
 			t.Fatalf("going back did %+v", stats)
 		}
+	} else if errors.Is(err, fault.ErrRecordsLost) && strings.HasPrefix(path, pebbleDir) {
+		if !maps.Equal(before, treeOf(t, drive, storetest.Dir)) {
+			t.Fatal("a repair that refused has changed the store")
+		}
+		wantRefusalThenDrop(t, drive, store.RepairOptions{})
+		at.records = nil
+		check(t, at.opensWhole(drive, true))
+		outcome += ", kept its ledger once it could drop the records"
 	} else {
 		check(t, err)
 		check(t, at.opensWhole(drive, true))
-		outcome += ", kept its ledger through repair"
+		if outcome += ", kept its ledger through repair"; len(at.records) > 0 {
+			outcome += ", with its records"
+		}
 	}
 	check(t, withStore(drive, storetest.Dir, func(s *store.Store) error {
 		if sealed := s.Pending(); sealed != nil {
@@ -169,6 +202,8 @@ func TestAStopAndOneHarmedFileLoseNothingInSilence(t *testing.T) {
 		{"killed with a sealed ledger", c.stopAt(t, 130, byKill, sealEmpty)},
 		{"without power", c.stopAt(t, 129, byPowerCut, nil)},
 		{"closed", c.stopAt(t, 130, byClose, nil)},
+		{"a node killed", stopNode(t, byKill)},
+		{"a node closed", stopNode(t, byClose)},
 	} {
 		tree := treeOf(t, stop.copy(), storetest.Dir)
 		for _, path := range slices.Sorted(maps.Keys(tree)) {

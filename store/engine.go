@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -26,7 +27,7 @@ type engine struct {
 }
 
 func (s *site) openPebble(latch *disk.Latch, config kv.Config) (*kv.DB, error) {
-	config.FS, config.Latch, config.Dir = s.options.FS, latch, s.dir.Pebble()
+	config.FS, config.Latch, config.Dir = s.options.FS, latch, cmp.Or(config.Dir, s.dir.Pebble())
 	config.Scratch, config.Memory, config.Logger = s.dir.Scratch(), s.options.Memory, s.options.Logger
 	return kv.Open(config)
 }

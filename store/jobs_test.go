@@ -11,10 +11,12 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/disk"
+	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/engine/meta"
 	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
@@ -34,6 +36,8 @@ type diskJob struct {
 	ahead uint32
 	// discards says that the job throws a Pebble away, so a failure in closing that one need not be reported.
 	discards bool
+	// records, unless nil, gives the node's own records at a ledger.
+	records func(ledger uint32) recordSet
 }
 
 // acks are the last ledgers whose commit and whose seal have returned.
@@ -70,6 +74,7 @@ func eachDiskJob(t *testing.T, test func(t *testing.T, job diskJob, deep bool)) 
 		{"backup", backupJob, false},
 		{"repair buckets", repairBucketsJob, false},
 		{"repair Pebble", repairPebbleJob, false},
+		{"repair with records", repairRecordsJob, false},
 	} {
 		t.Run(j.name, func(t *testing.T) {
 			t.Parallel()
@@ -92,7 +97,7 @@ func (j diskJob) resume(drive vfs.FS, acked *acks, latest uint32) error {
 				return fmt.Errorf("sealed ledger %d is lost", acked.sealed.Load())
 			}
 			acked.committed.Store(stats.Ledger)
-			return nil
+			return j.checkRecords(s)
 		})
 		if err != nil {
 			return fmt.Errorf("reopening: %w", err)
@@ -101,7 +106,17 @@ func (j diskJob) resume(drive vfs.FS, acked *acks, latest uint32) error {
 	if err := j.run(drive, acked); err != nil {
 		return fmt.Errorf("running again: %w", err)
 	}
-	return nil
+	if j.records == nil {
+		return nil
+	}
+	return withStore(drive, j.dir, j.checkRecords)
+}
+
+func (j diskJob) checkRecords(s *store.Store) error {
+	if j.records == nil {
+		return nil
+	}
+	return hasRecords(j.records(s.Sequence()))(s)
 }
 
 func importJob(t *testing.T) diskJob {
@@ -155,7 +170,7 @@ func cleanUpJob(t *testing.T) diskJob {
 
 func backupJob(t *testing.T) diskJob {
 	c := smallChain(t, 30)
-	job := storeJob(c, c.diskAt(t, 31), 0, func(s *store.Store, acked *acks) error {
+	job := storeJob(c, c.nodeDiskAt(t, 31), 0, func(s *store.Store, acked *acks) error {
 		// An interrupted backup may have been complete.
 		if _, err := s.Backup(t.Context(), "/backups/copy"); err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
@@ -163,7 +178,7 @@ func backupJob(t *testing.T) diskJob {
 		acked.committed.Store(31)
 		return nil
 	})
-	job.dir = "/backups/copy"
+	job.dir, job.records = "/backups/copy", c.recordsAt
 	return job
 }
 
@@ -200,14 +215,53 @@ func repairPebbleJob(t *testing.T) diskJob {
 	return job
 }
 
-// nodeJob closes ledgers through transactions. Each is first sealed with a wrong entry and aborted.
+// repairRecordsJob must carry the records out of a Pebble that has lost its manifest.
+func repairRecordsJob(t *testing.T) diskJob {
+	c := smallChain(t, 30)
+	drive := c.nodeDiskAt(t, 32)
+	withPebble(t, drive, func(db *pebble.DB) { check(t, db.Delete(kv.Manifest.Key(nil), nil)) })
+	job := repairJob(c, drive, 32)
+	job.discards, job.records = true, c.recordsAt
+	return job
+}
+
+// recordsAt returns the records that transactionsOf leaves at a ledger. Each ledger replaces, adds and deletes one.
+func (c chain) recordsAt(ledger uint32) recordSet {
+	if ledger == c.start {
+		return nil
+	}
+	return recordSet{"last": fmt.Sprint(ledger), fmt.Sprint("meta ", ledger): "of that ledger"}
+}
+
+// closeAsNode takes a store at the chain's start to a ledger through transactions.
+func (c chain) closeAsNode(t *testing.T, s *store.Store, until uint32) {
+	work := transactionsOf(t, c)
+	for seq := c.start + 1; seq <= until; seq++ {
+		sealed, err := sealWith(s, seq, work[seq])
+		check(t, err)
+		check(t, sealed.Commit(c.meta(t, seq).LedgerHeaderHistoryEntry().Header))
+	}
+}
+
+// nodeDiskAt is diskAt for a store with records.
+func (c chain) nodeDiskAt(t *testing.T, ledger uint32) *vfs.MemFS {
+	drive := c.diskAt(t, c.start)
+	s := openStore(t, drive)
+	c.closeAsNode(t, s, ledger)
+	check(t, errors.Join(compacted(s), s.Close(), disk.SyncDir(drive, bucketsDir), disk.SyncDir(drive, pebbleDir)))
+	return copyDisk(drive)
+}
+
+// nodeJob closes ledgers through transactions. Each is first sealed with a wrong entry and a wrong record, and aborted.
 func nodeJob(t *testing.T) diskJob {
 	c := smallChain(t, 30)
 	work := transactionsOf(t, c)
 	closeLedger := func(s *store.Store, acked *acks, header xdr.LedgerHeader) (err error) {
 		seq, sealed := uint32(header.LedgerSeq), s.Pending()
 		if sealed == nil {
-			sealed, err = sealWith(s, seq, storetest.Put(sample.Account(1, 1)))
+			sealed, err = sealWith(s, seq, func(tx *txn.Tx) error {
+				return errors.Join(tx.Put(sample.Account(1, 1)), tx.PutRecord([]byte("aborted"), nil))
+			})
 		}
 		if err == nil && sealed.BucketListHash() != header.BucketListHash {
 			if acked.sealed.Load() == seq {
@@ -223,7 +277,7 @@ func nodeJob(t *testing.T) diskJob {
 		acked.sealed.Store(seq)
 		return sealed.Commit(header)
 	}
-	return storeJob(c, c.diskAt(t, 30), 30, func(s *store.Store, acked *acks) error {
+	job := storeJob(c, c.diskAt(t, 30), 30, func(s *store.Store, acked *acks) error {
 		at, err := ledgerOf(s)
 		for seq := at + 1; err == nil && seq <= c.last; seq++ {
 			if err = closeLedger(s, acked, c.meta(t, seq).LedgerHeaderHistoryEntry().Header); err == nil {
@@ -232,6 +286,8 @@ func nodeJob(t *testing.T) diskJob {
 		}
 		return err
 	})
+	job.records = c.recordsAt
+	return job
 }
 
 // largeLedgersJob overflows Pebble's memtable and log in mid-commit, and makes buckets of several chunks.
@@ -275,7 +331,7 @@ func sealWith(s *store.Store, seq uint32, work func(*txn.Tx) error) (*store.Seal
 	return s.Seal(context.Background(), ledger, ledger.Protocol())
 }
 
-// transactionsOf returns, for each ledger of a chain, one transaction with its net changes.
+// transactionsOf returns, for each ledger of a chain, one transaction with its net changes and its records.
 func transactionsOf(t *testing.T, c chain) map[uint32]func(*txn.Tx) error {
 	s := openStore(t, c.diskAt(t, c.start))
 	work := map[uint32]func(*txn.Tx) error{}
@@ -292,7 +348,7 @@ func transactionsOf(t *testing.T, c chain) map[uint32]func(*txn.Tx) error {
 			for _, change := range changes {
 				err = errors.Join(err, replayChange(tx, change))
 			}
-			return err
+			return errors.Join(err, tx.DeleteRecord(fmt.Append(nil, "meta ", seq-1)), putRecords(c.recordsAt(seq))(tx))
 		}
 		check(t, c.follow(s, seq, nil))
 	}

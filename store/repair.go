@@ -20,6 +20,9 @@ type RepairOptions struct {
 	Archive Archive
 	// ToCheckpoint takes the store back to its last checkpoint, and so gives up the ledgers after it.
 	ToCheckpoint bool
+	// DropRecords lets the repair drop all of the node's own records if it cannot keep exactly those that the ledger
+	// committed. Without it, such a repair gives ErrCorrupt and changes nothing.
+	DropRecords bool
 }
 
 // RepairStats say what [Repair] has done.
@@ -33,12 +36,14 @@ type RepairStats struct {
 	Rebuilt bool
 	// GivenUp is the number of committed ledgers after Ledger that [RepairOptions.ToCheckpoint] has dropped.
 	GivenUp int
+	// RecordsDropped reports whether [RepairOptions.DropRecords] had to be used.
+	RecordsDropped bool
 }
 
 // Repair mends the store in dir, which must not be open, and is durable on return. It fetches damaged buckets from
 // archive, which may be nil, runs again the merges whose output is lost, and rebuilds Pebble if that is damaged.
-// It keeps every committed ledger. What it cannot mend gives ErrCorrupt, and nothing is deleted then. If it is
-// interrupted, run it again.
+// It keeps every committed ledger and the node's own records. What it cannot mend gives ErrCorrupt, and nothing is
+// deleted then. If it is interrupted, run it again.
 func Repair(ctx context.Context, dir string, archive Archive, o *Options) (RepairStats, error) {
 	return RepairWith(ctx, dir, RepairOptions{Archive: archive}, o)
 }
@@ -65,6 +70,8 @@ type repairer struct {
 	how   RepairOptions
 	stats RepairStats
 	sound map[xdr.Hash]soundFile // found without Pebble's help, which may be what is damaged
+
+	mustRebuild bool // because the repair goes back or drops cargo, even if Pebble is sound
 }
 
 func (r *repairer) run(ctx context.Context) (_ *Store, err error) {
@@ -76,8 +83,11 @@ func (r *repairer) run(ctx context.Context) (_ *Store, err error) {
 	if r.remains, err = r.salvage(); err != nil {
 		return nil, err
 	}
-	goesBack, err := r.chooseLedger()
-	if err != nil {
+	newest := cmp.Or(r.last, r.checkpoint)
+	if r.mustRebuild, err = r.chooseLedger(); err != nil {
+		return nil, err
+	}
+	if err := r.checkCargo(ctx, &newest.Manifest); err != nil {
 		return nil, err
 	}
 	if err := r.mendBuckets(ctx); err != nil {
@@ -86,7 +96,7 @@ func (r *repairer) run(ctx context.Context) (_ *Store, err error) {
 	if err := r.dir.Stamp(); err != nil {
 		return nil, err
 	}
-	if r.dir.Unfinished == storedir.None && !goesBack {
+	if r.dir.Unfinished == storedir.None && !r.mustRebuild {
 		if s, err := r.keepPebble(ctx); !errors.Is(err, ErrCorrupt) {
 			return s, err
 		}
@@ -190,6 +200,10 @@ func (e *engine) forgetOutputs(h *head, lost []xdr.Hash) (_ *head, err error) {
 }
 
 func (r *repairer) rebuildPebble(ctx context.Context) (*Store, error) {
+	// What an earlier repair set aside must not be taken for this one's old Pebble.
+	if err := r.dir.DropOldPebble(); err != nil {
+		return nil, err
+	}
 	// Until the new manifest is durable, the copies are the only record of the ledger and its checkpoint.
 	spare := *r.last
 	spare.Serial = r.serial + 1
@@ -202,11 +216,7 @@ func (r *repairer) rebuildPebble(ctx context.Context) (*Store, error) {
 	if err := r.dir.Begin(storedir.Repair); err != nil {
 		return nil, err
 	}
-	b, err := r.newBuilder(storedir.Repair)
-	if err != nil {
-		return nil, err
-	}
-	h, err := b.build(ctx, r.last, r.checkpoint, func(ctx context.Context, hash xdr.Hash) error { return r.adopt(ctx, b.engine, hash) })
+	b, h, err := r.buildAnew(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -83,6 +83,9 @@ func (e *engine) start(h *head) (*Store, error) {
 // resume brings what an older release wrote up to date and clears away what a crash left. Then it restarts the merges
 // and the sealed ledger.
 func (s *Store) resume() (err error) {
+	if err := s.dir.DropOldPebble(); err != nil {
+		return err
+	}
 	if s.head.outgrewGuess() {
 		s.head, err = s.redoGuesses(s.head)
 	} else if s.head.Format < storedir.Format {

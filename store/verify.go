@@ -20,9 +20,9 @@ type VerifyStats struct {
 	ArchivedEntries int64
 }
 
-// Verify rehashes every bucket of the last committed ledger and of the last checkpoint, checks Pebble's tables and the
-// stored headers, and compares Pebble's entries with the buckets'. Damage gives ErrCorrupt, which names each damaged
-// bucket. It changes nothing, and ledgers may close meanwhile.
+// Verify rehashes every bucket of the last committed ledger and of the last checkpoint, checks Pebble's tables, the
+// stored headers and the node's own records, and compares Pebble's entries with the buckets'. Damage gives ErrCorrupt,
+// which names each damaged bucket. It changes nothing, and ledgers may close meanwhile.
 func (s *Store) Verify(ctx context.Context) (stats VerifyStats, err error) {
 	err = s.pinned(ctx, func(ctx context.Context, h *head) error {
 		stats.Ledger = h.Ledger()
@@ -48,6 +48,9 @@ func (e *engine) verifyPebble(ctx context.Context, h *head, stats *VerifyStats) 
 		return err
 	}
 	if _, err := loadHeaders(h.view, h.Manifest); err != nil {
+		return err
+	}
+	if err := verifyCargo(ctx, h); err != nil {
 		return err
 	}
 	progress := e.startStep(ctx, "comparing entries", e.sizeOfLists(&h.Lists))

@@ -23,6 +23,7 @@ var remedies = []struct {
 	{fault.ErrBadArchive, "Import again from another archive of this network. The buckets fetched so far are kept."},
 	{fault.ErrNewestUntrusted, "The newest checkpoint moves on, so give the ledger of the trusted hash with --ledger."},
 	{fault.ErrMustGoBack, "Give --archive an archive that has the buckets, or run `ledgerstore repair --to-checkpoint` to go back to that\ncheckpoint and follow the later ledgers again."},
+	{fault.ErrRecordsLost, "Restore a backup, or add --drop-records to go on without the node's records."},
 	{fault.ErrUnmendable, "Give --archive an archive that has the buckets, restore a backup, or import into a new directory."},
 	{fault.ErrBucketDamaged, "Run `ledgerstore repair --archive ARCHIVE`."},
 	{fault.ErrPebbleDamaged, "Run `ledgerstore repair` to rebuild Pebble from the buckets."},

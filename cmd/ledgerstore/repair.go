@@ -10,11 +10,12 @@ import (
 )
 
 type repairResult struct {
-	Ledger      uint32   `json:"ledger"`
-	Fetched     []string `json:"fetched"`
-	MergesRerun int      `json:"mergesRerun"`
-	Rebuilt     bool     `json:"rebuilt"`
-	GivenUp     int      `json:"ledgersGivenUp"`
+	Ledger         uint32   `json:"ledger"`
+	Fetched        []string `json:"fetched"`
+	MergesRerun    int      `json:"mergesRerun"`
+	Rebuilt        bool     `json:"rebuilt"`
+	GivenUp        int      `json:"ledgersGivenUp"`
+	RecordsDropped bool     `json:"recordsDropped"`
 }
 
 func (r repairResult) text(w io.Writer) {
@@ -26,6 +27,9 @@ func (r repairResult) text(w io.Writer) {
 	}
 	if r.Rebuilt {
 		fmt.Fprintln(w, "rebuilt Pebble from the buckets")
+	}
+	if r.RecordsDropped {
+		fmt.Fprintln(w, "dropped the node's own records")
 	}
 	fmt.Fprintf(w, "ledger %d is sound\n", r.Ledger)
 	if r.GivenUp > 0 {
@@ -43,7 +47,7 @@ func (a *app) repairCommand() *cobra.Command {
 		Long: `Mend a damaged store: rebuild Pebble from sound buckets, run again a merge whose output is lost,
 and fetch a damaged bucket from an archive. If something cannot be mended, nothing is deleted.
 
-Committed ledgers are given up only with --to-checkpoint.`,
+Committed ledgers are given up only with --to-checkpoint, and a node's own records only with --drop-records.`,
 		Example: `  ledgerstore repair
   ledgerstore repair --archive https://history.example.org`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -63,7 +67,10 @@ Committed ledgers are given up only with --to-checkpoint.`,
 			if err != nil {
 				return err
 			}
-			r := repairResult{Ledger: stats.Ledger, Fetched: []string{}, MergesRerun: stats.MergesRerun, Rebuilt: stats.Rebuilt, GivenUp: stats.GivenUp}
+			r := repairResult{
+				Ledger: stats.Ledger, Fetched: []string{}, MergesRerun: stats.MergesRerun, Rebuilt: stats.Rebuilt,
+				GivenUp: stats.GivenUp, RecordsDropped: stats.RecordsDropped,
+			}
 			for _, hash := range stats.Fetched {
 				r.Fetched = append(r.Fetched, hash.HexString())
 			}
@@ -72,6 +79,7 @@ Committed ledgers are given up only with --to-checkpoint.`,
 	}
 	cmd.Flags().StringVar(&location, "archive", "", "the `path` or URL of a history archive to fetch damaged buckets from")
 	cmd.Flags().BoolVar(&how.ToCheckpoint, "to-checkpoint", false, "go back to the last checkpoint, giving up the ledgers after it")
+	cmd.Flags().BoolVar(&how.DropRecords, "drop-records", false, "drop a node's own records if they cannot be kept, instead of refusing")
 	headers = addHeaderFlag(cmd, "archive")
 	return cmd
 }

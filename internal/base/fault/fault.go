@@ -32,6 +32,7 @@ var (
 	ErrFileDamaged     = New(ErrCorrupt, "one of the small files is damaged")
 	ErrUnmendable      = New(ErrCorrupt, "the damage cannot be mended")
 	ErrMustGoBack      = New(ErrUnmendable, "only the last checkpoint can be mended")
+	ErrRecordsLost     = New(ErrUnmendable, "a repair would lose the node's records")
 	ErrWrongLedger     = New(ErrHashMismatch, "a ledger's changes do not give its hash")
 	ErrNewestUntrusted = New(ErrHashMismatch, "the newest checkpoint is not the trusted one")
 	ErrBadBatch        = errors.New("a lake's batch is damaged")

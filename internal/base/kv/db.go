@@ -123,7 +123,7 @@ func (db *DB) Explain(err error) error {
 	if failure := db.config.Latch.Err(); failure != nil {
 		return failure
 	}
-	if err != nil && pebble.IsCorruptionError(err) {
+	if err != nil && (pebble.IsCorruptionError(err) || db.config.Salvage) {
 		return db.classify(db.config.Dir, err)
 	}
 	return err

@@ -20,7 +20,8 @@ const (
 	Header     Space = 'h' // + ledger modulo 64: a LedgerHeaderHistoryEntry
 	Mark       Space = 'k' // + serial: the mark of the last recorded batch; alone, the count of ingestions
 	Manifest   Space = 'm' // the last committed ledger
-	Run        Space = 'r' // + ledger + Archived or Live + ordered key: a bucket record of the sealed ledger
+	Record     Space = 'n' // + the node's key: one of the node's own records
+	Run        Space = 'r' // + ledger + Archived, Live or Record + key: a bucket record of the sealed ledger
 	Sealed     Space = 's' // the sealed ledger
 )
 

@@ -75,7 +75,7 @@ func (r *Run) checkRoom(key, body []byte) error {
 	return r.scope.checkRoom(r.scope.layer, len(key)+len(body))
 }
 
-// Each visits the records of kv.Live or kv.Archived in key order. The bytes are lent.
+// Each visits the records of one space in key order. The bytes are lent.
 // Several goroutines may call it while nothing writes.
 func (r *Run) Each(space kv.Space, visit func(buckets.Record) error) error {
 	return r.scope.layer.each(space, func(key, value []byte) error {
@@ -86,8 +86,8 @@ func (r *Run) Each(space kv.Space, visit func(buckets.Record) error) error {
 	})
 }
 
-// eachOfBoth gives visit each record with its key in the database, which starts with prefix and the space.
-func (r *Run) eachOfBoth(prefix []byte, visit func(key []byte, rec buckets.Record) error) error {
+// eachKept gives visit each record with its key in the database, which starts with prefix and the space.
+func (r *Run) eachKept(prefix []byte, visit func(key []byte, rec buckets.Record) error) error {
 	var key []byte
 	each := func(space kv.Space) error {
 		return r.Each(space, func(rec buckets.Record) error {
@@ -95,7 +95,7 @@ func (r *Run) eachOfBoth(prefix []byte, visit func(key []byte, rec buckets.Recor
 			return visit(key, rec)
 		})
 	}
-	return errors.Join(each(kv.Archived), each(kv.Live))
+	return errors.Join(each(kv.Archived), each(kv.Live), each(kv.Record))
 }
 
 // Size is about the number of bytes that SaveTo adds to a batch.
@@ -103,7 +103,7 @@ func (r *Run) Size() int { return r.scope.layer.batch.Len() }
 
 // ApplyTo adds the writes that bring the state up to this ledger.
 func (r *Run) ApplyTo(writes *kv.Writes) error {
-	return r.eachOfBoth(nil, func(key []byte, rec buckets.Record) error {
+	return r.eachKept(nil, func(key []byte, rec buckets.Record) error {
 		if space := kv.Space(key[0]); rec.IsTombstone() {
 			writes.Delete(space, rec.Key)
 		} else {
@@ -115,14 +115,14 @@ func (r *Run) ApplyTo(writes *kv.Writes) error {
 
 // SaveTo adds to batch a copy of the run that Load can read back.
 func (r *Run) SaveTo(batch *pebble.Batch) error {
-	return r.eachOfBoth(kv.RunPrefix(r.scope.sequence), func(key []byte, rec buckets.Record) error {
+	return r.eachKept(kv.RunPrefix(r.scope.sequence), func(key []byte, rec buckets.Record) error {
 		return batch.Set(key, rec.Raw, nil)
 	})
 }
 
 // UnsaveIn adds the removal of what SaveTo wrote. A range deletion would slow every later read.
 func (r *Run) UnsaveIn(writes *kv.Writes) error {
-	return r.eachOfBoth(kv.RunPrefix(r.scope.sequence), func(key []byte, _ buckets.Record) error {
+	return r.eachKept(kv.RunPrefix(r.scope.sequence), func(key []byte, _ buckets.Record) error {
 		writes.Delete(kv.Run, key[1:])
 		return nil
 	})

@@ -36,6 +36,8 @@ type Manifest struct {
 	Last       rawxdr.Header   `json:"header"`
 	Lists      bucketlist.Pair `json:"lists"`
 	Sizes      Sizes           `json:"stateSize"`
+	// Records sums up the node's own records.
+	Records Records `json:"records,omitzero"`
 	// Headers counts the stored headers of the current checkpoint, this ledger's included. Format 1 leaves it zero.
 	Headers int `json:"headers,omitempty"`
 	// Guessed means that Sizes and the pending merges come from a release that did not know the ledger's protocol.
