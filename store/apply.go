@@ -112,7 +112,7 @@ func (s *Store) checkNext(entry rawxdr.Header) error {
 	case ledger <= last:
 		return fmt.Errorf("cannot apply ledger %d: the store is at ledger %d already", ledger, last)
 	case ledger > last+1:
-		return fmt.Errorf("gap before ledger %d: the store is at ledger %d and needs ledger %d next; use a source that has it, or import a later checkpoint",
+		return fault.New(fault.ErrGap, "gap before ledger %d: the store is at ledger %d and needs ledger %d next; use a source that has it, or import a later checkpoint",
 			ledger, last, last+1)
 	}
 	if err := entry.Check(); err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/engine/meta"
 )
 
@@ -67,7 +68,7 @@ func (f *feed) parse(ctx context.Context, raws iter.Seq2[xdr.LedgerCloseMetaView
 		select {
 		case ledger := <-f.free:
 			if err := ledger.Parse(raw); err != nil {
-				return err
+				return fault.New(fault.ErrBadMeta, "%w", err)
 			}
 			if f.keepsMeta {
 				ledger.raw = append(ledger.raw[:0], raw...)

@@ -85,7 +85,7 @@ func (s *Store) Follow(ctx context.Context, source LedgerSource, o FollowOptions
 	if err := context.Cause(ctx); err != nil || o.Until == 0 {
 		return f.stats, err
 	}
-	return f.stats, fmt.Errorf("the source ended with the store at ledger %d, before ledger %d; continue from a source that has ledger %d", last, o.Until, last+1)
+	return f.stats, fault.New(fault.ErrGap, "the source ended with the store at ledger %d, before ledger %d; continue from a source that has ledger %d", last, o.Until, last+1)
 }
 
 // A follower is one call of Follow.

@@ -66,11 +66,6 @@ func (j *job) followInto(s *store.Store, o store.FollowOptions) error {
 	if err != nil {
 		return err
 	}
-	_, err = s.Follow(j.ctx, waiting{ledgers}, o)
+	_, err = s.Follow(j.ctx, ledgers, o)
 	return errors.Join(err, ledgers.Close())
 }
-
-// waiting is a source whose next ledger is always at hand.
-type waiting struct{ store.LedgerSource }
-
-func (waiting) Ready() bool { return true }

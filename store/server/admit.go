@@ -51,7 +51,7 @@ func (h *Handler) admit(name string, pool workers, refuse refuser, answer route)
 			out = h.compute(r.Context(), request{query: r.URL.RawQuery, body: body, origin: r.Header.Get("Origin"), room: room}, pool, refuse, answer)
 			release()
 		}
-		h.metrics.requests.WithLabelValues(name, strconv.Itoa(out.status)).Inc()
+		h.monitor.metrics.requests.WithLabelValues(name, strconv.Itoa(out.status)).Inc()
 		out.send(w)
 	})
 }

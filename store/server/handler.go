@@ -3,6 +3,7 @@ package server
 import (
 	"errors"
 	"log/slog"
+	"maps"
 	"net/http"
 	"sync/atomic"
 	"time"
@@ -20,7 +21,7 @@ type Handler struct {
 	mux          http.Handler
 	ledgers      ledgers
 	stopWatching func()
-	metrics      *metrics
+	monitor      *Monitor
 	upstream     *forwarder // nil if there is none
 	version      rpc.GetVersionInfoResponse
 	unsound      atomic.Pointer[error]
@@ -35,25 +36,21 @@ type Handler struct {
 // New returns a handler that starts at the store's last ledger and follows its commits. Close it before the store.
 // It fails with [ErrOptions], or with the error of [store.Store.Snapshot].
 func New(s *store.Store, o *Options) (*Handler, error) {
-	options, err := o.resolve()
+	m, err := NewMonitor(o)
 	if err != nil {
 		return nil, err
 	}
-	return newHandler(s, options, limitsFor(options.Memory))
+	return m.Attach(s)
 }
 
-func newHandler(s *store.Store, o Options, l limits) (*Handler, error) {
+// Attach is [New] for the store that a monitor has waited for. From then on the monitor passes every request to the
+// handler. Call it once.
+func (m *Monitor) Attach(s *store.Store) (*Handler, error) {
+	o, l := m.options, m.limits
 	h := &Handler{
-		store: s, log: o.Logger, version: versionInfo(o.Version), limits: l,
+		store: s, log: o.Logger, monitor: m, upstream: m.upstream, version: versionInfo(o.Version), limits: l,
 		lookups: make(workers, l.lookups), listings: make(workers, l.listings), uploads: semaphore.NewWeighted(l.uploads),
 	}
-	if o.Upstream != nil {
-		var err error
-		if h.upstream, err = newForwarder(*o.Upstream, o.Logger); err != nil {
-			return nil, err
-		}
-	}
-	h.metrics = newMetrics(h)
 	mux := http.NewServeMux()
 	for pattern, route := range h.routes() {
 		mux.Handle(pattern, route)
@@ -66,11 +63,12 @@ func newHandler(s *store.Store, o Options, l limits) (*Handler, error) {
 		return nil, err
 	}
 	h.ledgers.add(snapshot)
+	m.attached.Store(h)
 	return h, nil
 }
 
 func (h *Handler) committed(_ uint32, took time.Duration) {
-	h.metrics.closing.Observe(took.Seconds())
+	h.monitor.metrics.closing.Observe(took.Seconds())
 	if snapshot, err := h.store.Snapshot(); err == nil {
 		h.ledgers.add(snapshot)
 	} else if !errors.Is(err, store.ErrClosed) {
@@ -92,7 +90,7 @@ func (h *Handler) Close() {
 
 // routes are the handlers by their patterns, which are a promise to users.
 func (h *Handler) routes() map[string]http.Handler {
-	return map[string]http.Handler{
+	routes := map[string]http.Handler{
 		"POST /{$}":          h.admit("rpc", h.lookups, refuseInRPC, h.rpcRoute(h.upstream)),
 		"OPTIONS /{$}":       allowBrowsers(http.NotFoundHandler()),
 		"/getledgerentry":    h.admit("getledgerentry", h.lookups, refuseAsCore, h.coreRoute(h.getLedgerEntry)),
@@ -103,13 +101,26 @@ func (h *Handler) routes() map[string]http.Handler {
 		"/scan":              h.admit("scan", h.listings, refuseInJSON, h.ownRoute(parseScan)),
 		"/expiring":          h.admit("expiring", h.listings, refuseInJSON, h.ownRoute(parseExpiring)),
 		"/tally":             h.admit("tally", h.listings, refuseInJSON, h.ownRoute(parseTally)),
-		"GET /metrics":       h.metrics.handler,
 	}
+	maps.Copy(routes, h.monitor.routes())
+	return routes
 }
 
 // watch keeps and logs the first error that shows the store to be unsound, which otherwise only one client would see.
 func (h *Handler) watch(err error) {
 	if (errors.Is(err, store.ErrCorrupt) || errors.Is(err, store.ErrFailed)) && h.unsound.CompareAndSwap(nil, new(err)) {
-		h.log.Error("a query found the store unsound; getHealth fails until a restart", "error", err)
+		h.log.Error("a query found the store unsound; its health checks fail until a restart", "error", err)
 	}
+}
+
+// Err returns nil while the store works. Otherwise it returns the store's own failure, or the first damage that a query met.
+func (h *Handler) Err() error {
+	if seen := h.unsound.Load(); seen != nil {
+		return *seen
+	}
+	probe, err := h.store.Snapshot()
+	if err == nil {
+		probe.Close()
+	}
+	return err
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/store"
 )
 
 func TestGetLatestLedgerGivesOnlyRealMeta(t *testing.T) {
@@ -28,18 +29,17 @@ func TestGetLatestLedgerGivesOnlyRealMeta(t *testing.T) {
 	}
 	want(1, false)
 
-	for ledger := uint32(2); ledger <= 5; ledger++ { // as a follower reads ahead, and then reuses its buffers
-		lent := metaOf(chain, ledger)
-		r.OfferMeta(lent)
-		clear(lent)
-	}
-	want(1, false)
-	for ledger := uint32(2); ledger <= 5; ledger++ {
-		apply(ledger)
-		want(ledger, true)
+	offering := store.FollowOptions{Checked: func(l *store.CheckedLedger) error {
+		r.OfferMeta(l.Meta)
+		return nil
+	}}
+	for _, span := range [][2]uint32{{2, 2}, {3, 5}} {
+		_, err := r.node.Follow(t.Context(), chain.Between(span[0], span[1]), offering)
+		storetest.Check(t, err)
+		want(span[1], true)
 	}
 
-	for _, wrong := range [][]byte{metaOf(fork, 6), metaOf(chain, 5), metaOf(chain, 6)[:40], {0, 0, 0, 9}, nil} {
+	for _, wrong := range [][]byte{metaOf(chain, 5), metaOf(fork, 6), metaOf(chain, 6)[:40], {0, 0, 0, 9}, nil} {
 		r.OfferMeta(wrong)
 	}
 	apply(6)
@@ -49,9 +49,7 @@ func TestGetLatestLedgerGivesOnlyRealMeta(t *testing.T) {
 		r.OfferMeta(metaOf(chain, ledger))
 		r.OfferMeta(metaOf(fork, ledger))
 	}
-	if want(6, true); len(r.ledgers.offered) > maxOffered {
-		t.Errorf("%d metas are kept", len(r.ledgers.offered))
-	}
+	want(6, true) // later offers have not overwritten it
 }
 
 func TestGetVersionInfo(t *testing.T) {

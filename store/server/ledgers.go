@@ -24,8 +24,8 @@ var errLedgerGone = errors.New("ledger not found")
 // Their numbers have gaps where the store committed several ledgers at once.
 type ledgers struct {
 	mu      sync.Mutex
-	held    []*heldLedger  // oldest first
-	offered []*offeredMeta // meta that no committed ledger has matched yet, oldest first
+	held    []*heldLedger // oldest first
+	offered offeredMeta
 	closed  bool
 }
 
@@ -33,7 +33,7 @@ type heldLedger struct {
 	*store.Snapshot
 	readers     int
 	leasedUntil time.Time
-	meta        atomic.Pointer[offeredMeta]
+	meta        atomic.Pointer[servedMeta]
 }
 
 func (l *ledgers) add(snapshot *store.Snapshot) {

@@ -3,7 +3,6 @@ package server
 import (
 	"bytes"
 	"encoding/base64"
-	"slices"
 	"sync"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
@@ -11,13 +10,11 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 )
 
-// maxOffered covers the ledger being served and those that a follower has read ahead of its commits.
-const maxOffered = 6
-
 var metaType = rawxdr.TypeOf[xdr.LedgerCloseMeta]()
 
 // OfferMeta tells the handler the LedgerCloseMeta of a ledger that the store is about to commit, or has just committed.
 // The store keeps no meta, so getLatestLedger gives metadataXdr only for a ledger whose meta was offered.
+// A follower calls it from [store.FollowOptions].Checked. Each offer replaces the last, unless that has been committed.
 //
 // The bytes are copied. They are served only if their header is exactly the committed one, but the rest is taken on
 // trust. Meta that is malformed, out of date or too large for an answer is ignored.
@@ -30,35 +27,30 @@ func (h *Handler) OfferMeta(meta xdr.LedgerCloseMetaView) {
 	if err != nil || uint32(sequence) < newest.Sequence() || base64.StdEncoding.EncodedLen(len(meta)) > h.limits.answer {
 		return
 	}
-	raw := bytes.Clone(meta)
-	h.ledgers.offer(&offeredMeta{
-		header: bytes.Clone(header),
-		base64: sync.OnceValue(func() []byte { return base64.StdEncoding.AppendEncode(nil, raw) }),
-	})
+	h.ledgers.offer(header, meta)
 }
 
-type offeredMeta struct {
-	header []byte
+// offeredMeta is the last meta that was offered, until a committed ledger matches it. A follower that is catching up
+// commits few of its ledgers by themselves, so each offer reuses the buffers of the one before.
+type offeredMeta struct{ header, raw []byte }
+
+type servedMeta struct {
 	base64 func() []byte // most ledgers are never asked for, and the last one often is
 }
 
-func (l *ledgers) offer(meta *offeredMeta) {
+func (l *ledgers) offer(header, meta []byte) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.offered = append(l.offered, meta)
-	if len(l.offered) > maxOffered {
-		l.offered = slices.Delete(l.offered, 0, 1)
-	}
+	l.offered = offeredMeta{append(l.offered.header[:0], header...), append(l.offered.raw[:0], meta...)}
 	l.matchMeta()
 }
 
 // matchMeta gives the newest ledger its meta, and drops what no request can ask for any more. It needs the lock.
 func (l *ledgers) matchMeta() {
 	newest := l.held[len(l.held)-1]
-	header := newest.HeaderRaw()
-	if i := slices.IndexFunc(l.offered, func(m *offeredMeta) bool { return bytes.Equal(m.header, header) }); i >= 0 {
-		newest.meta.CompareAndSwap(nil, l.offered[i])
-		l.offered = slices.Delete(l.offered, 0, i+1)
+	if raw := l.offered.raw; bytes.Equal(l.offered.header, newest.HeaderRaw()) {
+		newest.meta.CompareAndSwap(nil, &servedMeta{sync.OnceValue(func() []byte { return base64.StdEncoding.AppendEncode(nil, raw) })})
+		l.offered = offeredMeta{}
 	}
 	for _, h := range l.held {
 		if h != newest && h.readers == 0 {

@@ -50,14 +50,9 @@ func (m *rpcMethods) call(ctx context.Context, r *jrpc2.Request) (pieces, error)
 
 // getHealth says whether the store works. An old ledger is no fault, since serving one is a use of its own.
 func (m *rpcMethods) getHealth() (pieces, error) {
-	if seen := m.handler.unsound.Load(); seen != nil {
-		return nil, *seen
-	}
-	probe, err := m.handler.store.Snapshot()
-	if err != nil {
+	if err := m.handler.Err(); err != nil {
 		return nil, err
 	}
-	probe.Close()
 	oldest, _ := m.handler.ledgers.span()
 	if oldest.Sequence() > m.ledger.Sequence() {
 		oldest = m.ledger.Snapshot

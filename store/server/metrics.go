@@ -3,16 +3,18 @@ package server
 import (
 	"log/slog"
 	"net/http"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
 const maxScrapes = 4
 
 var (
+	readyMetric  = prometheus.NewDesc("ledgerstore_ready", "1 while /readyz succeeds, and 0 while it fails.", nil, nil)
+	haltedMetric = prometheus.NewDesc("ledgerstore_following_stopped", "1 once following has stopped for good, and 0 until then.", nil, nil)
 	ledgerMetric = prometheus.NewDesc("ledgerstore_ledger", "The last committed ledger.", nil, nil)
 	lagMetric    = prometheus.NewDesc("ledgerstore_lag_seconds", "The time since the network closed that ledger.", nil, nil)
 	mergesMetric = prometheus.NewDesc("ledgerstore_merges_running", "The bucket merges that are running.", nil, nil)
@@ -22,33 +24,53 @@ var (
 type metrics struct {
 	closing  prometheus.Histogram
 	requests *prometheus.CounterVec
-	handler  http.Handler
+
+	sourceErrors, publishErrors, skippedCheckpoints prometheus.Counter
+	// These are vectors so that each is absent until it has a value.
+	sourceTip, published, importDone, importTotal *prometheus.GaugeVec
+
+	handler http.Handler
 }
 
-func newMetrics(h *Handler) *metrics {
-	m := &metrics{
-		closing: prometheus.NewHistogram(prometheus.HistogramOpts{
+func newMetrics(m *Monitor) *metrics {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(storeCollector{m}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registered := promauto.With(registry)
+	counter := func(name, help string) prometheus.Counter {
+		return registered.NewCounter(prometheus.CounterOpts{Name: name, Help: help})
+	}
+	gauge := func(name, help string, labels ...string) *prometheus.GaugeVec {
+		return registered.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels)
+	}
+	return &metrics{
+		closing: registered.NewHistogram(prometheus.HistogramOpts{
 			Name: "ledgerstore_ledger_close_seconds", Help: "The time to apply, check and commit a ledger, or a group of them.",
 			Buckets: prometheus.ExponentialBuckets(0.001, 2, 15),
 		}),
-		requests: prometheus.NewCounterVec(prometheus.CounterOpts{
+		requests: registered.NewCounterVec(prometheus.CounterOpts{
 			Name: "ledgerstore_requests_total", Help: "The queries answered, by route and HTTP status.",
 		}, []string{"route", "status"}),
+
+		sourceErrors:       counter("ledgerstore_source_errors_total", "The failed attempts to read the source of ledgers."),
+		publishErrors:      counter("ledgerstore_publish_errors_total", "The failed attempts to publish a checkpoint."),
+		skippedCheckpoints: counter("ledgerstore_publish_skipped_total", "The checkpoints that passed without being published."),
+		sourceTip:          gauge("ledgerstore_source_tip", "The newest ledger that the source is known to have."),
+		published:          gauge("ledgerstore_published_checkpoint", "The last checkpoint that was published."),
+		importDone:         gauge("ledgerstore_import_done_bytes", "How far each step of the import has come.", "step"),
+		importTotal:        gauge("ledgerstore_import_total_bytes", "The size of each step of the import, where it is known.", "step"),
+
+		handler: promhttp.HandlerFor(registry, promhttp.HandlerOpts{
+			MaxRequestsInFlight: maxScrapes, ErrorHandling: promhttp.ContinueOnError,
+			ErrorLog: slog.NewLogLogger(m.options.Logger.Handler(), slog.LevelWarn),
+		}),
 	}
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(m.closing, m.requests, storeCollector{h},
-		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	m.handler = promhttp.HandlerFor(registry, promhttp.HandlerOpts{
-		MaxRequestsInFlight: maxScrapes, ErrorHandling: promhttp.ContinueOnError, ErrorLog: slog.NewLogLogger(h.log.Handler(), slog.LevelWarn),
-	})
-	return m
 }
 
 // A storeCollector measures the store when it is asked, so that ledgers pay nothing for it.
-type storeCollector struct{ handler *Handler }
+type storeCollector struct{ monitor *Monitor }
 
 func (storeCollector) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{ledgerMetric, lagMetric, mergesMetric, diskMetric} {
+	for _, desc := range []*prometheus.Desc{readyMetric, haltedMetric, ledgerMetric, lagMetric, mergesMetric, diskMetric} {
 		out <- desc
 	}
 }
@@ -57,10 +79,17 @@ func (c storeCollector) Collect(out chan<- prometheus.Metric) {
 	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	}
-	_, newest := c.handler.ledgers.span()
+	now := c.monitor.health()
+	gauge(readyMetric, oneIf(now.Ready))
+	gauge(haltedMetric, oneIf(now.FollowingStopped != ""))
+	h := c.monitor.attached.Load()
+	if h == nil {
+		return
+	}
+	_, newest := h.ledgers.span()
 	gauge(ledgerMetric, float64(newest.Sequence()))
-	gauge(lagMetric, time.Since(time.Unix(closeTime(newest), 0)).Seconds())
-	stats, err := c.handler.store.Stats()
+	gauge(lagMetric, lagOf(newest).Seconds())
+	stats, err := h.store.Stats()
 	if err != nil {
 		out <- prometheus.NewInvalidMetric(diskMetric, err)
 		return
@@ -68,4 +97,11 @@ func (c storeCollector) Collect(out chan<- prometheus.Metric) {
 	gauge(mergesMetric, float64(stats.Merges))
 	gauge(diskMetric, float64(stats.BucketBytes), "buckets")
 	gauge(diskMetric, float64(stats.PebbleBytes), "pebble")
+}
+
+func oneIf(holds bool) float64 {
+	if holds {
+		return 1
+	}
+	return 0
 }

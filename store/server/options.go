@@ -24,6 +24,8 @@ type Options struct {
 	Logger *slog.Logger
 	// Upstream, unless it is nil, receives the JSON-RPC calls whose methods the server does not have.
 	Upstream *Upstream
+	// MaxLag, unless it is zero, makes /readyz fail while the last ledger closed longer ago than this.
+	MaxLag time.Duration
 	// Version is what getVersionInfo reports. The default is the version of the program's main module.
 	Version string
 }

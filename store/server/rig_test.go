@@ -43,13 +43,12 @@ func start(t testing.TB, st *store.Store) (*Handler, string) {
 }
 
 func startWith(t testing.TB, st *store.Store, o *Options, edits ...func(*limits)) (*Handler, string) {
-	options, err := o.resolve()
+	monitor, err := NewMonitor(o)
 	storetest.Check(t, err)
-	limits := limitsFor(options.Memory)
 	for _, edit := range edits {
-		edit(&limits)
+		edit(&monitor.limits)
 	}
-	s, err := newHandler(st, options, limits)
+	s, err := monitor.Attach(st)
 	storetest.Check(t, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	storetest.Check(t, err)

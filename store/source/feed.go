@@ -7,7 +7,7 @@ import (
 )
 
 // A feed is the read-ahead of one loop over a source: a queue of ledgers, bounded in bytes, between the goroutine that
-// reads them and the loop. It also knows whether the source has more ledgers than it has read.
+// reads them and the loop.
 type feed struct {
 	ctx   context.Context
 	limit int // the bytes that the queue may hold; a larger ledger waits until it is empty
@@ -18,16 +18,12 @@ type feed struct {
 	size    int      // the capacity of the queue's buffers
 	spare   [][]byte // buffers that the loop has finished with
 	ended   error    // io.EOF after a clean end
-
-	next    uint64 // the ledger after the last one queued
-	tip     uint64 // the newest ledger that the source is known to have
-	stalled bool   // the source has failed, or lacked the next ledger, since the last one was queued
 }
 
 const maxSpare = 4
 
-func newFeed(ctx context.Context, limit int, next uint32) *feed {
-	f := &feed{ctx: ctx, limit: limit, next: uint64(next)}
+func newFeed(ctx context.Context, limit int) *feed {
+	f := &feed{ctx: ctx, limit: limit}
 	f.changed.L = &f.mu
 	context.AfterFunc(ctx, func() { f.update(func() {}) })
 	return f
@@ -58,10 +54,7 @@ func (f *feed) put(meta []byte) error {
 		buffer = make([]byte, 0, len(meta)+len(meta)/8+wordSize) // room for the next to be a little larger
 	}
 	buffer = append(buffer[:0], meta...)
-	f.update(func() {
-		f.queue, f.size = append(f.queue, buffer), f.size+cap(buffer)
-		f.next, f.stalled = f.next+1, false
-	})
+	f.update(func() { f.queue, f.size = append(f.queue, buffer), f.size+cap(buffer) })
 	return nil
 }
 
@@ -99,14 +92,4 @@ func (f *feed) end(err error) {
 		err = io.EOF
 	}
 	f.update(func() { f.ended = err })
-}
-
-func (f *feed) stall() { f.update(func() { f.stalled = true }) }
-
-func (f *feed) setTip(tip uint64) { f.update(func() { f.tip = tip }) }
-
-func (f *feed) ready() bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.ctx.Err() == nil && (len(f.queue) > 0 || f.ended == nil && !f.stalled && f.next <= f.tip)
 }

@@ -5,7 +5,6 @@ import (
 	"io"
 	"iter"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
@@ -32,7 +31,6 @@ type opened struct {
 	kind   kind
 	tree   *remote.Tree     // nil for standard input
 	client *transfer.Client // for RPC calls to the tree's location
-	feed   atomic.Pointer[feed]
 
 	tipMu sync.Mutex // keeps the calls of Options.Tip in order
 	tip   uint32
@@ -49,8 +47,7 @@ func (s *opened) Ledgers(ctx context.Context, from uint32) iter.Seq2[xdr.LedgerC
 		}
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		ledgers := newFeed(ctx, limit, max(from, firstLedger))
-		s.feed.Store(ledgers)
+		ledgers := newFeed(ctx, limit)
 		filler.Go(func() { ledgers.end(classify(ctx, s.kind.fill(ctx, from, ledgers))) })
 		for {
 			meta, err := ledgers.take()
@@ -60,14 +57,6 @@ func (s *opened) Ledgers(ctx context.Context, from uint32) iter.Seq2[xdr.LedgerC
 			ledgers.recycle(meta)
 		}
 	}
-}
-
-func (s *opened) Ready() bool {
-	if ledgers := s.feed.Load(); ledgers != nil {
-		return ledgers.ready()
-	}
-	file, isStream := s.kind.(*stream)
-	return isStream && file.regular
 }
 
 func (s *opened) Close() error {
@@ -90,14 +79,10 @@ func (s *opened) sawTip(ledger uint32, isNewest bool) {
 			s.Tip(ledger)
 		}
 	}
-	s.feed.Load().setTip(uint64(s.tip))
 }
 
 // retrying notes a failure after which the source tries again.
 func (s *opened) retrying(cause error) {
-	if ledgers := s.feed.Load(); ledgers != nil {
-		ledgers.stall()
-	}
 	if s.Retried != nil {
 		s.Retried(cause)
 	}

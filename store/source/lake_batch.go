@@ -68,7 +68,6 @@ func (r *batchReader) read(ctx context.Context) error {
 		err = r.explain(ctx, d, r.unpack(d, batch))
 	}
 	if err != nil {
-		r.out.stall()
 		r.reset()
 	}
 	return err

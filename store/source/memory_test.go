@@ -3,6 +3,7 @@ package source
 import (
 	"bytes"
 	"compress/gzip"
+	"context"
 	"encoding/base64"
 	"encoding/binary"
 	"fmt"
@@ -184,8 +185,10 @@ func TestReadAheadFollowsTheBudget(t *testing.T) {
 			o := quick()
 			o.Memory = memory
 			f := follow(t, location, 2, o)
+			spy := &feedSpy{kind: f.source.(*opened).kind}
+			f.source.(*opened).kind = spy
 			f.want(metas[:1])
-			ahead := f.source.(*opened).feed.Load()
+			ahead := spy.feed
 			queued := func() (bytes int64) {
 				ahead.update(func() { bytes = int64(ahead.size) })
 				return bytes
@@ -199,4 +202,15 @@ func TestReadAheadFollowsTheBudget(t *testing.T) {
 			f.wantInterruptible()
 		}
 	}
+}
+
+// A feedSpy keeps the feed that a source fills.
+type feedSpy struct {
+	kind
+	feed *feed
+}
+
+func (s *feedSpy) fill(ctx context.Context, from uint32, out *feed) error {
+	s.feed = out
+	return s.kind.fill(ctx, from, out)
 }

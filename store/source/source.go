@@ -33,10 +33,6 @@ type Source interface {
 	// server starts at from and never ends: it waits for new ledgers and outlasts outages.
 	// A from of zero means the start of a stream, or of the network.
 	Ledgers(ctx context.Context, from uint32) iter.Seq2[xdr.LedgerCloseMetaView, error]
-	// Ready reports whether the ledger after the last one yielded is waiting: it has been read ahead, or the source is
-	// known to have it and is not failing. A regular file is ready until its end has been read. Ready never blocks, and
-	// any goroutine may call it. It is a hint, since a source can always fail before it delivers.
-	Ready() bool
 	// Close releases connections. It leaves Options.Stdin open.
 	Close() error
 }
@@ -150,7 +146,7 @@ func (s *opened) detectLocal(ctx context.Context, path string) (kind, error) {
 	if info.IsDir() {
 		return openLake(ctx, s)
 	}
-	return fileStream(s, info.Mode().IsRegular()), nil
+	return fileStream(s), nil
 }
 
 func isHistoryArchive(ctx context.Context, tree *remote.Tree) bool {

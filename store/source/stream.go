@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"math"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/record"
@@ -23,7 +21,6 @@ type stream struct {
 	*opened
 	name     string
 	openFile func(context.Context) (io.ReadCloser, error)
-	regular  bool // it is a regular file, so no ledger is yet to be written
 }
 
 func stdinStream(s *opened) (kind, error) {
@@ -32,21 +29,17 @@ func stdinStream(s *opened) (kind, error) {
 	}
 	in := &stream{opened: s, name: "standard input"}
 	in.openFile = func(context.Context) (io.ReadCloser, error) { return io.NopCloser(s.Stdin), nil }
-	if file, ok := s.Stdin.(fs.File); ok {
-		info, err := file.Stat()
-		in.regular = err == nil && info.Mode().IsRegular()
-	}
 	return in, nil
 }
 
-func fileStream(s *opened, regular bool) *stream {
+func fileStream(s *opened) *stream {
 	openFile := func(ctx context.Context) (io.ReadCloser, error) { return s.tree.Open(ctx, remote.Self) }
-	return &stream{opened: s, name: s.tree.String(), openFile: openFile, regular: regular}
+	return &stream{opened: s, name: s.tree.String(), openFile: openFile}
 }
 
 // openStream accepts a URL whose content starts as a stream or a single ledger does.
 func openStream(ctx context.Context, source *opened) (kind, error) {
-	s := fileStream(source, false)
+	s := fileStream(source)
 	err := s.read(ctx, func(content io.Reader) error {
 		buffered := bufio.NewReader(content)
 		if _, err := buffered.Peek(1); err != nil {
@@ -80,9 +73,6 @@ func (s *stream) read(ctx context.Context, use func(io.Reader) error) error {
 }
 
 func (s *stream) fill(ctx context.Context, from uint32, out *feed) error {
-	if s.regular {
-		out.setTip(math.MaxUint64)
-	}
 	// A file that is replaced is read from its start again. The store skips the ledgers that it has.
 	err := record.Restarting(func() error {
 		return s.read(ctx, func(content io.Reader) error { return s.scan(content, from, out) })

@@ -37,6 +37,8 @@ var (
 	ErrNewestUntrusted = New(ErrHashMismatch, "the newest checkpoint is not the trusted one")
 	ErrBadBatch        = errors.New("a lake's batch is damaged")
 	ErrOtherNetwork    = errors.New("the source is of another network")
+	ErrGap             = errors.New("the source lacks the next ledger")
+	ErrBadMeta         = errors.New("a ledger's meta cannot be read")
 	ErrBadArchive      = errors.New("the archive lacks a sound bucket")
 	ErrNoCheckpoint    = errors.New("the store has no checkpoint")
 )

@@ -3,10 +3,7 @@ package source
 import (
 	"context"
 	"errors"
-	"io"
 	"net/http"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -24,49 +21,6 @@ func eventually(t *testing.T, what string, holds func() bool) {
 	}
 }
 
-func (f *follower) wantReady(want bool) {
-	f.t.Helper()
-	if f.source.Ready() != want {
-		f.t.Errorf("Ready is %v", !want)
-	}
-}
-
-func TestFileIsReadyUntilItsEnd(t *testing.T) {
-	metas, path := testenv.EmptyMetas(t, 2, 9), filepath.Join(t.TempDir(), "stream")
-	if err := os.WriteFile(path, marked(metas), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer file.Close()
-	for _, f := range []*follower{follow(t, path, 2, quick()), fromStdin(t, file)} {
-		for i := range metas {
-			f.wantReady(true)
-			f.want(metas[i : i+1])
-		}
-		eventually(t, "the end", func() bool { return !f.source.Ready() })
-		f.wantEnd()
-	}
-}
-
-func TestPipeIsReadyOnlyWithAWholeLedger(t *testing.T) {
-	metas := testenv.EmptyMetas(t, 2, 3)
-	stream := marked(metas)
-	r, w := io.Pipe()
-	defer w.Close()
-	f := fromStdin(t, r)
-	f.wantReady(false)
-	go func() { _, _ = w.Write(stream[:len(stream)-1]) }()
-	f.want(metas[:1])
-	f.wantReady(false)
-	_, _ = w.Write(stream[len(stream)-1:])
-	eventually(t, "the second ledger", f.source.Ready)
-	f.want(metas[1:])
-	f.wantReady(false)
-}
-
 // listener records what a source tells its caller.
 type listener struct {
 	tip     atomic.Uint32
@@ -80,7 +34,7 @@ func (l *listener) options() Options {
 	return o
 }
 
-func TestRPCIsReadyBehindItsTipUnlessItFails(t *testing.T) {
+func TestRPCTellsItsTipAndItsRetries(t *testing.T) {
 	metas := testenv.EmptyMetas(t, 2, 30)
 	server := testenv.StartRPC(t, passphrase, metas)
 	var failing atomic.Bool
@@ -99,20 +53,18 @@ func TestRPCIsReadyBehindItsTipUnlessItFails(t *testing.T) {
 	var heard listener
 	f := follow(t, url, 2, heard.options())
 	f.want(metas[:firstPageLimit])
-	eventually(t, "the tip", func() bool { return heard.tip.Load() == 30 && f.source.Ready() }) // with nothing read ahead
+	eventually(t, "the tip", func() bool { return heard.tip.Load() == 30 }) // with nothing read ahead
 
 	failing.Store(true)
 	release()
 	eventually(t, "a retry", func() bool { return heard.retried.count("HTTP 502") > 0 })
-	f.wantReady(false)
 	failing.Store(false)
 	f.want(metas[firstPageLimit:])
-	f.wantReady(false)
 
 	retries := heard.retried.count("\n")
 	eventually(t, "a wait at the tip", func() bool { return server.Overruns.Load() > 3 })
 	server.Append(t, testenv.EmptyMetas(t, 31, 31))
-	eventually(t, "the next ledger", func() bool { return heard.tip.Load() == 31 && f.source.Ready() })
+	eventually(t, "the next ledger", func() bool { return heard.tip.Load() == 31 })
 	if heard.retried.count("\n") != retries {
 		t.Error("waiting at the tip was reported as a failure")
 	}
@@ -124,17 +76,15 @@ func TestLakeTellsItsTipAndItsRetries(t *testing.T) {
 	var outage atomic.Int32
 	var heard listener
 	f := follow(t, serveUnlistable(t, lake.Location, &outage), 2, heard.options())
-	f.want(metas[:1])
-	f.wantReady(true)
-	f.want(metas[1:20])
-	if f.wantReady(false); heard.tip.Load() != 21 || heard.retried.count("\n") > 0 {
+	f.want(metas[:20])
+	if heard.tip.Load() != 21 || heard.retried.count("\n") > 0 {
 		t.Errorf("the tip is %d, after %d retries", heard.tip.Load(), heard.retried.count("\n"))
 	}
 	outage.Store(http.StatusServiceUnavailable)
 	eventually(t, "a retry", func() bool { return heard.retried.count("HTTP 503") > 0 })
 	lake.Write(t, metas[20:])
 	outage.Store(0)
-	eventually(t, "the next batch", func() bool { return heard.tip.Load() == 23 && f.source.Ready() })
+	eventually(t, "the next batch", func() bool { return heard.tip.Load() == 23 })
 }
 
 func TestListingShowsATipBeyondAHole(t *testing.T) {
@@ -146,7 +96,7 @@ func TestListingShowsATipBeyondAHole(t *testing.T) {
 	o.Patience = time.Hour
 	f := follow(t, lake.Location, 2, o)
 	f.want(metas)
-	eventually(t, "the tip, and the hole", func() bool { return heard.tip.Load() == 5000 && !f.source.Ready() })
+	eventually(t, "the tip", func() bool { return heard.tip.Load() == 5000 })
 }
 
 func TestStreamThatStartsLaterHasMovedOn(t *testing.T) {
