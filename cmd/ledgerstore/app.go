@@ -10,6 +10,7 @@ import (
 	"math"
 	"os"
 	"runtime/debug"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
@@ -21,6 +22,7 @@ type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	log            *slog.Logger
+	jsonLog        atomic.Pointer[slog.Logger] // log, if that is in JSON; a signal's goroutine reads it too
 	progress       *progress
 
 	dir    string
@@ -55,7 +57,7 @@ Exit status: 0 done, 1 failed, 2 bad usage, 3 damage or a hash mismatch found.`,
 	flags.Var(&a.memory, "memory", "the memory budget, such as 2GiB")
 	_ = root.MarkPersistentFlagDirname("dir")
 	root.AddCommand(
-		a.importCommand(), a.followCommand(), a.infoCommand(), a.verifyCommand(), a.compactCommand(),
+		a.runCommand(), a.importCommand(), a.followCommand(), a.infoCommand(), a.verifyCommand(), a.compactCommand(),
 		a.getCommand(), a.scanCommand(), a.expiringCommand(), a.exportCommand(), a.statsCommand(), a.serveCommand(),
 		a.backupCommand(), a.repairCommand(), a.publishCommand(), a.bucketCommand(), a.versionCommand(),
 	)

@@ -113,6 +113,7 @@ func addNamedHeaderFlag(cmd *cobra.Command, name, locationFlag string) *headerFl
 	cmd.Flags().StringArrayVar(&h.lines, name, nil,
 		"an HTTP `header` for the host of --"+locationFlag+", such as 'X-Api-Key: KEY'; repeatable; $"+h.variable+" sets the default")
 	_ = cmd.Flags().SetAnnotation(name, repeatable, nil)
+	_ = cmd.Flags().SetAnnotation(name, readsVariable, []string{h.variable})
 	cmd.Args = cobra.MatchAll(func(cmd *cobra.Command, args []string) error {
 		switch {
 		case len(h.lines) > 0 && len(args) > 0:

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -8,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ledgerstore/ledgerstore/store"
-	"github.com/ledgerstore/ledgerstore/store/server"
 )
 
 type followResult struct {
@@ -60,7 +60,7 @@ until a signal.`,
   ledgerstore follow --from s3://bucket/lake --until 247487
   ledgerstore follow --from https://rpc.example.org --listen 8000`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			f, err := a.newFollower(cmd.Context(), flags)
+			f, err := a.newFollower(flags)
 			if err != nil {
 				return err
 			}
@@ -68,18 +68,18 @@ until a signal.`,
 		},
 	}
 	flags.register(cmd)
+	a.addLogFormatFlag(cmd)
 	return cmd
 }
 
 func (f *follower) followAndServe(ctx context.Context, s *store.Store) error {
-	if f.flags.listen == "" {
-		return f.follow(ctx, s)
-	}
-	return f.serve(ctx, s, f.flags.serveFlags, func(ctx context.Context, queries *server.Handler) error {
-		f.queries = queries
+	return f.web.serve(ctx, s, func(ctx context.Context) error {
 		err := f.follow(ctx, s)
-		if err == nil && ctx.Err() == nil {
-			f.log.Info("following has ended; serving until a signal")
+		if ctx.Err() != nil && f.flags.until == 0 && f.result.Ledger != 0 {
+			err = nil // a signal is how open-ended following ends
+		}
+		if err = cmp.Or(err, f.printResult()); err == nil {
+			f.linger(ctx, nil)
 		}
 		return err
 	})

@@ -1,13 +1,11 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
 
 	"github.com/ledgerstore/ledgerstore/store"
-	"github.com/ledgerstore/ledgerstore/store/server"
 	"github.com/ledgerstore/ledgerstore/store/source"
 )
 
@@ -17,11 +15,12 @@ type follower struct {
 	flags         followFlags
 	options       *store.Options
 	sourceOptions source.Options
-	queries       *server.Handler // nil unless the store is being served
+	web           *endpoint
+	result        followResult // its ledger is zero until the source has been opened
 }
 
 // newFollower turns the flags into options. It touches neither the store nor the source.
-func (a *app) newFollower(ctx context.Context, flags followFlags) (*follower, error) {
+func (a *app) newFollower(flags followFlags) (*follower, error) {
 	if flags.from == "" {
 		return nil, usagef("give the ledgers' source with --from")
 	}
@@ -30,18 +29,22 @@ func (a *app) newFollower(ctx context.Context, flags followFlags) (*follower, er
 		return nil, err
 	}
 	f := &follower{app: a, flags: flags, options: a.storeOptions()}
+	if f.web, err = a.newEndpoint(flags.serveFlags); err != nil {
+		return nil, err
+	}
 	f.sourceOptions = source.Options{
 		Stdin: a.stdin, Logger: a.log, Header: header, Clouds: clouds, Memory: int64(a.memory),
+		Tip: f.web.SourceTip, Retried: func(error) { f.web.SourceFailed() },
 		Lake: source.LakeSizes{LedgersPerBatch: uint32(flags.ledgersPerBatch), BatchesPerPartition: uint32(flags.batchesPerPartition)},
-	}
-	if f.options.Corrections, err = a.fetchCorrections(ctx, flags.corrections); err != nil {
-		return nil, fmt.Errorf("reading --corrections: %w", err)
 	}
 	return f, nil
 }
 
 // open opens the store that is in --dir.
-func (f *follower) open(context.Context) (*store.Store, error) {
+func (f *follower) open(ctx context.Context) (_ *store.Store, err error) {
+	if f.options.Corrections, err = f.fetchCorrections(ctx, f.flags.corrections); err != nil {
+		return nil, fmt.Errorf("reading --corrections: %w", err)
+	}
 	return store.Open(f.dir, f.options)
 }
 
@@ -52,7 +55,7 @@ func (f *follower) hold(ctx context.Context, open func(context.Context) (*store.
 	})(open(ctx))
 }
 
-// follow applies ledgers until the source ends, --until is reached or ctx ends, and prints the result.
+// follow applies ledgers until the source ends, --until is reached or ctx ends, and adds them to the result.
 func (f *follower) follow(ctx context.Context, s *store.Store) error {
 	snapshot, err := s.Snapshot()
 	if err != nil {
@@ -71,8 +74,8 @@ func (f *follower) follow(ctx context.Context, s *store.Store) error {
 		return err
 	}
 	defer ledgers.Close()
-	if until == start {
-		return f.print(followResult{Ledger: start})
+	if f.result.Ledger = start; until == start {
+		return nil
 	}
 	if sealed := s.Pending(); sealed != nil {
 		f.log.Warn("dropping a ledger that a node sealed but never committed", "ledger", start+1)
@@ -91,17 +94,44 @@ func (f *follower) follow(ctx context.Context, s *store.Store) error {
 	if err == nil && stats.Applied == 0 && until == 0 {
 		f.log.Warn("the source has no ledger after the store's", "ledger", start)
 	}
-	if ctx.Err() != nil && until == 0 {
-		err = nil // a signal is how open-ended following ends
+	f.result.Applied += stats.Applied
+	f.result.Skipped += stats.Skipped
+	f.result.Ledger += uint32(stats.Applied)
+	return err
+}
+
+func (f *follower) printResult() error {
+	if f.result.Ledger == 0 {
+		return nil
 	}
-	return cmp.Or(err, f.print(followResult{Applied: stats.Applied, Skipped: stats.Skipped, Ledger: start + uint32(stats.Applied)}))
+	return f.print(f.result)
+}
+
+// linger keeps a follower that listens serving until ctx ends. The cause is why following ended, or nil if all went well.
+func (f *follower) linger(ctx context.Context, cause error) {
+	if f.flags.listen == "" || ctx.Err() != nil {
+		return
+	}
+	reason := "the source has ended"
+	if cause != nil {
+		reason = obstacleOf(cause)
+	} else if f.flags.until != 0 {
+		reason = "the store has reached --until"
+	}
+	f.web.FollowingStopped(reason)
+	if cause == nil {
+		f.log.Info("following has ended; serving until a signal", "reason", reason)
+	} else {
+		f.log.Error("following has stopped; serving the last ledger until a signal", "reason", reason, "error", withAdvice(cause))
+	}
+	<-ctx.Done()
 }
 
 func (f *follower) followOptions() store.FollowOptions {
 	options := store.FollowOptions{Until: uint32(f.flags.until)}
-	if f.queries != nil {
+	if f.web.queries != nil {
 		options.Checked = func(ledger *store.CheckedLedger) error {
-			f.queries.OfferMeta(ledger.Meta)
+			f.web.queries.OfferMeta(ledger.Meta)
 			return nil
 		}
 	}

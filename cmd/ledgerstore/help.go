@@ -16,7 +16,7 @@ var tasks = []struct {
 	title    string
 	commands []string
 }{
-	{"Get the state, and keep it current:", []string{"import", "follow", "serve"}},
+	{"Get the state, and keep it current:", []string{"run", "import", "follow", "serve"}},
 	{"Ask about the state:", []string{"get", "scan", "expiring", "stats", "info", "export"}},
 	{"Look after a store:", []string{"verify", "compact", "backup", "publish", "repair"}},
 }

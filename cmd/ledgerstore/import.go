@@ -1,7 +1,9 @@
 package main
 
 import (
+	"context"
 	"maps"
+	"net/http"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -20,11 +22,55 @@ var publicNetworks = map[string]publicNetwork{
 	"futurenet": {network.FutureNetworkPassphrase, "https://history.stellar.org/dev/core-futurenet/core_futurenet_001"},
 }
 
+// importFlags are the flags that import and run share.
+type importFlags struct {
+	archive, network string
+	ledger           ledgerFlag
+	trusted          hashFlag
+	header           *headerFlag
+}
+
+// register leaves the header's flag to the command, since run has two.
+func (f *importFlags) register(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.archive, "archive", "", "the archive's `path`, or its file, http(s), s3 or gs URL")
+	cmd.Flags().StringVar(&f.network, "network", "", "pubnet, testnet or futurenet: the `network` that the archive must be of, and the default --archive")
+	cmd.Flags().Var(&f.ledger, "ledger", "the checkpoint to import (default: the archive's newest)")
+	cmd.Flags().Var(&f.trusted, "trusted-hash", "the hash that the ledger must have, from a source that you trust")
+	_ = cmd.RegisterFlagCompletionFunc("network", cobra.FixedCompletions(slices.Sorted(maps.Keys(publicNetworks)), cobra.ShellCompDirectiveNoFileComp))
+}
+
+// An origin is the checkpoint that a new store starts from.
+type origin struct {
+	store.Checkpoint        // without its archive, which is opened late
+	location         string // empty if the flags name no archive
+	header           http.Header
+}
+
+func (f *importFlags) parse() (from origin, err error) {
+	known, isKnown := publicNetworks[f.network]
+	if f.network != "" && !isKnown {
+		return from, usagef("--network is %q; use pubnet, testnet or futurenet", f.network)
+	}
+	from.Checkpoint = store.Checkpoint{Ledger: uint32(f.ledger), TrustedHash: xdr.Hash(f.trusted), Passphrase: known.passphrase}
+	from.header, err = f.header.parse()
+	if from.location = f.archive; f.archive == "" {
+		from.location, from.header = known.archive, nil // a key is not meant for a host that the user did not name
+	}
+	return from, err
+}
+
+func (a *app) importStore(ctx context.Context, from origin, options *store.Options) (*store.Store, error) {
+	archive, err := a.openTree(ctx, from.location, from.header)
+	if err != nil {
+		return nil, err
+	}
+	defer archive.Close()
+	from.Archive = archive
+	return store.Import(ctx, a.dir, from.Checkpoint, options)
+}
+
 func (a *app) importCommand() *cobra.Command {
-	var location, networkName string
-	var ledger ledgerFlag
-	var trusted hashFlag
-	var headers *headerFlag
+	var flags importFlags
 	cmd := &cobra.Command{
 		Use:   "import",
 		Short: "Create a store from a history archive's checkpoint",
@@ -34,34 +80,17 @@ An interrupted import continues when it is run again. A store or a folder of oth
 		Example: `  ledgerstore import --network testnet
   ledgerstore import --archive s3://bucket/archive --ledger 247359 --dir ./futurenet`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			known, isKnown := publicNetworks[networkName]
-			if networkName != "" && !isKnown {
-				return usagef("--network is %q; use pubnet, testnet or futurenet", networkName)
-			}
-			header, err := headers.parse()
+			from, err := flags.parse()
 			if err != nil {
 				return err
 			}
-			if location == "" {
-				location, header = known.archive, nil // a key is not meant for a host that the user did not name
-			}
-			if location == "" {
+			if from.location == "" {
 				return usagef("give --archive or --network")
 			}
-			archive, err := a.openTree(cmd.Context(), location, header)
-			if err != nil {
-				return err
-			}
-			defer archive.Close()
-			from := store.Checkpoint{Archive: archive, Ledger: uint32(ledger), TrustedHash: xdr.Hash(trusted), Passphrase: known.passphrase}
-			return use(a.printInfo)(store.Import(cmd.Context(), a.dir, from, a.storeOptions()))
+			return use(a.printInfo)(a.importStore(cmd.Context(), from, a.storeOptions()))
 		},
 	}
-	cmd.Flags().StringVar(&location, "archive", "", "the archive's `path`, or its file, http(s), s3 or gs URL")
-	cmd.Flags().StringVar(&networkName, "network", "", "pubnet, testnet or futurenet: the `network` that the archive must be of, and the default --archive")
-	cmd.Flags().Var(&ledger, "ledger", "the checkpoint to import (default: the archive's newest)")
-	cmd.Flags().Var(&trusted, "trusted-hash", "the hash that the ledger must have, from a source that you trust")
-	headers = addHeaderFlag(cmd, "archive")
-	_ = cmd.RegisterFlagCompletionFunc("network", cobra.FixedCompletions(slices.Sorted(maps.Keys(publicNetworks)), cobra.ShellCompDirectiveNoFileComp))
+	flags.register(cmd)
+	flags.header = addHeaderFlag(cmd, "archive")
 	return cmd
 }

@@ -28,6 +28,7 @@ func main() {
 	ctx, interrupt := context.WithCancelCause(context.Background())
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	a := newApp(os.Stdin, os.Stdout, os.Stderr)
 	go func() {
 		<-signals
 		interrupt(errInterrupted)
@@ -36,17 +37,21 @@ func main() {
 		case <-time.After(stopGrace):
 		}
 		removePartialOutput()
-		os.Exit(report(errInterrupted))
+		os.Exit(a.report(errInterrupted))
 	}()
-	os.Exit(report(newApp(os.Stdin, os.Stdout, os.Stderr).run(ctx, os.Args[1:])))
+	os.Exit(a.report(a.run(ctx, os.Args[1:])))
 }
 
 // report prints an error and returns the exit status for it.
-func report(err error) int {
+func (a *app) report(err error) int {
 	if err == nil {
 		return 0
 	}
-	fmt.Fprintln(hidingSeeds{os.Stderr}, "ledgerstore:", printableLines(withAdvice(err)))
+	if log := a.jsonLog.Load(); log != nil {
+		log.Error("exiting", "error", withAdvice(err))
+	} else {
+		fmt.Fprintln(hidingSeeds{a.stderr}, "ledgerstore:", printableLines(withAdvice(err)))
+	}
 	var usage usageError
 	switch {
 	case errors.As(err, &usage):

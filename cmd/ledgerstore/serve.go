@@ -2,15 +2,10 @@ package main
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"net"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/ledgerstore/ledgerstore/store"
-	"github.com/ledgerstore/ledgerstore/store/server"
 )
 
 func (a *app) serveCommand() *cobra.Command {
@@ -18,46 +13,29 @@ func (a *app) serveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Answer queries over HTTP",
-		Long: `Answer queries over HTTP from the store's last ledger, until a signal. To serve new ledgers too, use follow --listen.
+		Long: `Answer queries over HTTP from the store's last ledger, until a signal. To serve new ledgers too, use run or follow --listen.
 
 It speaks stellar-core's /getledgerentry and /getledgerentryraw, and stellar-rpc's getLedgerEntries, getLatestLedger,
 getHealth, getNetwork and getVersionInfo. With --upstream it forwards stellar-rpc's other methods. It also answers
-info, get, scan and expiring with --server, and has Prometheus metrics at /metrics.`,
+info, get, scan and expiring with --server, and has /healthz, /readyz and Prometheus metrics at /metrics.`,
 		Example: `  ledgerstore serve --listen 8000
   ledgerstore serve --listen 8000 --upstream https://rpc.example.org`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			web, err := a.newEndpoint(flags)
+			if err != nil {
+				return err
+			}
 			return a.reading(func(s *store.Store) error {
-				return a.serve(cmd.Context(), s, flags, func(context.Context, *server.Handler) error { return nil })
+				return web.serve(cmd.Context(), s, func(ctx context.Context) error {
+					<-ctx.Done()
+					return nil
+				})
 			})
 		},
 	}
 	flags.register(cmd)
+	a.addLogFormatFlag(cmd)
 	_ = cmd.MarkFlagRequired("listen")
 	return cmd
-}
-
-// serve binds the address, starts alongside, and answers queries until a signal comes or alongside fails.
-func (a *app) serve(ctx context.Context, s *store.Store, flags serveFlags, alongside func(context.Context, *server.Handler) error) error {
-	options, err := a.serverOptions(flags)
-	if err != nil {
-		return err
-	}
-	queries, err := server.New(s, options)
-	if errors.Is(err, server.ErrOptions) {
-		return usageError{err}
-	}
-	if err != nil {
-		return err
-	}
-	defer queries.Close()
-	listener, err := net.Listen("tcp", flags.listen)
-	if err != nil {
-		return fmt.Errorf("%w; give --listen another address", err)
-	}
-	a.log.Info("listening", "url", "http://"+listener.Addr().String())
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return server.Serve(ctx, listener, queries, options) })
-	group.Go(func() error { return alongside(ctx, queries) })
-	return group.Wait()
 }

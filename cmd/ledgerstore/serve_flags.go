@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -11,6 +12,7 @@ import (
 // serveFlags are the flags of every command that listens.
 type serveFlags struct {
 	listen string
+	maxLag time.Duration
 	// The upstream's URL may hold a key, so it is parsed late: pflag's errors would quote it.
 	upstream       server.Upstream
 	upstreamHeader *headerFlag
@@ -20,6 +22,7 @@ type serveFlags struct {
 func (f *serveFlags) register(cmd *cobra.Command) {
 	addListenFlag(cmd, &f.listen)
 	flags := cmd.Flags()
+	flags.DurationVar(&f.maxLag, "max-lag", 0, "fail /readyz while the last ledger is older than this, such as 30s (default: no limit)")
 	flags.StringVar(&f.upstream.URL, "upstream", "", "forward other JSON-RPC methods to the stellar-rpc server at this `URL`")
 	flags.StringArrayVar(&f.upstream.Origins, "upstream-origin", nil,
 		"forward for web pages of this `origin` too, such as https://app.example.org, or * for all; repeatable")
@@ -27,6 +30,10 @@ func (f *serveFlags) register(cmd *cobra.Command) {
 	f.upstreamHeader = addNamedHeaderFlag(cmd, "upstream-header", "upstream")
 	cmd.Args = cobra.MatchAll(cmd.Args, func(*cobra.Command, []string) error {
 		switch {
+		case f.maxLag < 0:
+			return errors.New("--max-lag is negative; give a time such as 30s, or 0 for no limit")
+		case f.maxLag > 0 && f.listen == "":
+			return errors.New("--max-lag needs --listen")
 		case flags.Changed("upstream") && f.listen == "":
 			return errors.New("--upstream needs --listen")
 		case len(f.upstream.Origins) > 0 && !flags.Changed("upstream"):
@@ -39,7 +46,7 @@ func (f *serveFlags) register(cmd *cobra.Command) {
 }
 
 func (a *app) serverOptions(f serveFlags) (options *server.Options, err error) {
-	options = &server.Options{Memory: int64(a.memory), Logger: a.log, Version: buildVersion()}
+	options = &server.Options{Memory: int64(a.memory), Logger: a.log, MaxLag: f.maxLag, Version: buildVersion()}
 	if f.upstream.URL != "" {
 		options.Upstream = &f.upstream
 		options.Upstream.Header, err = f.upstreamHeader.parse()

@@ -1,0 +1,39 @@
+package main
+
+import (
+	"errors"
+	"log/slog"
+
+	"github.com/spf13/cobra"
+)
+
+// addLogFormatFlag adds --log-format to a command that stays up. It takes effect at once, so that it covers usage errors.
+func (a *app) addLogFormatFlag(cmd *cobra.Command) {
+	parse := func(format string) (bool, error) {
+		if format != "text" && format != "json" {
+			return false, errors.New("give text or json")
+		}
+		return format == "json", nil
+	}
+	cmd.Flags().Var(newFlag("format", parse, func(inJSON bool) {
+		if inJSON {
+			a.logInJSON()
+		}
+	}), "log-format", "text, or json for one object a line, which implies --json (default text)")
+	_ = cmd.RegisterFlagCompletionFunc("log-format", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp))
+}
+
+// logInJSON covers the result too, since collectors read both streams.
+func (a *app) logInJSON() {
+	a.log = slog.New(slog.NewJSONHandler(hidingSeeds{aboveBar{a.progress}}, &slog.HandlerOptions{ReplaceAttr: spellDuration}))
+	a.progress.log, a.progress.terminal, a.json = a.log, false, true
+	a.jsonLog.Store(a.log)
+}
+
+// spellDuration gives "1.5s", as the text log does, in place of a count of nanoseconds.
+func spellDuration(_ []string, attr slog.Attr) slog.Attr {
+	if attr.Value.Kind() == slog.KindDuration {
+		return slog.String(attr.Key, attr.Value.String())
+	}
+	return attr
+}
