@@ -165,9 +165,6 @@ func (db *DB) Commit(batch *pebble.Batch, durability *pebble.WriteOptions) error
 	return db.Explain(batch.Commit(durability))
 }
 
-// Sync makes every earlier batch durable.
-func (db *DB) Sync() error { return db.Explain(db.Pebble.LogData(nil, pebble.Sync)) }
-
 // Get returns a copy of the newest value of a key, or nil.
 func (db *DB) Get(key []byte) ([]byte, error) {
 	value, closer, err := db.Pebble.Get(key)

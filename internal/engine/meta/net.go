@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"encoding/binary"
 	"fmt"
+	"hash/maphash"
+	"math/bits"
 	"slices"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
@@ -13,31 +15,50 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 )
 
-// A sortKey stands for a change while sorting. Its prefix settles most comparisons.
+// A sortKey stands for all the changes to one key while sorting. Its prefix settles most comparisons.
 type sortKey struct {
-	prefix uint64
-	index  int
+	prefix      uint64
+	first, last int // the ends of the changes' chain
 }
 
 func (l *Ledger) key(c *change) []byte { return l.arena[c.key:c.body] }
 
-// sort orders the changes by key, and those of one key as they happened.
+var hashSeed = maphash.MakeSeed()
+
+// sort chains the changes to each key in the order they happened, and orders the keys. A ledger changes most of its keys
+// several times, so finding them by hash first leaves far less to sort.
 func (l *Ledger) sort() {
-	for i := range l.changes {
-		var prefix [8]byte
-		copy(prefix[:], l.key(&l.changes[i]))
-		l.order = append(l.order, sortKey{binary.BigEndian.Uint64(prefix[:]), i})
+	size := 1 << bits.Len(uint(2*len(l.changes)))
+	l.slots = append(l.slots[:0], make([]int, size)...)
+	for phase := range phaseUpgrades + 1 {
+		for i := range l.changes {
+			if l.changes[i].phase == phase {
+				l.chain(i)
+			}
+		}
 	}
 	slices.SortFunc(l.order, func(a, b sortKey) int {
 		if a.prefix != b.prefix {
 			return cmp.Compare(a.prefix, b.prefix)
 		}
-		x, y := &l.changes[a.index], &l.changes[b.index]
-		if order := bytes.Compare(l.key(x), l.key(y)); order != 0 {
-			return order
-		}
-		return cmp.Or(cmp.Compare(x.phase, y.phase), cmp.Compare(a.index, b.index))
+		return bytes.Compare(l.key(&l.changes[a.first]), l.key(&l.changes[b.first]))
 	})
+}
+
+// chain puts a change after the others to its key.
+func (l *Ledger) chain(i int) {
+	key, mask := l.key(&l.changes[i]), uint64(len(l.slots)-1)
+	slot := maphash.Bytes(hashSeed, key) & mask
+	for ; l.slots[slot] != 0; slot = (slot + 1) & mask {
+		if known := &l.order[l.slots[slot]-1]; bytes.Equal(l.key(&l.changes[known.last]), key) {
+			l.changes[known.last].next, known.last = i, i
+			return
+		}
+	}
+	var prefix [8]byte
+	copy(prefix[:], key)
+	l.order = append(l.order, sortKey{binary.BigEndian.Uint64(prefix[:]), i, i})
+	l.slots[slot] = len(l.order)
 }
 
 // A Change is the net effect of a ledger on one key. Its bytes are lent.
@@ -54,12 +75,8 @@ type Change struct {
 // A key's first record usually tells whether it existed: a pre-image (STATE) means that it did, and CREATED that it did
 // not. If trusting is set, Net believes that, and calls atStart only for the other keys.
 func (l *Ledger) Net(atStart func(key []byte) ([]byte, error), trusting bool, visit func(Change) error) error {
-	for rest := l.order; len(rest) > 0; {
-		first := &l.changes[rest[0].index]
-		n := 1
-		for n < len(rest) && rest[n].prefix == rest[0].prefix && bytes.Equal(l.key(&l.changes[rest[n].index]), l.key(first)) {
-			n++
-		}
+	for _, chain := range l.order {
+		first := &l.changes[chain.first]
 		f := fold{Change: Change{Key: l.key(first)}, ledger: uint32(l.Header.Header.LedgerSeq)}
 		var err error
 		switch {
@@ -69,9 +86,9 @@ func (l *Ledger) Net(atStart func(key []byte) ([]byte, error), trusting bool, vi
 			f.Entry, err = atStart(f.Key)
 		}
 		f.Existed = f.Entry != nil
-		for _, next := range rest[:n] {
-			if c := &l.changes[next.index]; err == nil {
-				err = f.apply(c.kind, l.arena[c.body:c.end])
+		for c := first; err == nil; c = &l.changes[c.next] {
+			if err = f.apply(c.kind, l.arena[c.body:c.end]); c == &l.changes[chain.last] {
+				break
 			}
 		}
 		if err == nil && f.written && f.Entry != nil {
@@ -83,7 +100,6 @@ func (l *Ledger) Net(atStart func(key []byte) ([]byte, error), trusting bool, vi
 		if err != nil {
 			return fmt.Errorf("%s: %w", ledgerkey.Describe(f.Key), err)
 		}
-		rest = rest[n:]
 	}
 	return nil
 }

@@ -22,6 +22,7 @@ type Ledger struct {
 
 	changes []change
 	order   []sortKey
+	slots   []int  // a hash table of positions in order, counted from one
 	arena   []byte // the changes' keys and bodies
 }
 
@@ -40,6 +41,7 @@ const (
 // A change's ordered key is arena[key:body], and its entry or raw key arena[body:end].
 type change struct {
 	key, body, end int
+	next           int // the next change to the same key, if there is one
 	kind           xdr.LedgerEntryChangeType
 	phase          phase
 }
@@ -54,7 +56,7 @@ type parser struct {
 
 // Parse replaces the ledger's content with that of raw, which it does not keep.
 func (l *Ledger) Parse(raw []byte) error {
-	*l = Ledger{changes: l.changes[:0], order: l.order[:0], arena: l.arena[:0]}
+	*l = Ledger{changes: l.changes[:0], order: l.order[:0], slots: l.slots, arena: l.arena[:0]}
 	p := parser{cursor: cursor{raw: raw}, Ledger: l}
 	if p.ledger(); p.err == nil && p.pos != len(raw) {
 		p.fail(errors.New("bytes follow its end"))
