@@ -2,8 +2,11 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/ledgerstore/ledgerstore/buckets"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
@@ -26,19 +29,21 @@ type VerifyStats struct {
 func (s *Store) Verify(ctx context.Context) (stats VerifyStats, err error) {
 	err = s.pinned(ctx, func(ctx context.Context, h *head) error {
 		stats.Ledger = h.Ledger()
-		progress := s.startStep(ctx, "hashing buckets", s.sizeOf(hashesOf(s.allFilesOf(h))))
-		err := s.eachFile(s.allFilesOf(h), func(b *buckets.Bucket) error {
-			defer progress.advance(b.Size())
-			stats.Buckets++
-			return b.Verify(ctx)
+		// Hashing is the shorter job, so the comparison alone reports progress.
+		var hashing errgroup.Group
+		hashing.Go(func() error {
+			return s.eachFile(s.allFilesOf(h), func(b *buckets.Bucket) error {
+				stats.Buckets++
+				return b.Verify(ctx)
+			})
 		})
-		if errors.Is(err, ErrCorrupt) {
-			return errors.Join(err, s.db.CheckTables(ctx))
+		err := s.verifyPebble(ctx, h, &stats)
+		// A damaged bucket stops the comparison too, but only hashing names them all.
+		damage := hashing.Wait()
+		if errors.Is(damage, ErrCorrupt) {
+			return errors.Join(damage, s.db.CheckTables(ctx))
 		}
-		if err != nil {
-			return err
-		}
-		return s.verifyPebble(ctx, h, &stats)
+		return cmp.Or(damage, err)
 	})
 	return stats, err
 }
@@ -69,10 +74,7 @@ func (e *engine) verifyPebble(ctx context.Context, h *head, stats *VerifyStats) 
 
 // compare walks one list's entries in Pebble and in the buckets, side by side.
 func (e *engine) compare(ctx context.Context, h *head, kind bucketlist.Kind, progress *meter, sizes *storedir.Sizes) (entries int64, err error) {
-	stored, err := h.view.Scan(spaceOf(kind).Key(nil), nil)
-	if err != nil {
-		return 0, err
-	}
+	stored := h.view.Prefetch(spaceOf(kind))
 	defer stored.Close()
 	differs := func(how string, key []byte) error {
 		return e.db.Damaged("it %s %s", how, ledgerkey.Describe(key))

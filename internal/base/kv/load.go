@@ -79,10 +79,17 @@ func (db *DB) ingest(tables []string, firstMark uint64) error {
 	})
 }
 
+// appendPair packs a key and its value into a slab, from which cutPair takes them.
 func appendPair(slab []byte, space Space, key, value []byte) []byte {
 	slab = binary.LittleEndian.AppendUint32(slab, uint32(1+len(key)))
 	slab = binary.LittleEndian.AppendUint32(slab, uint32(len(value)))
 	return append(append(append(slab, byte(space)), key...), value...)
+}
+
+func cutPair(slab []byte) (spacedKey, value, rest []byte) {
+	keyEnd := 8 + binary.LittleEndian.Uint32(slab)
+	valueEnd := keyEnd + binary.LittleEndian.Uint32(slab[4:])
+	return slab[8:keyEnd], slab[keyEnd:valueEnd], slab[valueEnd:]
 }
 
 // writeTables cuts the load into slabs of packed keys and values, and writes each as one table.
@@ -136,10 +143,8 @@ func (db *DB) writeTable(fs vfs.FS, path string, slab []byte, check func([]byte)
 	options := db.options.MakeWriterOptions(lastLevel, db.Pebble.TableFormat())
 	table := sstable.NewWriter(objstorageprovider.NewFileWritable(file), options)
 	for len(slab) > 0 && err == nil {
-		keyEnd := 8 + binary.LittleEndian.Uint32(slab)
-		valueEnd := keyEnd + binary.LittleEndian.Uint32(slab[4:])
-		key, value := slab[8:keyEnd], slab[keyEnd:valueEnd]
-		slab = slab[valueEnd:]
+		var key, value []byte
+		key, value, slab = cutPair(slab)
 		if check != nil {
 			err = check(value)
 		}
