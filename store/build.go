@@ -70,6 +70,9 @@ func (b builder) build(ctx context.Context, ledger, checkpoint *storedir.Spare, 
 		h.Sizes, err = b.fill(ctx, &h.Lists)
 	}
 	if err == nil {
+		err = b.buildIndexes(ctx, h)
+	}
+	if err == nil {
 		h.lists.Pair = h.Lists
 		err = b.finish(h)
 	}

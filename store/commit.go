@@ -75,7 +75,7 @@ func (p *Sealed) joinGroup(header rawxdr.Header) error {
 		gaps:       p.run.Gaps(),
 	}
 	before := g.writes.Size()
-	if err := errors.Join(p.run.ApplyTo(&g.writes), p.unsaveIn(&g.writes)); err != nil {
+	if err := errors.Join(p.run.ApplyTo(&g.writes), p.indexIn(&g.writes, next), p.unsaveIn(&g.writes)); err != nil {
 		g.writes.Truncate(before)
 		return fmt.Errorf("committing ledger %d: %w", p.record.Ledger, err)
 	}

@@ -27,6 +27,8 @@ var (
 	// ErrOutsideFootprint means that a cluster's transaction tried what its footprint does not allow: a write to a key
 	// that is not read-write, a bump of one that is not declared, or a scan.
 	ErrOutsideFootprint = fault.ErrOutsideFootprint
+	// ErrNoIndex means that a call needs an [Index] that the store does not have.
+	ErrNoIndex = fault.ErrNoIndex
 	// ErrClosed means that the store, snapshot, ledger or transaction has ended.
 	ErrClosed = fault.ErrClosed
 )

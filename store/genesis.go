@@ -23,6 +23,8 @@ type Network struct {
 	// Entries are the first state, and are stamped as last modified in ledger 1. From protocol 20, each archival, size
 	// and fee setting that is not among them gets a working default.
 	Entries []xdr.LedgerEntry
+	// Indexes are those that the store starts with. A node that crosses offers needs [IndexOffers].
+	Indexes []Index
 }
 
 // Genesis creates a store in dir at ledger 1 of a new network, and opens it. The header has stellar-core's first fee,
@@ -34,6 +36,9 @@ func Genesis(ctx context.Context, dir string, network Network, o *Options) (*Sto
 	before.Last.Hash = xdr.Hash{}
 	entries, err := network.encode()
 	if err = errors.Join(err, before.checkKnown(network.Protocol)); err != nil {
+		return nil, err
+	}
+	if before.Indexes, err = indexRecords(network.Indexes); err != nil {
 		return nil, err
 	}
 	site, err := lock(dir, o, storedir.Genesis)

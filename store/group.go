@@ -13,6 +13,7 @@ package store
 //  5. Readers get a view of the last ledger, and files that only earlier ledgers needed are deleted.
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -62,13 +63,14 @@ func (s *Store) commitGroup() error {
 	if g.last == nil {
 		return nil
 	}
+	frontsErr := s.moveFronts()
 	batch, err := s.db.TakeBatch(&g.writes)
 	defer batch.Close()
 	if g.view != nil {
 		g.view.Unref()
 		g.view = nil
 	}
-	if err == nil {
+	if err = cmp.Or(frontsErr, err); err == nil {
 		err = s.saveHead(batch, g.last, g.ledgers)
 	}
 	if err != nil {

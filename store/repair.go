@@ -115,6 +115,7 @@ func (r *repairer) chooseLedger() (goesBack bool, err error) {
 	case r.last == nil:
 		r.last, goesBack = r.checkpoint, true
 	case r.last.Manifest.Ledger() > r.checkpoint.Manifest.Ledger():
+		r.checkpoint.Manifest.Indexes = r.last.Manifest.Indexes // going back undoes ledgers, not the choice of indexes
 		r.stats.GivenUp = int(r.last.Manifest.Ledger() - r.checkpoint.Manifest.Ledger())
 		r.last, goesBack = r.checkpoint, true
 	}

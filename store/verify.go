@@ -66,6 +66,9 @@ func (e *engine) verifyPebble(ctx context.Context, h *head, stats *VerifyStats) 
 	if stats.ArchivedEntries, err = e.compare(ctx, h, bucketlist.Hot, progress, &sizes); err != nil {
 		return err
 	}
+	if err := e.verifyIndexes(ctx, h); err != nil {
+		return err
+	}
 	if sizes.Code, err = ledgerend.CodeSize(h.view, h.getLive); err == nil && sizes != h.Sizes && !h.outgrewGuess() {
 		err = e.db.Damaged("its manifest's state size is %+v but the entries add up to %+v", h.Sizes, sizes)
 	}

@@ -19,6 +19,7 @@ var (
 	ErrUnfinished       = errors.New("store is unfinished")
 	ErrTooLarge         = errors.New("over a size limit")
 	ErrStageConflict    = errors.New("clusters of one stage conflict")
+	ErrNoIndex          = errors.New("the store lacks the index")
 	ErrOutsideFootprint = errors.New("write outside the footprint")
 )
 

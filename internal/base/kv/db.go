@@ -178,6 +178,12 @@ func (db *DB) Get(key []byte) ([]byte, error) {
 	return value, db.Explain(closer.Close())
 }
 
+// DiskUsage estimates the bytes that the keys from start to end take in tables.
+func (db *DB) DiskUsage(start, end []byte) (int64, error) {
+	size, err := db.Pebble.EstimateDiskUsage(start, end)
+	return int64(size), db.Explain(err)
+}
+
 // Flush writes the memtable to a table, so that the next Open has no log to replay.
 func (db *DB) Flush() error {
 	if err := db.Explain(nil); err != nil {

@@ -18,6 +18,7 @@ const (
 	Checkpoint Space = 'c' // the last checkpoint
 	Merge      Space = 'f' // + merge key: the hash of the finished merge's output
 	Header     Space = 'h' // + ledger modulo 64: a LedgerHeaderHistoryEntry
+	Index      Space = 'i' // + index + subject + ordered key: nothing; see package index
 	Mark       Space = 'k' // + serial: the mark of the last recorded batch; alone, the count of ingestions
 	Manifest   Space = 'm' // the last committed ledger
 	Record     Space = 'n' // + the node's key: one of the node's own records

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"hash/maphash"
+	"iter"
 	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -97,6 +98,26 @@ func (w *Writes) net(list []write) []write {
 	return slices.CompactFunc(list, func(a, b write) bool { return a.prefix == b.prefix && bytes.Equal(w.keyOf(a), w.keyOf(b)) })
 }
 
+func (w *Writes) netUnder(prefix []byte) (list []write) {
+	for _, x := range w.list {
+		if bytes.HasPrefix(w.keyOf(x), prefix) {
+			list = append(list, x)
+		}
+	}
+	return w.net(list)
+}
+
+// Net yields, in order, each written key that starts with prefix, and whether it will exist. The loop may write.
+func (w *Writes) Net(prefix []byte) iter.Seq2[[]byte, bool] {
+	return func(yield func([]byte, bool) bool) {
+		for _, x := range w.netUnder(prefix) {
+			if !yield(w.keyOf(x), !x.deletes) {
+				return
+			}
+		}
+	}
+}
+
 // TakeBatch moves the writes into a new batch, in key order, which is the fastest for Pebble to insert.
 func (db *DB) TakeBatch(w *Writes) (batch *pebble.Batch, err error) {
 	const perWrite, spare = 8, 64 << 10
@@ -130,7 +151,7 @@ func (db *DB) NewViewWith(ahead *Writes) *View {
 
 // eachOver is View.Each for the writes on top of what each visits.
 func (w *Writes) eachOver(prefix []byte, each func(prefix []byte, visit func(key, value []byte) error) error, visit func(key, value []byte) error) error {
-	ahead := w.net(slices.DeleteFunc(slices.Clone(w.list), func(x write) bool { return !bytes.HasPrefix(w.keyOf(x), prefix) }))
+	ahead := w.netUnder(prefix)
 	visitUpTo := func(end []byte) (hidesEnd bool, err error) {
 		for ; err == nil && len(ahead) > 0 && bytes.Compare(w.keyOf(ahead[0]), end) <= 0; ahead = ahead[1:] {
 			if hidesEnd = bytes.Equal(w.keyOf(ahead[0]), end); !ahead[0].deletes {

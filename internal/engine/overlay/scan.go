@@ -42,11 +42,18 @@ func (s txState) Get(key []byte) ([]byte, error) {
 const manySteps = 16
 
 func (s txState) First(from, end []byte) (key, value []byte, err error) {
+	return s.firstOver(s.scope.committed.First, from, end)
+}
+
+// A search finds the first key of the committed state in [from, end).
+type search func(from, end []byte) (key, value []byte, err error)
+
+func (s txState) firstOver(stored search, from, end []byte) (key, value []byte, err error) {
 	gaps, committed := s.layer.gaps, s.scope.committed
 	steps, passedDeleted := committed.Steps(), false
 	for at := from; ; at, passedDeleted = kv.JustAfter(nil, key), true {
 		var deleted bool
-		if key, value, deleted, err = s.firstWritten(gaps.skip(at), end); err != nil {
+		if key, value, deleted, err = s.firstWritten(stored, gaps.skip(at), end); err != nil {
 			return nil, nil, err
 		}
 		if !deleted {
@@ -64,7 +71,7 @@ func (s txState) First(from, end []byte) (key, value []byte, err error) {
 
 // firstWritten returns the first key in [from, end) that a layer or the committed state has, even as a deletion.
 // Of equal keys, the top layer's wins.
-func (s txState) firstWritten(from, end []byte) (key, value []byte, deleted bool, err error) {
+func (s txState) firstWritten(committed search, from, end []byte) (key, value []byte, deleted bool, err error) {
 	// Each find shortens the range, so the layers below are searched only for a lower key.
 	for l := s.layer; l != nil && bytes.Compare(from, end) < 0; l = l.below {
 		next, record, err := l.seek(from)
@@ -75,7 +82,7 @@ func (s txState) firstWritten(from, end []byte) (key, value []byte, deleted bool
 			key, value, end = next, slotOf(record).entry, next
 		}
 	}
-	if next, stored, err := s.scope.committed.First(from, end); next != nil || err != nil {
+	if next, stored, err := committed(from, end); next != nil || err != nil {
 		return next, stored, false, err
 	}
 	return key, value, key != nil && value == nil, nil

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
+	"github.com/ledgerstore/ledgerstore/internal/engine/index"
 )
 
 // A scope is where transactions run, one at a time: a ledger or a cluster.
@@ -16,7 +17,9 @@ type scope struct {
 	protocol  uint32
 	maxSize   int
 	layer     *layer
-	committed *kv.Seeker // for scans; nil in a cluster
+	committed *kv.Seeker             // for scans; nil in a cluster
+	indexes   index.Set              // whose terms the layers keep
+	fronts    map[string]index.Front // of the committed books that have been read
 	openTx    *Tx
 	staging   bool
 	ended     atomic.Bool

@@ -119,6 +119,9 @@ func (t *Tx) Put(key, entry []byte) error {
 }
 
 func (t *Tx) put(touch *Touch, entry []byte) error {
+	if err := t.writeTerms(touch, entry); err != nil {
+		return err
+	}
 	touch.After, touch.Written = rawxdr.Stamp(entry, t.scope.sequence), true
 	return t.layer.put(touch.Key, entry, touch.existed)
 }
@@ -132,6 +135,9 @@ func (t *Tx) Delete(key []byte) error {
 		rawKey, err := ledgerkey.AppendRawKey(nil, touch.After)
 		if err == nil && ledgerkey.Type(key) == xdr.LedgerEntryTypeTtl {
 			err = t.dropBump(touch)
+		}
+		if err == nil {
+			err = t.writeTerms(touch, nil)
 		}
 		if err != nil {
 			return err

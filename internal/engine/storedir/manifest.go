@@ -8,6 +8,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
+	"github.com/ledgerstore/ledgerstore/internal/engine/index"
 )
 
 // This file encodes the records that say which ledger a store holds. They are part of the store's format.
@@ -42,6 +43,8 @@ type Manifest struct {
 	Headers int `json:"headers,omitempty"`
 	// Guessed means that Sizes and the pending merges come from a release that did not know the ledger's protocol.
 	Guessed bool `json:"guessed,omitempty"`
+	// Indexes are those that each commit keeps current.
+	Indexes index.Records `json:"indexes,omitempty"`
 }
 
 // Ledger returns the number of the last committed ledger.
@@ -63,6 +66,11 @@ func DecodeManifest(raw []byte) (*Manifest, error) {
 func (m *Manifest) check(err error) error {
 	if newer := CheckFormat(m.Format); newer != nil {
 		return newer
+	}
+	for _, record := range m.Indexes {
+		if _, unknown := index.Parse(record.Name); err == nil && unknown != nil {
+			return fault.New(fault.ErrUnsupported, "the store has the index %.40q, which this ledgerstore cannot keep current; upgrade ledgerstore", record.Name)
+		}
 	}
 	if err == nil && m.Last.Raw() == nil {
 		err = errors.New("it has no header")

@@ -1,0 +1,142 @@
+package index
+
+// The index Offers files an offer under its pair, its price and its ID, so a pair's terms are its order book.
+//
+// Offers leave a book mostly at its front, and Pebble steps over each deleted term until it has compacted them. So the
+// index also stores each book's front, its first term. Reading the best offer then takes no search at all.
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/base/kv"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
+)
+
+const (
+	offerKeySize = 1 + 1 + 32 + 8
+	// placeSize is the length of what follows the pair in a term: the price, the ID and the key.
+	placeSize = 8 + 8 + offerKeySize
+	// frontMark follows the index's tag in the key of a front. In a term, an asset's first byte is there, which is zero.
+	frontMark = 0xff
+)
+
+func (r *reading) placeInBook() {
+	body := r.body("Offer")
+	price := body.Field("Price")
+	subject := append(append(make([]byte, 0, 128), r.raw(body.Field("Selling"))...), r.raw(body.Field("Buying"))...)
+	subject = binary.BigEndian.AppendUint64(subject, orderedPrice(r.int(price.Field("N")), r.int(price.Field("D"))))
+	r.add(binary.BigEndian.AppendUint64(subject, uint64(r.int(body.Field("OfferId")))^1<<63))
+}
+
+// orderedPrice follows stellar-core's isBetterOffer, which compares prices as 64-bit floats and not as fractions.
+// The bits of positive floats sort as the floats do. No valid offer has another price, so those go last.
+func orderedPrice(n, d int64) uint64 {
+	if n <= 0 || d <= 0 {
+		return math.MaxUint64
+	}
+	return math.Float64bits(float64(n) / float64(d))
+}
+
+// Book returns the bytes that start the terms of a pair's offers.
+func Book(selling, buying xdr.Asset) ([]byte, error) {
+	book, err := rawxdr.Append(append(make([]byte, 0, 128), definitions[Offers].tag), &selling)
+	if err == nil {
+		book, err = rawxdr.Append(book, &buying)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("an asset of the pair is malformed: %w", err)
+	}
+	return book, nil
+}
+
+// OfferKey returns the ordered key in a term of Offers.
+func OfferKey(term []byte) []byte { return term[len(term)-offerKeySize:] }
+
+func frontKey(book []byte) []byte { return slices.Concat(book[:1], []byte{frontMark}, book[1:]) }
+
+// A Front is a book's first term in some view, with its space. It is nil if the book is empty.
+type Front []byte
+
+// ReadFront returns the front of a book.
+func ReadFront(view *kv.View, book []byte) (Front, error) {
+	return view.Get(append(append(make([]byte, 0, 1+len(book)+placeSize), byte(kv.Index)), book...), kv.Index, frontKey(book))
+}
+
+// First is the seeker's First for a range within the front's book. It searches only if the range starts past the front.
+func (f Front) First(terms *kv.Seeker, from, end []byte) (key, value []byte, err error) {
+	switch {
+	case f == nil || bytes.Compare(f, end) >= 0:
+		return nil, nil, nil
+	case bytes.Compare(from, f) <= 0:
+		return f, nil, nil
+	}
+	return terms.First(from, end)
+}
+
+// MoveFronts adds to writes the new front of each book whose terms they change. view is the state before them.
+func MoveFronts(view *kv.View, writes *kv.Writes) error {
+	terms := view.NewSeeker()
+	defer terms.Close()
+	var change bookChange
+	for term, comes := range writes.Net(kv.Index.Key(Offers.Prefix([]byte{0}))) {
+		if book := term[1 : len(term)-placeSize]; !bytes.Equal(book, change.book) {
+			if err := change.moveFront(view, terms, writes); err != nil {
+				return err
+			}
+			change = bookChange{book: book}
+		}
+		switch {
+		case change.firstNew != nil:
+		case comes:
+			change.firstNew = term
+		default:
+			change.gone = append(change.gone, term)
+		}
+	}
+	return change.moveFront(view, terms, writes)
+}
+
+// A bookChange is what one batch does to the front of one book. Its terms have their space.
+type bookChange struct {
+	book     []byte
+	firstNew []byte   // the best term that comes, if any does
+	gone     [][]byte // the better terms that go, in order
+}
+
+func (c bookChange) moveFront(view *kv.View, terms *kv.Seeker, writes *kv.Writes) error {
+	if c.book == nil {
+		return nil
+	}
+	old, err := ReadFront(view, c.book)
+	if err != nil {
+		return err
+	}
+	from, end := kv.Index.Key(c.book), c.firstNew
+	if end == nil {
+		end = kv.PrefixEnd(from)
+	}
+	var front []byte
+	for isGone := true; isGone; from = kv.JustAfter(from, front) {
+		if front, _, err = old.First(terms, from, end); err != nil {
+			return err
+		}
+		_, isGone = slices.BinarySearchFunc(c.gone, front, bytes.Compare)
+	}
+	if front == nil {
+		front = c.firstNew
+	}
+	switch {
+	case bytes.Equal(front, old):
+	case front == nil:
+		writes.Delete(kv.Index, frontKey(c.book))
+	default:
+		writes.Set(kv.Index, frontKey(c.book), front[len(front)-placeSize:])
+	}
+	return nil
+}

@@ -1,0 +1,60 @@
+package overlay
+
+// A transaction writes the terms of the index of offers into its layer, beside the offers. So the order book shows its
+// writes at once, and rolls back with them. The terms serve only reads: a commit derives its own from the ledger's changes.
+
+import (
+	"slices"
+
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/base/kv"
+	"github.com/ledgerstore/ledgerstore/internal/engine/index"
+	"github.com/ledgerstore/ledgerstore/internal/engine/scan"
+)
+
+// UseIndexes tells a ledger, before its first transaction, which indexes its view has whole.
+func (l *Ledger) UseIndexes(whole index.Set) {
+	if whole.Has(index.Offers) {
+		l.indexes, l.fronts = l.indexes.With(index.Offers), map[string]index.Front{}
+		return
+	}
+	// This ledger's offers will fill no gap among the terms, and the index may be back by the next ledger.
+	gaps := l.layer.gaps
+	gaps.gaps = slices.DeleteFunc(gaps.gaps, func(g gap) bool { return kv.Space(g.from[0]) == kv.Index })
+}
+
+// writeTerms is called before a touched entry becomes after, which may be nil.
+func (t *Tx) writeTerms(touch *Touch, after []byte) error {
+	return t.scope.indexes.Diff(touch.Key, touch.After, after, func(term []byte, comes bool) error {
+		if comes {
+			return t.layer.setRecord(kv.Index, term, xdr.BucketEntryTypeLiveentry, nil)
+		}
+		return t.layer.set(kv.Index, term, nil)
+	})
+}
+
+// BookState is State for the terms of one order book.
+func (t *Tx) BookState(book []byte) scan.State { return bookState{txState{t}, book} }
+
+type bookState struct {
+	txState
+	book []byte
+}
+
+func (s bookState) First(from, end []byte) (key, value []byte, err error) {
+	scope := s.scope
+	if !scope.indexes.Has(index.Offers) {
+		return nil, nil, fault.New(fault.ErrNoIndex,
+			"ledger %d: a transaction's order book needs the index offers, which the store lacked when the ledger began", scope.sequence)
+	}
+	front, known := scope.fronts[string(s.book)]
+	if !known {
+		if front, err = index.ReadFront(scope.view, s.book); err != nil {
+			return nil, nil, err
+		}
+		scope.fronts[string(s.book)] = front
+	}
+	return s.firstOver(func(from, end []byte) ([]byte, []byte, error) { return front.First(scope.committed, from, end) }, from, end)
+}

@@ -1,0 +1,76 @@
+package scan
+
+import (
+	"bytes"
+	"iter"
+	"slices"
+
+	"github.com/ledgerstore/ledgerstore/internal/base/kv"
+	"github.com/ledgerstore/ledgerstore/internal/engine/index"
+)
+
+// termsPerPass bounds the memory of a termSearch to a few megabytes. It is a variable for tests.
+var termsPerPass = 1 << 15
+
+// A termSearch finds a range of an index's terms in a state that lacks the index, by reading the entries.
+type termSearch struct {
+	kind      index.Kind
+	sources   [][]byte // prefixes of the entries to read
+	from, end []byte
+	passed    func(entry []byte) error // unless nil, hears of each entry
+}
+
+// batches yields the terms in order. Each batch takes one pass over the entries, and is the caller's.
+func (s termSearch) batches(open func() State) iter.Seq2[[][]byte, error] {
+	return func(yield func([][]byte, error) bool) {
+		for rest := s; ; {
+			terms, err := rest.lowest(open)
+			if !yield(terms, err) || len(terms) < termsPerPass {
+				return
+			}
+			rest.from = kv.JustAfter(nil, terms[len(terms)-1])
+		}
+	}
+}
+
+func (s termSearch) lowest(open func() State) (found [][]byte, err error) {
+	keepLowest := func() {
+		if slices.SortFunc(found, bytes.Compare); len(found) > termsPerPass {
+			found, s.end = found[:termsPerPass], found[termsPerPass]
+		}
+	}
+	err = eachLive(open, s.sources, s.passed, func(r Record) error {
+		terms, err := s.kind.Terms(r.Key, r.Value)
+		for _, term := range terms {
+			if bytes.Compare(s.from, term) <= 0 && bytes.Compare(term, s.end) < 0 {
+				found = append(found, term)
+			}
+		}
+		if len(found) >= 2*termsPerPass {
+			keepLowest()
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	keepLowest()
+	return found, nil
+}
+
+// eachLive visits the entries of live state under some prefixes, and shows each to passed unless that is nil.
+func eachLive(open func() State, prefixes [][]byte, passed func(entry []byte) error, visit func(Record) error) error {
+	asIs := func(_ State, r Record) (Record, error) { return r, nil }
+	for r, err := range Each(open, Range{Spaces: []kv.Space{kv.Live}, Prefixes: prefixes}, asIs) {
+		if err == nil && passed != nil {
+			err = passed(r.Value)
+		}
+		if err == nil {
+			err = visit(r)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
