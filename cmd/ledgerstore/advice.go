@@ -6,6 +6,7 @@ import (
 	"syscall"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/edge/control"
 	"github.com/ledgerstore/ledgerstore/internal/engine/ledgerend"
 	"github.com/ledgerstore/ledgerstore/store/source"
 )
@@ -19,7 +20,9 @@ var remedies = []struct {
 	{syscall.ENFILE, "The whole system has run out of file descriptors. Stop what holds them or raise the system's limit, and run the command again."},
 	{fault.ErrNoStore, "Check the path, or create a store with `ledgerstore import`."},
 	{fault.ErrUnfinished, "Run that command again to finish it."},
-	{fault.ErrLocked, "Stop that process, or if it listens, give --server to info, get, scan, expiring, stats or export."},
+	{fault.ErrBeingRead, "Wait for the commands that are reading it, or stop them. `ledgerstore serve` is one."},
+	{fault.ErrLocked, "Wait for that process or stop it. Once `run` or `follow` has the store open, queries, verify, backup, publish and\ncompact work beside it."},
+	{control.ErrCutOff, "Run the command again."},
 	{fault.ErrBadArchive, "Import again from another archive of this network. The buckets fetched so far are kept."},
 	{fault.ErrNewestUntrusted, "The newest checkpoint moves on, so give the ledger of the trusted hash with --ledger."},
 	{fault.ErrMustGoBack, "Give --archive an archive that has the buckets, or run `ledgerstore repair --to-checkpoint` to go back to that\ncheckpoint and follow the later ledgers again."},
@@ -41,6 +44,9 @@ var remedies = []struct {
 func withAdvice(err error) string {
 	if gone, ok := errors.AsType[*source.GoneError](err); ok {
 		return fmt.Sprintf("%v\nFollow a source with more history, or run `ledgerstore import --ledger %d` into a new directory.", err, gone.Checkpoint)
+	}
+	if errors.As(err, new(*control.VersionError)) {
+		return err.Error() + "\nRestart that process with this version, or run the command with that one."
 	}
 	for _, remedy := range remedies {
 		if errors.Is(err, remedy.class) {

@@ -19,7 +19,7 @@ import (
 
 // An app is one run of the program: its streams and the flags that all commands share.
 type app struct {
-	stdin          io.Reader
+	stdin          *input
 	stdout, stderr io.Writer
 	log            *slog.Logger
 	jsonLog        atomic.Pointer[slog.Logger] // log, if that is in JSON; a signal's goroutine reads it too
@@ -28,10 +28,16 @@ type app struct {
 	dir    string
 	json   bool
 	memory byteSize
+
+	// ctx and args are those of run, for handing the command over to the store's holder.
+	ctx      context.Context
+	args     []string
+	hadStore bool
+	visit    *visit // nil unless this process runs the command for another
 }
 
 func newApp(stdin io.Reader, stdout, stderr io.Writer) *app {
-	a := &app{stdin: stdin, stdout: stdout, stderr: stderr, memory: 512 << 20}
+	a := &app{stdin: newInput(stdin), stdout: stdout, stderr: stderr, memory: 512 << 20}
 	a.progress = newProgress(stderr)
 	a.log = a.progress.log
 	return a
@@ -74,6 +80,7 @@ func (a *app) run(ctx context.Context, args []string) error {
 	if err := checkNoSeed(args); err != nil {
 		return err
 	}
+	a.ctx, a.args = ctx, args
 	root := a.rootCommand()
 	root.SetArgs(args)
 	started := false
@@ -89,7 +96,10 @@ func (a *app) run(ctx context.Context, args []string) error {
 	cmd, err := root.ExecuteContextC(ctx)
 	a.progress.finish()
 	var usage usageError
+	var done handedOver
 	switch {
+	case errors.As(err, &done) && done.Status == 0:
+		return nil
 	case err != nil && (!started || errors.As(err, &usage)):
 		return usageError{fmt.Errorf("%w\nRun '%s --help' for usage", err, cmd.CommandPath())}
 	case errors.Is(err, context.Canceled):
@@ -101,7 +111,7 @@ func (a *app) run(ctx context.Context, args []string) error {
 
 // limitHeap makes the collector keep to the budget, unless the operator has set GOMEMLIMIT.
 func (a *app) limitHeap() {
-	if debug.SetMemoryLimit(-1) == math.MaxInt64 {
+	if a.visit == nil && debug.SetMemoryLimit(-1) == math.MaxInt64 {
 		debug.SetMemoryLimit(int64(a.memory) / 8 * 7)
 	}
 }
@@ -110,17 +120,11 @@ func (a *app) storeOptions() *store.Options {
 	return &store.Options{Memory: int64(a.memory), Progress: a.progress.bytes, Logger: a.log}
 }
 
-// reading opens the store read-only for the length of work.
-func (a *app) reading(work func(*store.Store) error) error {
-	options := a.storeOptions()
-	options.ReadOnly = true
-	return use(work)(store.Open(a.dir, options))
-}
+// reading runs work on the store, which it must not change. See handover.go for what that asks of a command.
+func (a *app) reading(work func(*store.Store) error) error { return a.withStore(forReading, work) }
 
 // writing is reading for a command that changes the store.
-func (a *app) writing(work func(*store.Store) error) error {
-	return use(work)(store.Open(a.dir, a.storeOptions()))
-}
+func (a *app) writing(work func(*store.Store) error) error { return a.withStore(forWriting, work) }
 
 // use returns a function that takes the result of opening a store, runs work on it and closes it.
 func use(work func(*store.Store) error) func(*store.Store, error) error {

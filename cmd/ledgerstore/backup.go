@@ -34,8 +34,12 @@ func (a *app) backupCommand() *cobra.Command {
 			if err := checkLocal("--to", to); err != nil {
 				return err
 			}
-			return a.reading(func(s *store.Store) error {
-				ledger, err := s.Backup(cmd.Context(), to)
+			return a.withStore(forCopying, func(s *store.Store) error {
+				dir, err := a.absolute(to)
+				if err != nil {
+					return err
+				}
+				ledger, err := s.Backup(cmd.Context(), dir)
 				if err != nil {
 					return err
 				}

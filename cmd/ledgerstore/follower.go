@@ -33,7 +33,7 @@ func (a *app) newFollower(flags followFlags) (*follower, error) {
 		return nil, err
 	}
 	f.sourceOptions = source.Options{
-		Stdin: a.stdin, Logger: a.log, Header: header, Clouds: clouds, Memory: int64(a.memory),
+		Stdin: a.stdin.stream, Logger: a.log, Header: header, Clouds: clouds, Memory: int64(a.memory),
 		Tip: f.web.SourceTip, Retried: func(error) { f.web.SourceFailed() },
 		Lake: source.LakeSizes{LedgersPerBatch: uint32(flags.ledgersPerBatch), BatchesPerPartition: uint32(flags.batchesPerPartition)},
 	}
@@ -51,6 +51,7 @@ func (f *follower) open(ctx context.Context) (_ *store.Store, err error) {
 // hold keeps a store open for the length of work. Whatever lasts as long as the open store starts here.
 func (f *follower) hold(ctx context.Context, open func(context.Context) (*store.Store, error), work func(context.Context, *store.Store) error) error {
 	return use(func(s *store.Store) error {
+		defer f.takeCommands(ctx, s)()
 		return work(ctx, s)
 	})(open(ctx))
 }

@@ -119,6 +119,14 @@ func nextName(args []string, contract *xdr.ContractId) (name query.Name, used in
 }
 
 func isTerminal(stream any) bool {
-	file, isFile := stream.(*os.File)
-	return isFile && term.IsTerminal(int(file.Fd()))
+	switch stream := stream.(type) {
+	case *os.File:
+		return term.IsTerminal(int(stream.Fd()))
+	case *input:
+		return stream.terminal
+	case visitOutput:
+		return stream.terminal
+	default:
+		return false
+	}
 }

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/ledgerstore/ledgerstore/internal/edge/control"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
@@ -47,20 +48,30 @@ func (a *app) report(err error) int {
 	if err == nil {
 		return 0
 	}
+	outcome := outcomeOf(err)
 	if log := a.jsonLog.Load(); log != nil {
-		log.Error("exiting", "error", withAdvice(err))
+		log.Error("exiting", "error", outcome.Message)
 	} else {
-		fmt.Fprintln(hidingSeeds{a.stderr}, "ledgerstore:", printableLines(withAdvice(err)))
+		fmt.Fprintln(hidingSeeds{a.stderr}, "ledgerstore:", printableLines(outcome.Message))
 	}
-	var usage usageError
+	return outcome.Status
+}
+
+func outcomeOf(err error) control.Outcome {
+	if err == nil {
+		return control.Outcome{}
+	}
+	if done, ok := errors.AsType[handedOver](err); ok {
+		return done.Outcome
+	}
+	outcome := control.Outcome{Status: exitFailed, Message: withAdvice(err)}
 	switch {
-	case errors.As(err, &usage):
-		return exitUsage
+	case errors.As(err, new(usageError)):
+		outcome.Status = exitUsage
 	case errors.Is(err, store.ErrCorrupt), errors.Is(err, store.ErrHashMismatch):
-		return exitDamage
-	default:
-		return exitFailed
+		outcome.Status = exitDamage
 	}
+	return outcome
 }
 
 // A usageError is a fault in the command line.

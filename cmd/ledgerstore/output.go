@@ -47,19 +47,32 @@ func newTable(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 
 
 // output checks the path that an --out flag gives, and returns "-" if it is standard output by another name.
 func (a *app) output(path string) (string, error) {
-	if stdout, isFile := a.stdout.(*os.File); isFile && path != os.DevNull {
-		open, _ := stdout.Stat()
-		if named, err := os.Stat(path); err == nil && os.SameFile(named, open) {
-			return "-", nil
-		}
+	if a.isStdout(path) {
+		return "-", nil
 	}
 	return path, checkLocal("--out", path)
+}
+
+func (a *app) isStdout(path string) bool {
+	if a.visit != nil {
+		return a.visit.IsStdout(path)
+	}
+	stdout, isFile := a.stdout.(*os.File)
+	if !isFile || path == os.DevNull {
+		return false
+	}
+	open, _ := stdout.Stat()
+	named, err := os.Stat(path)
+	return err == nil && os.SameFile(named, open)
 }
 
 // writeFile writes the file that an --out flag names, whole or not at all, and durably. "-" is standard output.
 func (a *app) writeFile(path string, write func(io.Writer) error) error {
 	if path == "-" {
 		return write(a.stdout)
+	}
+	if a.visit != nil {
+		return a.visit.WriteFile(path, write)
 	}
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		// A pipe or a device must be written to, not replaced.
@@ -106,6 +119,9 @@ func printable(text string) string { return table.Printable(text) }
 
 // width returns the number of columns that results must fit: $COLUMNS, or the terminal's, or 0 for any number.
 func (a *app) width() int {
+	if a.visit != nil {
+		return a.visit.Width
+	}
 	const narrowest = 20
 	columns, _ := strconv.Atoi(os.Getenv("COLUMNS"))
 	if file, isFile := a.stdout.(*os.File); isFile && columns <= 0 {

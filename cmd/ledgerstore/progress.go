@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"golang.org/x/term"
 
+	"github.com/ledgerstore/ledgerstore/internal/edge/control"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
@@ -22,6 +23,7 @@ type progress struct {
 	log      *slog.Logger
 	out      io.Writer
 	terminal bool
+	caller   *control.Caller // shows the progress instead, if it is not nil
 
 	mu     sync.Mutex
 	now    store.Progress
@@ -69,7 +71,9 @@ func (m *meter) Write(data []byte) (int, error) {
 
 // report reports a step that is measured in the given unit. A log line also gets the details.
 func (p *progress) report(now store.Progress, unit string, details ...any) {
-	if p.terminal {
+	if p.caller != nil {
+		p.relay(now, unit, details)
+	} else if p.terminal {
 		p.show(now, unit)
 	} else if attrs, due := p.logLine(now, unit); due {
 		p.log.Info(now.Step, append(details, attrs...)...)
@@ -113,6 +117,9 @@ func (p *progress) show(now store.Progress, unit string) {
 
 // finish takes the bar away, so that a result or an error has the line to itself.
 func (p *progress) finish() {
+	if p.caller != nil {
+		p.caller.EndProgress()
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.clear()

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/edge/control"
 	"github.com/ledgerstore/ledgerstore/internal/edge/transfer"
 	"github.com/ledgerstore/ledgerstore/internal/engine/ledgerend"
 	"github.com/ledgerstore/ledgerstore/store"
@@ -72,7 +73,7 @@ Each flag can come from the environment: --max-lag from $LEDGERSTORE_MAX_LAG, an
 type runner struct {
 	*follower
 	origin origin
-	target *remote.Tree // nil unless checkpoints are published
+	target control.Archive // nil unless checkpoints are published
 }
 
 func (r *runner) stayUp(ctx context.Context) error {
@@ -90,7 +91,7 @@ func (r *runner) stayUp(ctx context.Context) error {
 
 func (r *runner) openOrImport(ctx context.Context) (s *store.Store, err error) {
 	err = r.persist(ctx, func() error {
-		s, err = r.open(ctx)
+		s, err = r.afterReaders(ctx, r.open)
 		if !errors.Is(err, fault.ErrNoStore) && !errors.Is(err, store.ErrUnfinished) {
 			return err
 		}

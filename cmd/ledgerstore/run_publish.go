@@ -9,15 +9,15 @@ import (
 	"time"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/edge/control"
 	"github.com/ledgerstore/ledgerstore/internal/edge/transfer"
 	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/store"
-	"github.com/ledgerstore/ledgerstore/store/remote"
 	"github.com/ledgerstore/ledgerstore/store/server"
 )
 
 // openTarget refuses a location that could never be written. It sends no request.
-func (a *app) openTarget(ctx context.Context, location string) (*remote.Tree, error) {
+func (a *app) openTarget(ctx context.Context, location string) (control.Archive, error) {
 	if scheme, _, _ := strings.Cut(strings.ToLower(location), "://"); transfer.IsURL(location) && (scheme == "http" || scheme == "https") {
 		return nil, usagef("--publish-to cannot write over HTTP; give a path, or a file, s3 or gs URL")
 	}

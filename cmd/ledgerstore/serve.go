@@ -26,12 +26,13 @@ info, get, scan and expiring with --server, and has /healthz, /readyz and Promet
 			if err != nil {
 				return err
 			}
-			return a.reading(func(s *store.Store) error {
+			// A server is never handed over to the store's holder, which has its own --listen.
+			return use(func(s *store.Store) error {
 				return web.serve(cmd.Context(), s, func(ctx context.Context) error {
 					<-ctx.Done()
 					return nil
 				})
-			})
+			})(a.open(forReading))
 		},
 	}
 	flags.register(cmd)

@@ -40,7 +40,9 @@ func TestServeGivesTheStoresOutput(t *testing.T) {
 			t.Errorf("%s:\n got %.300s\nwant %.300s", command, got, want)
 		}
 	}
-	o.start("get", contract).wantExit(exitFailed, "--server to info, get, scan, expiring, stats or export")
+	if got := o.run("get", contract); got != local["get "+contract] {
+		t.Errorf("get beside the server gives %.300s", got)
+	}
 	o.start("expiring", "--within", "1", "--contract", "CAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAABSC4", "--server", address).
 		wantExit(exitFailed, "no instance and no storage")
 	o.start("expiring", "--within", "1", "--extend-to", "9999999", "--server", address).wantExit(exitUsage, "allows at most")

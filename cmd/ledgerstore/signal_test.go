@@ -74,7 +74,7 @@ func TestSignalStopsFollow(t *testing.T) {
 		_, err := p.stdin.Write(sent[:len(sent)-10])
 		storetest.Check(t, err)
 		p.awaitLog("following")
-		for _, args := range [][]string{{"info"}, {"compact"}, {"repair"}, {"import", "--archive", stream.Archive}} {
+		for _, args := range [][]string{{"serve", "--listen", "0"}, {"follow", "--from", stream.File}, {"repair"}, {"import", "--archive", stream.Archive}} {
 			o.start(args...).wantExit(exitFailed, o.dir, "locked: another process has it open")
 		}
 		p.stop(signal)

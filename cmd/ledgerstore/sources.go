@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 
+	"github.com/ledgerstore/ledgerstore/internal/edge/control"
 	"github.com/ledgerstore/ledgerstore/internal/engine/ledgerend"
 	"github.com/ledgerstore/ledgerstore/store/remote"
 	"github.com/ledgerstore/ledgerstore/store/remote/gcs"
@@ -14,7 +15,10 @@ import (
 // clouds take their credentials and endpoints from the environment.
 var clouds = []remote.Cloud{s3.Cloud(s3.Options{}), gcs.Cloud(gcs.Options{})}
 
-func (a *app) openTree(ctx context.Context, location string, header http.Header) (*remote.Tree, error) {
+func (a *app) openTree(ctx context.Context, location string, header http.Header) (control.Archive, error) {
+	if a.visit != nil {
+		return a.visit.OpenArchive(ctx, location)
+	}
 	return remote.Open(ctx, location, remote.Options{Clouds: clouds, Header: header, Logger: a.log})
 }
 
