@@ -1,6 +1,7 @@
 VERSION   ?= $(shell git describe --always --dirty 2>/dev/null || echo unknown)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 FUZZTIME  ?= 30s
+SOAK_TIME ?= 30m
 LDFLAGS    = -s -w -X main.version=$(VERSION)
 TOOLS      = $(CURDIR)/.tools
 CONTRACT   = CDZFVEBB57T3GIMEEN5JITCNF25WF2KQZBTUBTXZDPOANKAP7Z4X5UDB
@@ -11,7 +12,7 @@ INTEGRATION_TESTS = ^($(shell sed -n 's/^func \(Test[A-Za-z0-9_]*\).*/\1/p' $(IN
 # As released. It also spares a new machine the need for a C compiler.
 export CGO_ENABLED = 0
 
-.PHONY: build demo test test-race test-all test-integration fuzz lint api-record bench dist
+.PHONY: build demo test test-race test-all test-integration soak fuzz lint api-record bench dist
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/ledgerstore ./cmd/ledgerstore
@@ -57,6 +58,9 @@ test-integration: export NODE_PATH = $(TOOLS)/integration/npm/node_modules
 test-integration:
 	.ci/tools integration
 	go test -tags integration -run '$(INTEGRATION_TESTS)' $(sort $(dir $(INTEGRATION_FILES)))
+
+soak:
+	SOAK_TIME=$(SOAK_TIME) go test ./cmd/ledgerstore -run '^TestSoak$$' -count=1 -timeout 0 -v
 
 fuzz:
 	grep -rHo --exclude-dir=.tools --include='*_test.go' '^func Fuzz[A-Za-z]*' . | while IFS=': ' read -r file _ name; do \

@@ -51,8 +51,8 @@ func (a *app) rootCommand() *cobra.Command {
 
 Results go to standard output; progress and logs go to standard error.
 Exit status: 0 done, 1 failed, 2 bad usage, 3 damage or a hash mismatch found.`,
-		Example: `  ledgerstore import --network testnet
-  ledgerstore follow --from https://rpc.example.org --listen 8000`,
+		Example: `  ledgerstore run --network testnet --from https://rpc.example.org --listen 8000
+  ledgerstore info`,
 		Version:       buildVersion(),
 		SilenceUsage:  true,
 		SilenceErrors: true,

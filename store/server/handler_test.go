@@ -16,6 +16,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 	"github.com/ledgerstore/ledgerstore/internal/testing/promises"
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/store"
 )
 
 // TestRoutesAndMetricsOnlyGrow asks a running server what it offers.
@@ -51,6 +52,12 @@ func TestRoutesAndMetricsOnlyGrow(t *testing.T) {
 	for field := range reflect.TypeFor[query.Failure]().Fields() {
 		features = append(features, "json of an error: "+field.Tag.Get("json"))
 	}
+	for field := range reflect.TypeFor[health]().Fields() {
+		features = append(features, "json of health: "+strings.TrimSuffix(field.Tag.Get("json"), ",omitempty"))
+	}
+	r.monitor.Importing(store.Progress{Step: "loading", Total: 1})
+	r.monitor.SourceTip(1)
+	r.monitor.Published(63, 0)
 	_, page := r.send(http.MethodGet, "/metrics", "")
 	for _, metric := range regexp.MustCompile(`(?m)^# TYPE (ledgerstore_\w+ \w+)\n\w+(\{.*\})?`).FindAllStringSubmatch(page, -1) {
 		features = append(features, "metric "+metric[1])
@@ -113,6 +120,7 @@ func TestDamageIsLoggedOnceAndFailsHealth(t *testing.T) {
 		r.send(http.MethodPost, path, body)
 		r.send(http.MethodPost, path, body)
 		r.want("/", call("getHealth", "{}"), 200, refusal(-32603)+"damaged*")
+		r.wantProbes(503, 503, `"reason":"the store is damaged"`)
 		if strings.Count(log.String(), "level=ERROR") != 1 {
 			t.Errorf("%s logged %q", path, &log)
 		}

@@ -1,0 +1,164 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+)
+
+const mebibyte = 1 << 20
+
+// A resource is something that must level off. Its level may rise by the share plus the slack, which cover its noise.
+type resource struct {
+	name         string
+	series       []string // the metrics that add up to it
+	unit         float64
+	share, slack float64
+}
+
+var resources = []resource{
+	{"memory MiB", []string{"process_resident_memory_bytes"}, mebibyte, 0.1, 8},
+	{"descriptors", []string{"process_open_fds"}, 1, 0, 8},
+	{"goroutines", []string{"go_goroutines"}, 1, 0, 8},
+	{"disk MiB", []string{`ledgerstore_disk_bytes{part="buckets"}`, `ledgerstore_disk_bytes{part="pebble"}`}, mebibyte, 0.2, 4},
+}
+
+func (r resource) levelsOff(before, after float64) bool { return after <= before*(1+r.share)+r.slack }
+
+// A usage is the amount of each resource at one moment.
+type usage struct {
+	at      time.Duration
+	amounts []float64
+}
+
+func (s *soak) sample(held *soaked, l *life) error {
+	values, err := l.metrics()
+	if err != nil {
+		return err
+	}
+	now := usage{time.Since(s.began), make([]float64, len(resources))}
+	for i, r := range resources {
+		for _, name := range r.series {
+			if values[name] == 0 {
+				return fmt.Errorf("/metrics lacks %s", name)
+			}
+			now.amounts[i] += values[name] / r.unit
+		}
+	}
+	held.samples = append(held.samples, now)
+	return nil
+}
+
+// level returns a resource's median over a span of time, or NaN if there is no sample in it.
+func level(samples []usage, resource int, from, to time.Duration) float64 {
+	var amounts []float64
+	for _, sample := range samples {
+		if from <= sample.at && sample.at < to {
+			amounts = append(amounts, sample.amounts[resource])
+		}
+	}
+	if len(amounts) == 0 {
+		return math.NaN()
+	}
+	slices.Sort(amounts)
+	return amounts[len(amounts)/2]
+}
+
+// stillRising compares the last sixth of a soak with the fourth, which is the first after the last restart has settled.
+func stillRising(samples []usage, length time.Duration) (faults []string) {
+	for i, r := range resources {
+		before, after := level(samples, i, length*3/6, length*4/6), level(samples, i, length*5/6, length)
+		if !r.levelsOff(before, after) {
+			faults = append(faults, fmt.Sprintf("%s went from %.1f to %.1f", r.name, before, after))
+		}
+	}
+	return faults
+}
+
+func TestALeakDoesNotLevelOff(t *testing.T) {
+	var level, leaking []usage
+	for second := range 1800 {
+		at, warm, leaked := time.Duration(second)*time.Second, float64(min(second, 60)+second%7), float64(second)/20
+		level = append(level, usage{at, slices.Repeat([]float64{warm}, len(resources))})
+		leaking = append(leaking, usage{at, slices.Repeat([]float64{warm + leaked}, len(resources))})
+	}
+	if faults := stillRising(level, 30*time.Minute); len(faults) > 0 {
+		t.Errorf("without a leak: %q", faults)
+	}
+	for _, samples := range [][]usage{leaking, nil} {
+		if faults := stillRising(samples, 30*time.Minute); len(faults) != len(resources) {
+			t.Errorf("with %d samples, only %q", len(samples), faults)
+		}
+	}
+}
+
+// closeTimes are a part of the primary's histogram of close times, whose bounds double from a millisecond.
+type closeTimes struct {
+	count, seconds float64
+	within         [15]float64
+}
+
+// measure adds the ledgers that the primary closes during work, unless it is killed meanwhile.
+func (s *soak) measure(into *closeTimes, work func(*life)) {
+	const histogram = "ledgerstore_ledger_close_seconds"
+	l := s.primary.current.Load()
+	before, _ := l.metrics()
+	work(l)
+	after, _ := l.metrics()
+	if len(before) == 0 || len(after) == 0 || l.killed.Load() {
+		return
+	}
+	added := func(suffix string) float64 { return after[histogram+suffix] - before[histogram+suffix] }
+	into.count += added("_count")
+	into.seconds += added("_sum")
+	for i := range into.within {
+		into.within[i] += added(fmt.Sprintf(`_bucket{le="%g"}`, float64(int(1)<<i)/1000))
+	}
+}
+
+// bound returns the histogram's first bound that the share of the closes is within.
+func (c *closeTimes) bound(share float64) string {
+	i := slices.IndexFunc(c.within[:], func(n float64) bool { return n >= share*c.count })
+	if i < 0 {
+		return "over 16 s"
+	}
+	return fmt.Sprint("≤ ", time.Millisecond<<i)
+}
+
+func (s *soak) report() {
+	published, _ := filepath.Glob(filepath.Join(s.target, "history", "*", "*", "*", "*.json"))
+	fmt.Printf("\n%v: %d ledgers of %d transactions on %d keys, %d kills, %d outages, %d queries, %d of %d checkpoints published\n",
+		s.length, len(s.chain.Metas), soakTxs, soakKeys, s.kills.Load(), s.outages.Load(), s.queries.Load(), len(published), len(s.chain.Metas)/64+1)
+	fmt.Printf("%d compacts, %d verifies and %d backups\n\n", s.chores["compact"], s.chores["verify"], s.chores["backup"])
+
+	const spans = 6
+	out := newTable(os.Stdout)
+	fmt.Fprint(out, "median, up to")
+	for span := range time.Duration(spans) {
+		fmt.Fprintf(out, "\t%v", (s.length * (span + 1) / spans).Round(time.Second))
+	}
+	for _, held := range []*soaked{&s.primary, &s.replica} {
+		for i, r := range resources {
+			fmt.Fprintf(out, "\n%s %s", held.name, r.name)
+			for span := range time.Duration(spans) {
+				fmt.Fprintf(out, "\t%.1f", level(held.samples, i, s.length*span/spans, s.length*(span+1)/spans))
+			}
+		}
+		for _, fault := range stillRising(held.samples, s.length) {
+			s.t.Errorf("the %s does not level off: %s", held.name, fault)
+		}
+	}
+	fmt.Fprint(out, "\n\nclose time of a ledger\tcommits\tmean\tmedian\t99%\tworst\n")
+	row := func(name string, c *closeTimes) {
+		fmt.Fprintf(out, "%s\t%.0f\t%.1fms\t%s\t%s\t%s\n", name, c.count, 1000*c.seconds/c.count, c.bound(0.5), c.bound(0.99), c.bound(1))
+	}
+	row("under queries alone", &s.resting)
+	row("with compact running", &s.compacting)
+	_ = out.Flush()
+}

@@ -1,0 +1,59 @@
+package server
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/store"
+)
+
+func (r *rig) wantProbes(healthz, readyz int, body string) {
+	r.t.Helper()
+	for path, want := range map[string]int{"/healthz": healthz, "/readyz": readyz} {
+		if status, got := r.send(http.MethodGet, path, ""); status != want || !strings.Contains(got, body) {
+			r.t.Errorf("%s gave %d %s, want %d %s", path, status, got, want, body)
+		}
+	}
+}
+
+func TestHealthFromBeforeTheStoreUntilAfterIt(t *testing.T) {
+	m, err := NewMonitor(nil)
+	storetest.Check(t, err)
+	web := httptest.NewServer(m)
+	defer web.Close()
+	r := &rig{t: t, url: web.URL}
+	r.wantProbes(200, 503, `{"healthy":true,"ready":false,"reason":"starting"}`)
+	m.Importing(store.Progress{Step: "fetching buckets", Done: 1})
+	r.wantProbes(200, 503, `"reason":"importing"`)
+	r.want("/", call("getHealth", "{}"), 503, "*no state yet*")
+	if _, page := r.send(http.MethodGet, "/metrics", ""); strings.Contains(page, "ledgerstore_ledger ") || strings.Contains(page, "ledgerstore_source_tip") {
+		t.Errorf("a metric has a value that nothing gave it:\n%s", page)
+	}
+
+	node := storetest.Generate(t, storetest.Plan{}).Import(t)
+	h, err := m.Attach(node.Store)
+	storetest.Check(t, err)
+	defer h.Close()
+	r.wantProbes(200, 200, `{"healthy":true,"ready":true,"ledger":1}`)
+	m.FollowingStopped("no more")
+	r.wantProbes(200, 200, `"followingStopped":"no more"`)
+	storetest.Check(t, node.Close())
+	r.wantProbes(503, 503, "the store is closed")
+}
+
+func TestMaxLagFailsOnlyReadiness(t *testing.T) {
+	r := newRigWith(t, &Options{MaxLag: time.Hour})
+	r.wantProbes(200, 503, "the limit is 1h0m0s")
+	sealed, err := r.node.Seal(t.Context(), r.node.Next(), 25)
+	storetest.Check(t, err)
+	header := sealed.Header()
+	header.ScpValue.CloseTime = xdr.TimePoint(time.Now().Unix())
+	storetest.Check(t, sealed.Commit(header))
+	r.wantProbes(200, 200, `"ready":true`)
+}
