@@ -24,7 +24,7 @@ func (s *Store) Begin(seq uint32) (ledger *txn.Ledger, err error) {
 			return err
 		}
 		s.open = overlay.Open(s.acquireHead().view, seq, s.head.Protocol(), s.head.gaps)
-		s.open.UseIndexes(s.head.Indexes.Whole())
+		s.open.Describe(s.head.Passphrase, s.head.Indexes.Whole())
 		ledger = (*txn.Ledger)(s.open)
 		return nil
 	})

@@ -12,16 +12,57 @@ import (
 // OrderBook yields the offers that sell one asset for another, from the best. The order is stellar-core's: by price as
 // a 64-bit float, and then by offer ID. Without [IndexOffers] it first reads every offer. An error ends the iteration.
 func (s *Snapshot) OrderBook(selling, buying xdr.Asset) iter.Seq2[xdr.LedgerEntry, error] {
-	if !s.indexes().Has(index.Offers) {
-		return scan.UnindexedBook(s.state, selling, buying)
+	return scan.Decoded(s.ScanBook(BookFilter{Selling: selling, Buying: buying}))
+}
+
+// A BookFilter picks a part of an order book.
+type BookFilter struct {
+	Selling, Buying xdr.Asset
+	// After starts the scan behind the price and ID of an offer, such as the last one of the page before.
+	After *xdr.OfferEntry
+	// Passed is as in [Filter]. It hears of each offer that is read for want of the index.
+	Passed func(xdr.LedgerEntryView) error
+}
+
+// ScanBook is [Snapshot.OrderBook] in pages, and without decoding. The bytes are the caller's.
+func (s *Snapshot) ScanBook(f BookFilter) iter.Seq2[xdr.LedgerEntryView, error] {
+	if !s.head.Indexes.Whole().Has(index.Offers) {
+		return scan.UnindexedBook(s.state, scan.BookFilter(f))
 	}
 	return scan.Book(func(book []byte) scan.State {
 		return &bookState{snapshotState: snapshotState{s.head.view.NewSeeker(), s}, book: book}
-	}, selling, buying)
+	}, scan.BookFilter(f))
 }
 
-// indexes returns those that the snapshot can read.
-func (s *Snapshot) indexes() index.Set { return s.head.Indexes.Whole() }
+// An ExpiryFilter picks contract data and code by the last ledger of their TTL.
+type ExpiryFilter struct {
+	// From and Until are the least and the greatest last ledger to return.
+	From, Until uint32
+	// After leaves out those entries of ledger From whose key's hash is not above it. To go on behind an item, set From
+	// to its LiveUntil, and After to the SHA-256 of its key's XDR.
+	After *xdr.Hash
+	// Passed is as in [Filter]. It hears of each entry that is read for want of the index.
+	Passed func(xdr.LedgerEntryView) error
+}
+
+// ScanByExpiry yields contract data and code of the live list, the soonest to expire first, and those of one ledger by
+// the hash of their key. The bytes are the caller's. An error ends the iteration.
+//
+// Without [IndexExpiry] it reads all contract data, code and TTLs, once for every 32,768 items.
+func (s *Snapshot) ScanByExpiry(f ExpiryFilter) iter.Seq2[RawItem, error] {
+	return func(yield func(RawItem, error) bool) {
+		for item, err := range scan.ByExpiry(s.source(), scan.ExpiryFilter(f)) {
+			if !yield(rawItem(item), err) {
+				return
+			}
+		}
+	}
+}
+
+// source has the indexes that the snapshot's manifest names. That of a past ledger names none, as terms have no history.
+func (s *Snapshot) source() scan.Source {
+	return scan.Source{Open: s.state, Indexes: s.head.Indexes.Whole(), Passphrase: s.Passphrase()}
+}
 
 // A bookState is a snapshot as one scan of an order book reads it.
 type bookState struct {

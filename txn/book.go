@@ -18,5 +18,5 @@ import (
 //
 // An error ends the iteration. A cluster's transaction has no order book, and gets store.ErrOutsideFootprint.
 func (t *Tx) OrderBook(selling, buying xdr.Asset) iter.Seq2[xdr.LedgerEntry, error] {
-	return scan.Book(t.raw().BookState, selling, buying)
+	return scan.Decoded(scan.Book(t.raw().BookState, scan.BookFilter{Selling: selling, Buying: buying}))
 }

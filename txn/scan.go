@@ -8,7 +8,11 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/engine/scan"
 )
 
-// A Filter picks entries. The zero value picks all. Each choice is a range of keys, so a scan reads only what it returns.
+// A Filter picks the entries that meet all its choices. The zero value picks all.
+//
+// Types, Account, Contract and After are ranges of keys, so a scan reads only what it returns. The same holds for each
+// of the others in a snapshot that has its store.Index. Without that, and always in a transaction, the scan reads every
+// entry of the types that could match.
 type Filter struct {
 	// Types, unless empty, are the types to return.
 	Types []xdr.LedgerEntryType
@@ -18,6 +22,20 @@ type Filter struct {
 	Contract *xdr.ContractId
 	// After starts the scan behind a key, such as the last one of the page before.
 	After *xdr.LedgerKey
+
+	// Asset picks what holds an asset: trust lines, claimable balances, pools, the balances in the asset's own contract,
+	// and for lumens every account.
+	Asset *xdr.Asset
+	// Signer picks the accounts for which a key can sign. That includes its own, unless the master weight is zero.
+	Signer *xdr.SignerKey
+	// Sponsor picks the entries whose reserve an account pays, and the accounts for one of whose signers it pays.
+	Sponsor *xdr.AccountId
+	// Claimant picks the claimable balances that name an account, whatever their conditions.
+	Claimant *xdr.AccountId
+
+	// Passed, unless nil, hears of each entry that the scan has read and does not return, so that a long search can
+	// show progress or be stopped. The bytes last until it returns, and its error ends the scan.
+	Passed func(xdr.LedgerEntryView) error
 }
 
 // Scan yields the entries of live state and of the hot archive in key order, each with its status and TTL. It sees what
@@ -29,7 +47,7 @@ type Filter struct {
 //
 // An error ends the iteration. A cluster's transaction cannot scan, and gets store.ErrOutsideFootprint.
 func (t *Tx) Scan(f Filter) iter.Seq2[Item, error] {
-	return scan.Items(t.raw().State, scan.Filter(f), func(item scan.Item) (Item, error) {
+	return scan.Items(t.raw().Source(), scan.Filter(f), func(item scan.Item) (Item, error) {
 		entry, err := item.Decode("Tx.ScanRawItems")
 		return Item{Entry: entry, Status: Status(item.Status), LiveUntil: item.LiveUntil}, err
 	})
@@ -37,12 +55,12 @@ func (t *Tx) Scan(f Filter) iter.Seq2[Item, error] {
 
 // ScanRawItems is Scan without decoding. An item's bytes are valid until the next item.
 func (t *Tx) ScanRawItems(f Filter) iter.Seq2[RawItem, error] {
-	return scan.Items(t.raw().State, scan.Filter(f), func(item scan.Item) (RawItem, error) {
+	return scan.Items(t.raw().Source(), scan.Filter(f), func(item scan.Item) (RawItem, error) {
 		return RawItem{Entry: item.Entry, Status: Status(item.Status), LiveUntil: item.LiveUntil}, nil
 	})
 }
 
 // ScanRaw is Scan over live state alone. It yields each entry's XDR, which is valid until the next entry, and reads no TTLs.
 func (t *Tx) ScanRaw(f Filter) iter.Seq2[xdr.LedgerEntryView, error] {
-	return scan.Entries(t.raw().State, scan.Filter(f))
+	return scan.Entries(t.raw().Source(), scan.Filter(f))
 }

@@ -100,6 +100,7 @@ func (h *Handler) routes() map[string]http.Handler {
 		"/header":            h.admit("header", h.lookups, refuseInJSON, h.ownRoute(parseHeader)),
 		"/scan":              h.admit("scan", h.listings, refuseInJSON, h.ownRoute(parseScan)),
 		"/expiring":          h.admit("expiring", h.listings, refuseInJSON, h.ownRoute(parseExpiring)),
+		"/book":              h.admit("book", h.listings, refuseInJSON, h.ownRoute(parseBook)),
 		"/tally":             h.admit("tally", h.listings, refuseInJSON, h.ownRoute(parseTally)),
 	}
 	maps.Copy(routes, h.monitor.routes())

@@ -85,6 +85,8 @@ func parseGet(f *form) question {
 
 func parseScan(f *form) question {
 	filter := store.Filter{Types: slices.Concat(all(f, "type", query.ParseTypes)...), Account: one(f, "account", query.ParseAccount)}
+	filter.Asset, filter.Signer = one(f, "asset", query.ParseAsset), one(f, "signer", query.ParseSigner)
+	filter.Sponsor, filter.Claimant = one(f, "sponsor", query.ParseAccount), one(f, "claimant", query.ParseAccount)
 	if filter.Account != nil && f.values.Has("contract") {
 		f.fail("give account or contract, not both")
 	}
@@ -96,11 +98,27 @@ func parseExpiring(f *form) question {
 		f.fail("give within, a number of ledgers")
 	}
 	within, extendTo := one(f, "within", parseNumber), one(f, "extendTo", parseNumber)
-	return parseListing(f, query.Listing{Expiry: &query.Expiry{Within: orZero(within), ExtendTo: orZero(extendTo)}})
+	soonest := orZero(one(f, "sort", parseBool))
+	return parseListing(f, query.Listing{Expiry: &query.Expiry{Within: orZero(within), ExtendTo: orZero(extendTo), Soonest: soonest}})
+}
+
+func parseBook(f *form) question {
+	if !f.values.Has("selling") || !f.values.Has("buying") {
+		f.fail("give selling and buying, each as CODE:ISSUER or native")
+	}
+	book := query.Book{Selling: orZero(one(f, "selling", query.ParseAsset)), Buying: orZero(one(f, "buying", query.ParseAsset))}
+	return parseListing(f, query.Listing{Book: &book})
 }
 
 func parseListing(f *form, listing query.Listing) question {
-	listing.Contract, listing.After = one(f, "contract", query.ParseContract), one(f, "cursor", query.ParseCursor)
+	if listing.Book == nil {
+		listing.Contract = one(f, "contract", query.ParseContract)
+	}
+	if listing.IsSorted() {
+		listing.Place = orZero(one(f, "cursor", query.ParsePlace))
+	} else {
+		listing.After = one(f, "cursor", query.ParseCursor)
+	}
 	limit := min(cmp.Or(orZero(one(f, "limit", parseNumber)), defaultRows), query.MaxRows)
 	return func(ctx context.Context, source query.Local) (any, bool, error) {
 		page, err := source.List(ctx, listing, int(limit))

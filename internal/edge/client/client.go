@@ -94,6 +94,17 @@ func (c *Client) List(ctx context.Context, listing query.Listing, limit int) (pa
 		route = "expiring"
 		form.Set("within", fmt.Sprint(expiry.Within))
 		form.Set("extendTo", fmt.Sprint(expiry.ExtendTo))
+		if expiry.Soonest {
+			form.Set("sort", "true")
+		}
+	}
+	if book := listing.Book; book != nil {
+		route = "book"
+		form.Set("selling", book.Selling.StringCanonical())
+		form.Set("buying", book.Buying.StringCanonical())
+	}
+	if listing.Place != nil {
+		form.Set("cursor", base64.StdEncoding.EncodeToString(listing.Place))
 	}
 	err = c.ask(ctx, route, form, &page, &page.Ledger)
 	return page, err
@@ -109,6 +120,18 @@ func filterForm(filter store.Filter) (url.Values, error) {
 	}
 	if filter.Contract != nil {
 		form.Set("contract", strkey.MustEncode(strkey.VersionByteContract, filter.Contract[:]))
+	}
+	if filter.Asset != nil {
+		form.Set("asset", filter.Asset.StringCanonical())
+	}
+	if filter.Signer != nil {
+		form.Set("signer", filter.Signer.Address())
+	}
+	if filter.Sponsor != nil {
+		form.Set("sponsor", filter.Sponsor.Address())
+	}
+	if filter.Claimant != nil {
+		form.Set("claimant", filter.Claimant.Address())
 	}
 	if filter.After != nil {
 		cursor, err := rawxdr.Append(nil, filter.After)

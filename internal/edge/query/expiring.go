@@ -14,6 +14,8 @@ type Expiry struct {
 	Within uint32
 	// ExtendTo, unless zero, adds to each row the rent that an ExtendFootprintTTL of that one key would pay in the next ledger.
 	ExtendTo uint32
+	// Soonest lists the whole state by last ledger instead of by key, with Listing.Place as its cursor.
+	Soonest bool
 }
 
 // An Action is what an entry needs in the next ledger.
@@ -52,6 +54,10 @@ func expiring(snapshot *store.Snapshot, listing Listing) (s selection, err error
 		rent, err := rentOf(rules, item.Entry, target-min(target, item.LiveUntil))
 		row.Rent = &rent
 		return err
+	}
+	if expiry.Soonest {
+		s.items, err = soonestItems(snapshot, listing)
+		return s, err
 	}
 	if listing.Contract != nil {
 		s.items, err = contractItems(snapshot, *listing.Contract, listing.After)

@@ -26,6 +26,7 @@ type Exporter func(ctx context.Context, out io.Writer, source Source, filter sto
 // It reads a local snapshot directly, which saves making rows.
 func itemsOf(ctx context.Context, source Source, filter store.Filter) iter.Seq2[store.RawItem, error] {
 	if local, ok := source.(Local); ok {
+		filter.Passed = local.whileSearching(ctx, nil)
 		return local.Snapshot.ScanRawItems(filter)
 	}
 	return func(yield func(store.RawItem, error) bool) {
@@ -40,6 +41,7 @@ func itemsOf(ctx context.Context, source Source, filter store.Filter) iter.Seq2[
 // liveEntriesOf is itemsOf for the live list alone, without the cost of reading TTLs.
 func liveEntriesOf(ctx context.Context, source Source, filter store.Filter) iter.Seq2[xdr.LedgerEntryView, error] {
 	if local, ok := source.(Local); ok {
+		filter.Passed = local.whileSearching(ctx, nil)
 		return local.Snapshot.ScanRaw(filter)
 	}
 	return func(yield func(xdr.LedgerEntryView, error) bool) {

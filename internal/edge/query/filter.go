@@ -1,24 +1,59 @@
 package query
 
 import (
-	"slices"
+	"regexp"
+	"strings"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
+	"github.com/ledgerstore/ledgerstore/internal/engine/scan"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
 // PossibleTypes returns the types of the entries that a filter can pick, in key order.
 func PossibleTypes(filter store.Filter) (types []xdr.LedgerEntryType) {
 	for t := range xdr.LedgerEntryType(ledgerkey.Types) {
-		switch {
-		case len(filter.Types) > 0 && !slices.Contains(filter.Types, t):
-		case filter.Account != nil && ledgerkey.AccountPrefix(t, xdr.Uint256{}) == nil:
-		case filter.Contract != nil && t != xdr.LedgerEntryTypeContractData:
-		default:
+		if scan.Filter(filter).CanPick(t) {
 			types = append(types, t)
 		}
 	}
 	return types
+}
+
+// Explorers write an asset with a hyphen.
+var creditLike = regexp.MustCompile(`^([[:alnum:]]{1,12})\s*[:-]\s*(\S+)$`)
+
+// ParseAsset reads CODE:ISSUER, or lumens as native or XLM. A code's case matters, as it does on the network.
+func ParseAsset(text string) (xdr.Asset, error) {
+	name := strings.TrimFunc(text, isFiller)
+	if strings.EqualFold(name, "native") || strings.EqualFold(name, "XLM") {
+		return xdr.MustNewNativeAsset(), nil
+	}
+	parts := creditLike.FindStringSubmatch(name)
+	if parts == nil {
+		return xdr.Asset{}, invalid("%s is not an asset: give CODE:ISSUER, with a code of 1 to 12 letters and digits, or native", quote(text))
+	}
+	issuer, err := ParseAccount(parts[2])
+	if err != nil {
+		return xdr.Asset{}, invalid("the issuer: %w", err)
+	}
+	return xdr.NewCreditAsset(parts[1], issuer.Address())
+}
+
+var signerType = rawxdr.TypeOf[xdr.SignerKey]()
+
+// ParseSigner reads a signer's key: G... for an account's, or T..., X... or P... for the other kinds.
+func ParseSigner(text string) (key xdr.SignerKey, err error) {
+	address := strings.ToUpper(strings.TrimFunc(text, isFiller))
+	if strings.IndexAny(address, "TXP") != 0 {
+		account, err := ParseAccount(text)
+		return xdr.SignerKey{Ed25519: account.Ed25519}, err
+	}
+	raw, err := parseString(signerType, address)
+	if err != nil || rawxdr.Decode(raw, &key) != nil {
+		return key, invalid("%s is not a signer: a character is wrong or missing; copy the key again", quote(text))
+	}
+	return key, nil
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
-	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
@@ -36,8 +35,8 @@ func invalid(format string, args ...any) error { return fault.New(ErrInvalid, fo
 type Page struct {
 	Ledger uint32 `json:"ledger"`
 	Rows   []Row  `json:"rows"`
-	// Cursor is the key after which the next page starts, and is nil on the last page. A page can have a cursor and no
-	// rows, if its time ran out before any entry matched.
+	// Cursor is where the next page starts: in a listing by key, the key before it. It is nil on the last page. A page can
+	// have a cursor and no rows, if its time ran out before any entry matched.
 	Cursor []byte `json:"cursor,omitempty"`
 
 	size int
@@ -53,13 +52,17 @@ func (p *Page) add(row Row) {
 type Listing struct {
 	store.Filter
 	Expiry *Expiry
+	// Book asks for an order book's offers instead, from the best. It does not use the filter.
+	Book *Book
+	// Place is the cursor behind which a Book or a Soonest listing starts. They are not in key order, and take no After.
+	Place []byte
 }
 
 // A Source gives pages that all come from one ledger.
 type Source interface {
 	// Get returns a row for each of the first keys, in their order. It answers as many as fit a page, and at least one.
 	Get(ctx context.Context, keys []xdr.LedgerKeyView) (Page, error)
-	// List gives the listing's first rows in key order, at most limit.
+	// List gives the listing's first rows, at most limit.
 	List(ctx context.Context, listing Listing, limit int) (Page, error)
 	// Header describes the ledger.
 	Header(ctx context.Context) (Header, error)
@@ -82,12 +85,14 @@ func Lookups(ctx context.Context, source Source, keys []xdr.LedgerKeyView) iter.
 
 // Pages yields a listing's pages, each of at most size rows. An error ends the iteration.
 func Pages(ctx context.Context, source Source, listing Listing, size int) iter.Seq2[Page, error] {
+	if local, ok := source.(Local); ok {
+		return local.pages(ctx, listing, size)
+	}
 	return func(yield func(Page, error) bool) {
 		for rest := listing; ; {
 			page, err := source.List(ctx, rest, size)
 			if err == nil && page.Cursor != nil {
-				rest.After = new(xdr.LedgerKey)
-				err = rawxdr.Decode(page.Cursor, rest.After)
+				err = rest.continueAt(page.Cursor)
 			}
 			if !yield(page, err) || err != nil || page.Cursor == nil {
 				return

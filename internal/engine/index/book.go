@@ -30,8 +30,12 @@ func (r *reading) placeInBook() {
 	body := r.body("Offer")
 	price := body.Field("Price")
 	subject := append(append(make([]byte, 0, 128), r.raw(body.Field("Selling"))...), r.raw(body.Field("Buying"))...)
-	subject = binary.BigEndian.AppendUint64(subject, orderedPrice(r.int(price.Field("N")), r.int(price.Field("D"))))
-	r.add(binary.BigEndian.AppendUint64(subject, uint64(r.int(body.Field("OfferId")))^1<<63))
+	r.add(AppendRank(subject, r.int(price.Field("N")), r.int(price.Field("D")), r.int(body.Field("OfferId"))))
+}
+
+// AppendRank appends the bytes that put an offer of price n/d in its place in a book.
+func AppendRank(book []byte, n, d, offerID int64) []byte {
+	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(book, orderedPrice(n, d)), uint64(offerID)^1<<63)
 }
 
 // orderedPrice follows stellar-core's isBetterOffer, which compares prices as 64-bit floats and not as fractions.

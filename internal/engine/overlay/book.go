@@ -14,9 +14,9 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/engine/scan"
 )
 
-// UseIndexes tells a ledger, before its first transaction, which indexes its view has whole.
-func (l *Ledger) UseIndexes(whole index.Set) {
-	if whole.Has(index.Offers) {
+// Describe tells a ledger, before its first transaction, its network and the indexes that its view has whole.
+func (l *Ledger) Describe(passphrase string, whole index.Set) {
+	if l.passphrase = passphrase; whole.Has(index.Offers) {
 		l.indexes, l.fronts = l.indexes.With(index.Offers), map[string]index.Front{}
 		return
 	}

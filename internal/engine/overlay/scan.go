@@ -14,6 +14,15 @@ import (
 // A record's body is the value, and a tombstone or an empty value hides the key.
 func (t *Tx) State() scan.State { return txState{t} }
 
+// Source is State for a filter. It offers no index, since the layers keep only the terms of the order book.
+func (t *Tx) Source() scan.Source {
+	source := scan.Source{Open: t.State}
+	if t.scope != nil {
+		source.Passphrase = t.scope.passphrase
+	}
+	return source
+}
+
 type txState struct{ *Tx }
 
 func (s txState) Enter() error {

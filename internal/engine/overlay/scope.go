@@ -12,17 +12,18 @@ import (
 
 // A scope is where transactions run, one at a time: a ledger or a cluster.
 type scope struct {
-	view      *kv.View
-	sequence  uint32
-	protocol  uint32
-	maxSize   int
-	layer     *layer
-	committed *kv.Seeker             // for scans; nil in a cluster
-	indexes   index.Set              // whose terms the layers keep
-	fronts    map[string]index.Front // of the committed books that have been read
-	openTx    *Tx
-	staging   bool
-	ended     atomic.Bool
+	view       *kv.View
+	sequence   uint32
+	protocol   uint32
+	passphrase string
+	maxSize    int
+	layer      *layer
+	committed  *kv.Seeker             // for scans; nil in a cluster
+	indexes    index.Set              // whose terms the layers keep
+	fronts     map[string]index.Front // of the committed books that have been read
+	openTx     *Tx
+	staging    bool
+	ended      atomic.Bool
 }
 
 // Sequence returns the number of the open ledger.

@@ -1,8 +1,8 @@
 package scan
 
 import (
-	"fmt"
 	"iter"
+	"slices"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
@@ -13,24 +13,68 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/engine/index"
 )
 
-// Book yields a pair's offers from the best, through the index. open gives a state for the terms that start with book.
-func Book(open func(book []byte) State, selling, buying xdr.Asset) iter.Seq2[xdr.LedgerEntry, error] {
-	book, err := index.Book(selling, buying)
-	if err != nil {
-		return Failed[xdr.LedgerEntry](err)
+// A BookFilter is store.BookFilter, which describes the fields and converts to it.
+type BookFilter struct {
+	Selling, Buying xdr.Asset
+	After           *xdr.OfferEntry
+	Passed          func(xdr.LedgerEntryView) error
+}
+
+// terms returns the bytes that start the book's terms, and the least term that the filter picks.
+func (f BookFilter) terms() (book, from []byte, err error) {
+	if book, err = index.Book(f.Selling, f.Buying); err != nil || f.After == nil {
+		return book, book, err
 	}
-	terms := Range{Spaces: []kv.Space{kv.Index}, Prefixes: [][]byte{book}}
-	return Each(func() State { return open(book) }, terms, func(state State, term Record) (xdr.LedgerEntry, error) {
-		return offerOf(state, term.Key)
+	return book, kv.PrefixEnd(index.AppendRank(slices.Clip(book), int64(f.After.Price.N), int64(f.After.Price.D), int64(f.After.OfferId))), nil
+}
+
+// Book yields the XDR of a pair's offers from the best, through the index. open gives a state for one book's terms.
+func Book(open func(book []byte) State, f BookFilter) iter.Seq2[xdr.LedgerEntryView, error] {
+	book, from, err := f.terms()
+	if err != nil {
+		return Failed[xdr.LedgerEntryView](err)
+	}
+	terms := Range{Spaces: []kv.Space{kv.Index}, Prefixes: [][]byte{book}, From: from}
+	return Each(func() State { return open(book) }, terms, func(state State, term Record) (xdr.LedgerEntryView, error) {
+		return listedEntry(state, index.Offers, index.OfferKey(term.Key))
 	})
 }
 
-func offerOf(state State, term []byte) (offer xdr.LedgerEntry, err error) {
-	raw, err := listedEntry(state, index.Offers, index.OfferKey(term))
-	if err == nil {
-		err = rawxdr.Decode(raw, &offer)
+// UnindexedBook is Book for a state that has no index, and that does not change. It reads every offer.
+func UnindexedBook(open func() State, f BookFilter) iter.Seq2[xdr.LedgerEntryView, error] {
+	book, from, err := f.terms()
+	if err != nil {
+		return Failed[xdr.LedgerEntryView](err)
 	}
-	return offer, err
+	wanted := termSearch{kind: index.Offers, sources: index.Offers.Sources(), from: from, end: kv.PrefixEnd(book), passed: f.Passed}
+	return func(yield func(xdr.LedgerEntryView, error) bool) {
+		state := open()
+		defer state.Close()
+		for terms, err := range wanted.batches(open) {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			for _, term := range terms {
+				offer, err := entered(state, func() ([]byte, error) { return listedEntry(state, index.Offers, index.OfferKey(term)) })
+				if !yield(offer, err) || err != nil {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Decoded yields a book's offers as the SDK's type.
+func Decoded(offers iter.Seq2[xdr.LedgerEntryView, error]) iter.Seq2[xdr.LedgerEntry, error] {
+	return func(yield func(xdr.LedgerEntry, error) bool) {
+		for raw, err := range offers {
+			offer, _, err := rawxdr.Entry(raw, err)
+			if !yield(offer, err) || err != nil {
+				return
+			}
+		}
+	}
 }
 
 // listedEntry returns the entry that a term names.
@@ -47,31 +91,6 @@ func Failed[T any](err error) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		var none T
 		yield(none, err)
-	}
-}
-
-// UnindexedBook is Book for a state that has no index, and that does not change. It reads every offer.
-func UnindexedBook(open func() State, selling, buying xdr.Asset) iter.Seq2[xdr.LedgerEntry, error] {
-	book, err := index.Book(selling, buying)
-	if err != nil {
-		return Failed[xdr.LedgerEntry](err)
-	}
-	return func(yield func(xdr.LedgerEntry, error) bool) {
-		state := open()
-		defer state.Close()
-		wanted := termSearch{kind: index.Offers, sources: index.Offers.Sources(), from: book, end: kv.PrefixEnd(book)}
-		for terms, err := range wanted.batches(open) {
-			if err != nil {
-				yield(xdr.LedgerEntry{}, fmt.Errorf("reading every offer: %w", err))
-				return
-			}
-			for _, term := range terms {
-				offer, err := entered(state, func() (xdr.LedgerEntry, error) { return offerOf(state, term) })
-				if !yield(offer, err) || err != nil {
-					return
-				}
-			}
-		}
 	}
 }
 

@@ -34,6 +34,8 @@ type Range struct {
 	Prefixes [][]byte
 	// From leaves out the keys below it.
 	From []byte
+	// End, unless nil, leaves out the keys that are not below it.
+	End []byte
 }
 
 // A Record is a key, without its space, and its value. The bytes last until the scan's next step.
@@ -98,7 +100,11 @@ func (w *walk) next() (bool, error) {
 
 func (w *walk) begin(prefix []byte) {
 	for _, space := range w.Spaces {
-		w.ends = append(w.ends, kv.PrefixEnd(space.Key(prefix)))
+		end := kv.PrefixEnd(space.Key(prefix))
+		if w.End != nil && bytes.Compare(space.Key(w.End), end) < 0 {
+			end = space.Key(w.End)
+		}
+		w.ends = append(w.ends, end)
 	}
 	if bytes.Compare(w.From, prefix) > 0 {
 		prefix = w.From

@@ -5,19 +5,21 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/stellar/go-stellar-sdk/xdr"
+
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/engine/index"
 )
 
-// termsPerPass bounds the memory of a termSearch to a few megabytes. It is a variable for tests.
-var termsPerPass = 1 << 15
+// termsPerPass bounds the memory of a termSearch to a few megabytes.
+const termsPerPass = 1 << 15
 
 // A termSearch finds a range of an index's terms in a state that lacks the index, by reading the entries.
 type termSearch struct {
 	kind      index.Kind
 	sources   [][]byte // prefixes of the entries to read
 	from, end []byte
-	passed    func(entry []byte) error // unless nil, hears of each entry
+	passed    func(xdr.LedgerEntryView) error // unless nil, hears of each entry
 }
 
 // batches yields the terms in order. Each batch takes one pass over the entries, and is the caller's.
@@ -59,7 +61,7 @@ func (s termSearch) lowest(open func() State) (found [][]byte, err error) {
 }
 
 // eachLive visits the entries of live state under some prefixes, and shows each to passed unless that is nil.
-func eachLive(open func() State, prefixes [][]byte, passed func(entry []byte) error, visit func(Record) error) error {
+func eachLive(open func() State, prefixes [][]byte, passed func(xdr.LedgerEntryView) error, visit func(Record) error) error {
 	asIs := func(_ State, r Record) (Record, error) { return r, nil }
 	for r, err := range Each(open, Range{Spaces: []kv.Space{kv.Live}, Prefixes: prefixes}, asIs) {
 		if err == nil && passed != nil {
