@@ -85,6 +85,9 @@ func (s *Store) AddIndex(ctx context.Context, name Index) error {
 			})
 		})
 	}
+	if err == nil && progress != nil {
+		err = s.during(ctx, func(context.Context) error { return s.db.Flush() }) // so that Indexes has its size
+	}
 	if err != nil {
 		return fmt.Errorf("adding the index %s: %w", kind, err)
 	}

@@ -69,6 +69,8 @@ func eachDiskJob(t *testing.T, test func(t *testing.T, job diskJob, deep bool)) 
 		{"catch up", catchUpJob, false},
 		{"import", importJob, false},
 		{"node", nodeJob, false},
+		{"index", indexJob, false},
+		{"repair an index", repairIndexJob, false},
 		{"compress", compressJob, false},
 		{"clean up", cleanUpJob, false},
 		{"backup", backupJob, false},

@@ -8,6 +8,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/edge/control"
 	"github.com/ledgerstore/ledgerstore/internal/engine/ledgerend"
+	"github.com/ledgerstore/ledgerstore/internal/engine/scan"
 	"github.com/ledgerstore/ledgerstore/store/source"
 )
 
@@ -33,6 +34,7 @@ var remedies = []struct {
 	{fault.ErrFileDamaged, "Run `ledgerstore repair`."},
 	{fault.ErrWrongLedger, "Check the source of the ledger, and check the store with `ledgerstore verify`."},
 	{fault.ErrNoCheckpoint, "Reach it with `ledgerstore follow --until LEDGER`, then publish."},
+	{scan.ErrNoPassphrase, "Import again with --network, or leave contracts out with `scan --type trustline,claimable_balance,liquidity_pool`."},
 	{fault.ErrBadBatch, "Export that batch again, or follow another source."},
 	{fault.ErrOtherNetwork, "Follow a source of the store's network."},
 	{source.ErrNoLakeConfig, "If it is a lake without .config.json, give --ledgers-per-batch and --batches-per-partition."},

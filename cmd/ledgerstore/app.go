@@ -65,6 +65,7 @@ Exit status: 0 done, 1 failed, 2 bad usage, 3 damage or a hash mismatch found.`,
 	root.AddCommand(
 		a.runCommand(), a.importCommand(), a.followCommand(), a.infoCommand(), a.verifyCommand(), a.compactCommand(),
 		a.getCommand(), a.scanCommand(), a.expiringCommand(), a.exportCommand(), a.statsCommand(), a.serveCommand(),
+		a.bookCommand(), a.assetCommand(), a.indexCommand(),
 		a.backupCommand(), a.repairCommand(), a.publishCommand(), a.bucketCommand(), a.versionCommand(),
 	)
 	root.SetIn(a.stdin)

@@ -94,6 +94,8 @@ func (a *app) exportJob(format string, filters filterFlags, args []string) (expo
 		}, err
 	case len(filters.types) > 0:
 		return nil, usagef("the %s format takes no --type", format)
+	case filters.searches():
+		return nil, usagef("the %s format takes no --asset, --signer, --sponsor or --claimant", format)
 	case format == "wasm":
 		return wasmJob(filters, args)
 	}

@@ -26,6 +26,7 @@ type followFlags struct {
 	serveFlags
 	from        string
 	corrections string
+	indexes     []store.Index
 	until       ledgerFlag
 	header      *headerFlag
 
@@ -39,6 +40,7 @@ func (f *followFlags) register(cmd *cobra.Command) {
 	cmd.Flags().Var(&f.batchesPerPartition, "batches-per-partition", "for such a lake: the `number` of files in each folder, or 1 if it has no folders")
 	cmd.MarkFlagsRequiredTogether("ledgers-per-batch", "batches-per-partition")
 	cmd.Flags().StringVar(&f.corrections, "corrections", "", "the `path` or URL of CAP-76's table, which pubnet's upgrade to protocol 24 needs")
+	addIndexFlag(cmd, &f.indexes)
 	f.header = addHeaderFlag(cmd, "from")
 	f.serveFlags.register(cmd)
 }

@@ -52,7 +52,7 @@ func (f *follower) open(ctx context.Context) (_ *store.Store, err error) {
 func (f *follower) hold(ctx context.Context, open func(context.Context) (*store.Store, error), work func(context.Context, *store.Store) error) error {
 	return use(func(s *store.Store) error {
 		defer f.takeCommands(ctx, s)()
-		return work(ctx, s)
+		return f.whileIndexing(ctx, s, f.flags.indexes, work)
 	})(open(ctx))
 }
 

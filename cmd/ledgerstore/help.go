@@ -17,8 +17,8 @@ var tasks = []struct {
 	commands []string
 }{
 	{"Get the state, and keep it current:", []string{"run", "import", "follow", "serve"}},
-	{"Ask about the state:", []string{"get", "scan", "expiring", "stats", "info", "export"}},
-	{"Look after a store:", []string{"verify", "compact", "backup", "publish", "repair"}},
+	{"Ask about the state:", []string{"get", "scan", "expiring", "book", "asset", "stats", "info", "export"}},
+	{"Look after a store:", []string{"verify", "compact", "index", "backup", "publish", "repair"}},
 }
 
 func init() { cobra.EnableCommandSorting = false }

@@ -26,8 +26,12 @@ func (a *app) withSource(server *client.Client, work func(query.Source) error) e
 			return err
 		}
 		defer snapshot.Close()
-		return asUsage(work(query.Local{Snapshot: snapshot}))
+		return asUsage(work(query.Local{Snapshot: snapshot, Searching: a.searching}))
 	})
+}
+
+func (a *app) searching(entries int64) {
+	a.progress.report(store.Progress{Step: "searching", Done: entries}, "entries")
 }
 
 // ask is withSource for work that prints rows. It ends the output that work began.
@@ -78,15 +82,15 @@ func (a *app) list(ctx context.Context, flags listFlags, out *rowPrinter) error 
 			if err != nil || out.more {
 				return err
 			}
-			// Only this listing can read for long without a row to show for it.
-			if flags.Expiry != nil && flags.Contract == nil && page.Cursor != nil {
+			// These listings can read for long without a row to show for it. A local search by filter reports for itself.
+			if searches := flags.Expiry != nil && flags.Contract == nil && !flags.IsSorted() || flags.client != nil && len(page.Rows) < size; searches && page.Cursor != nil {
 				a.progress.report(store.Progress{Step: "searching", Done: int64(out.rows)}, "rows")
 			}
 		}
 		return nil
 	})
 	if err == nil && out.more {
-		fmt.Fprintln(a.stderr, "there are more rows; continue with --cursor", base64.StdEncoding.EncodeToString(out.lastKey))
+		fmt.Fprintln(a.stderr, "there are more rows; continue with --cursor", base64.StdEncoding.EncodeToString(flags.CursorAfter(out.last)))
 	}
 	return err
 }

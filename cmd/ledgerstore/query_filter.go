@@ -18,6 +18,7 @@ type filterFlags struct {
 	types     []xdr.LedgerEntryType
 	accounts  []xdr.AccountId
 	contracts []xdr.ContractId
+	search    store.Filter // only the choices that an index serves
 }
 
 func (f *filterFlags) register(cmd *cobra.Command) {
@@ -28,10 +29,19 @@ func (f *filterFlags) register(cmd *cobra.Command) {
 		"account", "only this account, with its trust lines, offers and data")
 	flags.Var(newFlag("C...", query.ParseContract, func(id xdr.ContractId) { f.contracts = append(f.contracts, id) }),
 		"contract", "only this contract's storage, its instance included")
+	flags.Var(pointerFlag("CODE:ISSUER", query.ParseAsset, &f.search.Asset),
+		"asset", "only what holds this asset: trust lines, claimable balances, pools and balances in its contract")
+	flags.Var(pointerFlag("G...", query.ParseSigner, &f.search.Signer), "signer", "only the accounts for which this key can sign")
+	flags.Var(pointerFlag("G...", query.ParseAccount, &f.search.Sponsor), "sponsor", "only the entries for which this account pays a reserve")
+	flags.Var(pointerFlag("G...", query.ParseAccount, &f.search.Claimant), "claimant", "only the claimable balances that name this account")
 	for _, name := range []string{"type", "account", "contract"} {
 		_ = flags.SetAnnotation(name, repeatable, nil)
 	}
 	_ = cmd.RegisterFlagCompletionFunc("type", cobra.FixedCompletions(query.TypeNames(), cobra.ShellCompDirectiveNoFileComp))
+}
+
+func (f *filterFlags) searches() bool {
+	return f.search.Asset != nil || f.search.Signer != nil || f.search.Sponsor != nil || f.search.Claimant != nil
 }
 
 // addAddresses takes each argument for an --account or a --contract.
@@ -63,7 +73,7 @@ func (a *app) filter(f filterFlags, args []string) (filter store.Filter, err err
 	if err := f.addAddresses(args); err != nil {
 		return filter, err
 	}
-	filter.Types = f.types
+	filter = f.search
 	var holds string
 	switch addresses := len(f.accounts) + len(f.contracts); {
 	case addresses > 1:
@@ -74,6 +84,17 @@ func (a *app) filter(f filterFlags, args []string) (filter store.Filter, err err
 		filter.Contract, holds = &f.contracts[0], "a contract has only contract_data; expiring and export --format wasm find its Wasm"
 	}
 	possible := query.PossibleTypes(filter)
+	if filter.Types = f.types; len(possible) == 0 {
+		a.log.Warn("no entry can match all of these filters; give them to separate commands")
+		return filter, nil
+	}
+	if f.searches() {
+		var names []string
+		for _, t := range possible {
+			names = append(names, ledgerkey.TypeName(t))
+		}
+		holds = "the other filters pick only " + strings.Join(names, ", ")
+	}
 	for _, t := range f.types {
 		if !slices.Contains(possible, t) {
 			a.log.Warn(fmt.Sprintf("--type %s cannot match anything: %s", ledgerkey.TypeName(t), holds))

@@ -93,10 +93,10 @@ type rowPrinter struct {
 	details [][]table.Node // of each row, if the layout is whole
 	encoder *json.Encoder  // nil for a table
 
-	ledger  uint32
-	rows    int
-	lastKey []byte
-	more    bool
+	ledger uint32
+	rows   int
+	last   query.Row
+	more   bool
 }
 
 func (a *app) newRowPrinter(layout tableLayout) *rowPrinter {
@@ -118,7 +118,7 @@ func (p *rowPrinter) print(page query.Page) (err error) {
 		if err != nil {
 			return err
 		}
-		p.rows, p.lastKey = p.rows+1, row.Key
+		p.rows, p.last = p.rows+1, row
 	}
 	return p.out.Flush()
 }

@@ -31,7 +31,7 @@ func TestASlowListingReturnsACursor(t *testing.T) {
 		storetest.Check(t, err)
 		defer snapshot.Close()
 		var sizes []int
-		for page, err := range Pages(slowContext{context.Background()}, Local{snapshot}, Listing{Expiry: &Expiry{Within: 90}}, MaxRows) {
+		for page, err := range Pages(slowContext{context.Background()}, Local{Snapshot: snapshot}, Listing{Expiry: &Expiry{Within: 90}}, MaxRows) {
 			storetest.Check(t, err)
 			sizes = append(sizes, len(page.Rows))
 		}

@@ -1,0 +1,151 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ledgerstore/ledgerstore/internal/engine/index"
+	"github.com/ledgerstore/ledgerstore/store"
+)
+
+func (a *app) indexCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "index",
+		Short: "Add, drop and list the indexes that make searches fast",
+		Long: `Add, drop and list the indexes that make searches fast.
+
+Every command gives the same rows without its index, by reading all the entries that could match. An index takes disk
+space, and some time as each ledger closes.
+
+  offers     book
+  assets     asset, and --asset of scan and export
+  signers    --signer
+  sponsors   --sponsor
+  claimants  --claimant
+  expiry     expiring --sort without a contract`,
+		Example: "  ledgerstore index add offers assets",
+		Args:    cobra.NoArgs,
+		RunE:    func(*cobra.Command, []string) error { return usagef("choose add, drop or list") },
+	}
+	add := a.indexChange("add", (*store.Store).AddIndex)
+	add.Short = "Build indexes, and keep them current from now on"
+	add.Long = add.Short + ".\n\nIf it is stopped, the same command goes on from there. To build an index while following, give --index to follow or run."
+	drop := a.indexChange("drop", (*store.Store).DropIndex)
+	drop.Short = "Remove indexes"
+	cmd.AddCommand(add, drop, &cobra.Command{
+		Use: "list", Short: "Show the store's indexes and their sizes", Example: "  ledgerstore index list", Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error { return a.reading(a.printIndexes) },
+	})
+	return cmd
+}
+
+func (a *app) indexChange(verb string, change func(*store.Store, context.Context, store.Index) error) *cobra.Command {
+	return &cobra.Command{
+		Use:       verb + " INDEX...",
+		Example:   "  ledgerstore index " + verb + " offers",
+		ValidArgs: index.Names(),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			names, err := parseIndexes(strings.Join(args, ","))
+			if err != nil {
+				return usageError{err}
+			}
+			return a.writing(func(s *store.Store) error {
+				for _, name := range names {
+					if err := change(s, cmd.Context(), name); err != nil {
+						return err
+					}
+				}
+				return a.printIndexes(s)
+			})
+		},
+	}
+}
+
+// parseIndexes reads one or more names, separated by commas or spaces.
+func parseIndexes(text string) (names []store.Index, err error) {
+	for name := range strings.FieldsSeq(strings.ToLower(strings.ReplaceAll(text, ",", " "))) {
+		if _, err := index.Parse(name); err != nil {
+			return nil, err
+		}
+		names = append(names, store.Index(name))
+	}
+	if len(names) == 0 {
+		return nil, fmt.Errorf("name one or more of the indexes %s", strings.Join(index.Names(), ", "))
+	}
+	return names, nil
+}
+
+type indexesResult struct {
+	Indexes []indexRow `json:"indexes"`
+}
+
+type indexRow struct {
+	Name  store.Index `json:"name"`
+	Ready bool        `json:"ready"`
+	Bytes int64       `json:"bytes"`
+}
+
+func (a *app) printIndexes(s *store.Store) error {
+	indexes, err := s.Indexes()
+	if err != nil {
+		return err
+	}
+	result := indexesResult{Indexes: []indexRow{}}
+	for _, stats := range indexes {
+		result.Indexes = append(result.Indexes, indexRow{stats.Index, stats.Ready, stats.Bytes})
+	}
+	return a.print(result)
+}
+
+func (r indexesResult) text(w io.Writer) {
+	if len(r.Indexes) == 0 {
+		fmt.Fprintln(w, "the store has no index")
+		return
+	}
+	fmt.Fprintln(w, "INDEX\tSIZE\tSTATE")
+	for _, row := range r.Indexes {
+		state := "ready"
+		if !row.Ready {
+			state = "unfinished; add it again to finish it"
+		}
+		fmt.Fprintf(w, "%s\t%s\t%s\n", row.Name, size(row.Bytes), state)
+	}
+}
+
+func addIndexFlag(cmd *cobra.Command, names *[]store.Index) {
+	flag := newFlag("names", parseIndexes, func(parsed []store.Index) { *names = append(*names, parsed...) })
+	cmd.Flags().Var(flag, "index", "build these indexes while following, unless the store has them: "+strings.Join(index.Names(), ", "))
+	_ = cmd.Flags().SetAnnotation("index", repeatable, nil)
+}
+
+// whileIndexing runs work while it builds indexes. If either fails the other ends, and otherwise it waits for both.
+func (a *app) whileIndexing(ctx context.Context, s *store.Store, names []store.Index, work func(context.Context, *store.Store) error) error {
+	building, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	built := make(chan error, 1)
+	go func() {
+		quiet := store.WithProgress(building, func(store.Progress) {}) // following has the terminal's progress bar
+		for _, name := range names {
+			if err := s.AddIndex(quiet, name); err != nil {
+				if building.Err() != nil {
+					break // the next start goes on from here
+				}
+				cancel(err)
+				built <- err
+				return
+			}
+			a.log.Info("an index is ready", "index", name)
+		}
+		built <- nil
+	}()
+	err := work(building, s)
+	if err != nil {
+		cancel(err)
+	}
+	return cmp.Or(<-built, err)
+}
