@@ -14,8 +14,8 @@ type repairResult struct {
 	Fetched        []string `json:"fetched"`
 	MergesRerun    int      `json:"mergesRerun"`
 	Rebuilt        bool     `json:"rebuilt"`
-	GivenUp        int      `json:"ledgersGivenUp"`
-	RecordsDropped bool     `json:"recordsDropped"`
+	GivenUp        int      `json:"ledgersGivenUp,omitempty"`
+	RecordsDropped bool     `json:"recordsDropped,omitempty"`
 }
 
 func (r repairResult) text(w io.Writer) {
