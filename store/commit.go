@@ -75,10 +75,11 @@ func (p *Sealed) joinGroup(header rawxdr.Header) error {
 		gaps:       p.run.Gaps(),
 	}
 	before := g.writes.Size()
-	if err := errors.Join(p.run.ApplyTo(&g.writes), p.indexIn(&g.writes, next), p.unsaveIn(&g.writes)); err != nil {
+	if err := errors.Join(p.run.ApplyTo(&g.writes), p.indexIn(&g.writes, next)); err != nil {
 		g.writes.Truncate(before)
 		return fmt.Errorf("committing ledger %d: %w", p.record.Ledger, err)
 	}
+	p.unsaveIn(&g.writes)
 	p.run.Close()
 	if s.sealed = nil; g.last == nil {
 		g.began = p.began
@@ -122,10 +123,10 @@ func (p *Sealed) abort() error {
 	s := p.store
 	if p.saved {
 		var writes kv.Writes
-		unsaveErr := p.unsaveIn(&writes)
+		p.unsaveIn(&writes)
 		batch, err := s.db.TakeBatch(&writes)
 		defer batch.Close()
-		if err = errors.Join(unsaveErr, err); err == nil {
+		if err == nil {
 			err = s.record(batch, s.head)
 		}
 		if err != nil {

@@ -38,12 +38,11 @@ func (p *Sealed) save() error {
 }
 
 // unsaveIn adds the writes that undo save.
-func (p *Sealed) unsaveIn(writes *kv.Writes) error {
-	if !p.saved {
-		return nil
+func (p *Sealed) unsaveIn(writes *kv.Writes) {
+	if p.saved {
+		writes.Delete(kv.Sealed, nil)
+		p.run.UnsaveIn(writes)
 	}
-	writes.Delete(kv.Sealed, nil)
-	return p.run.UnsaveIn(writes)
 }
 
 // loadSealed reads back what save wrote, or returns nil.

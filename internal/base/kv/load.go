@@ -3,7 +3,6 @@ package kv
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"runtime"
@@ -62,9 +61,9 @@ func (db *DB) inScratch(work func(fs vfs.FS, dir string) error) error {
 // The caller holds db.recording.
 func (db *DB) ingest(tables []string, firstMark uint64) error {
 	count := encodeCount(db.evidence.loads + 1)
-	slab := appendPair(nil, Mark, nil, count)
+	slab := AppendPair(nil, Mark, nil, count)
 	if firstMark != 0 {
-		slab = appendPair(slab, Mark, markKey(firstMark)[1:], count)
+		slab = AppendPair(slab, Mark, markKey(firstMark)[1:], count)
 	}
 	return db.inScratch(func(fs vfs.FS, dir string) error {
 		path := fs.PathJoin(dir, "count.sst")
@@ -77,19 +76,6 @@ func (db *DB) ingest(tables []string, firstMark uint64) error {
 		}
 		return err
 	})
-}
-
-// appendPair packs a key and its value into a slab, from which cutPair takes them.
-func appendPair(slab []byte, space Space, key, value []byte) []byte {
-	slab = binary.LittleEndian.AppendUint32(slab, uint32(1+len(key)))
-	slab = binary.LittleEndian.AppendUint32(slab, uint32(len(value)))
-	return append(append(append(slab, byte(space)), key...), value...)
-}
-
-func cutPair(slab []byte) (spacedKey, value, rest []byte) {
-	keyEnd := 8 + binary.LittleEndian.Uint32(slab)
-	valueEnd := keyEnd + binary.LittleEndian.Uint32(slab[4:])
-	return slab[8:keyEnd], slab[keyEnd:valueEnd], slab[valueEnd:]
 }
 
 // writeTables cuts the load into slabs of packed keys and values, and writes each as one table.
@@ -123,7 +109,7 @@ func (db *DB) writeTables(ctx context.Context, fs vfs.FS, dir string, load Load)
 		if len(slab)+need > cap(slab) && len(slab) > 64<<10 {
 			slab = append(make([]byte, 0, slabSize), slab...)
 		}
-		slab = appendPair(slab, load.Space, key, value)
+		slab = AppendPair(slab, load.Space, key, value)
 		return nil
 	})
 	if err == nil && len(slab) > 0 {
@@ -144,7 +130,7 @@ func (db *DB) writeTable(fs vfs.FS, path string, slab []byte, check func([]byte)
 	table := sstable.NewWriter(objstorageprovider.NewFileWritable(file), options)
 	for len(slab) > 0 && err == nil {
 		var key, value []byte
-		key, value, slab = cutPair(slab)
+		key, value, slab = CutPair(slab)
 		if check != nil {
 			err = check(value)
 		}

@@ -24,7 +24,7 @@ func (v *View) Prefetch(space Space) *Prefetcher {
 		defer close(p.full)
 		var slab []byte
 		p.err = v.Each(space.Key(nil), func(key, value []byte) error {
-			if slab = appendPair(slab, space, key[1:], value); len(slab) < prefetchSlabSize {
+			if slab = AppendPair(slab, space, key[1:], value); len(slab) < prefetchSlabSize {
 				return nil
 			}
 			p.full <- slab
@@ -54,7 +54,7 @@ func (p *Prefetcher) Next() (key, value []byte, err error) {
 		}
 		p.rest = p.slab
 	}
-	key, value, p.rest = cutPair(p.rest)
+	key, value, p.rest = CutPair(p.rest)
 	return key, value, nil
 }
 

@@ -3,7 +3,6 @@ package overlay
 import (
 	"errors"
 
-	"github.com/cockroachdb/pebble/v2"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/buckets"
@@ -15,6 +14,7 @@ import (
 type Run struct {
 	scope  *scope
 	before []earlier // by position in the stream of changes
+	saved  [][]byte  // the keys under which Pebble holds a copy
 }
 
 // NewRun returns an empty run on the committed state in view. It takes over one reference to the view.
@@ -86,14 +86,10 @@ func (r *Run) Each(space kv.Space, visit func(buckets.Record) error) error {
 	})
 }
 
-// eachKept gives visit each record with its key in the database, which starts with prefix and the space.
-func (r *Run) eachKept(prefix []byte, visit func(key []byte, rec buckets.Record) error) error {
-	var key []byte
+// eachKept visits the records of every space that the ledger's commit keeps.
+func (r *Run) eachKept(visit func(kv.Space, buckets.Record) error) error {
 	each := func(space kv.Space) error {
-		return r.Each(space, func(rec buckets.Record) error {
-			key = append(append(append(key[:0], prefix...), byte(space)), rec.Key...)
-			return visit(key, rec)
-		})
+		return r.Each(space, func(rec buckets.Record) error { return visit(space, rec) })
 	}
 	return errors.Join(each(kv.Archived), each(kv.Live), each(kv.Record))
 }
@@ -103,35 +99,12 @@ func (r *Run) Size() int { return r.scope.layer.batch.Len() }
 
 // ApplyTo adds the writes that bring the state up to this ledger.
 func (r *Run) ApplyTo(writes *kv.Writes) error {
-	return r.eachKept(nil, func(key []byte, rec buckets.Record) error {
-		if space := kv.Space(key[0]); rec.IsTombstone() {
+	return r.eachKept(func(space kv.Space, rec buckets.Record) error {
+		if rec.IsTombstone() {
 			writes.Delete(space, rec.Key)
 		} else {
 			writes.Set(space, rec.Key, rec.Body())
 		}
 		return nil
-	})
-}
-
-// SaveTo adds to batch a copy of the run that Load can read back.
-func (r *Run) SaveTo(batch *pebble.Batch) error {
-	return r.eachKept(kv.RunPrefix(r.scope.sequence), func(key []byte, rec buckets.Record) error {
-		return batch.Set(key, rec.Raw, nil)
-	})
-}
-
-// UnsaveIn adds the removal of what SaveTo wrote. A range deletion would slow every later read.
-func (r *Run) UnsaveIn(writes *kv.Writes) error {
-	return r.eachKept(kv.RunPrefix(r.scope.sequence), func(key []byte, _ buckets.Record) error {
-		writes.Delete(kv.Run, key[1:])
-		return nil
-	})
-}
-
-// Load fills an empty run with what SaveTo wrote.
-func (r *Run) Load() error {
-	prefix := kv.RunPrefix(r.scope.sequence)
-	return r.scope.view.Each(prefix, func(key, value []byte) error {
-		return r.scope.layer.batch.Set(key[len(prefix):], value, nil)
 	})
 }
