@@ -3,6 +3,8 @@
 package main
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"testing"
 
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
@@ -20,6 +22,7 @@ func checkCloudBucket(t *testing.T, startServer func(testing.TB) testenv.Bucket)
 	primary, replica := importing(t, start, bucket.Env...), newOperator(t, bucket.Env...)
 	archive := bucket.URL + "/archive"
 	replica.start("import", "--archive", archive).wantExit(exitFailed, archive, "root of a history archive")
+	holdWithOtherCloud(t, primary.dir)
 	primary.run("publish", "--to", archive)
 	replica.run("import", "--archive", archive)
 	replica.wantAt(start.Archive, start.Start)
@@ -40,4 +43,16 @@ func checkCloudBucket(t *testing.T, startServer func(testing.TB) testenv.Bucket)
 		second.run("import", "--archive", archive)
 		second.wantAt(start.Archive, next)
 	})
+}
+
+// holdWithOtherCloud starts a holder whose own credentials and endpoints no command may use.
+func holdWithOtherCloud(t *testing.T, dir string) {
+	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		t.Errorf("the holder's endpoint got %s %s", r.Method, r.URL)
+		w.WriteHeader(http.StatusForbidden)
+	}))
+	t.Cleanup(other.Close)
+	holder := newOperator(t, "AWS_ACCESS_KEY_ID=other", "AWS_SECRET_ACCESS_KEY=other", "AWS_ENDPOINT_URL="+other.URL, "STORAGE_EMULATOR_HOST="+other.URL)
+	holder.dir = dir
+	holder.holding()
 }
