@@ -94,8 +94,8 @@ func TestCommandsGiveTheSameResultsThroughTheHolder(t *testing.T) {
 		}
 	}
 	o.start("compact", "--compress").wantExit(0, "compressing buckets").wantOutput("bytes after")
-	o.start("index", "add", "owner").wantExit(0, "building the index")
-	o.start("index", "list").wantExit(0).wantOutput("owner")
+	o.start("index", "add", "signers").wantExit(0, "building the index")
+	o.start("index", "list").wantExit(0).wantOutput("signers")
 	if log := holder.stderr.String(); strings.Contains(log, "buckets") {
 		t.Errorf("the commands' progress is in the holder's log:\n%s", log)
 	}
