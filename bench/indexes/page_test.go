@@ -1,0 +1,97 @@
+package indexes
+
+import (
+	"crypto/sha256"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"testing"
+
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/bench/workload"
+	"github.com/ledgerstore/ledgerstore/internal/edge/query"
+	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
+	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/store"
+)
+
+var smaller = flag.Int("entries", 200_000, "the size of BenchmarkPage's smaller store; the larger has ten times as many entries")
+
+var subject = sample.AccountID(7)
+
+// planted are a thousand matches for each filter, with keys spread over the whole state.
+func planted() (entries []xdr.LedgerEntry) {
+	for i := range 1000 {
+		id := sha256.Sum256(fmt.Append(nil, i))
+		account, line := sample.Account(0, 1), sample.TrustLine(0, selling, 1)
+		account.Data.Account.AccountId.Ed25519 = new(xdr.Uint256(id))
+		account.Data.Account.Signers = []xdr.Signer{{Key: xdr.SignerKey{Ed25519: subject.Ed25519}, Weight: 1}}
+		line.Data.TrustLine.AccountId = account.Data.Account.AccountId
+		line.Ext = xdr.LedgerEntryExt{V: 1, V1: &xdr.LedgerEntryExtensionV1{SponsoringId: &subject}}
+		offer := sample.Offer(0, int64(i), selling, buying, 1, xdr.Price{N: xdr.Int32(1 + i), D: 7})
+		offer.Data.Offer.SellerId = account.Data.Account.AccountId
+		balance := xdr.ClaimableBalanceEntry{BalanceId: xdr.ClaimableBalanceId{V0: new(xdr.Hash(id))}, Asset: buying, Claimants: []xdr.Claimant{{V0: &xdr.ClaimantV0{Destination: subject}}}}
+		entries = append(entries, account, line, offer, xdr.LedgerEntry{Data: xdr.LedgerEntryData{Type: xdr.LedgerEntryTypeClaimableBalance, ClaimableBalance: &balance}})
+	}
+	return entries
+}
+
+func indexedStore(b *testing.B, entries int) query.Local {
+	archive := b.TempDir()
+	check(b, workload.State{Seed: 1, Entries: entries}.WriteArchive(archive))
+	s, err := store.Import(b.Context(), b.TempDir(), store.Checkpoint{Archive: store.ArchiveFS(os.DirFS(archive))}, nil)
+	check(b, err)
+	b.Cleanup(func() { check(b, s.Close()) })
+	ledger, err := s.Begin(s.Sequence() + 1)
+	check(b, err)
+	_, err = ledger.Update(storetest.Put(planted()...))
+	check(b, err)
+	sealed, err := s.Seal(b.Context(), ledger, ledger.Protocol())
+	check(b, err)
+	check(b, sealed.Commit(sealed.Header()))
+	addIndexes(b, s, allIndexes...)
+	logSizes(b, s, compact(b, s))
+	return query.Local{Snapshot: snapshotOf(b, s)}
+}
+
+// BenchmarkPage compares a page of 100 rows in two generated stores, one ten times the other. Each page is one of a
+// listing's first nine, at random. Run it with -benchtime 1x.
+func BenchmarkPage(b *testing.B) {
+	small, large := indexedStore(b, *smaller), indexedStore(b, *smaller*10)
+	for name, listing := range map[string]query.Listing{
+		"offers":    {Book: &query.Book{Selling: selling, Buying: buying}},
+		"assets":    {Filter: store.Filter{Asset: &selling}},
+		"signers":   {Filter: store.Filter{Signer: &xdr.SignerKey{Ed25519: subject.Ed25519}}},
+		"sponsors":  {Filter: store.Filter{Sponsor: &subject}},
+		"claimants": {Filter: store.Filter{Claimant: &subject}},
+		"expiry":    {Expiry: &query.Expiry{Within: 1 << 30, Soonest: true}},
+	} {
+		times := microseconds(201, 1, randomPage(b, small, listing), randomPage(b, large, listing))
+		b.ReportMetric(times[1], name+"-µs")
+		b.ReportMetric(times[1]/times[0], name+"-large/small")
+	}
+}
+
+func randomPage(b *testing.B, source query.Local, listing query.Listing) func() {
+	read := func(listing query.Listing) query.Page {
+		page, err := source.List(b.Context(), listing, 100)
+		if check(b, err); len(page.Rows) == 0 {
+			b.Fatal("a page is empty")
+		}
+		return page
+	}
+	starts := []query.Listing{listing}
+	for range 8 {
+		if cursor := read(listing).Cursor; listing.IsSorted() {
+			listing.Place = cursor
+		} else {
+			listing.After = new(xdr.LedgerKey)
+			check(b, listing.After.UnmarshalBinary(cursor))
+		}
+		starts = append(starts, listing)
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	return func() { read(starts[random.IntN(len(starts))]) }
+}
