@@ -75,7 +75,8 @@ func (p *Sealed) joinGroup(header rawxdr.Header) error {
 		gaps:       p.run.Gaps(),
 	}
 	before := g.writes.Size()
-	if err := errors.Join(p.run.ApplyTo(&g.writes), p.indexIn(&g.writes, next)); err != nil {
+	// The entries go last: the others read what the ledger replaces, through a view that shows the group's writes.
+	if err := errors.Join(p.indexIn(&g.writes, next), p.run.ApplyTo(&g.writes)); err != nil {
 		g.writes.Truncate(before)
 		return fmt.Errorf("committing ledger %d: %w", p.record.Ledger, err)
 	}
