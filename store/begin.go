@@ -25,7 +25,7 @@ func (s *Store) Begin(seq uint32) (ledger *txn.Ledger, err error) {
 		}
 		s.open = overlay.Open(s.acquireHead().view, seq, s.head.Protocol(), s.head.gaps)
 		s.open.Describe(s.head.Passphrase, s.head.Indexes.Whole())
-		ledger = (*txn.Ledger)(s.open)
+		ledger, s.upgradedTo = (*txn.Ledger)(s.open), 0
 		return nil
 	})
 	return ledger, err

@@ -80,6 +80,12 @@ func TestBadGenesisCreatesNothing(t *testing.T) {
 func upgradeTo(t *testing.T, node *storetest.Node, protocol uint32) error {
 	ledger := node.Next()
 	defer func() { check(t, ledger.Abort()) }()
+	missing, err := store.MissingSettings(ledger, protocol)
+	if check(t, err); len(missing) > 0 && protocol > ledger.Protocol() {
+		if _, err := node.Upgrade(ledger, protocol, missing...); err != nil {
+			return err
+		}
+	}
 	sealed, err := node.Seal(t.Context(), ledger, protocol)
 	if err != nil {
 		return err

@@ -39,7 +39,8 @@ type Sealed struct {
 
 // Seal ends an open ledger and computes its bucket list hash. It first evicts expired entries and samples the state
 // size, as the network does. newProtocol is the protocol in the ledger's header, which is ledger.Protocol() unless the
-// ledger upgrades it. A protocol that this release does not know gives ErrUnsupported.
+// ledger upgrades it: see [Store.Upgrade]. A protocol that this release does not know gives ErrUnsupported. If the ledger
+// lacks settings that its new protocol needs, or has deleted some, the error names them all and the ledger stays open.
 //
 // The sealed ledger is durable on return: after a crash [Store.Pending] has it. After an error the ledger may be open or
 // dropped, so call its Abort, which is safe in either case.
@@ -49,6 +50,9 @@ func (s *Store) Seal(ctx context.Context, ledger *txn.Ledger, newProtocol uint32
 			return errors.New("cannot seal a ledger that is not this store's open one")
 		}
 		if err := cmp.Or(s.head.checkKnown(newProtocol), s.checkUpgrade(newProtocol)); err != nil {
+			return err
+		}
+		if err := s.checkSettings(newProtocol); err != nil {
 			return err
 		}
 		run, err := s.open.Finish()

@@ -28,6 +28,8 @@ type Store struct {
 	open   *overlay.Ledger
 	sealed *Sealed
 	group  group
+	// upgradedTo is the protocol that Upgrade last gave the open ledger, or zero.
+	upgradedTo uint32
 
 	// mu guards what readers need. Changing head takes writer too.
 	mu       sync.Mutex

@@ -102,8 +102,13 @@ func (l Ledger) sample() (size uint64, err error) {
 		sizes, err := l.sizesBefore()
 		return sizes.Data + sizes.Code, err
 	}
-	for _, hash := range l.Before.Lists[bucketlist.Live].Buckets() {
-		b, err := l.Dir.Get(hash)
+	return bucketBytes(l.Before, l.Dir)
+}
+
+// bucketBytes is the state size before protocol 23.
+func bucketBytes(m *storedir.Manifest, dir *buckets.Dir) (size uint64, err error) {
+	for _, hash := range m.Lists[bucketlist.Live].Buckets() {
+		b, err := dir.Get(hash)
 		if err != nil {
 			return 0, err
 		}
