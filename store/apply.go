@@ -54,20 +54,20 @@ func (s *Store) apply(ctx context.Context, ledger *fedLedger, checked func(*Chec
 	if err != nil {
 		return failedGuess(ctx, ledger.Header, err)
 	}
+	// This is deferred because the hook may panic.
+	defer func() {
+		if s.sealed == sealed {
+			_ = sealed.abort() // it fails only if the store has, which the caller is told
+		}
+	}()
 	if checked != nil {
 		lent := &CheckedLedger{Sequence: ledger.Header.Ledger(), Meta: ledger.raw, sealed: sealed}
-		if err = checked(lent); err != nil {
-			err = fmt.Errorf("ledger %d is not committed: %w", ledger.Header.Ledger(), err)
+		defer func() { lent.sealed = nil }()
+		if err := checked(lent); err != nil {
+			return fmt.Errorf("ledger %d is not committed: %w", ledger.Header.Ledger(), err)
 		}
-		lent.sealed = nil
 	}
-	if err == nil {
-		err = sealed.joinGroup(ledger.Header)
-	}
-	if err != nil {
-		_ = sealed.abort() // it fails only if the store has, which the caller is told
-	}
-	return err
+	return sealed.joinGroup(ledger.Header)
 }
 
 // sealFromMeta returns a sealed ledger that has matched its header.

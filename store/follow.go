@@ -28,9 +28,11 @@ type FollowOptions struct {
 	// Setting it makes each ledger durable by itself, which slows catching up; [Store.OnCommit] does not.
 	Committed func(ledger uint32, took time.Duration)
 	// Checked sees each ledger after its hash has matched and before it is committed. An error leaves the store at the
-	// ledger before, and Follow returns it. A program that is killed therefore misses no ledger, though after the restart
-	// it may see its last ones again. The hook must not begin, apply or close anything on the store, and a snapshot that
-	// it takes is of the last durable ledger, which may be several ledgers back.
+	// ledger before, and Follow returns it. A panic leaves the store there too. A program that is killed misses no ledger,
+	// though after the restart it may see its last ones again.
+	//
+	// The hook must not change or close the store, nor call Pending or Compact: those calls would wait for the hook.
+	// A snapshot that it takes is of the last durable ledger, which may be several ledgers back.
 	Checked func(*CheckedLedger) error
 }
 
@@ -100,6 +102,15 @@ type follower struct {
 // applyGroup applies a ledger and those that are waiting behind it, and commits them together.
 func (f *follower) applyGroup(ctx context.Context, ledger *fedLedger) (err error) {
 	s := f.store
+	// Even if the hook panics, no group may outlast the writer's lock.
+	defer func() {
+		ledgers := s.group.ledgers
+		if failure := s.commitGroup(); failure != nil {
+			err = failure
+		} else {
+			f.stats.Applied += ledgers
+		}
+	}()
 	for ; ledger != nil; ledger = f.feed.waiting() {
 		err = f.applyOne(ctx, ledger)
 		f.feed.free <- ledger
@@ -111,11 +122,6 @@ func (f *follower) applyGroup(ctx context.Context, ledger *fedLedger) (err error
 			break
 		}
 	}
-	ledgers := s.group.ledgers
-	if failure := s.commitGroup(); failure != nil {
-		return failure
-	}
-	f.stats.Applied += ledgers
 	return err
 }
 

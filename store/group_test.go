@@ -163,3 +163,29 @@ func TestTheHookGetsEachLedgersMeta(t *testing.T) {
 	_, err = kept.Changes()
 	wantClass(t, err, store.ErrClosed, "ledger 50")
 }
+
+func TestAHookThatPanicsLeavesTheStoreAtTheLedgerBefore(t *testing.T) {
+	t.Parallel()
+	c := storetest.Generate(t, storetest.Plan{Start: 30, Ledgers: 12, Keys: 60})
+	const bad = 37
+	node := c.Import(t)
+	var kept *store.CheckedLedger
+	func() {
+		defer func() { _ = recover() }()
+		_, err := catchUp(t.Context(), node.Store, c.Metas, func(l *store.CheckedLedger) error {
+			if kept = l; l.Sequence == bad {
+				panic("the indexer has a bug")
+			}
+			return nil
+		})
+		t.Errorf("the panic became %v", err)
+	}()
+	if sealed := node.Pending() != nil; sealed || node.Sequence() != bad-1 {
+		t.Fatalf("the store is at ledger %d; a ledger is sealed: %v", node.Sequence(), sealed)
+	}
+	_, err := kept.Changes()
+	wantClass(t, err, store.ErrClosed)
+	_, err = catchUp(t.Context(), node.Store, c.Between(bad, c.Last), nil)
+	check(t, err)
+	node.MustVerify()
+}

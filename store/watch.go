@@ -14,8 +14,8 @@ type watcher struct {
 // catches up, only the last ledger of each group is announced. took is the time from the start of sealing, for each
 // ledger of the group.
 //
-// The function must be quick, and must not begin, apply or close anything on the store.
-// A call that is under way may outlast stop.
+// The function must be quick, and must not change or close the store, nor call Pending or Compact: those calls would
+// wait for it. A call that is under way may outlast stop.
 func (s *Store) OnCommit(committed func(ledger uint32, took time.Duration)) (stop func()) {
 	w := &watcher{committed}
 	s.mu.Lock()
