@@ -16,6 +16,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
+	"github.com/ledgerstore/ledgerstore/internal/testing/faultfs"
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/store"
 )
@@ -104,4 +105,26 @@ func TestALostBucketOfTheCheckpointAloneCostsNoLedger(t *testing.T) {
 	}), fault.ErrNoCheckpoint, "the next one is ledger 191")
 	_, err := store.RepairWith(t.Context(), storetest.Dir, store.RepairOptions{ToCheckpoint: true}, storetest.Options(without))
 	wantClass(t, err, store.ErrCorrupt, "no checkpoint")
+}
+
+func TestGoingBackLeavesNoSpareOfALedgerThatWasGivenUp(t *testing.T) {
+	t.Parallel()
+	at := generated(t, storetest.Plan{Start: 63, Ledgers: 6, Keys: 60}).stopAt(t, 67, byClose, nil)
+	drive := faultfs.New(at.copy(), soundDisk)
+	var killed *vfs.MemFS
+	o := storetest.Options(drive)
+	o.Progress = func(p store.Progress) {
+		if p.Step == "finishing merges" {
+			killed = drive.Cut(100, 0)
+		}
+	}
+	_, err := store.RepairWith(t.Context(), storetest.Dir, store.RepairOptions{ToCheckpoint: true}, o)
+	check(t, err)
+	for _, path := range []string{sparePath, sparePath + ".1"} {
+		harmed := faultfs.New(killed, soundDisk).Cut(100, 0)
+		check(t, disk.Remove(harmed, path))
+		if stats := repaired(t, harmed, nil); stats.Ledger != 63 {
+			t.Errorf("without %s, the repair did %+v", path, stats)
+		}
+	}
 }

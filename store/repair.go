@@ -214,6 +214,10 @@ func (r *repairer) rebuildPebble(ctx context.Context) (*Store, error) {
 	if err := r.dir.WriteSpare(&spare); err != nil {
 		return nil, err
 	}
+	// The other file may hold a ledger that this repair gives up.
+	if err := r.dir.RepeatSpare(&spare); err != nil {
+		return nil, err
+	}
 	if err := r.dir.Begin(storedir.Repair); err != nil {
 		return nil, err
 	}
