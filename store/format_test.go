@@ -108,3 +108,21 @@ func TestMigrationSurvivesAPowerCutAtEveryWrite(t *testing.T) {
 		}
 	}
 }
+
+func TestFormat1IsRepaired(t *testing.T) {
+	t.Parallel()
+	for _, lost := range []string{"pebble", "SPARE", "FORMAT"} {
+		dir := filepath.Join(t.TempDir(), "store")
+		check(t, errors.Join(os.CopyFS(dir, os.DirFS("testdata/format1/store")), os.RemoveAll(filepath.Join(dir, lost))))
+		stats, err := store.Repair(t.Context(), dir, nil, nil)
+		if err != nil || stats.Ledger != 42 || stats.Rebuilt != (lost == "pebble") {
+			t.Fatalf("without %s, the repair gave %+v and %v", lost, stats, err)
+		}
+		check(t, withStore(vfs.Default, dir, func(s *store.Store) error {
+			if sealed := s.Pending() != nil; sealed == stats.Rebuilt {
+				t.Errorf("without %s, a ledger is sealed: %v", lost, sealed)
+			}
+			return verified(s)
+		}))
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"runtime"
 	"slices"
 	"testing"
 	"time"
@@ -188,4 +189,29 @@ func TestAHookThatPanicsLeavesTheStoreAtTheLedgerBefore(t *testing.T) {
 	_, err = catchUp(t.Context(), node.Store, c.Between(bad, c.Last), nil)
 	check(t, err)
 	node.MustVerify()
+}
+
+func TestCloseWhileCatchingUpKeepsEveryAppliedLedger(t *testing.T) {
+	t.Parallel()
+	c := generated(t, storetest.Plan{Start: 30, Ledgers: 12, Keys: 60})
+	start := c.diskAt(t, c.start)
+	for closeAt := c.start + 1; closeAt < c.start+7; closeAt++ {
+		drive, closed := copyDisk(start), make(chan error, 1)
+		s := openStore(t, drive)
+		stats, err := catchUp(t.Context(), s, c.metas, func(l *store.CheckedLedger) error {
+			if l.Sequence == closeAt {
+				go func() { closed <- s.Close() }()
+				for _, err := ledgerOf(s); err == nil; _, err = ledgerOf(s) {
+					runtime.Gosched()
+				}
+			}
+			return nil
+		})
+		wantClass(t, err, store.ErrClosed)
+		check(t, <-closed)
+		reopened := openStore(t, copyDisk(drive))
+		if check(t, verified(reopened)); reopened.Sequence() < closeAt || reopened.Sequence() != c.start+uint32(stats.Applied) {
+			t.Errorf("closed in ledger %d after %+v, the store is at ledger %d", closeAt, stats, reopened.Sequence())
+		}
+	}
 }
