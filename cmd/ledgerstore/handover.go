@@ -138,7 +138,7 @@ func (in *input) Read(p []byte) (int, error) {
 	n, err := in.stream.Read(p)
 	if in.kept != nil {
 		in.kept.Write(p[:n])
-		if err == io.EOF { //nolint:errorlint // as io.Reader says
+		if err == io.EOF {
 			in.stream = new(bytes.Buffer) // a terminal would wait for a second end
 		}
 	}

@@ -65,7 +65,7 @@ func withAddress(folder string, use func(*net.UnixAddr) error) error {
 	}
 	short, err := os.MkdirTemp("/tmp", "ledgerstore-") // $TMPDIR may be long itself
 	if err == nil {
-		defer os.RemoveAll(short)
+		defer func() { _ = os.RemoveAll(short) }()
 		err = os.Symlink(folder, filepath.Join(short, folderName))
 	}
 	if err != nil {
