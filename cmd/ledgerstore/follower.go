@@ -41,9 +41,13 @@ func (a *app) newFollower(flags followFlags) (*follower, error) {
 }
 
 // open opens the store that is in --dir.
-func (f *follower) open(ctx context.Context) (_ *store.Store, err error) {
-	if f.options.Corrections, err = f.fetchCorrections(ctx, f.flags.corrections); err != nil {
-		return nil, fmt.Errorf("reading --corrections: %w", err)
+func (f *follower) open(ctx context.Context) (*store.Store, error) {
+	if f.options.Corrections == nil { // it may take several attempts to open a store
+		table, err := f.fetchCorrections(ctx, f.flags.corrections)
+		if err != nil {
+			return nil, fmt.Errorf("reading --corrections: %w", err)
+		}
+		f.options.Corrections = table
 	}
 	return store.Open(f.dir, f.options)
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 )
@@ -55,7 +56,8 @@ func (s *soak) sample(held *soaked, l *life) error {
 	return nil
 }
 
-// level returns a resource's median over a span of time, or NaN if there is no sample in it.
+// level returns a resource's lower quartile over a span of time, or NaN if there is no sample in it.
+// A leak raises that, and a command that happens to be running does not.
 func level(samples []usage, resource int, from, to time.Duration) float64 {
 	var amounts []float64
 	for _, sample := range samples {
@@ -67,7 +69,7 @@ func level(samples []usage, resource int, from, to time.Duration) float64 {
 		return math.NaN()
 	}
 	slices.Sort(amounts)
-	return amounts[len(amounts)/2]
+	return amounts[len(amounts)/4]
 }
 
 // stillRising compares the last sixth of a soak with the fourth, which is the first after the last restart has settled.
@@ -139,7 +141,7 @@ func (s *soak) report() {
 
 	const spans = 6
 	out := newTable(os.Stdout)
-	fmt.Fprint(out, "median, up to")
+	fmt.Fprint(out, "lower quartile, up to")
 	for span := range time.Duration(spans) {
 		fmt.Fprintf(out, "\t%v", (s.length * (span + 1) / spans).Round(time.Second))
 	}
@@ -147,7 +149,8 @@ func (s *soak) report() {
 		for i, r := range resources {
 			fmt.Fprintf(out, "\n%s %s", held.name, r.name)
 			for span := range time.Duration(spans) {
-				fmt.Fprintf(out, "\t%.1f", level(held.samples, i, s.length*span/spans, s.length*(span+1)/spans))
+				figure := fmt.Sprintf("\t%.1f", level(held.samples, i, s.length*span/spans, s.length*(span+1)/spans))
+				fmt.Fprint(out, strings.Replace(figure, "NaN", "-", 1))
 			}
 		}
 		for _, fault := range stillRising(held.samples, s.length) {
