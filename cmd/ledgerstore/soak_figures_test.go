@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"io/fs"
 	"math"
 	"os"
 	"path/filepath"
@@ -17,17 +18,22 @@ const mebibyte = 1 << 20
 
 // A resource is something that must level off. Its level may rise by the share plus the slack, which cover its noise.
 type resource struct {
-	name         string
-	series       []string // the metrics that add up to it
+	name, series string
 	unit         float64
 	share, slack float64
 }
 
+// fileCount is no metric: the soak counts the store's files itself.
+const fileCount = "files"
+
 var resources = []resource{
-	{"memory MiB", []string{"process_resident_memory_bytes"}, mebibyte, 0.1, 8},
-	{"descriptors", []string{"process_open_fds"}, 1, 0, 8},
-	{"goroutines", []string{"go_goroutines"}, 1, 0, 8},
-	{"disk MiB", []string{`ledgerstore_disk_bytes{part="buckets"}`, `ledgerstore_disk_bytes{part="pebble"}`}, mebibyte, 0.2, 4},
+	{"memory MiB", "process_resident_memory_bytes", mebibyte, 0.1, 8},
+	{"descriptors", "process_open_fds", 1, 0, 8},
+	{"goroutines", "go_goroutines", 1, 0, 8},
+	{"Pebble MiB", `ledgerstore_disk_bytes{part="pebble"}`, mebibyte, 0.2, 4},
+	// The protocol makes the buckets grow in a step whenever a deeper level fills. A leak shows in their number.
+	{"buckets MiB", `ledgerstore_disk_bytes{part="buckets"}`, mebibyte, 1, 4},
+	{"files", fileCount, 1, 0, 16},
 }
 
 func (r resource) levelsOff(before, after float64) bool { return after <= before*(1+r.share)+r.slack }
@@ -43,14 +49,16 @@ func (s *soak) sample(held *soaked, l *life) error {
 	if err != nil {
 		return err
 	}
+	_ = filepath.WalkDir(held.dir, func(string, fs.DirEntry, error) error { // files come and go meanwhile
+		values[fileCount]++
+		return nil
+	})
 	now := usage{time.Since(s.began), make([]float64, len(resources))}
 	for i, r := range resources {
-		for _, name := range r.series {
-			if values[name] == 0 {
-				return fmt.Errorf("/metrics lacks %s", name)
-			}
-			now.amounts[i] += values[name] / r.unit
+		if values[r.series] == 0 {
+			return fmt.Errorf("there is no figure for %s", r.series)
 		}
+		now.amounts[i] = values[r.series] / r.unit
 	}
 	held.samples = append(held.samples, now)
 	return nil
@@ -84,19 +92,23 @@ func stillRising(samples []usage, length time.Duration) (faults []string) {
 }
 
 func TestALeakDoesNotLevelOff(t *testing.T) {
-	var level, leaking []usage
-	for second := range 1800 {
-		at, warm, leaked := time.Duration(second)*time.Second, float64(min(second, 60)+second%7), float64(second)/20
-		level = append(level, usage{at, slices.Repeat([]float64{warm}, len(resources))})
-		leaking = append(leaking, usage{at, slices.Repeat([]float64{warm + leaked}, len(resources))})
+	const length = 30 * time.Minute
+	rising := func(leakPerSecond float64) []string {
+		var samples []usage
+		for second := range int(length.Seconds()) {
+			amount := float64(min(second, 60)+second%7) + leakPerSecond*float64(second)
+			samples = append(samples, usage{time.Duration(second) * time.Second, slices.Repeat([]float64{amount}, len(resources))})
+		}
+		return stillRising(samples, length)
 	}
-	if faults := stillRising(level, 30*time.Minute); len(faults) > 0 {
+	if faults := rising(0); len(faults) > 0 {
 		t.Errorf("without a leak: %q", faults)
 	}
-	for _, samples := range [][]usage{leaking, nil} {
-		if faults := stillRising(samples, 30*time.Minute); len(faults) != len(resources) {
-			t.Errorf("with %d samples, only %q", len(samples), faults)
-		}
+	if faults := rising(0.1); len(faults) != len(resources)-1 { // all but the size of the buckets
+		t.Errorf("with a leak, only %q", faults)
+	}
+	if faults := stillRising(nil, length); len(faults) != len(resources) {
+		t.Errorf("without samples, only %q", faults)
 	}
 }
 
