@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/cockroachdb/pebble/v2"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
@@ -125,12 +126,7 @@ func (p *Sealed) abort() error {
 	if p.saved {
 		var writes kv.Writes
 		p.unsaveIn(&writes)
-		batch, err := s.db.TakeBatch(&writes)
-		defer batch.Close()
-		if err == nil {
-			err = s.record(batch, s.head)
-		}
-		if err != nil {
+		if err := s.db.InBatch(&writes, func(batch *pebble.Batch) error { return s.record(batch, s.head) }); err != nil {
 			return s.latch.Trip(err)
 		}
 	}

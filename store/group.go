@@ -13,9 +13,10 @@ package store
 //  5. Readers get a view of the last ledger, and files that only earlier ledgers needed are deleted.
 
 import (
-	"cmp"
 	"fmt"
 	"time"
+
+	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 )
@@ -63,15 +64,13 @@ func (s *Store) commitGroup() error {
 	if g.last == nil {
 		return nil
 	}
-	frontsErr := s.moveFronts()
-	batch, err := s.db.TakeBatch(&g.writes)
-	defer batch.Close()
+	err := s.moveFronts()
 	if g.view != nil {
 		g.view.Unref()
 		g.view = nil
 	}
-	if err = cmp.Or(frontsErr, err); err == nil {
-		err = s.saveHead(batch, g.last, g.ledgers)
+	if err == nil {
+		err = s.db.InBatch(&g.writes, func(batch *pebble.Batch) error { return s.saveHead(batch, g.last, g.ledgers) })
 	}
 	if err != nil {
 		return fmt.Errorf("committing ledger %d: %w", g.last.Ledger(), s.latch.Trip(err))

@@ -41,11 +41,7 @@ func (e *engine) indexStep(view *kv.View, kind index.Kind, from []byte, progress
 	if err != nil {
 		return err
 	}
-	batch, err := e.db.TakeBatch(&writes)
-	defer batch.Close()
-	if err == nil {
-		err = commit(batch, next)
-	}
+	err = e.db.InBatch(&writes, func(batch *pebble.Batch) error { return commit(batch, next) })
 	if err == nil {
 		progress.reach(next)
 	}

@@ -108,7 +108,7 @@ func (r *repairer) run(ctx context.Context) (_ *Store, err error) {
 func (r *repairer) chooseLedger() (goesBack bool, err error) {
 	switch {
 	case !r.how.ToCheckpoint && r.last == nil:
-		return false, r.giveUp(errors.New("Pebble and the spare manifest have both lost the record of its last ledger"))
+		return false, r.giveUp(errors.New("the record of its last ledger is lost, in Pebble and in the spare manifest"))
 	case !r.how.ToCheckpoint:
 	case r.checkpoint == nil:
 		return false, r.giveUp(errors.New("it has kept no checkpoint to go back to"))

@@ -44,8 +44,8 @@ func (r *remains) addFrom(db *kv.DB) error {
 	if err != nil {
 		return err
 	}
-	// A crash may have come between Pebble's batch and the copies.
-	if r.last == nil || isNewer && m.Ledger() > r.last.Manifest.Ledger() {
+	// A crash may have come between Pebble's batch and the copies. But the newest manifest may lie in a hole.
+	if r.last == nil || isNewer && (db.CheckWhole() == nil || m.Ledger() > r.last.Manifest.Ledger()) {
 		// Only publishing uses the earlier headers, so their loss must not stop a repair.
 		headers, err := loadHeaders(view, m)
 		if err != nil && !errors.Is(err, ErrCorrupt) {

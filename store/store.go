@@ -88,11 +88,12 @@ func (s *Store) resume() (err error) {
 	if err := s.dir.DropOldPebble(); err != nil {
 		return err
 	}
-	if s.head.outgrewGuess() {
+	switch {
+	case s.head.outgrewGuess():
 		s.head, err = s.redoGuesses(s.head)
-	} else if s.head.Format < storedir.Format {
+	case s.head.Format < storedir.Format:
 		s.head, err = s.amend(s.head, *s.head.Manifest)
-	} else if s.head.Ledger() > 0 {
+	case s.head.Ledger() > 0:
 		err = s.writeCopies(s.head)
 	}
 	if err != nil {

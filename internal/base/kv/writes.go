@@ -118,14 +118,15 @@ func (w *Writes) Net(prefix []byte) iter.Seq2[[]byte, bool] {
 	}
 }
 
-// TakeBatch moves the writes into a new batch, in key order, which is the fastest for Pebble to insert.
-func (db *DB) TakeBatch(w *Writes) (batch *pebble.Batch, err error) {
+// InBatch empties the writes into a batch, which it lends to commit. They go in key order, the fastest for Pebble.
+func (db *DB) InBatch(w *Writes, commit func(*pebble.Batch) error) (err error) {
 	const perWrite, spare = 8, 64 << 10
 	list, size := w.net(w.list), spare
 	for _, x := range list {
 		size += perWrite + x.end - x.key
 	}
-	batch = db.Pebble.NewBatchWithSize(size)
+	batch := db.Pebble.NewBatchWithSize(size)
+	defer batch.Close()
 	for _, x := range list {
 		if x.deletes {
 			err = cmp.Or(err, batch.Delete(w.keyOf(x), nil))
@@ -138,7 +139,10 @@ func (db *DB) TakeBatch(w *Writes) (batch *pebble.Batch, err error) {
 	if int64(cap(w.arena)) > db.config.Memory/8 {
 		*w = Writes{} // one huge ledger must not hold its memory for good
 	}
-	return batch, err
+	if err != nil {
+		return err
+	}
+	return commit(batch)
 }
 
 // NewViewWith returns a view of the present state as the writes would leave it, later ones included. It is for one

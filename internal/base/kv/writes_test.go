@@ -38,9 +38,7 @@ func TestAViewWithWritesAgreesWithAMap(t *testing.T) {
 		key, value := fmt.Sprint("a long prefix ", rng.IntN(40)), fmt.Sprint(step)
 		switch size := writes.Size(); rng.IntN(20) {
 		case 0:
-			batch, err := db.TakeBatch(&writes)
-			must(t, err)
-			must(t, db.Record(batch))
+			must(t, db.InBatch(&writes, db.Record))
 			view = db.NewViewWith(&writes)
 		case 1:
 			writes.Set(Live, []byte(key), []byte("undone"))
@@ -74,10 +72,8 @@ func TestAnOldViewKeepsNoMemtableAlive(t *testing.T) {
 	var writes Writes
 	for range 8 {
 		writes.Set(Live, []byte("key"), make([]byte, 1000))
-		batch, err := db.TakeBatch(&writes)
-		must(t, err)
-		must(t, db.Record(batch))
-		_, err = db.NewView().Get(nil, Live, []byte("key"))
+		must(t, db.InBatch(&writes, db.Record))
+		_, err := db.NewView().Get(nil, Live, []byte("key"))
 		must(t, err)
 		must(t, db.Flush())
 	}
