@@ -3,7 +3,6 @@ package ops
 import (
 	"fmt"
 	"math"
-	"math/big"
 	"math/bits"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
@@ -16,7 +15,6 @@ import (
 const (
 	kilobyte        = 1024
 	ttlEntrySize    = 48
-	minimumRentRate = 1000
 	codeDiscount    = 3
 )
 
@@ -59,38 +57,11 @@ type prices struct {
 }
 
 func newPrices(version uint32, config networkConfig) *prices {
-	p := &prices{networkConfig: config, protocol: version, rentRate: rentRate(config), writeRate: int64(config.feeWrite1KB)}
+	p := &prices{networkConfig: config, protocol: version, rentRate: protocol.RentRate(config.cost, config.window), writeRate: int64(config.feeWrite1KB)}
 	if version < protocol.HotArchive {
 		p.writeRate = p.rentRate
 	}
 	return p
-}
-
-// rentRate rises from low to high as the mean state size nears its target, and faster beyond it.
-func rentRate(c networkConfig) int64 {
-	var sum uint64
-	for _, sample := range c.window {
-		sum += uint64(sample)
-	}
-	size, target := int64(sum/uint64(max(len(c.window), 1))), int64(c.cost.SorobanStateTargetSizeBytes)
-	low, high := big.NewInt(int64(c.cost.RentFee1KbSorobanStateSizeLow)), big.NewInt(int64(c.cost.RentFee1KbSorobanStateSizeHigh))
-	base, growth := low, big.NewInt(size)
-	if size >= target {
-		base = high
-		growth.Mul(big.NewInt(size-target), big.NewInt(int64(c.cost.SorobanStateRentFeeGrowthFactor)))
-	}
-	if growth.Mul(growth, new(big.Int).Sub(high, low)); growth.Sign() < 0 {
-		growth.SetInt64(0)
-	}
-	divisor := max(target, 1)
-	growth.Add(growth, big.NewInt(divisor-1)).Div(growth, big.NewInt(divisor))
-	if !growth.IsInt64() {
-		growth.SetInt64(math.MaxInt64)
-	}
-	if growth.Add(growth, base); !growth.IsInt64() {
-		return math.MaxInt64
-	}
-	return max(growth.Int64(), minimumRentRate)
 }
 
 // A bill adds up one operation's rent.
