@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	kilobyte        = 1024
-	ttlEntrySize    = 48
-	codeDiscount    = 3
+	kilobyte     = 1024
+	ttlEntrySize = 48
+	codeDiscount = 3
 )
 
 // An Extension is more life for one entry.

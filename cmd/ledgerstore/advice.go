@@ -7,6 +7,7 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/edge/control"
+	"github.com/ledgerstore/ledgerstore/internal/edge/keepalive"
 	"github.com/ledgerstore/ledgerstore/internal/engine/ledgerend"
 	"github.com/ledgerstore/ledgerstore/internal/engine/scan"
 	"github.com/ledgerstore/ledgerstore/store/source"
@@ -37,6 +38,7 @@ var remedies = []struct {
 	{scan.ErrNoPassphrase, "Import again with --network, or leave contracts out with `scan --type trustline,claimable_balance,liquidity_pool`."},
 	{fault.ErrBadBatch, "Export that batch again, or follow another source."},
 	{fault.ErrOtherNetwork, "Follow a source of the store's network."},
+	{keepalive.ErrTooMany, "Plan fewer contracts at a time, or a shorter time, or give --skip-temporary."},
 	{source.ErrNoLakeConfig, "If it is a lake without .config.json, give --ledgers-per-batch and --batches-per-partition."},
 	{source.ErrHistoryArchive, "Give it to `ledgerstore import`, and follow a stream, a data lake or an RPC server."},
 	{ledgerend.ErrNoCorrections, "Give that URL, or the path of a copy, to `ledgerstore follow --corrections`."},

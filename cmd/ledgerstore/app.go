@@ -50,7 +50,8 @@ func (a *app) rootCommand() *cobra.Command {
 		Long: `Keep a Stellar network's ledger state, checked against its hashes.
 
 Results go to standard output; progress and logs go to standard error.
-Exit status: 0 done, 1 failed, 2 bad usage, 3 damage or a hash mismatch found.`,
+Exit status: 0 done, 1 failed, 2 bad usage, 3 damage or a hash mismatch found,
+4 expiring --check listed something.`,
 		Example: `  ledgerstore run --network testnet --from https://rpc.example.org --listen 8000
   ledgerstore info`,
 		Version:       buildVersion(),
@@ -64,7 +65,7 @@ Exit status: 0 done, 1 failed, 2 bad usage, 3 damage or a hash mismatch found.`,
 	_ = root.MarkPersistentFlagDirname("dir")
 	root.AddCommand(
 		a.runCommand(), a.importCommand(), a.followCommand(), a.infoCommand(), a.verifyCommand(), a.compactCommand(),
-		a.getCommand(), a.scanCommand(), a.expiringCommand(), a.exportCommand(), a.statsCommand(), a.serveCommand(),
+		a.getCommand(), a.scanCommand(), a.expiringCommand(), a.keepAliveCommand(), a.exportCommand(), a.statsCommand(), a.serveCommand(),
 		a.bookCommand(), a.assetCommand(), a.indexCommand(),
 		a.backupCommand(), a.repairCommand(), a.publishCommand(), a.bucketCommand(), a.versionCommand(),
 	)

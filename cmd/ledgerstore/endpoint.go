@@ -29,6 +29,7 @@ func (a *app) newEndpoint(flags serveFlags) (*endpoint, error) {
 	if err != nil {
 		return nil, usageError{err}
 	}
+	monitor.WatchContracts(flags.watch...)
 	return &endpoint{Monitor: monitor, address: flags.listen, options: options}, nil
 }
 

@@ -63,6 +63,7 @@ func TestCommandsGiveTheSameResultsThroughTheHolder(t *testing.T) {
 		"ledgerstore get < /dev/null",
 		"ledgerstore expiring --within 30000 --contract " + futurenetContract,
 		"ledgerstore expiring --within 1 --extend-to 9999999",
+		"ledgerstore keep-alive --for 90d --contract " + futurenetContract,
 		"ledgerstore export --type trustline --out /dev/stdout",
 		"umask 077; ledgerstore export --type account --out state.gz && ls -l state.gz | cut -c-10 && gzip -dc state.gz",
 		"ledgerstore export --out missing/state.xdr",

@@ -95,11 +95,10 @@ func (a *app) keepAlive(ctx context.Context, source query.Source, f keepAliveFla
 			return err
 		}
 	}
-	summary := *a
 	if f.out == "-" {
-		summary.stdout = a.stderr
+		a.stdout = a.stderr // standard output is for the envelopes alone
 	}
-	if err := summary.print(result); err != nil {
+	if err := a.print(result); err != nil {
 		return err
 	}
 	for _, omission := range plan.LeftOut {
@@ -178,7 +177,7 @@ func (r keepAliveResult) costs(w io.Writer) {
 		query.FormatDuration(keepalive.MarginDelay), keepalive.MarginPercent, keepalive.MarginSignatures)
 	switch {
 	case r.StartBy > r.Ledger:
-		fmt.Fprintf(w, "Start by ledger %d (about %s UTC), or an entry expires before its turn.\n", r.StartBy, date(r.StartByTime))
+		fmt.Fprintf(w, "Start by ledger %d (about %s UTC). After that, plan again.\n", r.StartBy, date(r.StartByTime))
 	case r.StartBy != 0:
 		fmt.Fprintln(w, "Some entries will expire before their turn, even if you start now. Plan again afterwards.")
 	}

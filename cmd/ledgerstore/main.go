@@ -15,9 +15,10 @@ import (
 )
 
 const (
-	exitFailed = 1
-	exitUsage  = 2
-	exitDamage = 3
+	exitFailed   = 1
+	exitUsage    = 2
+	exitDamage   = 3
+	exitExpiring = 4
 )
 
 // stopGrace is how long a signal waits for a clean close. Leaving without one loses nothing, as in a crash.
@@ -70,6 +71,8 @@ func outcomeOf(err error) control.Outcome {
 		outcome.Status = exitUsage
 	case errors.Is(err, store.ErrCorrupt), errors.Is(err, store.ErrHashMismatch):
 		outcome.Status = exitDamage
+	case errors.Is(err, errExpiring):
+		outcome.Status = exitExpiring
 	}
 	return outcome
 }

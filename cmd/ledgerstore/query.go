@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"iter"
 
 	"github.com/spf13/cobra"
 
@@ -64,12 +65,25 @@ func (f *listFlags) register(cmd *cobra.Command) {
 }
 
 func (a *app) list(ctx context.Context, flags listFlags, out *rowPrinter) error {
+	return a.listFrom(&flags, out, func(source query.Source, size int) (pages, error) {
+		return query.Pages(ctx, source, flags.Listing, size), nil
+	})
+}
+
+type pages = iter.Seq2[query.Page, error]
+
+// listFrom prints the pages that begin gives, which have at most size rows each, up to --limit.
+func (a *app) listFrom(flags *listFlags, out *rowPrinter, begin func(source query.Source, size int) (pages, error)) error {
 	size := query.MaxRows
 	if flags.limit > 0 {
 		size = min(size, flags.limit+1) // the extra row shows whether there are more
 	}
 	err := a.ask(flags.client, out, func(source query.Source) error {
-		for page, err := range query.Pages(ctx, source, flags.Listing, size) {
+		listed, err := begin(source, size)
+		if err != nil {
+			return err
+		}
+		for page, err := range listed {
 			if out.more = flags.limit > 0 && out.rows+len(page.Rows) > flags.limit; out.more {
 				page.Rows = page.Rows[:flags.limit-out.rows]
 			}
@@ -83,7 +97,7 @@ func (a *app) list(ctx context.Context, flags listFlags, out *rowPrinter) error 
 				return err
 			}
 			// These listings can read for long without a row to show for it. A local search by filter reports for itself.
-			if searches := flags.Expiry != nil && flags.Contract == nil && !flags.IsSorted() || flags.client != nil && len(page.Rows) < size; searches && page.Cursor != nil {
+			if searches := flags.Expiry != nil && len(flags.Expiry.Contracts) == 0 && !flags.IsSorted() || flags.client != nil && len(page.Rows) < size; searches && page.Cursor != nil {
 				a.progress.report(store.Progress{Step: "searching", Done: int64(out.rows)}, "rows")
 			}
 		}

@@ -19,8 +19,8 @@ import (
 type tableLayout struct {
 	columns []table.Column
 	cells   func(query.Row, query.Description) []string
-	// summary, unless nil, adds to the last line. It hears whether --limit has left rows out.
-	summary func(more bool) string
+	// summary, unless nil, adds to the last line, and may have lines to follow it. It hears whether --limit has left rows out.
+	summary func(more bool) (ending string, notes []table.Node)
 	// contract, unless nil, is the contract whose address the rows need not repeat.
 	contract *xdr.ContractId
 	// whole shows all of each entry below the table.
@@ -151,11 +151,13 @@ func (p *rowPrinter) footer() error {
 	if p.details != nil {
 		fmt.Fprintln(p.out)
 	}
-	last := fmt.Sprintf("%s at ledger %d", count(int64(p.rows), "entry", "entries"), p.ledger)
+	lines := []table.Node{{Label: fmt.Sprintf("%s at ledger %d", count(int64(p.rows), "entry", "entries"), p.ledger)}}
 	if p.layout.summary != nil {
-		last += p.layout.summary(p.more)
+		ending, notes := p.layout.summary(p.more)
+		lines[0].Label += ending
+		lines = append(lines, notes...)
 	}
-	return cmp.Or(err, table.WriteTree(p.out, p.width, []table.Node{{Label: last}}))
+	return cmp.Or(err, table.WriteTree(p.out, p.width, lines))
 }
 
 func (p *rowPrinter) flush() error { return cmp.Or(p.table.Flush(), p.out.Flush()) }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/store/server"
 )
@@ -13,6 +14,7 @@ import (
 type serveFlags struct {
 	listen string
 	maxLag time.Duration
+	watch  []xdr.ContractId
 	// The upstream's URL may hold a key, so it is parsed late: pflag's errors would quote it.
 	upstream       server.Upstream
 	upstreamHeader *headerFlag
@@ -23,6 +25,7 @@ func (f *serveFlags) register(cmd *cobra.Command) {
 	addListenFlag(cmd, &f.listen)
 	flags := cmd.Flags()
 	flags.DurationVar(&f.maxLag, "max-lag", 0, "fail /readyz while the last ledger is older than this, such as 30s (default: no limit)")
+	addContractsFlag(cmd, "watch", &f.watch, "export this contract's soonest expiry at /metrics")
 	flags.StringVar(&f.upstream.URL, "upstream", "", "forward other JSON-RPC methods to the stellar-rpc server at this `URL`")
 	flags.StringArrayVar(&f.upstream.Origins, "upstream-origin", nil,
 		"forward for web pages of this `origin` too, such as https://app.example.org, or * for all; repeatable")
@@ -34,6 +37,8 @@ func (f *serveFlags) register(cmd *cobra.Command) {
 			return errors.New("--max-lag is negative; give a time such as 30s, or 0 for no limit")
 		case f.maxLag > 0 && f.listen == "":
 			return errors.New("--max-lag needs --listen")
+		case len(f.watch) > 0 && f.listen == "":
+			return errors.New("--watch needs --listen")
 		case flags.Changed("upstream") && f.listen == "":
 			return errors.New("--upstream needs --listen")
 		case len(f.upstream.Origins) > 0 && !flags.Changed("upstream"):

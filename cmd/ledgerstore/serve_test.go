@@ -30,6 +30,11 @@ func TestServeGivesTheStoresOutput(t *testing.T) {
 	for _, command := range []string{
 		"info --json", "get " + contract, "scan --type trustline,ttl --limit 1200", "scan --json --contract " + contract,
 		"expiring --within 30000 --extend-to 50000 --contract " + contract,
+		"expiring --within 2d --extend-to 180d CBKUABBILEFGWGEZWYVWZQGL7DFEJJHOISGVV73C32RZ2ZWRPDXT7QTD " + contract,
+		"expiring --within 30d --sort CBKUABBILEFGWGEZWYVWZQGL7DFEJJHOISGVV73C32RZ2ZWRPDXT7QTD CAQ26M5VE4L3ZT4KC4PCPLIALIXYZOWFKFCZPDYSOBIINFOPQWCNXP2T",
+		"expiring --within 7d --sort --limit 1200",
+		"keep-alive --for 90d CBKUABBILEFGWGEZWYVWZQGL7DFEJJHOISGVV73C32RZ2ZWRPDXT7QTD " + contract,
+		"keep-alive --for 90d --out - --source GAE5LSQAYG3IWHK3RVAGZZ7LEFAQ2ZMDAPMHRCPFOK7DSXDSLDGTHTUV " + contract,
 	} {
 		local[command] = o.run(strings.Fields(command)...)
 	}

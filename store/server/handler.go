@@ -22,6 +22,7 @@ type Handler struct {
 	ledgers      ledgers
 	stopWatching func()
 	monitor      *Monitor
+	contracts    *contractWatch
 	upstream     *forwarder // nil if there is none
 	version      rpc.GetVersionInfoResponse
 	unsound      atomic.Pointer[error]
@@ -51,6 +52,7 @@ func (m *Monitor) Attach(s *store.Store) (*Handler, error) {
 		store: s, log: o.Logger, monitor: m, upstream: m.upstream, version: versionInfo(o.Version), limits: l,
 		lookups: make(workers, l.lookups), listings: make(workers, l.listings), uploads: semaphore.NewWeighted(l.uploads),
 	}
+	h.contracts = newContractWatch(h)
 	mux := http.NewServeMux()
 	for pattern, route := range h.routes() {
 		mux.Handle(pattern, route)
@@ -82,6 +84,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) { h.mux.Serv
 // Close stops following commits and releases the snapshots. Later queries fail. It leaves the store open.
 func (h *Handler) Close() {
 	h.stopWatching()
+	h.contracts.close()
 	h.ledgers.close()
 	if h.upstream != nil {
 		h.upstream.client.CloseIdleConnections()

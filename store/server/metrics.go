@@ -70,7 +70,7 @@ func newMetrics(m *Monitor) *metrics {
 type storeCollector struct{ monitor *Monitor }
 
 func (storeCollector) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{readyMetric, haltedMetric, ledgerMetric, lagMetric, mergesMetric, diskMetric} {
+	for _, desc := range []*prometheus.Desc{readyMetric, haltedMetric, ledgerMetric, lagMetric, mergesMetric, diskMetric, expirySecondsMetric, expiryLedgersMetric, lapsedMetric} {
 		out <- desc
 	}
 }
@@ -89,6 +89,7 @@ func (c storeCollector) Collect(out chan<- prometheus.Metric) {
 	_, newest := h.ledgers.span()
 	gauge(ledgerMetric, float64(newest.Sequence()))
 	gauge(lagMetric, lagOf(newest).Seconds())
+	h.contracts.collect(out)
 	stats, err := h.store.Stats()
 	if err != nil {
 		out <- prometheus.NewInvalidMetric(diskMetric, err)

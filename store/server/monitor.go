@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"sync/atomic"
 
+	"github.com/stellar/go-stellar-sdk/xdr"
+
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
@@ -18,6 +20,7 @@ type Monitor struct {
 	limits   limits
 	upstream *forwarder // nil if there is none
 	metrics  *metrics
+	watched  []xdr.ContractId
 	waiting  http.Handler // answers until a handler is attached
 
 	attached  atomic.Pointer[Handler]

@@ -90,16 +90,23 @@ func parseScan(f *form) question {
 	if filter.Account != nil && f.values.Has("contract") {
 		f.fail("give account or contract, not both")
 	}
+	filter.Contract = one(f, "contract", query.ParseContract)
 	return parseListing(f, query.Listing{Filter: filter})
 }
 
 func parseExpiring(f *form) question {
 	if !f.values.Has("within") {
-		f.fail("give within, a number of ledgers")
+		f.fail("give within, a duration or a number of ledgers")
 	}
-	within, extendTo := one(f, "within", parseNumber), one(f, "extendTo", parseNumber)
-	soonest := orZero(one(f, "sort", parseBool))
-	return parseListing(f, query.Listing{Expiry: &query.Expiry{Within: orZero(within), ExtendTo: orZero(extendTo), Soonest: soonest}})
+	within, extendTo := orZero(one(f, "within", query.ParseSpan)), orZero(one(f, "extendTo", query.ParseSpan))
+	expiry := &query.Expiry{Soonest: orZero(one(f, "sort", parseBool)), Contracts: all(f, "contract", query.ParseContract)}
+	list := parseListing(f, query.Listing{Expiry: expiry})
+	return func(ctx context.Context, source query.Local) (any, bool, error) {
+		if err := expiry.SetSpans(ctx, source, within, extendTo); err != nil {
+			return nil, false, err
+		}
+		return list(ctx, source)
+	}
 }
 
 func parseBook(f *form) question {
@@ -111,9 +118,6 @@ func parseBook(f *form) question {
 }
 
 func parseListing(f *form, listing query.Listing) question {
-	if listing.Book == nil {
-		listing.Contract = one(f, "contract", query.ParseContract)
-	}
 	if listing.IsSorted() {
 		listing.Place = orZero(one(f, "cursor", query.ParsePlace))
 	} else {

@@ -1,10 +1,10 @@
 package protocol
 
 import (
-"math"
-"math/big"
+	"math"
+	"math/big"
 
-"github.com/stellar/go-stellar-sdk/xdr"
+	"github.com/stellar/go-stellar-sdk/xdr"
 )
 
 const minimumRentRate = 1000
@@ -36,4 +36,3 @@ func RentRate(cost xdr.ConfigSettingContractLedgerCostV0, window []xdr.Uint64) i
 	}
 	return max(growth.Int64(), minimumRentRate)
 }
-

@@ -94,6 +94,9 @@ func (c *Client) List(ctx context.Context, listing query.Listing, limit int) (pa
 		route = "expiring"
 		form.Set("within", fmt.Sprint(expiry.Within))
 		form.Set("extendTo", fmt.Sprint(expiry.ExtendTo))
+		for _, contract := range expiry.Contracts {
+			form.Add("contract", strkey.MustEncode(strkey.VersionByteContract, contract[:]))
+		}
 		if expiry.Soonest {
 			form.Set("sort", "true")
 		}

@@ -44,15 +44,15 @@ type Plan struct {
 	Total  int64 `json:"total"`
 	MaxFee int64 `json:"maxFee"`
 
-	// StartBy is the last ledger in which the first transaction can land, if no entry is to expire before its turn.
-	// It is zero if there are no extensions.
+	// StartBy is the last ledger in which the first transaction can land, if the margin is to suffice and no entry is to
+	// expire before its turn. It is zero if there are no transactions.
 	StartBy     uint32 `json:"startByLedger,omitempty"`
 	StartByTime int64  `json:"startByTime,omitempty"`
 
 	LeftOut []Omission `json:"leftOut"`
 
 	transactions []transaction
-	clock query.Clock
+	clock        query.Clock
 }
 
 // A Cost is that of all the transactions of one kind. Its JSON fields are a promise to users.

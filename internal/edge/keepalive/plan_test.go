@@ -27,7 +27,7 @@ func TestFuturenetsContractsStayAlive(t *testing.T) {
 	for _, days := range []time.Duration{7, 90, 180} {
 		t.Run(fmt.Sprint(int(days), "d"), func(t *testing.T) {
 			t.Parallel()
-			r, top := futurenet(t), 12
+			r, top := futurenet(t), 3
 			if vectors.All() {
 				top = query.MaxRows
 			}

@@ -207,12 +207,15 @@ func (s *schedule) add(tx transaction) {
 }
 
 // startBy returns Plan.StartBy.
-func (s *schedule) startBy() (ledger uint32) {
+func (s *schedule) startBy() uint32 {
+	if len(s.transactions) == 0 {
+		return 0
+	}
+	latest := int64(s.ledger) + 1 + int64(s.delay)
 	for i, tx := range s.transactions {
-		if soonest := int64(tx.entries[0].liveUntil); !tx.restore {
-			latest := uint32(max(soonest-int64(i), 1))
-			ledger = min(cmp.Or(ledger, latest), latest)
+		if !tx.restore {
+			latest = min(latest, int64(tx.entries[0].liveUntil)-int64(i))
 		}
 	}
-	return ledger
+	return uint32(max(latest, 1))
 }

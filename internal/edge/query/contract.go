@@ -16,12 +16,17 @@ import (
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
-// contractItems yields, in key order, all that a contract needs to run: its storage and the entries of its code.
-func contractItems(snapshot *store.Snapshot, contract xdr.ContractId, after *xdr.LedgerKey) (iter.Seq2[store.RawItem, error], error) {
-	if err := checkContract(snapshot, contract); err != nil {
-		return nil, err
-	}
-	code, err := codeOf(snapshot.LookupRaw, contract)
+// A part is some neighbouring keys that a contract needs: all of its storage, or else one entry of its code.
+type part struct {
+	start   []byte // the ordered key, or the prefix of the storage
+	storage *xdr.ContractId
+	code    xdr.LedgerKeyView // not the entry, since a thousand Wasm modules would take too much memory
+}
+
+// contractItems yields, in key order and once each, all that contracts need to run: their storage and the entries of
+// their code.
+func contractItems(snapshot *store.Snapshot, contracts []xdr.ContractId, after *xdr.LedgerKey) (iter.Seq2[store.RawItem, error], error) {
+	parts, err := partsOf(snapshot, contracts)
 	if err != nil {
 		return nil, err
 	}
@@ -31,36 +36,54 @@ func contractItems(snapshot *store.Snapshot, contract xdr.ContractId, after *xdr
 			return nil, err
 		}
 	}
-	storage := ledgerkey.ContractPrefix(contract)
-	var before, behind []store.RawItem
-	for _, item := range code {
-		switch key, err := ledgerkey.AppendEntryKey(nil, item.Entry); {
-		case err != nil:
-			return nil, err
-		case bytes.Compare(key, cursor) <= 0, bytes.HasPrefix(key, storage):
-		case bytes.Compare(key, storage) < 0:
-			before = append(before, item)
-		default:
-			behind = append(behind, item)
-		}
-	}
 	return func(yield func(store.RawItem, error) bool) {
-		for _, item := range before {
-			if !yield(item, nil) {
-				return
-			}
-		}
-		for item, err := range snapshot.ScanRawItems(store.Filter{Contract: &contract, After: after}) {
-			if !yield(item, err) || err != nil {
-				return
-			}
-		}
-		for _, item := range behind {
-			if !yield(item, nil) {
-				return
+		for _, p := range parts {
+			if p.storage != nil {
+				for item, err := range snapshot.ScanRawItems(store.Filter{Contract: p.storage, After: after}) {
+					if !yield(item, err) || err != nil {
+						return
+					}
+				}
+			} else if bytes.Compare(p.start, cursor) > 0 {
+				if item, err := snapshot.LookupRaw(p.code); !yield(item, err) || err != nil {
+					return
+				}
 			}
 		}
 	}, nil
+}
+
+// partsOf returns the contracts' parts in key order. No key is in two of them.
+func partsOf(snapshot *store.Snapshot, contracts []xdr.ContractId) (parts []part, err error) {
+	if len(contracts) > MaxContracts {
+		return nil, invalid("give at most %d contracts, not %d", MaxContracts, len(contracts))
+	}
+	for _, contract := range contracts {
+		if err := checkContract(snapshot, contract); err != nil {
+			return nil, err
+		}
+		code, err := codeOf(snapshot.LookupRaw, contract)
+		if err != nil {
+			return nil, err
+		}
+		parts = append(parts, part{start: ledgerkey.ContractPrefix(contract), storage: &contract})
+		for _, item := range code {
+			start, err := ledgerkey.AppendEntryKey(nil, item.Entry)
+			key, keyErr := ledgerkey.AppendRawKey(nil, item.Entry)
+			if err = cmp.Or(err, keyErr); err != nil {
+				return nil, err
+			}
+			parts = append(parts, part{start: start, code: key})
+		}
+	}
+	slices.SortFunc(parts, func(a, b part) int { return bytes.Compare(a.start, b.start) })
+	distinct := parts[:1]
+	for _, p := range parts[1:] {
+		if !bytes.HasPrefix(p.start, distinct[len(distinct)-1].start) {
+			distinct = append(distinct, p)
+		}
+	}
+	return distinct, nil
 }
 
 // checkContract refuses a contract that the ledger does not have. An empty answer would look like a healthy contract.

@@ -1,21 +1,47 @@
 package query
 
 import (
+	"context"
+
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/ops"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
-// An Expiry picks the live entries whose last ledger is at most Within after the current one. For one contract it also
-// picks what has lapsed and can be restored, so that a contract that no longer runs never looks healthy.
+// MaxContracts is the most contracts that one Expiry takes, since each page looks them all up.
+const MaxContracts = 1000
+
+// An Expiry picks the live entries whose last ledger is at most Within after the current one.
 type Expiry struct {
-	Within uint32
+	// Contracts, unless empty, narrows it to their storage, instances and Wasm. It then also picks what has lapsed and
+	// can be restored, so that a contract that no longer runs never looks healthy.
+	Contracts []xdr.ContractId
+	Within    uint32
 	// ExtendTo, unless zero, adds to each row the rent that an ExtendFootprintTTL of that one key would pay in the next ledger.
 	ExtendTo uint32
-	// Soonest lists the whole state by last ledger instead of by key, with Listing.Place as its cursor.
+	// Soonest lists by last ledger instead of by key, with Listing.Place as its cursor.
 	Soonest bool
+}
+
+// SetSpans sets Within and ExtendTo, at the pace of the source's network.
+func (e *Expiry) SetSpans(ctx context.Context, source Source, within, extendTo Span) error {
+	if e.Within, e.ExtendTo = within.Ledgers, extendTo.Ledgers; within.Duration == 0 && extendTo.Duration == 0 {
+		return nil
+	}
+	clock, err := ReadClock(ctx, source)
+	if err != nil {
+		return err
+	}
+	if e.Within, e.ExtendTo = clock.Ledgers(within), clock.Ledgers(extendTo); extendTo.Duration == 0 {
+		return nil
+	}
+	// The largest extendTo is one ledger short of the network's maximum, since it counts from the next ledger.
+	rules, err := ops.NetworkRules(StateOf(ctx, source, clock.Protocol))
+	if err == nil && e.ExtendTo == rules.MaxExtendTo()+1 {
+		e.ExtendTo--
+	}
+	return err
 }
 
 // An Action is what an entry needs in the next ledger.
@@ -29,43 +55,63 @@ const (
 	None Action = "none"
 )
 
-func expiring(snapshot *store.Snapshot, listing Listing) (s selection, err error) {
-	ledger, expiry := snapshot.Sequence(), *listing.Expiry
-	var rules ops.Rules
-	if expiry.ExtendTo != 0 {
-		if rules, err = ops.NetworkRules(snapshot); err != nil {
-			return s, err
-		}
-		if expiry.ExtendTo > rules.MaxExtendTo() {
-			return s, invalid("cannot extend to %d ledgers: this network allows at most %d", expiry.ExtendTo, rules.MaxExtendTo())
-		}
+func (l Local) expiring(ctx context.Context, listing Listing) (s selection, err error) {
+	ledger, expiry := l.Snapshot.Sequence(), *listing.Expiry
+	if s.advise, err = expiry.adviser(ctx, l); err != nil {
+		return s, err
 	}
 	s.wants = func(item store.RawItem) bool {
 		if item.Status == store.Live {
 			return item.LiveUntil != 0 && item.LiveUntil-ledger <= expiry.Within
 		}
-		return listing.Contract != nil && !IsTemporary(item.Entry)
+		return len(expiry.Contracts) > 0 && !IsTemporary(item.Entry)
 	}
-	s.advise = func(row *Row, item store.RawItem) error {
-		if row.Action = actionFor(item, ledger); row.Action != Extend || expiry.ExtendTo == 0 {
+	switch ofContracts := len(expiry.Contracts) > 0; {
+	case ofContracts && expiry.Soonest:
+		s.items, err = soonestOfContracts(l.Snapshot, listing, s.wants, sortBatch)
+	case ofContracts:
+		s.items, err = contractItems(l.Snapshot, expiry.Contracts, listing.After)
+	case expiry.Soonest:
+		s.items, err = soonestItems(l.Snapshot, listing)
+	default:
+		withTTL := []xdr.LedgerEntryType{xdr.LedgerEntryTypeContractData, xdr.LedgerEntryTypeContractCode}
+		s.items = l.Snapshot.ScanRawItems(store.Filter{Types: withTTL, After: listing.After})
+	}
+	return s, err
+}
+
+// adviser returns the function that adds to a row when it expires, what it needs, and its rent.
+func (e Expiry) adviser(ctx context.Context, source Source) (func(*Row, store.RawItem) error, error) {
+	clock, err := ReadClock(ctx, source)
+	if err != nil {
+		return nil, err
+	}
+	var rules ops.Rules
+	if e.ExtendTo != 0 {
+		if rules, err = ops.NetworkRules(StateOf(ctx, source, clock.Protocol)); err != nil {
+			return nil, err
+		}
+		if most := rules.MaxExtendTo(); e.ExtendTo > most {
+			return nil, invalid("cannot extend to %s: this network allows at most %d, which keeps an entry for %s",
+				clock.Describe(e.ExtendTo), most, clock.Describe(most+1))
+		}
+	}
+	return func(row *Row, item store.RawItem) error {
+		if item.LiveUntil != 0 {
+			row.ExpiresAt, row.SecondsLeft = new(clock.TimeOf(item.LiveUntil)), new(clock.SecondsTo(item.LiveUntil))
+		}
+		if row.Action = actionFor(item, clock.Ledger); row.Action != Extend || e.ExtendTo == 0 {
 			return nil
 		}
-		target := ledger + 1 + expiry.ExtendTo
-		rent, err := rentOf(rules, item.Entry, target-min(target, item.LiveUntil))
+		basis, err := RentBasisOf(item.Entry)
+		if err != nil {
+			return err
+		}
+		target := clock.Ledger + 1 + e.ExtendTo
+		rent, err := ops.Rent(rules, basis.Extension(target-min(target, item.LiveUntil)))
 		row.Rent = &rent
 		return err
-	}
-	if expiry.Soonest {
-		s.items, err = soonestItems(snapshot, listing)
-		return s, err
-	}
-	if listing.Contract != nil {
-		s.items, err = contractItems(snapshot, *listing.Contract, listing.After)
-		return s, err
-	}
-	withTTL := []xdr.LedgerEntryType{xdr.LedgerEntryTypeContractData, xdr.LedgerEntryTypeContractCode}
-	s.items = snapshot.ScanRawItems(store.Filter{Types: withTTL, After: listing.After})
-	return s, nil
+	}, nil
 }
 
 func actionFor(item store.RawItem, ledger uint32) Action {
@@ -83,27 +129,4 @@ func actionFor(item store.RawItem, ledger uint32) Action {
 func IsTemporary(entry xdr.LedgerEntryView) bool {
 	durability, _ := entryType.At(entry).Field("Data", "ContractData", "Durability").Arm()
 	return durability != nil && durability.Value == int32(xdr.ContractDataDurabilityTemporary)
-}
-
-// rentOf prices the extension of one entry. The rent of contract data depends only on its durability and size, so an
-// entry that the SDK cannot hold is priced as one of the same size that it can.
-func rentOf(rules ops.Rules, raw xdr.LedgerEntryView, ledgers uint32) (int64, error) {
-	var entry xdr.LedgerEntry
-	if err := rawxdr.DecodeNearest(raw, &entry); err != nil {
-		return 0, err
-	}
-	if data := entry.Data.ContractData; data != nil {
-		var filler xdr.ScBytes
-		data.Val = xdr.ScVal{Type: xdr.ScValTypeScvBytes, Bytes: &filler}
-		bare, err := rawxdr.Append(nil, &entry)
-		if err != nil {
-			return 0, err
-		}
-		if len(bare) <= len(raw) {
-			filler = make([]byte, len(raw)-len(bare))
-		} else {
-			data.Val = xdr.ScVal{Type: xdr.ScValTypeScvVoid}
-		}
-	}
-	return ops.Rent(rules, ops.Extension{Entry: entry, Ledgers: ledgers})
 }

@@ -119,7 +119,7 @@ func (p *pager) pass(entry xdr.LedgerEntryView) error {
 }
 
 func (p *pager) read(ctx context.Context, listing Listing) error {
-	selection, err := p.selection(listing)
+	selection, err := p.selection(ctx, listing)
 	if err != nil {
 		return err
 	}
@@ -165,9 +165,9 @@ type selection struct {
 	advise func(*Row, store.RawItem) error
 }
 
-func (l Local) selection(listing Listing) (s selection, err error) {
+func (l Local) selection(ctx context.Context, listing Listing) (s selection, err error) {
 	if listing.Expiry != nil {
-		return expiring(l.Snapshot, listing)
+		return l.expiring(ctx, listing)
 	}
 	s = selection{
 		items:  l.Snapshot.ScanRawItems(listing.Filter),

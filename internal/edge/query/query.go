@@ -48,7 +48,7 @@ func (p *Page) add(row Row) {
 }
 
 // A Listing asks for the entries that its filter picks. With Expiry it asks for those that expire soon instead, and
-// uses only the filter's Contract and After.
+// uses only the filter's After.
 type Listing struct {
 	store.Filter
 	Expiry *Expiry

@@ -38,7 +38,8 @@ func list(t *testing.T, source query.Source, listing query.Listing, size int) (r
 }
 
 func expiring(contract int, expiry query.Expiry) query.Listing {
-	return query.Listing{Filter: store.Filter{Contract: new(xdr.ContractId(sample.ID(contract)))}, Expiry: &expiry}
+	expiry.Contracts = []xdr.ContractId{sample.ID(contract)}
+	return query.Listing{Expiry: &expiry}
 }
 
 // wantRows compares each row's key, and its status, TTL and action.

@@ -30,6 +30,8 @@ type Row struct {
 	LiveUntil    uint32          `json:"liveUntilLedgerSeq,omitempty"`
 	Action       Action          `json:"action,omitempty"`
 	Rent         *int64          `json:"rent,omitempty"`
+	ExpiresAt    *int64          `json:"expiresAt,omitempty"`
+	SecondsLeft  *int64          `json:"secondsLeft,omitempty"`
 	Entry        []byte          `json:"entry,omitempty"`
 	KeyJSON      json.RawMessage `json:"keyJson"`
 	EntryJSON    json.RawMessage `json:"entryJson,omitempty"`

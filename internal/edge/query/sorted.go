@@ -76,9 +76,6 @@ func (l Listing) checkPlace(size int) error {
 
 // soonestItems yields the live entries that expire within the listing's time, the soonest first.
 func soonestItems(snapshot *store.Snapshot, listing Listing) (iter.Seq2[store.RawItem, error], error) {
-	if listing.Contract != nil {
-		return nil, invalid("only the listing of the whole state comes sorted; list the contract in key order")
-	}
 	if err := listing.checkPlace(soonestCursorSize); err != nil {
 		return nil, err
 	}

@@ -1,0 +1,44 @@
+package main
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/edge/query"
+)
+
+// addContractsFlag adds a flag that takes contracts, repeated or separated by commas.
+func addContractsFlag(cmd *cobra.Command, name string, target *[]xdr.ContractId, usage string) {
+	flag := newFlag("C...", parseContracts, func(more []xdr.ContractId) { *target = append(*target, more...) })
+	cmd.Flags().Var(flag, name, usage+"; repeatable")
+	_ = cmd.Flags().SetAnnotation(name, repeatable, nil)
+}
+
+// addContracts takes each argument for a --contract.
+func addContracts(target *[]xdr.ContractId, args []string) error {
+	for _, arg := range args {
+		more, err := parseContracts(arg)
+		if err != nil {
+			return usageError{err}
+		}
+		*target = append(*target, more...)
+	}
+	return nil
+}
+
+func parseContracts(text string) (contracts []xdr.ContractId, err error) {
+	addresses := strings.Fields(strings.ReplaceAll(text, ",", " "))
+	if len(addresses) == 0 {
+		addresses = []string{text} // an empty variable must not pass for no contract
+	}
+	for _, address := range addresses {
+		contract, err := query.ParseContract(address)
+		if err != nil {
+			return nil, err
+		}
+		contracts = append(contracts, contract)
+	}
+	return contracts, nil
+}
