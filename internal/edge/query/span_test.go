@@ -41,8 +41,8 @@ func TestDurationsAndDatesUseTheNetworksInterval(t *testing.T) {
 		ConfigSettingId: xdr.ConfigSettingIdConfigSettingScpTiming, ContractScpTiming: &xdr.ConfigSettingScpTiming{LedgerTargetCloseTimeMilliseconds: 4000},
 	}))
 	source := local(t, n)
-	expiry, err := query.NewExpiry(t.Context(), source, nil, query.Span{Duration: 33 * time.Second}, query.Span{Duration: 400_000 * time.Second})
-	storetest.Check(t, err)
+	expiry := new(query.Expiry)
+	storetest.Check(t, expiry.SetSpans(t.Context(), source, query.Span{Duration: 33 * time.Second}, query.Span{Duration: 400_000 * time.Second}))
 	if expiry.Within != 9 || expiry.ExtendTo != 99_999 {
 		t.Errorf("%+v", expiry)
 	}
