@@ -105,7 +105,7 @@ func snapshotRows(ctx context.Context, source Source, accounts []xdr.AccountId, 
 				continue
 			}
 			// What expires at any time, or has expired and can be restored, is all that the contract can reach.
-			for row, err := range rowsOf(ctx, source, Listing{Filter: store.Filter{Contract: &contract}, Expiry: &Expiry{Within: math.MaxUint32}}) {
+			for row, err := range rowsOf(ctx, source, Listing{Expiry: &Expiry{Contracts: []xdr.ContractId{contract}, Within: math.MaxUint32}}) {
 				if err == nil && !isStorageOf(contract, row.Key) {
 					if shared[string(row.Key)] || slices.ContainsFunc(contracts, func(c xdr.ContractId) bool { return isStorageOf(c, row.Key) }) {
 						continue

@@ -60,7 +60,7 @@ func TestSeveralContractsListEachEntryOnceInKeyOrder(t *testing.T) {
 	for _, size := range []int{1, query.MaxRows} {
 		wantRows(t, list(t, local(t, n), query.Listing{Expiry: &query.Expiry{Contracts: contracts, Within: 100}}, size),
 			[]xdr.LedgerEntry{twin, qt.Archived, qt.Expired, qt.LastLedger, qt.TempTo31, qt.LiveTo30, qt.InstanceTo50, qt.StrangerTo30, qt.WasmTo40},
-			"live 60 extend", "archived 0 restore", "archived 0 restore", "archived 0 restore",
+			"live 60 extend", "archived 0 restore", "expired 19 restore", "expired 20 restore",
 			"live 31 extend", "live 30 extend", "live 50 extend", "live 30 extend", "live 40 extend")
 	}
 }
