@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/ledgerstore/ledgerstore/internal/edge/keepalive"
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 	"github.com/ledgerstore/ledgerstore/internal/testing/promises"
 )
@@ -89,6 +90,8 @@ func TestFlagsAndFieldsOnlyGrow(t *testing.T) {
 		"compact": reflect.TypeFor[compactResult](), "backup, publish": reflect.TypeFor[copyResult](), "repair": reflect.TypeFor[repairResult](),
 		"bucket merge": reflect.TypeFor[mergeResult](), "bucket stat": reflect.TypeFor[statResult](), "bucket stat types": reflect.TypeFor[typeStat](),
 		"bucket dump": reflect.TypeFor[dumpedRecord](), "version": reflect.TypeFor[versionResult](), "export": reflect.TypeFor[exportResult](),
+		"keep-alive": reflect.TypeFor[keepAliveResult](), "plan": reflect.TypeFor[keepalive.Plan](),
+		"plan cost": reflect.TypeFor[keepalive.Cost](), "plan omission": reflect.TypeFor[keepalive.Omission](),
 		"row": reflect.TypeFor[query.Row](), "page": reflect.TypeFor[query.Page](), "header": reflect.TypeFor[query.Header](),
 		"stats": reflect.TypeFor[query.Stats](), "stats group": reflect.TypeFor[query.Group](), "tally": reflect.TypeFor[query.Tally](),
 	} {
