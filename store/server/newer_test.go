@@ -64,7 +64,7 @@ func TestAnEntryThatTheSDKCannotHold(t *testing.T) {
 	r.Handler, r.url = start(t, r.node.Store)
 
 	client := connect(t, r.url)
-	listing := query.Listing{Filter: store.Filter{Contract: new(xdr.ContractId(sample.ID(77)))}, Expiry: &query.Expiry{Within: 10, ExtendTo: 1000}}
+	listing := query.Listing{Expiry: &query.Expiry{Contracts: []xdr.ContractId{sample.ID(77)}, Within: 10, ExtendTo: 1000}}
 	page, err := client.List(t.Context(), listing, 10)
 	if err != nil || len(page.Rows) != 2 || !bytes.Equal(page.Rows[0].Entry[4:], raw[4:]) {
 		t.Fatalf("got %v, %v", page.Rows, err)
