@@ -87,4 +87,10 @@ func (s *Store) checkSettings(newProtocol uint32) error {
 
 // StateSize returns the bytes in all contract data and code of the live list, with the memory that the code is estimated
 // to take. From protocol 23 the network samples this size to set the price of rent.
-func (s *Snapshot) StateSize() uint64 { return s.head.Sizes.Data + s.head.Sizes.Code }
+func (s *Snapshot) StateSize() (uint64, error) {
+	if err := s.enter(); err != nil {
+		return 0, err
+	}
+	defer s.leave()
+	return s.head.Sizes.Data + s.head.Sizes.Code, nil
+}

@@ -110,6 +110,12 @@ func upgradeAsNode(t *testing.T, node *storetest.Node, closed xdr.LedgerCloseMet
 	check(t, node.Pending().Commit(header))
 }
 
+func changesProtocol(t *testing.T, metas storetest.Metas) bool {
+	var first, last meta.Ledger
+	check(t, errors.Join(first.Parse(metas[0]), last.Parse(metas[len(metas)-1])))
+	return first.Header.Protocol() != last.Header.Protocol()
+}
+
 func TestUpgradesAgreeWithStellarCore(t *testing.T) {
 	t.Parallel()
 	streams, _ := vectors.CoreStreams(t)
@@ -120,10 +126,14 @@ func TestUpgradesAgreeWithStellarCore(t *testing.T) {
 			t.Error("the streams lack a kind of upgrade")
 		}
 	})
-	for _, stream := range streams {
+	for n, stream := range streams {
 		t.Run(stream.Name, func(t *testing.T) {
 			t.Parallel()
-			node, metas := storetest.Import(t, stream), storetest.Metas(vectors.Records(t, stream.File))
+			metas := storetest.Metas(vectors.Records(t, stream.File))
+			if !vectors.All() && n%16 != 0 && !changesProtocol(t, metas) {
+				return
+			}
+			node := storetest.Import(t, stream)
 			for i, closed := range vectors.Ledgers(t, stream.File) {
 				if closed.LedgerSequence() <= node.Sequence() || len(closed.UpgradesProcessing()) == 0 {
 					continue
@@ -185,8 +195,8 @@ func TestUpgradeMeasuresTheLedgerBeforeUnderTheNewCosts(t *testing.T) {
 	snapshot, err := node.Snapshot()
 	check(t, err)
 	defer snapshot.Close()
-	if got := snapshot.StateSize(); got != before+codeSize {
-		t.Errorf("the state size is %d, want %d", got, before+codeSize)
+	if got, err := snapshot.StateSize(); err != nil || got != before+codeSize {
+		t.Errorf("the state size is %d (%v), want %d", got, err, before+codeSize)
 	}
 }
 

@@ -97,7 +97,7 @@ func (l Ledger) sampleSize(archival xdr.StateArchivalSettings) error {
 	return l.writeSetting(setting)
 }
 
-func (l Ledger) sample() (size uint64, err error) {
+func (l Ledger) sample() (uint64, error) {
 	if l.Protocol >= protocol.HotArchive {
 		sizes, err := l.sizesBefore()
 		return sizes.Data + sizes.Code, err
