@@ -8,7 +8,6 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/store"
 	"github.com/ledgerstore/ledgerstore/txn"
 )
@@ -88,7 +87,4 @@ func BenchmarkBestOffer(b *testing.B) {
 	s, err = store.Open(dir, nil)
 	check(b, err)
 	compareBoth("4-reopened")
-	closeLedger(storetest.Put(sample.Offer(1, offers, selling, buying, 100, xdr.Price{N: 1, D: 1e6})))
-	snapshot := snapshotOf(b, s)
-	b.ReportMetric(microseconds(5, 1, func() { orderBook(snapshot.OrderBook).nth(b, 1) })[0], "5-across-the-taken-µs")
 }

@@ -34,7 +34,7 @@ space, and some time as each ledger closes.
 	}
 	add := a.indexChange("add", (*store.Store).AddIndex)
 	add.Short = "Build indexes, and keep them current from now on"
-	add.Long = add.Short + ".\n\nIf it is stopped, the same command goes on from there. To build an index while following, give --index to follow or run."
+	add.Long = add.Short + ".\n\nIf it is stopped, the same command goes on from there. While follow or run holds the store, it builds between their ledgers."
 	drop := a.indexChange("drop", (*store.Store).DropIndex)
 	drop.Short = "Remove indexes"
 	cmd.AddCommand(add, drop, &cobra.Command{

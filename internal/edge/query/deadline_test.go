@@ -40,3 +40,31 @@ func TestASlowListingReturnsACursor(t *testing.T) {
 		}
 	})
 }
+
+func TestASlowSearchReturnsACursorBehindWhatItPassed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var entries []xdr.LedgerEntry
+		for i := range 3000 {
+			entries = append(entries, sample.TrustLine(i, sample.Asset(i/2998), 1))
+		}
+		snapshot, err := storetest.Genesis(t, 25, entries...).Snapshot()
+		storetest.Check(t, err)
+		defer snapshot.Close()
+		var listing Listing
+		listing.Asset = new(sample.Asset(1))
+		rows, emptyPages := 0, 0
+		for more := true; more; {
+			page, err := Local{Snapshot: snapshot}.List(slowContext{context.Background()}, listing, MaxRows)
+			storetest.Check(t, err)
+			if rows, more = rows+len(page.Rows), page.Cursor != nil; more {
+				storetest.Check(t, listing.continueAt(page.Cursor))
+			}
+			if len(page.Rows) == 0 {
+				emptyPages++
+			}
+		}
+		if rows != 2 || emptyPages == 0 {
+			t.Errorf("the search gave %d rows and %d empty pages", rows, emptyPages)
+		}
+	})
+}
