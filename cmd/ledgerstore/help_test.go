@@ -94,6 +94,8 @@ func TestFlagsAndFieldsOnlyGrow(t *testing.T) {
 		"plan cost": reflect.TypeFor[keepalive.Cost](), "plan omission": reflect.TypeFor[keepalive.Omission](),
 		"row": reflect.TypeFor[query.Row](), "page": reflect.TypeFor[query.Page](), "header": reflect.TypeFor[query.Header](),
 		"stats": reflect.TypeFor[query.Stats](), "stats group": reflect.TypeFor[query.Group](), "tally": reflect.TypeFor[query.Tally](),
+		"asset": reflect.TypeFor[query.Supply](), "asset place": reflect.TypeFor[query.Holding](),
+		"index": reflect.TypeFor[indexesResult](), "index row": reflect.TypeFor[indexRow](),
 	} {
 		for field := range result.Fields() {
 			if name := field.Tag.Get("json"); name != "" && name != "-" {
