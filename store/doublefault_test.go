@@ -147,7 +147,8 @@ func (at stopped) survives(t *testing.T, drive *vfs.MemFS, path string) (outcome
 	}
 	before := treeOf(t, drive, storetest.Dir)
 	stats, err := store.Repair(t.Context(), storetest.Dir, nil, storetest.Options(drive))
-	if err != nil && strings.HasPrefix(path, bucketsDir) {
+	switch {
+	case err != nil && strings.HasPrefix(path, bucketsDir):
 		wantClass(t, err, fault.ErrMustGoBack, fmt.Sprint("checkpoint is ledger ", at.checkpoint))
 		if !maps.Equal(before, treeOf(t, drive, storetest.Dir)) {
 			t.Fatal("a repair that gave up has changed the store")
@@ -166,7 +167,7 @@ func (at stopped) survives(t *testing.T, drive *vfs.MemFS, path string) (outcome
 		if check(t, err); stats.Ledger != at.checkpoint || stats.GivenUp != int(at.ledger-at.checkpoint) {
 			t.Fatalf("going back did %+v", stats)
 		}
-	} else if errors.Is(err, fault.ErrRecordsLost) && strings.HasPrefix(path, pebbleDir) {
+	case errors.Is(err, fault.ErrRecordsLost) && strings.HasPrefix(path, pebbleDir):
 		if !maps.Equal(before, treeOf(t, drive, storetest.Dir)) {
 			t.Fatal("a repair that refused has changed the store")
 		}
@@ -174,7 +175,7 @@ func (at stopped) survives(t *testing.T, drive *vfs.MemFS, path string) (outcome
 		at.records = nil
 		check(t, at.opensWhole(drive, true))
 		outcome += ", kept its ledger once it could drop the records"
-	} else {
+	default:
 		check(t, err)
 		check(t, at.opensWhole(drive, true))
 		if outcome += ", kept its ledger through repair"; len(at.records) > 0 {
