@@ -145,7 +145,8 @@ func searchesOf(t *testing.T, items []store.Item, passphrase string) map[string]
 		}
 		for _, sponsor := range sponsors {
 			if sponsor != nil {
-				file("sponsor "+(*sponsor).Address(), store.Filter{Sponsor: sponsor})
+				f := store.Filter{Sponsor: sponsor}
+				file("sponsor "+f.Sponsor.Address(), f)
 			}
 		}
 	}
@@ -195,7 +196,7 @@ func checkCombined(t *testing.T, snapshot *store.Snapshot, items []store.Item, s
 	line, sponsor := entry.Data.TrustLine, entry.SponsoringID()
 	filter := store.Filter{Asset: new(line.Asset.ToAsset()), Sponsor: sponsor}
 	want := slices.DeleteFunc(slices.Clone(searches["asset "+filter.Asset.StringCanonical()].keys), func(key string) bool {
-		return !slices.Contains(searches["sponsor "+(*sponsor).Address()].keys, key)
+		return !slices.Contains(searches["sponsor "+filter.Sponsor.Address()].keys, key)
 	})
 	if _, keys := itemsIn(t, snapshot, filter); !slices.Equal(keys, want) {
 		t.Errorf("an asset with a sponsor gives %d entries, want %d", len(keys), len(want))
