@@ -35,7 +35,7 @@ type cargo interface {
 	lose(r *repairer, m *storedir.Manifest, cause error) error
 }
 
-var cargoes = []cargo{nodeRecords{}}
+var cargoes = []cargo{nodeRecords{}, pastLedgers{}}
 
 func holdsCargo(m *storedir.Manifest) bool {
 	return slices.ContainsFunc(cargoes, func(c cargo) bool { return c.heldBy(m) })

@@ -77,7 +77,7 @@ func (p *Sealed) joinGroup(header rawxdr.Header) error {
 	}
 	before := g.writes.Size()
 	// The entries go last: the others read what the ledger replaces, through a view that shows the group's writes.
-	if err := errors.Join(p.indexIn(&g.writes, next), p.run.ApplyTo(&g.writes)); err != nil {
+	if err := errors.Join(p.indexIn(&g.writes, next), p.addHistory(&g.writes, next), p.run.ApplyTo(&g.writes)); err != nil {
 		g.writes.Truncate(before)
 		return fmt.Errorf("committing ledger %d: %w", p.record.Ledger, err)
 	}

@@ -29,6 +29,9 @@ var (
 	ErrOutsideFootprint = fault.ErrOutsideFootprint
 	// ErrNoIndex means that a call needs an [Index] that the store does not have.
 	ErrNoIndex = fault.ErrNoIndex
+	// ErrNotKept means that a ledger is older than the store's history, or not committed yet. Its text names the ledgers
+	// that can be read.
+	ErrNotKept = fault.ErrNotKept
 	// ErrClosed means that the store, snapshot, ledger or transaction has ended.
 	ErrClosed = fault.ErrClosed
 )

@@ -84,6 +84,9 @@ func (s *Store) closeFirstLedger(ctx context.Context, entries map[string][]byte,
 	if err == nil {
 		err = sealed.commit(header)
 	}
+	if err == nil {
+		err = s.retainHistory()
+	}
 	if err != nil {
 		return err
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
+	"github.com/ledgerstore/ledgerstore/internal/engine/history"
 )
 
 const (
@@ -70,7 +71,12 @@ func (s *Store) commitGroup() error {
 		g.view = nil
 	}
 	if err == nil {
-		err = s.db.InBatch(&g.writes, func(batch *pebble.Batch) error { return s.saveHead(batch, g.last, g.ledgers) })
+		err = s.db.InBatch(&g.writes, func(batch *pebble.Batch) error {
+			if err := history.Trim(batch, s.head.History, g.last.History); err != nil {
+				return err
+			}
+			return s.saveHead(batch, g.last, g.ledgers)
+		})
 	}
 	if err != nil {
 		return fmt.Errorf("committing ledger %d: %w", g.last.Ledger(), s.latch.Trip(err))

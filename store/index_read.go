@@ -5,6 +5,7 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/engine/index"
 	"github.com/ledgerstore/ledgerstore/internal/engine/scan"
 )
@@ -30,7 +31,8 @@ func (s *Snapshot) ScanBook(f BookFilter) iter.Seq2[xdr.LedgerEntryView, error] 
 		return scan.UnindexedBook(s.state, scan.BookFilter(f))
 	}
 	return scan.Book(func(book []byte) scan.State {
-		return &bookState{snapshotState: snapshotState{s.head.view.NewSeeker(), s}, book: book}
+		present := s.head.view.NewSeeker()
+		return &bookState{snapshotState: snapshotState{present, s}, present: present, book: book}
 	}, scan.BookFilter(f))
 }
 
@@ -67,8 +69,9 @@ func (s *Snapshot) source() scan.Source {
 // A bookState is a snapshot as one scan of an order book reads it.
 type bookState struct {
 	snapshotState
-	book  []byte // nil once front is read
-	front index.Front
+	present *kv.Seeker
+	book    []byte // nil once front is read
+	front   index.Front
 }
 
 func (s *bookState) First(from, end []byte) (key, value []byte, err error) {
@@ -78,5 +81,5 @@ func (s *bookState) First(from, end []byte) (key, value []byte, err error) {
 		}
 		s.book = nil
 	}
-	return s.front.First(s.Seeker, from, end)
+	return s.front.First(s.present, from, end)
 }

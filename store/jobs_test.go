@@ -38,6 +38,8 @@ type diskJob struct {
 	discards bool
 	// records, unless nil, gives the node's own records at a ledger.
 	records func(ledger uint32) recordSet
+	// past, unless nil, checks the store's history.
+	past func(*store.Store) error
 }
 
 // acks are the last ledgers whose commit and whose seal have returned.
@@ -67,6 +69,7 @@ func eachDiskJob(t *testing.T, test func(t *testing.T, job diskJob, deep bool)) 
 		{"large ledgers", largeLedgersJob, true},
 		{"follow", followJob, false},
 		{"catch up", catchUpJob, false},
+		{"move a window", windowJob, false},
 		{"import", importJob, false},
 		{"node", nodeJob, false},
 		{"index", indexJob, false},
@@ -99,7 +102,7 @@ func (j diskJob) resume(drive vfs.FS, acked *acks, latest uint32) error {
 				return fmt.Errorf("sealed ledger %d is lost", acked.sealed.Load())
 			}
 			acked.committed.Store(stats.Ledger)
-			return j.checkRecords(s)
+			return j.checkCargo(s)
 		})
 		if err != nil {
 			return fmt.Errorf("reopening: %w", err)
@@ -108,17 +111,20 @@ func (j diskJob) resume(drive vfs.FS, acked *acks, latest uint32) error {
 	if err := j.run(drive, acked); err != nil {
 		return fmt.Errorf("running again: %w", err)
 	}
-	if j.records == nil {
+	if j.records == nil && j.past == nil {
 		return nil
 	}
-	return withStore(drive, j.dir, j.checkRecords)
+	return withStore(drive, j.dir, j.checkCargo)
 }
 
-func (j diskJob) checkRecords(s *store.Store) error {
-	if j.records == nil {
-		return nil
+func (j diskJob) checkCargo(s *store.Store) (err error) {
+	if j.records != nil {
+		err = hasRecords(j.records(s.Sequence()))(s)
 	}
-	return hasRecords(j.records(s.Sequence()))(s)
+	if j.past != nil {
+		err = errors.Join(err, j.past(s))
+	}
+	return err
 }
 
 func importJob(t *testing.T) diskJob {
@@ -180,7 +186,7 @@ func backupJob(t *testing.T) diskJob {
 		acked.committed.Store(31)
 		return nil
 	})
-	job.dir, job.records = "/backups/copy", c.recordsAt
+	job.dir, job.records, job.past = "/backups/copy", c.recordsAt, c.pastOf(t, keptFrom(30))
 	return job
 }
 
@@ -217,13 +223,13 @@ func repairPebbleJob(t *testing.T) diskJob {
 	return job
 }
 
-// repairRecordsJob must carry the records out of a Pebble that has lost its manifest.
+// repairRecordsJob must carry the records and the history out of a Pebble that has lost its manifest.
 func repairRecordsJob(t *testing.T) diskJob {
 	c := smallChain(t, 30)
 	drive := c.nodeDiskAt(t, 32)
 	withPebble(t, drive, func(db *pebble.DB) { check(t, db.Delete(kv.Manifest.Key(nil), nil)) })
 	job := repairJob(c, drive, 32)
-	job.discards, job.records = true, c.recordsAt
+	job.discards, job.records, job.past = true, c.recordsAt, c.pastOf(t, keptFrom(30))
 	return job
 }
 
@@ -245,9 +251,9 @@ func (c chain) closeAsNode(t *testing.T, s *store.Store, until uint32) {
 	}
 }
 
-// nodeDiskAt is diskAt for a store with records.
+// nodeDiskAt is diskAt for a store with records and history.
 func (c chain) nodeDiskAt(t *testing.T, ledger uint32) *vfs.MemFS {
-	drive := c.diskAt(t, c.start)
+	drive := c.keeping(t, c.diskAt(t, c.start), keepAll, c.start)
 	s := openStore(t, drive)
 	c.closeAsNode(t, s, ledger)
 	check(t, errors.Join(compacted(s), s.Close(), disk.SyncDir(drive, bucketsDir), disk.SyncDir(drive, pebbleDir)))
@@ -279,7 +285,7 @@ func nodeJob(t *testing.T) diskJob {
 		acked.sealed.Store(seq)
 		return sealed.Commit(header)
 	}
-	job := storeJob(c, c.diskAt(t, 30), 30, func(s *store.Store, acked *acks) error {
+	job := storeJob(c, c.keeping(t, c.diskAt(t, 30), keepAll, 30), 30, func(s *store.Store, acked *acks) error {
 		at, err := ledgerOf(s)
 		for seq := at + 1; err == nil && seq <= c.last; seq++ {
 			if err = closeLedger(s, acked, c.meta(t, seq).LedgerHeaderHistoryEntry().Header); err == nil {
@@ -288,7 +294,7 @@ func nodeJob(t *testing.T) diskJob {
 		}
 		return err
 	})
-	job.records = c.recordsAt
+	job.records, job.past = c.recordsAt, c.pastOf(t, keptFrom(30))
 	return job
 }
 

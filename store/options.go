@@ -10,7 +10,7 @@ import (
 
 const defaultMemory, minMemory = 512 << 20, 16 << 20
 
-// Options say how a store runs. Nil and the zero value give the defaults. None of them is stored.
+// Options say how a store runs. Nil and the zero value give the defaults. Only those that say so are stored.
 type Options struct {
 	// FS carries all of the store's file access. The default is the operating system's.
 	FS vfs.FS
@@ -30,6 +30,10 @@ type Options struct {
 	// Corrections is the content of CAP-76's table, corrupted_hot_archive_entries.csv. Only the ledger that upgraded the
 	// public network from protocol 23 to 24 needs it. Any other content gives ErrHashMismatch when the store opens.
 	Corrections []byte
+	// KeepHistory says which past ledgers [Store.SnapshotAt] can read. It is stored, and nil leaves the setting as it is.
+	// History starts at the store's last ledger. A shorter retention drops the older ledgers at once, and an empty one
+	// drops them all. A read-only store ignores it.
+	KeepHistory *Retention
 }
 
 // resolve fills in the defaults, and gives dir the one spelling under which this process locks it.
@@ -43,6 +47,9 @@ func (o *Options) resolve(dir string) (Options, string, error) {
 	}
 	if r.Memory < minMemory {
 		return r, "", fmt.Errorf("a memory budget of %d bytes is too small; give at least 16 MiB", r.Memory)
+	}
+	if r.KeepHistory != nil && r.KeepHistory.Age < 0 {
+		return r, "", fmt.Errorf("history cannot be kept for a negative time, %v", r.KeepHistory.Age)
 	}
 	if r.Logger == nil {
 		r.Logger = slog.New(slog.DiscardHandler)

@@ -19,12 +19,18 @@ func (s *Snapshot) GetRecord(key []byte) ([]byte, error) {
 		return nil, err
 	}
 	defer s.leave()
+	if s.later != nil {
+		return nil, s.errPastRecords()
+	}
 	return overlay.CommittedRecord(s.head.view, key)
 }
 
 // ScanRecords yields the node's own records whose keys start with prefix, in the order of their keys' bytes. They are
 // the caller's. An error ends the iteration.
 func (s *Snapshot) ScanRecords(prefix []byte) iter.Seq2[txn.Record, error] {
+	if s.later != nil {
+		return func(yield func(txn.Record, error) bool) { yield(txn.Record{}, s.errPastRecords()) }
+	}
 	return scan.NodeRecords(s.state, prefix, func(key, value []byte) txn.Record { return txn.Record{Key: key, Value: value} })
 }
 

@@ -38,6 +38,10 @@ type RepairStats struct {
 	GivenUp int
 	// RecordsDropped reports whether [RepairOptions.DropRecords] had to be used.
 	RecordsDropped bool
+	// HistoryLost is the number of past ledgers that damage has taken from the start of the history. Unless it is zero,
+	// HistoryFrom is the oldest ledger that is left.
+	HistoryLost int
+	HistoryFrom uint32
 }
 
 // Repair mends the store in dir, which must not be open, and is durable on return. It fetches damaged buckets from
@@ -117,7 +121,7 @@ func (r *repairer) chooseLedger() (goesBack bool, err error) {
 	case r.last.Manifest.Ledger() > r.checkpoint.Manifest.Ledger():
 		r.checkpoint.Manifest.Indexes = r.last.Manifest.Indexes // going back undoes ledgers, not the choice of indexes
 		r.stats.GivenUp = int(r.last.Manifest.Ledger() - r.checkpoint.Manifest.Ledger())
-		r.last, goesBack = r.checkpoint, true
+		r.last, goesBack = withHistoryOf(r.last, r.checkpoint), true
 	}
 	r.stats.Ledger = r.last.Manifest.Ledger()
 	return goesBack, nil

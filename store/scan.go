@@ -5,7 +5,6 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/engine/scan"
 	"github.com/ledgerstore/ledgerstore/txn"
 )
@@ -30,15 +29,26 @@ func (s *Snapshot) ScanRaw(f Filter) iter.Seq2[xdr.LedgerEntryView, error] {
 	return scan.Entries(s.source(), scan.Filter(f))
 }
 
-func (s *Snapshot) state() scan.State { return snapshotState{s.head.view.NewSeeker(), s} }
+func (s *Snapshot) state() scan.State {
+	if s.later != nil {
+		return snapshotState{s.later.NewSeeker(s.Sequence()), s}
+	}
+	return snapshotState{s.head.view.NewSeeker(), s}
+}
+
+// A seeker finds keys in the present state or in a past one.
+type seeker interface {
+	First(from, end []byte) (key, value []byte, err error)
+	Close()
+}
 
 // A snapshotState is a snapshot as one scan reads it. The seeker gives it First and Close.
 type snapshotState struct {
-	*kv.Seeker
+	seeker
 	snapshot *Snapshot
 }
 
 func (s snapshotState) Enter() error                   { return s.snapshot.enter() }
 func (s snapshotState) Leave()                         { s.snapshot.leave() }
-func (s snapshotState) Get(key []byte) ([]byte, error) { return s.snapshot.head.getLive(key) }
+func (s snapshotState) Get(key []byte) ([]byte, error) { return s.snapshot.readLive(key) }
 func (s snapshotState) Sequence() uint32               { return s.snapshot.Sequence() }

@@ -10,6 +10,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
+	"github.com/ledgerstore/ledgerstore/internal/engine/history"
 	"github.com/ledgerstore/ledgerstore/internal/engine/scan"
 )
 
@@ -18,6 +19,7 @@ import (
 // entries that have changed since cannot be reclaimed while it is open.
 type Snapshot struct {
 	head   *head
+	later  *history.History // nil unless the ledger is a past one, whose view holds a later state
 	closed atomic.Bool
 }
 
@@ -99,8 +101,18 @@ func (s *Snapshot) getLive(key []byte) ([]byte, error) {
 		return nil, err
 	}
 	defer s.leave()
-	return s.head.getLive(key)
+	return s.readLive(key)
 }
+
+// read returns an entry of kv.Live or kv.Archived, or nil. It is called between enter and leave.
+func (s *Snapshot) read(space kv.Space, key []byte) ([]byte, error) {
+	if s.later != nil {
+		return s.later.Get(s.Sequence(), space, key)
+	}
+	return s.head.view.Get(nil, space, key)
+}
+
+func (s *Snapshot) readLive(key []byte) ([]byte, error) { return s.read(kv.Live, key) }
 
 // Lookup returns an entry from either list, with its status and TTL.
 // An entry that the SDK's types cannot hold gives ErrUnsupported: LookupRaw reads it.
@@ -132,13 +144,13 @@ func (s *Snapshot) lookup(key []byte) (scan.Item, error) {
 	}
 	defer s.leave()
 	space := kv.Live
-	entry, err := s.head.getLive(key)
+	entry, err := s.readLive(key)
 	if entry == nil && err == nil && ledgerkey.HasTTL(key) {
 		space = kv.Archived
-		entry, err = s.head.view.Get(nil, space, key)
+		entry, err = s.read(space, key)
 	}
 	if entry == nil {
 		return scan.Item{}, err
 	}
-	return scan.ItemOf(scan.Record{Space: space, Key: key, Value: entry}, s.head.getLive, s.Sequence())
+	return scan.ItemOf(scan.Record{Space: space, Key: key, Value: entry}, s.readLive, s.Sequence())
 }

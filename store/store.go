@@ -99,6 +99,9 @@ func (s *Store) resume() (err error) {
 	if err != nil {
 		return err
 	}
+	if err := s.retainHistory(); err != nil {
+		return err
+	}
 	if s.sealed, err = s.loadSealed(); err != nil {
 		return err
 	}

@@ -16,6 +16,8 @@ type repairResult struct {
 	Rebuilt        bool     `json:"rebuilt"`
 	GivenUp        int      `json:"ledgersGivenUp,omitempty"`
 	RecordsDropped bool     `json:"recordsDropped,omitempty"`
+	HistoryLost    int      `json:"historyLedgersLost,omitempty"`
+	OldestLedger   uint32   `json:"oldestLedger,omitempty"`
 }
 
 func (r repairResult) text(w io.Writer) {
@@ -30,6 +32,9 @@ func (r repairResult) text(w io.Writer) {
 	}
 	if r.RecordsDropped {
 		fmt.Fprintln(w, "dropped the node's own records")
+	}
+	if r.HistoryLost > 0 {
+		fmt.Fprintf(w, "lost the history of %s to damage; it now starts at ledger %d\n", count(int64(r.HistoryLost), "ledger", "ledgers"), r.OldestLedger)
 	}
 	fmt.Fprintf(w, "ledger %d is sound\n", r.Ledger)
 	if r.GivenUp > 0 {
@@ -69,7 +74,7 @@ Committed ledgers are given up only with --to-checkpoint, and a node's own recor
 			}
 			r := repairResult{
 				Ledger: stats.Ledger, Fetched: []string{}, MergesRerun: stats.MergesRerun, Rebuilt: stats.Rebuilt,
-				GivenUp: stats.GivenUp, RecordsDropped: stats.RecordsDropped,
+				GivenUp: stats.GivenUp, RecordsDropped: stats.RecordsDropped, HistoryLost: stats.HistoryLost, OldestLedger: stats.HistoryFrom,
 			}
 			for _, hash := range stats.Fetched {
 				r.Fetched = append(r.Fetched, hash.HexString())

@@ -22,6 +22,8 @@ const (
 	Mark       Space = 'k' // + serial: the mark of the last recorded batch; alone, the count of ingestions
 	Manifest   Space = 'm' // the last committed ledger
 	Record     Space = 'n' // + the node's key: one of the node's own records
+	PastEntry  Space = 'p' // + period + Archived or Live + ordered key + ledger: the entry that the ledger replaced
+	PastLedger Space = 'q' // + ledger: its header, and the checksum of its PastEntry records
 	Run        Space = 'r' // + ledger + Archived, Live or Record + key: a bucket record of the sealed ledger
 	Sealed     Space = 's' // the sealed ledger
 )

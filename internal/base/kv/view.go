@@ -16,9 +16,18 @@ type View struct {
 	ahead    *Writes // nil unless the view is from NewViewWith
 
 	mu      sync.Mutex
-	idle    []*Cursor // for point reads
+	idle    [cursorUses][]*Cursor
 	cursors map[*Cursor]struct{}
 }
+
+// A cursorUse is a kind of read for which a view keeps iterators.
+type cursorUse int
+
+const (
+	forGet cursorUse = iota
+	forCeiling
+	cursorUses
+)
 
 // NewView returns a view of the present state with one reference.
 func (db *DB) NewView() *View {
@@ -39,11 +48,13 @@ func (db *DB) NewView() *View {
 func (v *View) dropIdle() {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	for _, c := range v.idle {
-		delete(v.cursors, c)
-		_ = c.iter.Close()
+	for use, idle := range v.idle {
+		for _, c := range idle {
+			delete(v.cursors, c)
+			_ = c.iter.Close()
+		}
+		v.idle[use] = nil
 	}
-	v.idle = nil
 }
 
 // DB returns the database that the view reads.
@@ -84,7 +95,7 @@ func (v *View) close() {
 // It seeks with a kept iterator: pebble.Get would build one each time, and skips the bloom filters of the last level,
 // where imports land.
 func (v *View) Get(dst []byte, space Space, key []byte) ([]byte, error) {
-	c, err := v.pointCursor()
+	c, err := v.keptCursor(forGet)
 	if err != nil {
 		return nil, err
 	}
@@ -94,14 +105,22 @@ func (v *View) Get(dst []byte, space Space, key []byte) ([]byte, error) {
 	} else {
 		dst, err = nil, failure
 	}
+	if err := v.keep(c, forGet, err); err != nil {
+		return nil, err
+	}
+	return dst, nil
+}
+
+// keep takes a cursor back for the next read, or closes it if its read has failed.
+func (v *View) keep(c *Cursor, use cursorUse, err error) error {
 	if err = v.db.Explain(err); err != nil {
 		c.Close()
-		return nil, err
+		return err
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.idle = append(v.idle, c)
-	return dst, nil
+	v.idle[use] = append(v.idle[use], c)
+	return nil
 }
 
 func (v *View) seek(c *Cursor) (value []byte, found bool, err error) {
@@ -117,11 +136,11 @@ func (v *View) seek(c *Cursor) (value []byte, found bool, err error) {
 	return value, true, err
 }
 
-func (v *View) pointCursor() (*Cursor, error) {
+func (v *View) keptCursor(use cursorUse) (*Cursor, error) {
 	v.mu.Lock()
-	if last := len(v.idle) - 1; last >= 0 {
-		c := v.idle[last]
-		v.idle = v.idle[:last]
+	if last := len(v.idle[use]) - 1; last >= 0 {
+		c := v.idle[use][last]
+		v.idle[use] = v.idle[use][:last]
 		v.mu.Unlock()
 		return c, nil
 	}

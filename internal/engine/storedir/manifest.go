@@ -8,6 +8,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
+	"github.com/ledgerstore/ledgerstore/internal/engine/history"
 	"github.com/ledgerstore/ledgerstore/internal/engine/index"
 )
 
@@ -45,6 +46,8 @@ type Manifest struct {
 	Guessed bool `json:"guessed,omitempty"`
 	// Indexes are those that each commit keeps current.
 	Indexes index.Records `json:"indexes,omitempty"`
+	// History is nil unless the store keeps past ledgers.
+	History *history.State `json:"history,omitempty"`
 }
 
 // Ledger returns the number of the last committed ledger.

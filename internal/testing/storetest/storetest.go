@@ -84,6 +84,17 @@ func (n *Node) Reopen() {
 	n.open()
 }
 
+// Keep closes the store and opens it again with a setting for its history.
+func (n *Node) Keep(keep store.Retention) {
+	n.t.Helper()
+	Check(n.t, n.Close())
+	o := Options(n.FS)
+	o.KeepHistory = &keep
+	reopened, err := store.Open(Dir, o)
+	Check(n.t, err)
+	n.Store = reopened
+}
+
 // Crash loses all that is not synced, and opens the store again.
 func (n *Node) Crash() {
 	n.t.Helper()

@@ -1,0 +1,146 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/base/kv"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
+	"github.com/ledgerstore/ledgerstore/internal/engine/history"
+	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
+)
+
+// HistoryStats say which ledgers [Store.SnapshotAt] can read.
+type HistoryStats struct {
+	// Keep is the stored setting.
+	Keep Retention
+	// Oldest and Newest are the first and the last of those ledgers. Without history they are the same.
+	Oldest, Newest uint32
+	// Bytes estimates the disk that history takes in Pebble's tables. The newest ledgers count once they are in one.
+	Bytes int64
+}
+
+// History describes the store's history without reading it.
+func (s *Store) History() (stats HistoryStats, err error) {
+	err = s.pinned(context.Background(), func(_ context.Context, h *head) (err error) {
+		stats.Oldest, stats.Newest = h.history().Oldest(), h.Ledger()
+		if h.History != nil {
+			stats.Keep = Retention(h.History.Keep)
+			stats.Bytes, err = s.db.SpaceBytes(kv.PastEntry, kv.PastLedger)
+		}
+		return err
+	})
+	return stats, err
+}
+
+// SnapshotAt returns the state of the last committed ledger, or of an earlier one that [Options.KeepHistory] has kept.
+// Any other ledger gives ErrNotKept. The snapshot stays whole even if the window then moves past its ledger.
+// A past ledger has no indexes and none of the node's records.
+func (s *Store) SnapshotAt(ledger uint32) (*Snapshot, error) {
+	return s.snapshotOf(func(history.History) (uint32, error) { return ledger, nil })
+}
+
+// SnapshotAtTime is [Store.SnapshotAt] for the last committed ledger that had closed at a time. A time before the
+// oldest kept ledger gives ErrNotKept. A time after the newest gives the newest, although the network may be further.
+func (s *Store) SnapshotAtTime(at time.Time) (*Snapshot, error) {
+	return s.snapshotOf(func(h history.History) (uint32, error) {
+		ledger, found, err := h.ClosedBy(uint64(max(at.UnixMilli(), 0)))
+		if found || err != nil {
+			return ledger, err
+		}
+		closed, err := h.CloseTimeMs(ledger)
+		if err != nil {
+			return 0, err
+		}
+		return 0, notKept(h, fmt.Sprintf("%s is before ledger %d closed, at %s", formatTime(at), ledger, formatTime(time.UnixMilli(int64(closed)))))
+	})
+}
+
+func formatTime(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }
+
+func (s *Store) snapshotOf(choose func(history.History) (uint32, error)) (*Snapshot, error) {
+	if err := s.db.Enter(); err != nil {
+		return nil, err
+	}
+	defer s.db.Leave()
+	newest := s.acquireHead()
+	ledger, err := choose(newest.history())
+	var header rawxdr.Header
+	if err == nil {
+		header, err = keptHeader(newest.history(), ledger)
+	}
+	switch {
+	case err != nil:
+		newest.view.Unref()
+		return nil, err
+	case ledger == newest.Ledger():
+		return &Snapshot{head: newest}, nil
+	}
+	past := &head{Manifest: &storedir.Manifest{Passphrase: newest.Passphrase, Last: header}, view: newest.view}
+	return &Snapshot{head: past, later: new(newest.history())}, nil
+}
+
+func keptHeader(h history.History, ledger uint32) (rawxdr.Header, error) {
+	if err := checkKept(h, ledger); err != nil {
+		return rawxdr.Header{}, err
+	}
+	return h.Header(ledger)
+}
+
+func checkKept(h history.History, ledger uint32) error {
+	if ledger < h.Oldest() || ledger > h.Last.Ledger() {
+		return notKept(h, fmt.Sprintf("ledger %d is not kept", ledger))
+	}
+	return nil
+}
+
+// notKept names the range that can be read.
+func notKept(h history.History, what string) error {
+	if h.State == nil {
+		return fault.New(fault.ErrNoHistory, "%s: the store keeps no history, so it has only ledger %d", what, h.Oldest())
+	}
+	return fault.New(ErrNotKept, "%s: the store has ledgers %d to %d", what, h.Oldest(), h.Last.Ledger())
+}
+
+// errPastRecords is the error of reading the node's records at a past ledger.
+func (s *Snapshot) errPastRecords() error {
+	return fault.New(ErrNotKept, "the node's own records are not kept for ledger %d, only for the last one", s.Sequence())
+}
+
+func (h *head) history() history.History { return historyIn(h.view, h.Manifest) }
+
+// addHistory adds what the ledger replaces to the group's writes, if the store keeps history.
+func (p *Sealed) addHistory(writes *kv.Writes, next *head) (err error) {
+	if p.base.History != nil {
+		next.History, err = p.base.history().Add(writes, history.Ledger{Header: next.Last, Run: p.run, Evicted: p.record.Evicted})
+	}
+	return err
+}
+
+// retainHistory makes Options.KeepHistory the stored setting. It runs before anybody else sees the store.
+func (s *Store) retainHistory() error {
+	var stored Retention
+	if s.head.History != nil {
+		stored = Retention(s.head.History.Keep)
+	}
+	keep := s.options.KeepHistory
+	// A genesis comes here again once it has its first ledger.
+	if keep == nil || *keep == stored || s.head.Ledger() == 0 {
+		return nil
+	}
+	batch := s.db.Pebble.NewBatch()
+	defer batch.Close()
+	next := *s.head
+	next.Manifest = new(*next.Manifest)
+	var err error
+	if next.History, err = s.head.history().Retain(batch, history.Retention(*keep)); err != nil {
+		return err
+	}
+	if err := s.saveHead(batch, &next, 0); err != nil {
+		return err
+	}
+	s.publish(&next)
+	return nil
+}
