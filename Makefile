@@ -29,6 +29,9 @@ demo:
 	bin/ledgerstore verify
 	bin/ledgerstore scan --contract $(CONTRACT) --limit 8
 	bin/ledgerstore expiring --contract $(CONTRACT) --within 120960 --extend-to 500000 --limit 8
+	bin/ledgerstore get eviction_iterator --ledger 247359
+	bin/ledgerstore get eviction_iterator
+	bin/ledgerstore changes --since 247359
 
 # gotestsum runs `go test`, and ends with each test that was skipped and the reason.
 GO_TEST = "$(TOOLS)/test/bin/gotestsum" --format-hide-empty-pkg --

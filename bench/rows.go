@@ -26,6 +26,11 @@ var rows = map[string]func(*bench) []line{
 	"reads":         (*bench).readsRow,
 	"small-ledgers": (*bench).smallLedgersRow,
 
+	"history-follow":  (*bench).historyFollowRow,
+	"history-durable": (*bench).historyDurableRow,
+	"history-reads":   (*bench).historyReadsRow,
+	"history-disk":    (*bench).historyDiskRow,
+
 	"scale-import": (*bench).scaleImportRow,
 	"scale-verify": (*bench).scaleVerifyRow,
 	"scale-open":   (*bench).scaleOpenRow,

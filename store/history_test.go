@@ -97,9 +97,9 @@ func TestEveryPastLedgerEqualsAStoreThatStoppedThere(t *testing.T) {
 	t.Parallel()
 	t.Run("generated", func(t *testing.T) { wantPast(t, storetest.Generate(t, deepPlan(100)).Write(t)) })
 	t.Run("recorded", func(t *testing.T) {
-		streams := []vectors.Stream{vectors.Recent(t, "p30"), vectors.Graft(t)}
+		streams := []vectors.Stream{vectors.Graft(t)}
 		if vectors.All() {
-			streams = slices.Concat(streams, vectors.SyntheticStreams(t), []vectors.Stream{vectors.Recent(t, "p29-upgrade")})
+			streams = slices.Concat(streams, vectors.SyntheticStreams(t), []vectors.Stream{vectors.Recent(t, "p29-upgrade"), vectors.Recent(t, "p30")})
 		}
 		for _, stream := range streams {
 			t.Run(stream.Name, func(t *testing.T) {

@@ -143,14 +143,20 @@ func (s *Snapshot) lookup(key []byte) (scan.Item, error) {
 		return scan.Item{}, err
 	}
 	defer s.leave()
+	return lookUp(key, s.Sequence(), s.read)
+}
+
+// lookUp finds an entry in either list of the ledger that read reads.
+func lookUp(key []byte, ledger uint32, read func(kv.Space, []byte) ([]byte, error)) (scan.Item, error) {
 	space := kv.Live
-	entry, err := s.readLive(key)
+	entry, err := read(space, key)
 	if entry == nil && err == nil && ledgerkey.HasTTL(key) {
 		space = kv.Archived
-		entry, err = s.read(space, key)
+		entry, err = read(space, key)
 	}
 	if entry == nil {
 		return scan.Item{}, err
 	}
-	return scan.ItemOf(scan.Record{Space: space, Key: key, Value: entry}, s.readLive, s.Sequence())
+	readLive := func(key []byte) ([]byte, error) { return read(kv.Live, key) }
+	return scan.ItemOf(scan.Record{Space: space, Key: key, Value: entry}, readLive, ledger)
 }

@@ -23,6 +23,7 @@ type job struct {
 	ledgers, transactions int
 	memory                int64
 	in, out               string
+	history               bool
 	groups                string // the file in which follow lists the last ledger of each durable group
 
 	Costs map[string]cost.Cost `json:"costs"`
@@ -66,6 +67,10 @@ var jobs = map[string]func(*job) error{
 	"small-ledgers": (*job).smallLedgers,
 	"deep-merge":    (*job).deepMerge,
 
+	"make-past":    (*job).makePast,
+	"past-reads":   (*job).pastReads,
+	"history-disk": (*job).historyDisk,
+
 	"hash-merged":  (*job).hashMerged,
 	"count-xdr":    (*job).countXDR,
 	"count-jsonl":  (*job).countJSON,
@@ -83,6 +88,7 @@ func main() {
 	flag.StringVar(&j.in, "in", "", "the input, which is only read")
 	flag.StringVar(&j.out, "out", "", "the directory to work in")
 	flag.StringVar(&j.groups, "groups", "", "a file for the groups in which ledgers became durable")
+	flag.BoolVar(&j.history, "history", false, "keep all history")
 	name, profile := flag.String("job", "", "the job"), flag.String("cpuprofile", "", "a file for a CPU profile")
 	flag.Parse()
 	if err := j.run(*name, *profile); err != nil {
@@ -121,7 +127,11 @@ func (j *job) timed(name string, work func() error) error {
 // options also limits the heap as the ledgerstore command does.
 func (j *job) options() *store.Options {
 	debug.SetMemoryLimit(j.memory / 8 * 7)
-	return &store.Options{Memory: j.memory}
+	o := &store.Options{Memory: j.memory}
+	if j.history {
+		o.KeepHistory = &store.Retention{All: true}
+	}
+	return o
 }
 
 func withStore(dir string, o *store.Options, work func(*store.Store) error) error {

@@ -34,6 +34,7 @@ var remedies = []struct {
 	{fault.ErrPebbleDamaged, "Run `ledgerstore repair` to rebuild Pebble from the buckets."},
 	{fault.ErrFileDamaged, "Run `ledgerstore repair`."},
 	{fault.ErrWrongLedger, "Check the source of the ledger, and check the store with `ledgerstore verify`."},
+	{fault.ErrNoHistory, "To keep past ledgers from now on, follow with --keep-history."},
 	{fault.ErrNoCheckpoint, "Reach it with `ledgerstore follow --until LEDGER`, then publish."},
 	{scan.ErrNoPassphrase, "Import again with --network, or leave contracts out with `scan --type trustline,claimable_balance,liquidity_pool`."},
 	{fault.ErrBadBatch, "Export that batch again, or follow another source."},

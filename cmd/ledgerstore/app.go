@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
@@ -28,6 +29,7 @@ type app struct {
 	dir    string
 	json   bool
 	memory byteSize
+	moment query.Moment // of a query
 
 	// ctx and args are those of run, for handing the command over to the store's holder.
 	ctx      context.Context
@@ -65,10 +67,11 @@ Exit status: 0 done, 1 failed, 2 bad usage, 3 damage or a hash mismatch found,
 	_ = root.MarkPersistentFlagDirname("dir")
 	root.AddCommand(
 		a.runCommand(), a.importCommand(), a.followCommand(), a.infoCommand(), a.verifyCommand(), a.compactCommand(),
-		a.getCommand(), a.scanCommand(), a.expiringCommand(), a.keepAliveCommand(), a.exportCommand(), a.statsCommand(), a.serveCommand(),
+		a.getCommand(), a.scanCommand(), a.changesCommand(), a.expiringCommand(), a.keepAliveCommand(), a.exportCommand(), a.statsCommand(), a.serveCommand(),
 		a.bookCommand(), a.assetCommand(), a.indexCommand(),
 		a.backupCommand(), a.repairCommand(), a.publishCommand(), a.bucketCommand(), a.versionCommand(),
 	)
+	a.addMomentFlags(root)
 	root.SetIn(a.stdin)
 	root.SetOut(hidingSeeds{a.stdout})
 	root.SetErr(hidingSeeds{a.stderr})

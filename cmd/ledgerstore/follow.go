@@ -29,6 +29,7 @@ type followFlags struct {
 	indexes     []store.Index
 	until       ledgerFlag
 	header      *headerFlag
+	keepHistory *store.Retention
 
 	ledgersPerBatch, batchesPerPartition countFlag
 }
@@ -41,6 +42,7 @@ func (f *followFlags) register(cmd *cobra.Command) {
 	cmd.MarkFlagsRequiredTogether("ledgers-per-batch", "batches-per-partition")
 	cmd.Flags().StringVar(&f.corrections, "corrections", "", "the `path` or URL of CAP-76's table, which pubnet's upgrade to protocol 24 needs")
 	addIndexFlag(cmd, &f.indexes)
+	addKeepHistoryFlag(cmd, &f.keepHistory)
 	f.header = addHeaderFlag(cmd, "from")
 	f.serveFlags.register(cmd)
 }

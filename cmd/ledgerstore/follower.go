@@ -29,6 +29,7 @@ func (a *app) newFollower(flags followFlags) (*follower, error) {
 		return nil, err
 	}
 	f := &follower{app: a, flags: flags, options: a.storeOptions()}
+	f.options.KeepHistory = flags.keepHistory
 	if f.web, err = a.newEndpoint(flags.serveFlags); err != nil {
 		return nil, err
 	}

@@ -17,7 +17,7 @@ var tasks = []struct {
 	commands []string
 }{
 	{"Get the state, and keep it current:", []string{"run", "import", "follow", "serve"}},
-	{"Ask about the state:", []string{"get", "scan", "expiring", "keep-alive", "book", "asset", "stats", "info", "export"}},
+	{"Ask about the state:", []string{"get", "scan", "changes", "expiring", "keep-alive", "book", "asset", "stats", "info", "export"}},
 	{"Look after a store:", []string{"verify", "compact", "index", "backup", "publish", "repair"}},
 }
 

@@ -22,6 +22,9 @@ func (r infoResult) text(w io.Writer) {
 	fmt.Fprintf(w, "ledger hash\t%s\n", r.LedgerHash)
 	fmt.Fprintf(w, "bucket list hash\t%s\n", r.BucketListHash)
 	fmt.Fprintf(w, "disk\t%s of buckets, %s of Pebble\n", size(r.BucketBytes), size(r.PebbleBytes))
+	if r.KeepHistory != "" && r.KeepHistory != "none" {
+		fmt.Fprintf(w, "history\tfrom ledger %d, %s (--keep-history %s)\n", r.OldestLedger, size(r.HistoryBytes), printable(r.KeepHistory))
+	}
 }
 
 func (a *app) infoCommand() *cobra.Command {
@@ -36,6 +39,7 @@ func (a *app) infoCommand() *cobra.Command {
 				return a.reading(a.printInfo)
 			}
 			defer client.Close()
+			client.Choose(a.moment)
 			info, err := client.Info(cmd.Context())
 			if err != nil {
 				return err
@@ -48,7 +52,7 @@ func (a *app) infoCommand() *cobra.Command {
 }
 
 func (a *app) printInfo(s *store.Store) error {
-	snapshot, err := s.Snapshot()
+	snapshot, err := a.moment.Snapshot(s)
 	if err != nil {
 		return err
 	}

@@ -15,14 +15,15 @@ import (
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
-// withSource runs work against the server, or on the store's last ledger if there is no server.
+// withSource runs work against the server, or on the store if there is no server, at the ledger that the flags choose.
 func (a *app) withSource(server *client.Client, work func(query.Source) error) error {
 	if server != nil {
 		defer server.Close()
+		server.Choose(a.moment)
 		return asUsage(work(server))
 	}
 	return a.reading(func(s *store.Store) error {
-		snapshot, err := s.Snapshot()
+		snapshot, err := a.moment.Snapshot(s)
 		if err != nil {
 			return err
 		}

@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"strconv"
 	"sync"
+
+	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 )
 
 var (
@@ -21,6 +23,9 @@ type request struct {
 	body   []byte
 	origin string // of the web page that sent it, if one did
 	room   *room
+	// pathLedger is the N of /ledger/N, and moment the ledger that JSON-RPC answers from.
+	pathLedger string
+	moment     query.Moment
 	// freeWorker lets a route that only waits from now on give its worker to the next request.
 	freeWorker func()
 }
@@ -48,7 +53,7 @@ func (h *Handler) admit(name string, pool workers, refuse refuser, answer route)
 			out = refuseUnread(w, refuse, err)
 		} else {
 			defer release() // in case of a panic
-			out = h.compute(r.Context(), request{query: r.URL.RawQuery, body: body, origin: r.Header.Get("Origin"), room: room}, pool, refuse, answer)
+			out = h.compute(r.Context(), request{query: r.URL.RawQuery, body: body, origin: r.Header.Get("Origin"), room: room, pathLedger: r.PathValue("ledger")}, pool, refuse, answer)
 			release()
 		}
 		h.monitor.metrics.requests.WithLabelValues(name, strconv.Itoa(out.status)).Inc()

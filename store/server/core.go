@@ -124,11 +124,11 @@ func (h *Handler) getLedgerEntry(ctx context.Context, r coreRequest, room *room)
 			return nil, coreRefusal("Duplicate keys")
 		}
 	}
-	ledger, err := h.ledgers.acquire(r.ledger, false)
+	ledger, release, err := h.acquire(query.Moment{Ledger: r.ledger}, false)
 	if err != nil {
 		return nil, err
 	}
-	defer h.ledgers.release(ledger)
+	defer release()
 	var entries pieces
 	for _, key := range keys {
 		item, err := ledger.LookupRaw(key)
@@ -150,11 +150,11 @@ func (h *Handler) getLedgerEntryRaw(ctx context.Context, r coreRequest, room *ro
 	if len(r.keys) == 0 {
 		return nil, errors.New("Must specify ledger key " + keyHint) //nolint:staticcheck // stellar-core's words
 	}
-	ledger, err := h.ledgers.acquire(r.ledger, false)
+	ledger, release, err := h.acquire(query.Moment{Ledger: r.ledger}, false)
 	if err != nil {
 		return nil, err
 	}
-	defer h.ledgers.release(ledger)
+	defer release()
 	var entries pieces
 	seen := keySet{}
 	for i, text := range r.keys {

@@ -14,7 +14,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
-// A Handler is the http.Handler that answers from a store's last few ledgers. It is safe for concurrent use.
+// A Handler is the http.Handler that answers from a store's last few ledgers, and from its history. It is safe for concurrent use.
 type Handler struct {
 	store        *store.Store
 	log          *slog.Logger
@@ -104,7 +104,12 @@ func (h *Handler) routes() map[string]http.Handler {
 		"/scan":              h.admit("scan", h.listings, refuseInJSON, h.ownRoute(parseScan)),
 		"/expiring":          h.admit("expiring", h.listings, refuseInJSON, h.ownRoute(parseExpiring)),
 		"/book":              h.admit("book", h.listings, refuseInJSON, h.ownRoute(parseBook)),
+		"/changes":           h.admit("changes", h.listings, refuseInJSON, h.ownRoute(parseChanges)),
 		"/tally":             h.admit("tally", h.listings, refuseInJSON, h.ownRoute(parseTally)),
+	}
+	// Some clients add a slash to the URL that they are given.
+	for _, path := range []string{"/ledger/{ledger}", "/ledger/{ledger}/{$}"} {
+		routes["POST "+path], routes["OPTIONS "+path] = h.admit("rpc", h.lookups, refuseInRPC, h.pastRPCRoute()), routes["OPTIONS /{$}"]
 	}
 	maps.Copy(routes, h.monitor.routes())
 	return routes

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"slices"
 
 	"github.com/creachadair/jrpc2"
 
@@ -27,13 +28,10 @@ var errBatchSize = jrpc2.Errorf(jrpc2.InvalidRequest, "a batch must have from 1 
 func (h *Handler) rpcRoute(upstream *forwarder) route {
 	return func(ctx context.Context, in request) reply {
 		calls, err := parseCalls(in.body)
-		var outcomes []outcome
-		if err == nil {
-			outcomes, err = h.callMethods(ctx, calls, in.room)
-		}
 		if err != nil {
 			return jsonReply(http.StatusOK, rpcResponse("", nil, err))
 		}
+		outcomes := h.callMethods(ctx, calls, in)
 		var responses pieces
 		for i, call := range calls {
 			result, err := outcomes[i].result, outcomes[i].err
@@ -62,13 +60,13 @@ type outcome struct {
 }
 
 // callMethods answers all the calls from one ledger.
-func (h *Handler) callMethods(ctx context.Context, calls []*jrpc2.ParsedRequest, room *room) ([]outcome, error) {
-	ledger, err := h.ledgers.acquire(nil, false)
-	if err != nil {
-		return nil, err
+func (h *Handler) callMethods(ctx context.Context, calls []*jrpc2.ParsedRequest, in request) []outcome {
+	ledger, release, err := h.acquire(in.moment, false)
+	if h.watch(err); err != nil {
+		return slices.Repeat([]outcome{{err: err}}, len(calls))
 	}
-	defer h.ledgers.release(ledger)
-	methods, outcomes := rpcMethods{handler: h, ledger: ledger, room: room}, make([]outcome, len(calls))
+	defer release()
+	methods, outcomes := rpcMethods{handler: h, ledger: ledger, room: in.room}, make([]outcome, len(calls))
 	for i, call := range calls {
 		if out := &outcomes[i]; call.Error != nil {
 			out.err = call.Error
@@ -77,7 +75,7 @@ func (h *Handler) callMethods(ctx context.Context, calls []*jrpc2.ParsedRequest,
 			h.watch(out.err)
 		}
 	}
-	return outcomes, nil
+	return outcomes
 }
 
 func isBatch(body []byte) bool { return bytes.HasPrefix(bytes.TrimSpace(body), []byte("[")) }
@@ -111,6 +109,8 @@ func rpcResponse(id string, result pieces, err error) pieces {
 	switch {
 	case errors.Is(err, errTooSlow):
 		failure = &jrpc2.Error{Code: codeTooSlow, Message: err.Error()}
+	case errors.Is(err, errLedgerGone):
+		failure = &jrpc2.Error{Code: jrpc2.InvalidRequest, Message: err.Error()}
 	case !isRPC:
 		failure = &jrpc2.Error{Code: jrpc2.InternalError, Message: err.Error()}
 	}

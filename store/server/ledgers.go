@@ -100,6 +100,12 @@ func (l *ledgers) release(h *heldLedger) {
 	h.readers--
 }
 
+func (l *ledgers) isClosed() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.closed
+}
+
 func (l *ledgers) close() {
 	l.mu.Lock()
 	defer l.mu.Unlock()

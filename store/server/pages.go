@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 
@@ -34,7 +33,7 @@ func (h *Handler) ownRoute(parse func(*form) question) route {
 			status = http.StatusBadRequest
 		case errors.Is(err, query.ErrNoContract):
 			status = http.StatusNotFound
-		case errors.Is(err, errLedgerGone):
+		case errors.Is(err, errLedgerGone), errors.Is(err, store.ErrNotKept):
 			status = http.StatusGone
 		case ctx.Err() != nil:
 			status = http.StatusServiceUnavailable
@@ -45,16 +44,15 @@ func (h *Handler) ownRoute(parse func(*form) question) route {
 
 func (h *Handler) answer(ctx context.Context, in request, parse func(*form) question) (pieces, error) {
 	f := newForm(in)
-	ask, sequence := parse(f), one(f, "ledger", parseNumber)
+	ask, moment := parse(f), parseMoment(f)
 	if err := f.finish(); err != nil {
 		return nil, err
 	}
-	ledger, err := h.ledgers.acquire(sequence, true)
+	ledger, release, err := h.acquire(moment, true)
 	if err != nil {
-		_, newest := h.ledgers.span()
-		return nil, fmt.Errorf("%w: the server does not hold ledger %d, and is at ledger %d; start the query again", err, *sequence, newest.Sequence())
+		return nil, err
 	}
-	defer h.ledgers.release(ledger)
+	defer release()
 	answer, more, err := ask(ctx, query.Local{Snapshot: ledger.Snapshot})
 	if err != nil {
 		return nil, err
@@ -83,7 +81,10 @@ func parseGet(f *form) question {
 	}
 }
 
-func parseScan(f *form) question {
+func parseScan(f *form) question { return parseListing(f, query.Listing{Filter: parseFilter(f)}) }
+
+// parseFilter reads all of a filter but its cursor.
+func parseFilter(f *form) store.Filter {
 	filter := store.Filter{Types: slices.Concat(all(f, "type", query.ParseTypes)...), Account: one(f, "account", query.ParseAccount)}
 	filter.Asset, filter.Signer = one(f, "asset", query.ParseAsset), one(f, "signer", query.ParseSigner)
 	filter.Sponsor, filter.Claimant = one(f, "sponsor", query.ParseAccount), one(f, "claimant", query.ParseAccount)
@@ -91,7 +92,7 @@ func parseScan(f *form) question {
 		f.fail("give account or contract, not both")
 	}
 	filter.Contract = one(f, "contract", query.ParseContract)
-	return parseListing(f, query.Listing{Filter: filter})
+	return filter
 }
 
 func parseExpiring(f *form) question {

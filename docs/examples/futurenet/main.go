@@ -44,7 +44,7 @@ func run(dir, archive string) error {
 		return err
 	}
 	defer headers.Close()
-	s, err := store.Open(dir, nil)
+	s, err := store.Open(dir, &store.Options{KeepHistory: &store.Retention{All: true}})
 	if err != nil {
 		return err
 	}

@@ -39,6 +39,7 @@ const (
 type Client struct {
 	base   *url.URL
 	http   *retryablehttp.Client
+	moment query.Moment
 	ledger uint32
 }
 
@@ -157,9 +158,7 @@ func (c *Client) Info(ctx context.Context) (info query.Info, err error) {
 
 // ask decodes a route's answer into answer, of which ledger is a field.
 func (c *Client) ask(ctx context.Context, route string, form url.Values, answer any, ledger *uint32) error {
-	if c.ledger != 0 {
-		form.Set("ledger", fmt.Sprint(c.ledger))
-	}
+	c.addLedger(form)
 	request, err := retryablehttp.NewRequestWithContext(ctx, http.MethodPost, c.base.JoinPath(route).String(), []byte(form.Encode()))
 	if err != nil {
 		return err

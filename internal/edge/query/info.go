@@ -16,11 +16,19 @@ type Info struct {
 	NetworkPassphrase string `json:"networkPassphrase"`
 	BucketBytes       int64  `json:"bucketBytes"`
 	PebbleBytes       int64  `json:"pebbleBytes"`
+	// OldestLedger is the first ledger that can be read. HistoryBytes is a part of PebbleBytes.
+	OldestLedger uint32 `json:"oldestLedger"`
+	HistoryBytes int64  `json:"historyBytes"`
+	KeepHistory  string `json:"keepHistory"`
 }
 
 // ReadInfo describes one of a store's snapshots. The sizes are those of the store as it is now.
 func ReadInfo(s *store.Store, snapshot *store.Snapshot) (Info, error) {
 	last, err := rawxdr.ParseHeader(snapshot.HeaderRaw())
+	if err != nil {
+		return Info{}, err
+	}
+	history, err := s.History()
 	if err != nil {
 		return Info{}, err
 	}
@@ -30,5 +38,6 @@ func ReadInfo(s *store.Store, snapshot *store.Snapshot) (Info, error) {
 		LedgerHash: last.Hash.HexString(), BucketListHash: last.Header.BucketListHash.HexString(),
 		CloseTime: int64(last.Header.ScpValue.CloseTime), CloseTimeMs: int64(last.CloseTimeMs()),
 		BucketBytes: stats.BucketBytes, PebbleBytes: stats.PebbleBytes,
+		OldestLedger: min(history.Oldest, snapshot.Sequence()), HistoryBytes: history.Bytes, KeepHistory: history.Keep.String(),
 	}, err
 }

@@ -64,6 +64,8 @@ type Source interface {
 	Get(ctx context.Context, keys []xdr.LedgerKeyView) (Page, error)
 	// List gives the listing's first rows, at most limit.
 	List(ctx context.Context, listing Listing, limit int) (Page, error)
+	// Changes gives the listing's first changes, at most limit.
+	Changes(ctx context.Context, listing ChangeListing, limit int) (ChangePage, error)
 	// Header describes the ledger.
 	Header(ctx context.Context) (Header, error)
 	// Tally counts the first of the entries that a filter picks. It uses only the filter's Contract and After.

@@ -1,0 +1,253 @@
+package store
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/base/kv"
+	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
+	"github.com/ledgerstore/ledgerstore/internal/engine/history"
+	"github.com/ledgerstore/ledgerstore/internal/engine/scan"
+)
+
+// A ChangeKind says what happened to an entry.
+type ChangeKind uint8
+
+// The kinds of change.
+const (
+	Created ChangeKind = iota + 1
+	// Updated includes a change of the TTL alone.
+	Updated
+	Deleted
+	// Evicted means that an expired entry left live state: for the hot archive, or for good if it was temporary.
+	Evicted
+	// Restored means that an archived or expired persistent entry became live again.
+	Restored
+)
+
+// String returns the kind in lower case.
+func (k ChangeKind) String() string {
+	if k < Created || k > Restored {
+		return fmt.Sprintf("ChangeKind(%d)", k)
+	}
+	return [...]string{"created", "updated", "deleted", "evicted", "restored"}[k-Created]
+}
+
+// An EntryChange is what happened to one entry, in both lists and with its TTL. Its bytes are the caller's.
+// They stay XDR, so it can hold entries that are newer than the SDK's types.
+type EntryChange struct {
+	Ledger   uint32
+	ClosedAt time.Time
+	Key      xdr.LedgerKeyView
+	Kind     ChangeKind
+	// Before and After are what [Snapshot.LookupRaw] gives at the ledger before and at this one.
+	Before, After RawItem
+}
+
+// A ChangeFilter picks the changes that [Snapshot.Changes] lists.
+type ChangeFilter struct {
+	// Since is the last ledger whose changes are left out. Zero means the oldest that is kept.
+	Since uint32
+	// Until is the last ledger whose changes are listed. Zero means the snapshot's.
+	Until uint32
+	// Filter picks entries as in a scan, but TTL entries only if Types names them. Its After leaves out the keys up to it
+	// in the first ledger after Since, or with Net in all. So a list goes on from a change of ledger N with Since N-1.
+	Filter Filter
+	// Keys, unless empty, are the only entries to list.
+	Keys []xdr.LedgerKeyView
+	// Net lists each key once, for the difference between Since and Until, under the ledger Until.
+	Net bool
+}
+
+// OldestLedger returns the first ledger that the store kept when the snapshot was taken.
+func (s *Snapshot) OldestLedger() uint32 { return s.history().Oldest() }
+
+func (s *Snapshot) history() history.History {
+	if s.later != nil {
+		return *s.later
+	}
+	return s.head.history()
+}
+
+// Changes yields what ledgers up to the snapshot's have changed, by ledger and then by key. A ledger that is not kept
+// gives ErrNotKept. An error ends the iteration.
+//
+// It reads every record that the filter picks from up to 16,384 ledgers before it yields the first change. To tell whose
+// TTL has changed, it also reads the contract data and code that the filter picks.
+func (s *Snapshot) Changes(ctx context.Context, f ChangeFilter) iter.Seq2[EntryChange, error] {
+	return func(yield func(EntryChange, error) bool) {
+		list, err := s.listChanges(ctx, f)
+		if err != nil {
+			yield(EntryChange{}, err)
+			return
+		}
+		defer list.close()
+		for {
+			change, found, err := list.next()
+			if err != nil {
+				yield(EntryChange{}, err)
+			}
+			if !found || !yield(change, nil) {
+				return
+			}
+		}
+	}
+}
+
+// A changeList is one iteration of Changes.
+type changeList struct {
+	snapshot *Snapshot
+	history  history.History
+	question history.Question
+	net      bool
+	from     []byte // the least key of the first ledger
+	picks    func(key, entry []byte) (bool, error)
+	events   func() (history.Event, bool, error)
+	close    func()
+}
+
+func (s *Snapshot) listChanges(ctx context.Context, f ChangeFilter) (*changeList, error) {
+	h := s.history()
+	q := history.Question{Since: cmp.Or(f.Since, h.Oldest()), Until: cmp.Or(f.Until, s.Sequence())}
+	if err := cmp.Or(checkKept(h, q.Since), checkKept(h, q.Until)); err != nil {
+		return nil, err
+	}
+	if q.Since > q.Until || q.Until > s.Sequence() {
+		return nil, fmt.Errorf("cannot list the changes from ledger %d to ledger %d in a snapshot of ledger %d", q.Since, q.Until, s.Sequence())
+	}
+	picked, err := scan.Filter(f.Filter).Pick(s.source())
+	if err != nil {
+		return nil, err
+	}
+	if q.Prefixes, q.TTLs, err = f.prefixes(picked.Prefixes); err != nil {
+		return nil, err
+	}
+	// Entering again fails once the store is closing, which a long read must not hold up.
+	q.Proceed = func() error {
+		if err := s.enter(); err != nil {
+			return err
+		}
+		defer s.leave()
+		return context.Cause(ctx)
+	}
+	list := &changeList{snapshot: s, history: h, question: q, net: f.Net, from: picked.From, picks: picked.Has, events: h.Events(q).Next, close: func() {}}
+	if f.Net {
+		suspects := h.Suspects(q, picked.From)
+		list.events, list.close = suspects.Next, suspects.Close
+	}
+	return list, nil
+}
+
+// prefixes narrows the prefixes of the filter to the keys, if there are any, and adds those of their TTLs.
+func (f ChangeFilter) prefixes(filtered [][]byte) (entries, ttls [][]byte, err error) {
+	if len(f.Keys) == 0 {
+		if len(f.Filter.Types) == 0 {
+			filtered = slices.DeleteFunc(filtered, func(prefix []byte) bool { return ledgerkey.Type(prefix) == xdr.LedgerEntryTypeTtl })
+		}
+		return filtered, history.AllTTLs(filtered), nil
+	}
+	for _, view := range f.Keys {
+		key, err := ledgerkey.OfView(view)
+		if err != nil {
+			return nil, nil, err
+		}
+		if !slices.ContainsFunc(filtered, func(prefix []byte) bool { return bytes.HasPrefix(key, prefix) }) {
+			continue
+		}
+		if entries = append(entries, key); ledgerkey.HasTTL(key) {
+			raw, err := rawxdr.TypeOf[xdr.LedgerKey]().At(view).Raw()
+			if err != nil {
+				return nil, nil, err
+			}
+			ttls = append(ttls, ledgerkey.TTLOfKey(raw))
+		}
+	}
+	slices.SortFunc(entries, bytes.Compare)
+	return slices.CompactFunc(entries, bytes.Equal), ttls, nil
+}
+
+func (l *changeList) next() (change EntryChange, found bool, err error) {
+	if err := l.snapshot.enter(); err != nil {
+		return change, false, err
+	}
+	defer l.snapshot.leave()
+	for !found {
+		if err := l.question.Proceed(); err != nil {
+			return change, false, err
+		}
+		event, more, err := l.events()
+		if !more {
+			return change, false, err
+		}
+		if event.Ledger == l.question.Since+1 && bytes.Compare(event.Key, l.from) < 0 {
+			continue
+		}
+		if change, found, err = l.describe(event); err != nil {
+			return change, false, err
+		}
+	}
+	return change, true, nil
+}
+
+// describe reads an entry on both sides of an event, and reports whether it differs and is wanted.
+func (l *changeList) describe(event history.Event) (c EntryChange, wanted bool, err error) {
+	earlier := event.Ledger - 1
+	if l.net {
+		earlier = l.question.Since
+	}
+	before, err := l.itemAt(earlier, event.Key)
+	if err != nil {
+		return c, false, err
+	}
+	after, err := l.itemAt(event.Ledger, event.Key)
+	if c.Kind = kindOfChange(before, after, event); c.Kind == 0 || err != nil {
+		return c, false, err
+	}
+	var entry []byte
+	for _, side := range [][]byte{before.Entry, after.Entry} {
+		if side != nil && !wanted && err == nil {
+			entry = side
+			wanted, err = l.picks(event.Key, side)
+		}
+	}
+	if !wanted || err != nil {
+		return c, false, err
+	}
+	if c.Key, err = ledgerkey.AppendRawKey(nil, entry); err != nil {
+		return c, false, err
+	}
+	closed, err := l.history.CloseTimeMs(event.Ledger)
+	c.Ledger, c.ClosedAt, c.Before, c.After = event.Ledger, time.UnixMilli(int64(closed)).UTC(), rawItem(before), rawItem(after)
+	return c, err == nil, err
+}
+
+func (l *changeList) itemAt(ledger uint32, key []byte) (scan.Item, error) {
+	return lookUp(key, ledger, func(space kv.Space, key []byte) ([]byte, error) { return l.history.Get(ledger, space, key) })
+}
+
+// kindOfChange returns zero if nothing was written. An entry that only passes its TTL has not changed.
+func kindOfChange(before, after scan.Item, event history.Event) ChangeKind {
+	wasArchived, isArchived := before.Status == scan.Archived, after.Status == scan.Archived
+	switch {
+	case bytes.Equal(before.Entry, after.Entry) && before.LiveUntil == after.LiveUntil && wasArchived == isArchived:
+		return 0
+	case before.Status == scan.Absent:
+		return Created
+	case event.Evicted, isArchived && !wasArchived:
+		return Evicted
+	case after.Status == scan.Absent:
+		return Deleted
+	case wasArchived && !isArchived, before.Status == scan.Expired && after.LiveUntil > before.LiveUntil && !ledgerkey.IsTemporary(event.Key):
+		return Restored
+	default:
+		return Updated
+	}
+}

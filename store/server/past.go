@@ -1,0 +1,88 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/edge/query"
+	"github.com/ledgerstore/ledgerstore/store"
+)
+
+// acquire returns a ledger that the server holds, or else one from the store's history. It stays open until release.
+// A ledger that neither has gives errLedgerGone.
+func (h *Handler) acquire(moment query.Moment, paging bool) (ledger *heldLedger, release func(), err error) {
+	if moment.Time == nil {
+		if ledger, err = h.ledgers.acquire(moment.Ledger, paging); err == nil {
+			return ledger, func() { h.ledgers.release(ledger) }, nil
+		}
+	}
+	if h.ledgers.isClosed() {
+		return nil, nil, fmt.Errorf("the server is closing: %w", store.ErrClosed)
+	}
+	snapshot, err := moment.Snapshot(h.store)
+	if errors.Is(err, store.ErrNotKept) {
+		err = h.explainGone(moment, err)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	return &heldLedger{Snapshot: snapshot}, snapshot.Close, nil
+}
+
+func (h *Handler) explainGone(moment query.Moment, notKept error) error {
+	if _, newest := h.ledgers.span(); moment.Ledger != nil && errors.Is(notKept, fault.ErrNoHistory) {
+		return fmt.Errorf("%w: the server does not hold ledger %d, and is at ledger %d; start the query again", errLedgerGone, *moment.Ledger, newest.Sequence())
+	}
+	return fmt.Errorf("%w: %w", errLedgerGone, notKept)
+}
+
+// parseMoment reads the parameters with which any of the server's own routes chooses its ledger.
+func parseMoment(f *form) query.Moment {
+	moment := query.Moment{Ledger: one(f, "ledger", parseNumber), Time: one(f, "at", query.ParseTime)}
+	if moment.Ledger != nil && moment.Time != nil {
+		f.fail("give ledger or at, not both")
+	}
+	return moment
+}
+
+// pastRPCRoute answers JSON-RPC as if the ledger in the path were the newest. It forwards nothing, since an upstream
+// server would answer from the present.
+func (h *Handler) pastRPCRoute() route {
+	answer := h.rpcRoute(nil)
+	return func(ctx context.Context, in request) reply {
+		sequence, err := parseNumber(in.pathLedger)
+		if err != nil {
+			return refuseInText(http.StatusNotFound, fmt.Errorf("the path must end in a ledger: %w", err))
+		}
+		in.moment.Ledger = &sequence
+		return answer(ctx, in)
+	}
+}
+
+func parseChanges(f *form) question {
+	// Here the ledger that every route takes is the end of the list, so it goes by that name too.
+	if until, given := f.values["until"]; given {
+		f.values["ledger"] = append(f.values["ledger"], until...)
+		delete(f.values, "until")
+	}
+	if f.known = append(f.known, "until"); len(f.values["key"]) > query.MaxRows {
+		f.fail("give key at most %d times", query.MaxRows)
+	}
+	since := one(f, "since", parseNumber)
+	if since != nil && *since == 0 {
+		f.fail("since: ledgers start at 1; leave it out for the oldest that is kept")
+	}
+	listing := query.ChangeListing{
+		Since: orZero(since), Filter: parseFilter(f), Keys: all(f, "key", query.ParseKey),
+		Net: orZero(one(f, "net", parseBool)), Cursor: orZero(one(f, "cursor", query.ParseChangeCursor)),
+	}
+	limit := min(cmp.Or(orZero(one(f, "limit", parseNumber)), defaultRows), query.MaxRows)
+	return func(ctx context.Context, source query.Local) (any, bool, error) {
+		page, err := source.Changes(ctx, listing, int(limit))
+		return page, page.Cursor != nil, err
+	}
+}
