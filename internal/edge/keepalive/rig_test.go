@@ -3,6 +3,7 @@ package keepalive
 import (
 	"bytes"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -99,7 +100,7 @@ func (r rig) apply(envelope xdr.TransactionEnvelope) (charged int64) {
 	storetest.Check(r.t, s.err)
 	used, footprint := declaredBy(envelope, rates.liveInMemory), data.Resources.Footprint
 	cost := r.setting(xdr.ConfigSettingIdConfigSettingContractLedgerCostV0).ContractLedgerCost
-	keys := append(footprint.ReadOnly, footprint.ReadWrite...)
+	keys := slices.Concat(footprint.ReadOnly, footprint.ReadWrite)
 	distinct := map[string]bool{}
 	for _, key := range keys {
 		distinct[string(sample.XDR(key))] = true
