@@ -11,6 +11,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
@@ -282,4 +283,20 @@ func TestTheIndexOfExpiryFollowsEvictionsAndRestores(t *testing.T) {
 	snapshot := snapshotOf(t, s)
 	items, _ := itemsIn(t, snapshot, store.Filter{})
 	checkByExpiry(t, snapshot, items)
+}
+
+func TestAPastLedgerIsSearchedWithoutTheIndexes(t *testing.T) {
+	t.Parallel()
+	graft, options := vectors.Graft(t), storetest.Options(vfs.NewMem())
+	options.KeepHistory = &store.Retention{All: true}
+	s, err := store.Import(t.Context(), storetest.Dir, storetest.Checkpoint(graft), options)
+	check(t, err)
+	defer s.Close()
+	check(t, addIndexes(s, allIndexes...))
+	_, err = s.Follow(t.Context(), storetest.Metas(vectors.Records(t, graft.File)), store.FollowOptions{})
+	check(t, err)
+	past, err := s.SnapshotAt(graft.Start + 10)
+	check(t, err)
+	defer past.Close()
+	checkSearches(t, past, false)
 }
