@@ -131,6 +131,8 @@ func TestANewNetworkKeepsHistoryFromItsFirstLedgerAndNoPastRecords(t *testing.T)
 	past := snapshotAt(t, s, 1)
 	_, err = past.GetRecord([]byte("a"))
 	wantClass(t, err, store.ErrNotKept, "records", "ledger 1")
+	_, err = past.StateSize()
+	wantClass(t, err, store.ErrNotKept, "state size")
 	_, err = collectRecords(past.ScanRecords(nil))
 	wantClass(t, err, store.ErrNotKept, "records")
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
 	"github.com/ledgerstore/ledgerstore/internal/engine/ledgerend"
@@ -86,8 +87,11 @@ func (s *Store) checkSettings(newProtocol uint32) error {
 }
 
 // StateSize returns the bytes in all contract data and code of the live list, with the memory that the code is estimated
-// to take. From protocol 23 the network samples this size to set the price of rent.
+// to take. From protocol 23 the network samples this size to set the price of rent. A past ledger gives ErrNotKept.
 func (s *Snapshot) StateSize() (uint64, error) {
+	if s.later != nil {
+		return 0, fault.New(ErrNotKept, "the state size is not kept for ledger %d, only for the last one", s.Sequence())
+	}
 	if err := s.enter(); err != nil {
 		return 0, err
 	}
