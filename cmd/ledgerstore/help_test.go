@@ -96,6 +96,7 @@ func TestFlagsAndFieldsOnlyGrow(t *testing.T) {
 		"stats": reflect.TypeFor[query.Stats](), "stats group": reflect.TypeFor[query.Group](), "tally": reflect.TypeFor[query.Tally](),
 		"asset": reflect.TypeFor[query.Supply](), "asset place": reflect.TypeFor[query.Holding](),
 		"index": reflect.TypeFor[indexesResult](), "index row": reflect.TypeFor[indexRow](),
+		"change": reflect.TypeFor[query.ChangeRow](), "page of changes": reflect.TypeFor[query.ChangePage](),
 	} {
 		for field := range result.Fields() {
 			if name := field.Tag.Get("json"); name != "" && name != "-" {
