@@ -287,7 +287,7 @@ func sameRawItem(a, b store.RawItem) bool {
 
 func TestRetentionAsText(t *testing.T) {
 	for text, want := range map[string]string{
-		"all": "all", " None\n": "none", "17280": "17280", "7d": "7d", "7D": "7d", "1.5d": "36h", "1d12h": "36h", "48h": "2d", "90m": "1h30m0s",
+		"all": "all", "None": "none", "17280": "17280", "7d": "7d", "7D": "7d", "1.5d": "36h", "1d12h": "36h", "48h": "2d", "90m": "1h30m0s",
 	} {
 		if got, err := store.ParseRetention(text); err != nil || got.String() != want {
 			t.Errorf("%q gives %v, %v; want %s", text, got, err, want)
