@@ -49,7 +49,7 @@ func TestClientStaysOnOneLedgerWhileOthersClose(t *testing.T) {
 	for _, listing := range []query.Listing{
 		{}, {Filter: contract}, {Filter: store.Filter{Account: new(sample.AccountID(1))}},
 		{Filter: store.Filter{Types: []xdr.LedgerEntryType{xdr.LedgerEntryTypeTtl, xdr.LedgerEntryTypeContractCode}}},
-		{Expiry: &query.Expiry{}}, {Filter: contract, Expiry: &query.Expiry{Within: 25, ExtendTo: 12}},
+		{Expiry: &query.Expiry{}}, {Expiry: &query.Expiry{Contracts: []xdr.ContractId{*contract.Contract}, Within: 25, ExtendTo: 12}},
 	} {
 		same(rows(query.Pages(ctx, client, listing, 3)), rows(query.Pages(ctx, local, listing, query.MaxRows)))
 	}
