@@ -17,10 +17,12 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/txn"
 )
 
-// sealFixtureLedger is the workload of testdata/format1: it writes an account, and data that soon expires.
-func sealFixtureLedger(t *testing.T, s *store.Store) *store.Sealed {
+// sealFixtureLedger is the workload of testdata/format1: it writes an account, and data that soon expires. The
+// fixtures of later formats add transactions to it.
+func sealFixtureLedger(t *testing.T, s *store.Store, more ...func(*txn.Tx) error) *store.Sealed {
 	n := s.Sequence() + 1
 	ledger, err := s.Begin(n)
 	check(t, err)
@@ -30,6 +32,10 @@ func sealFixtureLedger(t *testing.T, s *store.Store) *store.Sealed {
 	}
 	_, err = ledger.Update(storetest.Put(sample.Account(int(n%7), int64(n)), data, sample.TTL(data, n+5)))
 	check(t, err)
+	for _, work := range more {
+		_, err = ledger.Update(work)
+		check(t, err)
+	}
 	sealed, err := s.Seal(t.Context(), ledger, 25)
 	check(t, err)
 	return sealed
