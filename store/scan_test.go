@@ -59,7 +59,8 @@ func TestScanMergesBothListsWithinItsFilter(t *testing.T) {
 	if _, found, err := snapshot.Get(sample.Key(archived)); found || err != nil {
 		t.Errorf("Get finds an archived entry in the live list: %v", err)
 	}
-	for _, filter := range []store.Filter{{Contract: contract, Account: new(sample.AccountID(1))}, {Types: []xdr.LedgerEntryType{10}}, {After: new(xdr.LedgerKey)}} {
+	for _, filter := range []store.Filter{{Contract: contract, Account: new(sample.AccountID(1))}, {Types: []xdr.LedgerEntryType{10}}, {After: new(xdr.LedgerKey)},
+		{AfterRaw: []byte{0}}, {After: new(sample.Key(first)), AfterRaw: sample.XDR(sample.Key(first))}} {
 		var last error
 		for _, last = range snapshot.Scan(filter) {
 			break

@@ -22,6 +22,8 @@ type Filter struct {
 	Contract *xdr.ContractId
 	// After starts the scan behind a key, such as the last one of the page before.
 	After *xdr.LedgerKey
+	// AfterRaw is After as XDR, so it can be a key that is newer than the SDK's types. Set at most one of the two.
+	AfterRaw xdr.LedgerKeyView
 
 	// Asset picks what holds an asset: trust lines, claimable balances, pools, the balances in the asset's own contract,
 	// and for lumens every account.

@@ -87,8 +87,7 @@ func randomPage(b *testing.B, source query.Local, listing query.Listing) func() 
 		if cursor := read(listing).Cursor; listing.IsSorted() {
 			listing.Place = cursor
 		} else {
-			listing.After = new(xdr.LedgerKey)
-			check(b, listing.After.UnmarshalBinary(cursor))
+			listing.AfterRaw = cursor
 		}
 		starts = append(starts, listing)
 	}

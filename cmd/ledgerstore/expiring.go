@@ -70,8 +70,7 @@ func (f *expiringFlags) parseCursor() (err error) {
 	case f.IsSorted():
 		f.Place, err = query.ParsePlace(*f.cursor)
 	default:
-		f.After = new(xdr.LedgerKey)
-		*f.After, err = query.ParseCursor(*f.cursor)
+		f.AfterRaw, err = query.ParseKey(*f.cursor)
 	}
 	return err
 }

@@ -9,6 +9,7 @@ import (
 	"iter"
 
 	"github.com/spf13/cobra"
+	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/edge/client"
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
@@ -62,7 +63,8 @@ type listFlags struct {
 func (f *listFlags) register(cmd *cobra.Command) {
 	addServerFlag(cmd, &f.client)
 	cmd.Flags().Var(newFlag("number", parseCount(1), func(n uint32) { f.limit = int(n) }), "limit", "stop after this many rows (default: all)")
-	cmd.Flags().Var(pointerFlag("key", query.ParseCursor, &f.After), "cursor", "start after this key, such as the last row's of the page before")
+	cmd.Flags().Var(newFlag("key", query.ParseKey, func(key xdr.LedgerKeyView) { f.AfterRaw = key }), "cursor",
+		"start after this key, such as the last row's of the page before")
 }
 
 func (a *app) list(ctx context.Context, flags listFlags, out *rowPrinter) error {

@@ -21,7 +21,7 @@ the types that could match; see index.`,
 			if err != nil {
 				return err
 			}
-			filter.After = flags.After
+			filter.AfterRaw = flags.AfterRaw
 			flags.Filter = filter
 			return a.list(cmd.Context(), flags, a.newRowPrinter(entryLayout(filter)))
 		},

@@ -2,8 +2,11 @@ package server
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/base64"
+	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/url"
 	"slices"
@@ -18,6 +21,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/txn"
 )
 
 // A muxed contract address and its strkey, as another SDK publishes them.
@@ -82,6 +86,55 @@ func TestAnEntryThatTheSDKCannotHold(t *testing.T) {
 	key := slices.Concat([]byte{0, 0, 0, 6}, address, []byte{0, 0, 0, 1, 0, 0, 0, 1})
 	r.want("/get", url.Values{"key": {encodeBase64(key)}}.Encode(), 200, `*"status":"absent"*"contract":"`+muxedStrkey+`"*`)
 	r.want("/get", "key="+muxedStrkey, 400, "*use its contract, CA3D5KRYM6CB7OWQ6TWYRR3Z4T7GNZLKERYNZGGA5SOAOPIFY6YQG*")
+}
+
+// The network refuses such a storage key today, but a later protocol may add others that the SDK cannot hold.
+func TestPagesGoOnAfterAKeyThatTheSDKCannotHold(t *testing.T) {
+	address, err := base64.StdEncoding.DecodeString(muxedXDR)
+	storetest.Check(t, err)
+	r := &rig{t: t, node: qt.New(t, 30)}
+	r.node.Keep(store.Retention{All: true})
+	since := r.node.Sequence()
+	ledger := r.node.Next()
+	var keys [][]byte
+	_, err = ledger.Update(func(tx *txn.Tx) error {
+		for _, durability := range []xdr.ContractDataDurability{sample.Temporary, sample.Persistent} {
+			like := sample.Data(77, "name", durability, "")
+			name, muxed := sample.XDR(like.Data.ContractData.Key), slices.Concat([]byte{0, 0, 0, 18}, address)
+			key, ttl := bytes.Replace(sample.XDR(sample.Key(like)), name, muxed, 1), sample.TTL(like, since+5)
+			keys, ttl.Data.Ttl.KeyHash = append(keys, key), sha256.Sum256(key)
+			storetest.Check(t, errors.Join(tx.PutRaw(bytes.Replace(sample.XDR(like), name, muxed, 1)), tx.Put(ttl)))
+		}
+		_, err := tx.ChangesRaw()
+		return err
+	})
+	storetest.Check(t, err)
+	r.node.Finish(ledger)
+	r.Handler, r.url = start(t, r.node.Store)
+
+	client, contract := connect(t, r.url), xdr.ContractId(sample.ID(77))
+	filter := store.Filter{Contract: &contract}
+	for _, listing := range []query.Listing{{Filter: filter}, {Expiry: &query.Expiry{Contracts: []xdr.ContractId{contract}, Within: 10}}} {
+		var got [][]byte
+		for page, err := range query.Pages(t.Context(), client, listing, 1) {
+			storetest.Check(t, err)
+			for _, row := range page.Rows {
+				got = append(got, row.Key)
+			}
+		}
+		if !slices.EqualFunc(got, keys, bytes.Equal) {
+			t.Errorf("the pages have the keys %x, want %x", got, keys)
+		}
+	}
+	cursor := slices.Concat(binary.BigEndian.AppendUint32(nil, since), keys[0])
+	changes, err := client.Changes(t.Context(), query.ChangeListing{Filter: filter, Cursor: cursor}, 10)
+	if err != nil || len(changes.Rows) != 1 || !bytes.Equal(changes.Rows[0].Key, keys[1]) {
+		t.Errorf("the changes after the first key are %v, %v", changes.Rows, err)
+	}
+	filter.AfterRaw = keys[0]
+	if tally, err := client.Tally(t.Context(), filter); err != nil || len(tally.Contracts) != 1 || tally.Contracts[0].Entries != 1 {
+		t.Errorf("the tally after the first key is %v, %v", tally.Contracts, err)
+	}
 }
 
 func TestServesProtocol30(t *testing.T) {

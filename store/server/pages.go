@@ -122,7 +122,7 @@ func parseListing(f *form, listing query.Listing) question {
 	if listing.IsSorted() {
 		listing.Place = orZero(one(f, "cursor", query.ParsePlace))
 	} else {
-		listing.After = one(f, "cursor", query.ParseCursor)
+		listing.AfterRaw = orZero(one(f, "cursor", query.ParseKey))
 	}
 	limit := min(cmp.Or(orZero(one(f, "limit", parseNumber)), defaultRows), query.MaxRows)
 	return func(ctx context.Context, source query.Local) (any, bool, error) {

@@ -16,7 +16,7 @@ func parseHeader(*form) question {
 }
 
 func parseTally(f *form) question {
-	filter := store.Filter{Contract: one(f, "contract", query.ParseContract), After: one(f, "cursor", query.ParseCursor)}
+	filter := store.Filter{Contract: one(f, "contract", query.ParseContract), AfterRaw: orZero(one(f, "cursor", query.ParseKey))}
 	return func(ctx context.Context, source query.Local) (any, bool, error) {
 		tally, err := source.Tally(ctx, filter)
 		return tally, tally.Cursor != nil, err

@@ -20,7 +20,6 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
-	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 	"github.com/ledgerstore/ledgerstore/store"
 )
@@ -85,10 +84,7 @@ func (c *Client) Get(ctx context.Context, keys []xdr.LedgerKeyView) (query.Page,
 
 // List implements query.Source.
 func (c *Client) List(ctx context.Context, listing query.Listing, limit int) (page query.Page, err error) {
-	form, err := filterForm(listing.Filter)
-	if err != nil {
-		return page, err
-	}
+	form := filterForm(listing.Filter)
 	form.Set("limit", strconv.Itoa(limit))
 	route := "scan"
 	if expiry := listing.Expiry; expiry != nil {
@@ -114,7 +110,7 @@ func (c *Client) List(ctx context.Context, listing query.Listing, limit int) (pa
 	return page, err
 }
 
-func filterForm(filter store.Filter) (url.Values, error) {
+func filterForm(filter store.Filter) url.Values {
 	form := url.Values{}
 	for _, t := range filter.Types {
 		form.Add("type", ledgerkey.TypeName(t))
@@ -137,14 +133,10 @@ func filterForm(filter store.Filter) (url.Values, error) {
 	if filter.Claimant != nil {
 		form.Set("claimant", filter.Claimant.Address())
 	}
-	if filter.After != nil {
-		cursor, err := rawxdr.Append(nil, filter.After)
-		if err != nil {
-			return nil, err
-		}
-		form.Set("cursor", base64.StdEncoding.EncodeToString(cursor))
+	if filter.AfterRaw != nil {
+		form.Set("cursor", base64.StdEncoding.EncodeToString(filter.AfterRaw))
 	}
-	return form, nil
+	return form
 }
 
 // Info describes the server's ledger and store.

@@ -28,10 +28,7 @@ func (c *Client) addLedger(form url.Values) {
 
 // Changes implements query.Source.
 func (c *Client) Changes(ctx context.Context, listing query.ChangeListing, limit int) (page query.ChangePage, err error) {
-	form, err := filterForm(listing.Filter)
-	if err != nil {
-		return page, err
-	}
+	form := filterForm(listing.Filter)
 	form.Set("limit", strconv.Itoa(limit))
 	form.Set("net", strconv.FormatBool(listing.Net))
 	if listing.Since != 0 {

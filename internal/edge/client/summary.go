@@ -16,9 +16,7 @@ func (c *Client) Header(ctx context.Context) (header query.Header, err error) {
 
 // Tally implements query.Source.
 func (c *Client) Tally(ctx context.Context, filter store.Filter) (tally query.Tally, err error) {
-	form, err := filterForm(store.Filter{Contract: filter.Contract, After: filter.After})
-	if err == nil {
-		err = c.ask(ctx, "tally", form, &tally, &tally.Ledger)
-	}
+	form := filterForm(store.Filter{Contract: filter.Contract, AfterRaw: filter.AfterRaw})
+	err = c.ask(ctx, "tally", form, &tally, &tally.Ledger)
 	return tally, err
 }

@@ -13,7 +13,6 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
@@ -101,8 +100,8 @@ func (l ChangeListing) rest() (f store.ChangeFilter, err error) {
 	case len(l.Cursor) < ledgerSize:
 		return f, invalid("the cursor is cut short")
 	case len(l.Cursor) > ledgerSize:
-		f.Filter.After = new(xdr.LedgerKey)
-		err = rawxdr.Decode(l.Cursor[ledgerSize:], f.Filter.After)
+		f.Filter.AfterRaw = l.Cursor[ledgerSize:]
+		err = keyType.Check(f.Filter.AfterRaw)
 	}
 	f.Since = binary.BigEndian.Uint32(l.Cursor)
 	return f, err
@@ -164,7 +163,7 @@ func (p *changePager) read(ctx context.Context, listing ChangeListing) error {
 		return invalid("cannot list the changes since ledger %d up to ledger %d, which is earlier", f.Since, last)
 	}
 	p.begin(cmp.Or(listing.Since, f.Since))
-	for ; ; f.Since, f.Filter.After = f.Until, nil {
+	for ; ; f.Since, f.Filter.AfterRaw = f.Until, nil {
 		if f.Until = last; !f.Net {
 			f.Until = f.Since + min(ledgersPerSpan, last-f.Since)
 		}

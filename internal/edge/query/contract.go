@@ -25,21 +25,21 @@ type part struct {
 
 // contractItems yields, in key order and once each, all that contracts need to run: their storage and the entries of
 // their code.
-func contractItems(snapshot *store.Snapshot, contracts []xdr.ContractId, after *xdr.LedgerKey) (iter.Seq2[store.RawItem, error], error) {
+func contractItems(snapshot *store.Snapshot, contracts []xdr.ContractId, after xdr.LedgerKeyView) (iter.Seq2[store.RawItem, error], error) {
 	parts, err := partsOf(snapshot, contracts)
 	if err != nil {
 		return nil, err
 	}
 	var cursor []byte
 	if after != nil {
-		if cursor, _, err = ledgerkey.Encode(*after); err != nil {
+		if cursor, err = ledgerkey.OfView(after); err != nil {
 			return nil, err
 		}
 	}
 	return func(yield func(store.RawItem, error) bool) {
 		for _, p := range parts {
 			if p.storage != nil {
-				for item, err := range snapshot.ScanRawItems(store.Filter{Contract: p.storage, After: after}) {
+				for item, err := range snapshot.ScanRawItems(store.Filter{Contract: p.storage, AfterRaw: after}) {
 					if !yield(item, err) || err != nil {
 						return
 					}

@@ -57,7 +57,7 @@ func TestASlowSearchReturnsACursorBehindWhatItPassed(t *testing.T) {
 			page, err := Local{Snapshot: snapshot}.List(slowContext{context.Background()}, listing, MaxRows)
 			storetest.Check(t, err)
 			if rows, more = rows+len(page.Rows), page.Cursor != nil; more {
-				storetest.Check(t, listing.continueAt(page.Cursor))
+				listing.continueAt(page.Cursor)
 			}
 			if len(page.Rows) == 0 {
 				emptyPages++

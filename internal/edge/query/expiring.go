@@ -70,12 +70,12 @@ func (l Local) expiring(ctx context.Context, listing Listing) (s selection, err 
 	case ofContracts && expiry.Soonest:
 		s.items, err = soonestOfContracts(l.Snapshot, listing, s.wants, sortBatch)
 	case ofContracts:
-		s.items, err = contractItems(l.Snapshot, expiry.Contracts, listing.After)
+		s.items, err = contractItems(l.Snapshot, expiry.Contracts, listing.AfterRaw)
 	case expiry.Soonest:
 		s.items, err = soonestItems(l.Snapshot, listing)
 	default:
 		withTTL := []xdr.LedgerEntryType{xdr.LedgerEntryTypeContractData, xdr.LedgerEntryTypeContractCode}
-		s.items = l.Snapshot.ScanRawItems(store.Filter{Types: withTTL, After: listing.After})
+		s.items = l.Snapshot.ScanRawItems(store.Filter{Types: withTTL, AfterRaw: listing.AfterRaw})
 	}
 	return s, err
 }

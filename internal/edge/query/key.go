@@ -60,18 +60,6 @@ func ParseKey(text string) (xdr.LedgerKeyView, error) {
 	}
 }
 
-// ParseCursor reads the key after which a listing starts, in the forms of ParseKey.
-func ParseCursor(text string) (key xdr.LedgerKey, err error) {
-	raw, err := ParseKey(text)
-	if err != nil {
-		return key, err
-	}
-	if err := rawxdr.Decode(raw, &key); err != nil {
-		return key, invalid("a listing cannot start after %s: %v", quote(text), err)
-	}
-	return key, nil
-}
-
 // ParseAccount reads a G... address.
 func ParseAccount(text string) (xdr.AccountId, error) {
 	if muxed, err := xdr.AddressToMuxedAccount(strings.TrimSpace(text)); err == nil && muxed.Med25519 != nil {

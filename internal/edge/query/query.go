@@ -48,13 +48,13 @@ func (p *Page) add(row Row) {
 }
 
 // A Listing asks for the entries that its filter picks. With Expiry it asks for those that expire soon instead, and
-// uses only the filter's After.
+// uses only the filter's AfterRaw.
 type Listing struct {
 	store.Filter
 	Expiry *Expiry
 	// Book asks for an order book's offers instead, from the best. It does not use the filter.
 	Book *Book
-	// Place is the cursor behind which a Book or a Soonest listing starts. They are not in key order, and take no After.
+	// Place is the cursor behind which a Book or a Soonest listing starts. They are not in key order, and take no key.
 	Place []byte
 }
 
@@ -68,7 +68,7 @@ type Source interface {
 	Changes(ctx context.Context, listing ChangeListing, limit int) (ChangePage, error)
 	// Header describes the ledger.
 	Header(ctx context.Context) (Header, error)
-	// Tally counts the first of the entries that a filter picks. It uses only the filter's Contract and After.
+	// Tally counts the first of the entries that a filter picks. It uses only the filter's Contract and AfterRaw.
 	Tally(ctx context.Context, filter store.Filter) (Tally, error)
 }
 
@@ -94,7 +94,7 @@ func Pages(ctx context.Context, source Source, listing Listing, size int) iter.S
 		for rest := listing; ; {
 			page, err := source.List(ctx, rest, size)
 			if err == nil && page.Cursor != nil {
-				err = rest.continueAt(page.Cursor)
+				rest.continueAt(page.Cursor)
 			}
 			if !yield(page, err) || err != nil || page.Cursor == nil {
 				return

@@ -15,7 +15,6 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
@@ -49,13 +48,12 @@ func (l Listing) cursorAfter(key []byte, item store.RawItem) []byte {
 }
 
 // continueAt makes the listing start behind a page's cursor.
-func (l *Listing) continueAt(cursor []byte) error {
+func (l *Listing) continueAt(cursor []byte) {
 	if l.IsSorted() {
 		l.Place = cursor
-		return nil
+	} else {
+		l.AfterRaw = cursor
 	}
-	l.After = new(xdr.LedgerKey)
-	return rawxdr.Decode(cursor, l.After)
 }
 
 // ParsePlace reads the cursor of a sorted listing, in base64.
@@ -68,7 +66,7 @@ func ParsePlace(text string) ([]byte, error) {
 }
 
 func (l Listing) checkPlace(size int) error {
-	if l.After != nil || l.Place != nil && len(l.Place) != size {
+	if l.AfterRaw != nil || l.Place != nil && len(l.Place) != size {
 		return invalid("the cursor is from another kind of listing; give the one that the page before ended with")
 	}
 	return nil

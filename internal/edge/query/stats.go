@@ -11,7 +11,6 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
-	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
@@ -95,7 +94,7 @@ func (l Local) Tally(ctx context.Context, filter store.Filter) (Tally, error) {
 	deadline, seen := time.Now().Add(pageTime), 0
 	var key []byte
 	var contract xdr.ContractId
-	for item, err := range l.Snapshot.ScanRawItems(store.Filter{Contract: filter.Contract, After: filter.After}) {
+	for item, err := range l.Snapshot.ScanRawItems(store.Filter{Contract: filter.Contract, AfterRaw: filter.AfterRaw}) {
 		if err = cmp.Or(err, context.Cause(ctx)); err == nil {
 			key, err = ledgerkey.AppendRawKey(key[:0], item.Entry)
 		}
@@ -156,10 +155,7 @@ func ReadStats(ctx context.Context, source Source, contract *xdr.ContractId, top
 			return stats, nil
 		}
 		progress(entries)
-		filter.After = new(xdr.LedgerKey)
-		if err := rawxdr.Decode(tally.Cursor, filter.After); err != nil {
-			return stats, err
-		}
+		filter.AfterRaw = tally.Cursor
 	}
 }
 

@@ -22,6 +22,7 @@ type Filter struct {
 	Account  *xdr.AccountId
 	Contract *xdr.ContractId
 	After    *xdr.LedgerKey
+	AfterRaw xdr.LedgerKeyView
 	Asset    *xdr.Asset
 	Signer   *xdr.SignerKey
 	Sponsor  *xdr.AccountId
@@ -137,10 +138,17 @@ func (f Filter) check() (from []byte, err error) {
 			return nil, fmt.Errorf("the filter names the unknown entry type %d", t)
 		}
 	}
-	if f.After == nil {
+	var after []byte
+	switch {
+	case f.After != nil && f.AfterRaw != nil:
+		return nil, errors.New("a filter takes After or AfterRaw, not both")
+	case f.After != nil:
+		after, _, err = ledgerkey.Encode(*f.After)
+	case f.AfterRaw != nil:
+		after, err = ledgerkey.OfView(f.AfterRaw)
+	default:
 		return nil, nil
 	}
-	after, _, err := ledgerkey.Encode(*f.After)
 	return kv.JustAfter(nil, after), err
 }
 
