@@ -15,7 +15,6 @@ package futurebucket
 import (
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
@@ -52,16 +51,11 @@ func FromOutput(output *buckets.Bucket) *FutureBucket {
 }
 
 // StartMerge merges curr, the older input, with snap into dir, on a new goroutine that stops when ctx ends.
-// The inputs must stay readable, and dir open, until the future is ready.
+// The inputs must stay readable, and dir open, until the future is ready. A merge with shadows starts from a [Snapshot]
+// that names them, through [FromSnapshot] and MakeLive.
 func StartMerge(ctx context.Context, dir *buckets.Dir, curr, snap buckets.Source, o buckets.MergeOptions) *FutureBucket {
-	return StartShadowedMerge(ctx, dir, curr, snap, nil, o)
-}
-
-// StartShadowedMerge is [StartMerge] with shadows, as in [buckets.MergeShadowed]. They are inputs too: the future's
-// key, hashes and snapshot name them until it is resolved.
-func StartShadowedMerge(ctx context.Context, dir *buckets.Dir, curr, snap buckets.Source, shadows []buckets.Source, o buckets.MergeOptions) *FutureBucket {
 	f := Clear()
-	f.start(ctx, dir, curr, snap, slices.Clone(shadows), o)
+	f.start(ctx, dir, curr, snap, nil, o)
 	return f
 }
 

@@ -27,7 +27,11 @@ func TestShadowsArePartOfAMergeAcrossARestart(t *testing.T) {
 	open := dirOpener(t)
 	curr, snap, shadow := legacy(1, 2), legacy(3), legacy(2)
 	dir := open()
-	f := futurebucket.StartShadowedMerge(t.Context(), dir, curr, snap, []buckets.Source{new(buckets.Bucket), shadow}, keeping)
+	f := must(futurebucket.FromSnapshot(futurebucket.Snapshot{
+		State: futurebucket.StateHashInputs, Curr: curr.Hash().HexString(), Snap: snap.Hash().HexString(),
+		KeepTombstones: true, Shadows: buckets.ShadowsOf(xdr.Hash{}, shadow.Hash()),
+	}))
+	must(0, f.MakeLive(t.Context(), dir, loader(curr, snap, shadow), keeping))
 	wantState(t, f, futurebucket.StateLiveInputs, curr.Hash(), snap.Hash(), shadow.Hash())
 	saved := f.ToSnapshot()
 	must(f.ResolveBlocking())
