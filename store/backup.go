@@ -16,9 +16,9 @@ import (
 // Backup copies the last committed ledger and the last checkpoint into a new store in dir, durably on return, and
 // returns the ledger's number. Ledgers may close meanwhile.
 //
-// The copy shares no file with the store and is rebuilt from rehashed buckets, and the node's own records are checked as
-// they are copied, so damage is never copied. dir must be new or empty, or hold an interrupted backup; anything else
-// gives fs.ErrExist.
+// The copy shares no file with the store and is rebuilt from rehashed buckets, indexes included. The history and the
+// node's own records are checked as they are copied, so damage is never copied. dir must be new or empty, or hold an
+// interrupted backup; anything else gives fs.ErrExist.
 func (s *Store) Backup(ctx context.Context, dir string) (ledger uint32, err error) {
 	err = s.pinned(ctx, func(ctx context.Context, h *head) error {
 		ledger = h.Ledger()

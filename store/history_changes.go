@@ -58,8 +58,9 @@ type ChangeFilter struct {
 	Since uint32
 	// Until is the last ledger whose changes are listed. Zero means the snapshot's.
 	Until uint32
-	// Filter picks entries as in a scan, but TTL entries only if Types names them. Its After leaves out the keys up to it
-	// in the first ledger after Since, or with Net in all. So a list goes on from a change of ledger N with Since N-1.
+	// Filter picks entries as in a scan, but TTL entries only if Types names them. To go on behind a change of ledger
+	// N, set Since to N-1 and the filter's AfterRaw to the change's key, which then counts for ledger N alone. With Net,
+	// set only AfterRaw.
 	Filter Filter
 	// Keys, unless empty, are the only entries to list.
 	Keys []xdr.LedgerKeyView
@@ -67,7 +68,8 @@ type ChangeFilter struct {
 	Net bool
 }
 
-// OldestLedger returns the first ledger that the store kept when the snapshot was taken.
+// OldestLedger returns the first ledger that the store kept when the snapshot was taken, which is the least
+// [ChangeFilter.Since] that it accepts.
 func (s *Snapshot) OldestLedger() uint32 { return s.history().Oldest() }
 
 func (s *Snapshot) history() history.History {

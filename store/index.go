@@ -58,7 +58,7 @@ func (s *Store) Indexes() (stats []IndexStats, err error) {
 }
 
 // AddIndex builds an index, which is durable on return, and which every later commit keeps current. It does nothing if
-// the store has that index. Snapshots and ledgers that begin after it returns use the index.
+// the store has that index. Snapshots and ledgers that begin after it returns use the index. An unknown name is an error.
 //
 // It works in small durable steps, and ledgers may close between them. If it is interrupted, the same call goes on from
 // the last step. If DropIndex removes the index meanwhile, the error is ErrNoIndex.

@@ -46,8 +46,8 @@ type RepairStats struct {
 
 // Repair mends the store in dir, which must not be open, and is durable on return. It fetches damaged buckets from
 // archive, which may be nil, runs again the merges whose output is lost, and rebuilds Pebble if that is damaged.
-// It keeps every committed ledger and the node's own records. What it cannot mend gives ErrCorrupt, and nothing is
-// deleted then. If it is interrupted, run it again.
+// It keeps every committed ledger and the node's own records, and the history after the newest damage to it. What it
+// cannot mend gives ErrCorrupt, and nothing is deleted then. If it is interrupted, run it again.
 func Repair(ctx context.Context, dir string, archive Archive, o *Options) (RepairStats, error) {
 	return RepairWith(ctx, dir, RepairOptions{Archive: archive}, o)
 }

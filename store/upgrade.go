@@ -19,7 +19,7 @@ import (
 
 // Upgrade does the store's part of a version upgrade or a settings upgrade, as one transaction, and returns its changes.
 // Call it after the ledger's other transactions. newProtocol is the protocol after the upgrade, which Seal must then be
-// given too. After an error the ledger is as it was.
+// given too. As with any transaction, nothing is durable until Seal, and after an error the ledger is as it was.
 //
 // It writes the settings in order, and folds a delta of frozen keys or of bypassing transactions into its base setting.
 // Then it treats the window of state size samples as stellar-core does. It resizes the window if the sample size has

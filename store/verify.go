@@ -24,8 +24,8 @@ type VerifyStats struct {
 }
 
 // Verify rehashes every bucket of the last committed ledger and of the last checkpoint, checks Pebble's tables, the
-// stored headers and the node's own records, and compares Pebble's entries with the buckets'. Damage gives ErrCorrupt,
-// which names each damaged bucket. It changes nothing, and ledgers may close meanwhile.
+// stored headers, the history, the indexes and the node's own records, and compares Pebble's entries with the buckets'.
+// Damage gives ErrCorrupt, which names each damaged bucket. It changes nothing, and ledgers may close meanwhile.
 func (s *Store) Verify(ctx context.Context) (stats VerifyStats, err error) {
 	err = s.pinned(ctx, func(ctx context.Context, h *head) error {
 		stats.Ledger = h.Ledger()
