@@ -20,7 +20,8 @@ var (
 )
 
 // TestDocs runs each page's sh blocks in a directory of its own, with the store that import.md's leave behind, and
-// compares a text block with the output before it. A console block needs the outside world, so only its flags are checked.
+// compares a text block with the output before it, at 100 columns. A console block needs the outside world, so only its
+// flags are checked.
 func TestDocs(t *testing.T) {
 	root := filepath.Join("..", "..")
 	pages, _ := filepath.Glob(filepath.Join(root, "docs", "*.md"))
@@ -90,7 +91,7 @@ func (r *docReader) shell(line string) {
 	}
 	line = strings.Replace(address.ReplaceAllString(line, r.server), "curl ", "curl --fail --noproxy '*' ", 1)
 	cmd := exec.CommandContext(r.t.Context(), "sh", "-c", line)
-	cmd.Dir, cmd.Env = filepath.Dir(r.dir), slices.Concat(os.Environ(), r.env, []string{"LEDGERSTORE_DIR="})
+	cmd.Dir, cmd.Env = filepath.Dir(r.dir), slices.Concat(os.Environ(), r.env, []string{"LEDGERSTORE_DIR=", "COLUMNS=100"})
 	output, err := cmd.CombinedOutput()
 	if r.output = string(output); err != nil {
 		r.t.Errorf("%s: %v\n%s", line, err, output)
