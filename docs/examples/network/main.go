@@ -24,6 +24,9 @@ import (
 
 const passphrase = "Example Network"
 
+// firstClose is the start of 2026. A real node takes each close time from consensus.
+const firstClose = 1_767_225_600
+
 // The keys of the node's own records.
 var feePoolKey, changesKey = []byte("fee pool"), []byte("changes")
 
@@ -84,6 +87,7 @@ func seal(ctx context.Context, s *store.Store) *store.Sealed {
 // commit depends on the sealed ledger alone, so after a kill it writes the same meta again.
 func commit(ctx context.Context, sealed *store.Sealed, lake *remote.Tree) {
 	header := sealed.Header()
+	header.ScpValue.CloseTime = firstClose + 5*xdr.TimePoint(header.LedgerSeq)
 	check(header.FeePool.UnmarshalBinary(must(sealed.GetRecord(feePoolKey))))
 	var changes xdr.LedgerEntryChanges
 	check(changes.UnmarshalBinary(must(sealed.GetRecord(changesKey))))
