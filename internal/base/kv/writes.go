@@ -7,6 +7,7 @@ import (
 	"hash/maphash"
 	"iter"
 	"slices"
+	"sync"
 
 	"github.com/cockroachdb/pebble/v2"
 )
@@ -19,6 +20,7 @@ type Writes struct {
 	// newest finds a key's last write among the first few, by the key's hash. It holds no pointers for the collector.
 	newest  map[uint64]int
 	indexed int
+	finding sync.Mutex // several goroutines may read a view at once
 }
 
 // A write's key is arena[key:value] and its value arena[value:end].
@@ -69,6 +71,8 @@ func (w *Writes) valueOf(x write) []byte {
 
 // find returns the last write to a key.
 func (w *Writes) find(key []byte) (last write, found bool) {
+	w.finding.Lock()
+	defer w.finding.Unlock()
 	if w.newest == nil {
 		w.newest = map[uint64]int{}
 	}
@@ -137,7 +141,7 @@ func (db *DB) InBatch(w *Writes, commit func(*pebble.Batch) error) (err error) {
 	clear(w.newest)
 	w.arena, w.list, w.indexed = w.arena[:0], w.list[:0], 0
 	if int64(cap(w.arena)) > db.config.Memory/8 {
-		*w = Writes{} // one huge ledger must not hold its memory for good
+		w.arena, w.list, w.newest = nil, nil, nil // one huge ledger must not hold its memory for good
 	}
 	if err != nil {
 		return err
@@ -145,8 +149,8 @@ func (db *DB) InBatch(w *Writes, commit func(*pebble.Batch) error) (err error) {
 	return commit(batch)
 }
 
-// NewViewWith returns a view of the present state as the writes would leave it, later ones included. It is for one
-// goroutine, the one that adds to them, and offers only Get and Each.
+// NewViewWith returns a view of the present state as the writes would leave it, later ones included. It offers only
+// Get and Each, and nothing may add to the writes during a call.
 func (db *DB) NewViewWith(ahead *Writes) *View {
 	v := db.NewView()
 	v.ahead = ahead
