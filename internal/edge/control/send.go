@@ -66,6 +66,10 @@ func Send(ctx context.Context, storeDir, version string, request Request, here S
 	case outcome := <-lent.outcome:
 		return outcome, nil
 	case <-lost:
+		// The holder hangs up once it has sent the outcome, so both may be ready.
+		if len(lent.outcome) > 0 {
+			return <-lent.outcome, nil
+		}
 		return Outcome{}, ErrCutOff
 	}
 }
