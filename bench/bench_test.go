@@ -42,6 +42,9 @@ func TestEveryRowAtTinyScale(t *testing.T) {
 }
 
 func TestUnequalWorkFails(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is slow under the race detector, and shorter tests start the same goroutines")
+	}
 	b := tiny(t)
 	if err := b.build(); err != nil {
 		t.Fatal(err)

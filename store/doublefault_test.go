@@ -192,6 +192,9 @@ func (at stopped) survives(t *testing.T, drive *vfs.MemFS, path string) (outcome
 }
 
 func TestAStopAndOneHarmedFileLoseNothingInSilence(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is slow under the race detector, and shorter tests start the same goroutines")
+	}
 	t.Parallel()
 	c, rng, outcomes := busyChain(t), rand.New(rand.NewPCG(12, 1)), map[string]int{}
 	for _, stop := range []struct {
@@ -310,6 +313,9 @@ func TestADamagedHeaderIsReportedAndMended(t *testing.T) {
 }
 
 func TestAFailedReadIsNeverTakenForDamage(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is slow under the race detector, and shorter tests start the same goroutines")
+	}
 	t.Parallel()
 	at := smallChain(t, 30).stopAt(t, 31, byKill, sealEmpty)
 	hiccup := errors.New("the filesystem hiccups") // no error number, as from a filesystem that is not the system's

@@ -23,6 +23,9 @@ var (
 // compares a text block with the output before it, at 100 columns. A console block needs the outside world, so only its
 // flags are checked.
 func TestDocs(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is slow under the race detector, and shorter tests start the same goroutines")
+	}
 	root := filepath.Join("..", "..")
 	pages, _ := filepath.Glob(filepath.Join(root, "docs", "*.md"))
 	first, imported := filepath.Join(root, "docs", "import.md"), newDocReader(t)

@@ -24,6 +24,9 @@ import (
 )
 
 func TestFuturenetsContractsStayAlive(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is slow under the race detector, and shorter tests start the same goroutines")
+	}
 	for _, days := range []time.Duration{7, 90, 180} {
 		t.Run(fmt.Sprint(int(days), "d"), func(t *testing.T) {
 			t.Parallel()
