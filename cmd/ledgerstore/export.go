@@ -140,10 +140,12 @@ func (a *app) export(ctx context.Context, job exportJob, source query.Source, ou
 		return err
 	}
 	result, sum := exportResult{Ledger: header.Ledger}, sha256.New()
-	err = a.writeFile(out, compressedAs(out, func(file io.Writer) (err error) {
+	err = a.writeFile(out, compressedAs(out, func(file io.Writer) error {
 		// The file comes last, since it may overwrite the bytes that it is given.
-		result.Entries, err = job(ctx, io.MultiWriter(sum, a.progress.meter("exporting"), file), source)
-		return err
+		return writeBehind(io.MultiWriter(sum, a.progress.meter("exporting"), file), func(w io.Writer) (err error) {
+			result.Entries, err = job(ctx, w, source)
+			return err
+		})
 	}))
 	if err != nil {
 		return err

@@ -15,6 +15,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/dustin/go-humanize"
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/term"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/disk"
@@ -94,6 +95,19 @@ func (a *app) writeFile(path string, write func(io.Writer) error) error {
 		failed.Path = path // the name that the user knows
 	}
 	return err
+}
+
+// writeBehind passes what write produces to out on a second goroutine, so that the two work at the same time.
+func writeBehind(out io.Writer, write func(io.Writer) error) error {
+	from, to := io.Pipe()
+	var writing errgroup.Group
+	writing.Go(func() error {
+		_, err := io.CopyBuffer(out, from, make([]byte, 1<<20))
+		from.CloseWithError(err)
+		return err
+	})
+	err := cmp.Or(write(to), to.Close())
+	return cmp.Or(writing.Wait(), err)
 }
 
 // partialOutput is the temporary file that writeFile is filling, for an exit that cannot wait for it.
