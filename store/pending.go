@@ -61,7 +61,7 @@ func (s *Store) loadSealed() (*Sealed, error) {
 
 // resume finishes sealing a loaded ledger. Its merges come from their stored hashes, which the run must match.
 func (p *Sealed) resume(ctx context.Context) error {
-	_, err := p.spill(ctx)
+	_, err := p.spill(ctx, true)
 	if err == nil {
 		err = p.mergeRun(ctx)
 	}

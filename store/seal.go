@@ -75,7 +75,7 @@ func (s *Store) seal(ctx context.Context, run *overlay.Run, newProtocol uint32, 
 
 	var err error
 	if record.Evicted, err = sealed.end().Finish(); err == nil {
-		record.Merges, err = sealed.spill(ctx)
+		record.Merges, err = sealed.spill(ctx, save)
 	}
 	if err == nil {
 		err = sealed.mergeRun(ctx)
@@ -98,13 +98,13 @@ func (p *Sealed) end() ledgerend.Ledger {
 }
 
 // spill moves the lists on by one ledger, and returns the merges that level 0 then needs.
-func (p *Sealed) spill(ctx context.Context) (merges [len(bucketlist.Kinds)]futurebucket.Snapshot, err error) {
+func (p *Sealed) spill(ctx context.Context, resumable bool) (merges [len(bucketlist.Kinds)]futurebucket.Snapshot, err error) {
 	p.lists = p.base.lists
 	for _, kind := range bucketlist.Kinds {
 		if kind == bucketlist.Hot && p.base.Protocol() < protocol.HotArchive {
 			continue
 		}
-		if p.sources[kind], err = p.run.Source(ctx, spaceOf(kind), p.record.Protocol); err != nil {
+		if p.sources[kind], err = p.run.Source(ctx, spaceOf(kind), p.record.Protocol, resumable); err != nil {
 			return merges, err
 		}
 		if err := p.lists.Spill(ctx, p.store.buckets, kind, p.record.Ledger); err != nil {

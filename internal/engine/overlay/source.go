@@ -2,6 +2,7 @@ package overlay
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/binary"
 	"io"
 
@@ -16,12 +17,19 @@ import (
 
 // Source returns one list's part of the run as a merge input: the bucket that stellar-core would make of it under
 // the given protocol. The run must not change afterwards.
-func (r *Run) Source(ctx context.Context, space kv.Space, version uint32) (buckets.Source, error) {
+//
+// Only a merge that may resume after a crash needs that bucket's hash. Any other needs just a name that no other input
+// has, so without resumable the source's hash is random, which saves a pass over the run.
+func (r *Run) Source(ctx context.Context, space kv.Space, version uint32, resumable bool) (buckets.Source, error) {
 	list := xdr.BucketListTypeLive
 	if space == kv.Archived {
 		list = xdr.BucketListTypeHotArchive
 	}
 	source := &runSource{layer: r.scope.layer, space: space, metadata: protocol.BucketMetadata(version, list)}
+	if !resumable {
+		_, err := rand.Read(source.hash[:])
+		return source, err
+	}
 	records, err := source.Open()
 	if err != nil {
 		return nil, err
