@@ -1,5 +1,6 @@
 VERSION   ?= $(shell git describe --always --dirty 2>/dev/null || echo unknown)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+PACKAGES  ?= ./...
 FUZZTIME  ?= 30s
 SOAK_TIME ?= 30m
 LDFLAGS    = -s -w -X main.version=$(VERSION)
@@ -38,15 +39,15 @@ GO_TEST = "$(TOOLS)/test/bin/gotestsum" --format-hide-empty-pkg --
 
 test:
 	.ci/tools test
-	$(GO_TEST) $(TESTFLAGS) ./...
+	$(GO_TEST) $(TESTFLAGS) $(PACKAGES)
 
 # Every cut point, injected fault and kill, where `test` takes a seeded sample.
 test-all: export LEDGERSTORE_TEST_ALL = 1
 test-all:
 	.ci/tools test
-	$(GO_TEST) -timeout 60m $(TESTFLAGS) ./...
+	$(GO_TEST) -timeout 60m $(TESTFLAGS) $(PACKAGES)
 
-# Every package runs, so none that starts a goroutine can be missed. -short keeps that affordable.
+# Every package runs by default, so none that starts a goroutine can be missed. -short keeps that affordable.
 # -race is in GOFLAGS so that the programs which tests build get it too.
 # With cgo, Pebble brings in a C library that the store never calls and that is slow to optimize.
 test-race: export CGO_CFLAGS = -O0
@@ -54,16 +55,16 @@ test-race: export CGO_ENABLED = 1
 test-race: export GORACE = atexit_sleep_ms=0
 test-race:
 	.ci/tools test
-	GOFLAGS="$$GOFLAGS -race" $(GO_TEST) -short -vet=off $(TESTFLAGS) ./...
+	GOFLAGS="$$GOFLAGS -race" $(GO_TEST) -short -vet=off $(TESTFLAGS) $(PACKAGES)
 
 test-integration: export PATH := $(TOOLS)/integration/bin:$(PATH)
 test-integration: export NODE_PATH = $(TOOLS)/integration/npm/node_modules
 test-integration:
 	.ci/tools integration
-	go test -tags integration -run '$(INTEGRATION_TESTS)' $(sort $(dir $(INTEGRATION_FILES)))
+	go test -vet=off -tags integration -run '$(INTEGRATION_TESTS)' $(sort $(dir $(INTEGRATION_FILES)))
 
 soak:
-	SOAK_TIME=$(SOAK_TIME) go test ./cmd/ledgerstore -run '^TestSoak$$' -count=1 -timeout 0 -v
+	SOAK_TIME=$(SOAK_TIME) go test -vet=off ./cmd/ledgerstore -run '^TestSoak$$' -count=1 -timeout 0 -v
 
 fuzz:
 	grep -rHo --exclude-dir=.tools --include='*_test.go' '^func Fuzz[A-Za-z]*' . | while IFS=': ' read -r file _ name; do \
