@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -16,41 +17,69 @@ type Span struct {
 	Duration time.Duration
 }
 
+const month, year = 30 * day, 365 * day
+
 var (
-	spanPart  = regexp.MustCompile(`^(\d+(?:\.\d+)?) *([a-z]+) *`)
-	spanUnits = map[string]time.Duration{
-		"s": time.Second, "sec": time.Second, "second": time.Second, "m": time.Minute, "min": time.Minute, "minute": time.Minute,
-		"h": time.Hour, "hour": time.Hour, "d": day, "day": day, "w": 7 * day, "week": 7 * day,
+	durationPart  = regexp.MustCompile(`^(\d+(?:\.\d+)?) *([a-zA-Z]+) *`)
+	durationUnits = map[string]time.Duration{
+		"ms": time.Millisecond, "s": time.Second, "sec": time.Second, "second": time.Second,
+		"m": time.Minute, "min": time.Minute, "minute": time.Minute, "h": time.Hour, "hr": time.Hour, "hour": time.Hour,
+		"d": day, "day": day, "w": 7 * day, "week": 7 * day, "mo": month, "month": month, "y": year, "yr": year, "year": year,
 	}
 )
 
-// ParseSpan reads a number of ledgers, or a duration such as 90d, 36h, 1d12h or "2 weeks".
+// ParseSpan reads a number of ledgers, or what ParseDuration reads. A span is often months long, so it refuses 1m to 12m.
 func ParseSpan(text string) (Span, error) {
-	const monthsInAYear, longest = 12, 100 * 365 * day
-	rest := strings.ToLower(strings.TrimFunc(text, isFiller))
-	if n, err := strconv.ParseUint(rest, 10, 32); err == nil {
+	const monthsInAYear = 12
+	text = strings.TrimFunc(text, isFiller)
+	if n, err := strconv.ParseUint(text, 10, 32); err == nil {
 		return Span{Ledgers: uint32(n)}, nil
 	}
+	if count, isM := strings.CutSuffix(text, "m"); isM {
+		if n, err := strconv.ParseFloat(strings.TrimSpace(count), 64); err == nil && n > 0 && n <= monthsInAYear {
+			return Span{}, minutesOrMonths(n, "m")
+		}
+	}
+	duration, err := parseDuration(text, ", or a number of ledgers from 0 to 4294967295 in plain digits")
+	return Span{Duration: duration}, err
+}
+
+// ParseDuration reads a time such as 90d, 1d12h, 6mo, "2 weeks" or 500ms. A month has 30 days and a year 365.
+// Its errors are ErrInvalid and name the fix.
+func ParseDuration(text string) (time.Duration, error) {
+	return parseDuration(strings.TrimFunc(text, isFiller), "")
+}
+
+func parseDuration(text, otherForms string) (time.Duration, error) {
+	if duration, err := time.ParseDuration(text); err == nil && duration >= 0 {
+		return duration, nil
+	}
 	var total float64
-	for first := true; first || rest != ""; first = false {
-		part := spanPart.FindStringSubmatch(rest)
+	var previous time.Duration
+	for previous == 0 || text != "" {
+		part := durationPart.FindStringSubmatch(text)
 		var unit time.Duration
-		if part != nil && part[2] != "ms" {
-			unit = max(spanUnits[part[2]], spanUnits[strings.TrimSuffix(part[2], "s")])
+		if part != nil {
+			name := strings.ToLower(part[2])
+			unit = cmp.Or(durationUnits[name], durationUnits[strings.TrimSuffix(name, "s")])
 		}
 		if unit == 0 {
-			return Span{}, invalid("give a duration in w, d, h, min or s, such as 90d, or a number of ledgers from 0 to 4294967295 in plain digits")
+			return 0, invalid("give a duration in y, mo, w, d, h, min or s, such as 90d%s", otherForms)
 		}
 		n, _ := strconv.ParseFloat(part[1], 64) // too large a number becomes infinity, which is refused below
-		if rest = rest[len(part[0]):]; first && rest == "" && part[2] == "m" && n <= monthsInAYear {
-			return Span{}, invalid("%vm could be minutes or months; give %[1]vmin or %vd", n, 30*n)
+		if part[2] == "M" && previous != time.Hour || part[2] == "m" && previous == year {
+			return 0, minutesOrMonths(n, part[2])
 		}
-		total += n * float64(unit)
+		total, previous, text = total+n*float64(unit), unit, text[len(part[0]):]
 	}
-	if total > float64(longest) {
-		return Span{}, invalid("give a duration of at most 100 years")
+	if total > float64(100*year) {
+		return 0, invalid("give a duration of at most 100 years")
 	}
-	return Span{Duration: time.Duration(math.Round(total))}, nil
+	return time.Duration(math.Round(total)), nil
+}
+
+func minutesOrMonths(n float64, unit string) error {
+	return invalid("%v%s could be minutes or months; give %[1]vmin or %[1]vmo", n, unit)
 }
 
 // FormatDuration puts a duration in its two largest units, rounded down, in a form that ParseSpan reads.

@@ -20,6 +20,7 @@ func TestSpansAsPeopleTypeThem(t *testing.T) {
 		"0": {}, "017280": {Ledgers: 17280}, "90d": {Duration: 90 * day}, " 90 Days\r": {Duration: 90 * day}, "1.5d": {Duration: 36 * time.Hour},
 		"1d 12h": {Duration: 36 * time.Hour}, "2w": {Duration: 14 * day}, "30m": {Duration: 30 * time.Minute}, "1h5m": {Duration: 65 * time.Minute},
 		"6min": {Duration: 6 * time.Minute}, "45s": {Duration: 45 * time.Second},
+		"6mo": {Duration: 180 * day}, "1 Month": {Duration: 30 * day}, "1y6mo": {Duration: 545 * day}, "2 years": {Duration: 730 * day},
 	} {
 		if got, err := query.ParseSpan(text); got != want || err != nil {
 			t.Errorf("%q: %+v, %v", text, got, err)
@@ -28,9 +29,25 @@ func TestSpansAsPeopleTypeThem(t *testing.T) {
 			t.Errorf("%q reads back as %+v, %v", query.FormatDuration(want.Duration), again, err)
 		}
 	}
-	for _, text := range []string{"", "d", "-1d", "6m", "6M", "6mo", "1y", "5ms", "1d2", "17,280", "1.5", "4294967296", strings.Repeat("9", 400) + "d"} {
+	for _, text := range []string{"", "d", "-1d", "6m", "6M", "6 m", "18M", "1y6m", "101y", "1d2", "17,280", "1.5", "4294967296", strings.Repeat("9", 400) + "d"} {
 		if got, err := query.ParseSpan(text); !errors.Is(err, query.ErrInvalid) {
 			t.Errorf("%q: %+v, %v", text, got, err)
+		}
+	}
+}
+
+func TestDurationsIncludeGosForms(t *testing.T) {
+	for text, want := range map[string]time.Duration{
+		"0": 0, "2m": 2 * time.Minute, "5min": 5 * time.Minute, "1m30s": 90 * time.Second, "500ms": time.Second / 2, ".5s": time.Second / 2,
+		"175200h": 175200 * time.Hour, "7300d": 175200 * time.Hour, "20y": 175200 * time.Hour,
+	} {
+		if got, err := query.ParseDuration(text); got != want || err != nil {
+			t.Errorf("%q: %v, %v", text, got, err)
+		}
+	}
+	for _, text := range []string{"", "30", "-1s", "2M"} {
+		if got, err := query.ParseDuration(text); !errors.Is(err, query.ErrInvalid) {
+			t.Errorf("%q: %v, %v", text, got, err)
 		}
 	}
 }
