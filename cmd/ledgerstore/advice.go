@@ -6,6 +6,7 @@ import (
 	"syscall"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/base/secret"
 	"github.com/ledgerstore/ledgerstore/internal/edge/control"
 	"github.com/ledgerstore/ledgerstore/internal/edge/keepalive"
 	"github.com/ledgerstore/ledgerstore/internal/engine/ledgerend"
@@ -47,6 +48,9 @@ var remedies = []struct {
 
 // withAdvice returns an error's text, and the next step on a line of its own.
 func withAdvice(err error) string {
+	if !errors.Is(err, ledgerend.ErrNoCorrections) { // that one names a public URL
+		err = fault.New(err, "%s", secret.HideURLs(err.Error())) // a URL in the wrong place is quoted like any argument
+	}
 	if gone, ok := errors.AsType[*source.GoneError](err); ok {
 		return fmt.Sprintf("%v\nFollow a source with more history, or run `ledgerstore import --ledger %d` into a new directory.", err, gone.Checkpoint)
 	}

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 	"github.com/ledgerstore/ledgerstore/store"
@@ -100,6 +101,9 @@ func (a *app) run(ctx context.Context, args []string) error {
 	}
 	cmd, err := root.ExecuteContextC(ctx)
 	a.progress.finish()
+	if bad, ok := errors.AsType[*pflag.InvalidValueError](err); ok && bad.GetFlag().Value.Type() == "URL" {
+		err = fmt.Errorf("--%s: %w", bad.GetFlag().Name, bad.Unwrap()) // pflag quotes the value, which may hold a key
+	}
 	var usage usageError
 	var done handedOver
 	switch {

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"sync"
@@ -64,7 +65,9 @@ func (e *endpoint) listen(ctx context.Context, work func(context.Context) error)
 // serve answers queries from a store for the length of work. The server has stopped on return, so the store may close.
 func (e *endpoint) serve(ctx context.Context, s *store.Store, work func(context.Context) error) (err error) {
 	if e.address != "" {
-		if e.queries, err = e.Attach(s); err != nil {
+		if e.queries, err = e.Attach(s); errors.Is(err, server.ErrOptions) {
+			return usageError{err}
+		} else if err != nil {
 			return err
 		}
 		defer e.queries.Close()

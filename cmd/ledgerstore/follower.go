@@ -3,8 +3,11 @@ package main
 import (
 	"context"
 	"fmt"
+	"io/fs"
+	"os"
 	"time"
 
+	"github.com/ledgerstore/ledgerstore/internal/edge/transfer"
 	"github.com/ledgerstore/ledgerstore/store"
 	"github.com/ledgerstore/ledgerstore/store/source"
 )
@@ -28,6 +31,9 @@ func (a *app) newFollower(flags followFlags) (*follower, error) {
 	if err != nil {
 		return nil, err
 	}
+	if flags.maxLag == nil && flags.until == 0 && !a.isRegularFile(flags.from) {
+		flags.maxLag = new(defaultMaxLag)
+	}
 	f := &follower{app: a, flags: flags, options: a.storeOptions()}
 	f.options.KeepHistory = flags.keepHistory
 	if f.web, err = a.newEndpoint(flags.serveFlags); err != nil {
@@ -39,6 +45,17 @@ func (a *app) newFollower(flags followFlags) (*follower, error) {
 		Lake: source.LakeSizes{LedgersPerBatch: uint32(flags.ledgersPerBatch), BatchesPerPartition: uint32(flags.batchesPerPartition)},
 	}
 	return f, nil
+}
+
+// isRegularFile reports whether a source is a recording, whose ledgers are old for a good reason.
+func (a *app) isRegularFile(location string) bool {
+	var info fs.FileInfo
+	if stdin, ok := a.stdin.stream.(*os.File); location == "-" && ok {
+		info, _ = stdin.Stat()
+	} else if root, err := transfer.ParseLocation(location); err == nil && root.Scheme == "" {
+		info, _ = os.Stat(root.Path) // opening the source reports any fault
+	}
+	return info != nil && info.Mode().IsRegular()
 }
 
 // open opens the store that is in --dir.
@@ -118,17 +135,16 @@ func (f *follower) linger(ctx context.Context, cause error) {
 	if f.flags.listen == "" || ctx.Err() != nil {
 		return
 	}
-	reason := "the source has ended"
-	if cause != nil {
-		reason = obstacleOf(cause)
-	} else if f.flags.until != 0 {
-		reason = "the store has reached --until"
-	}
-	f.web.FollowingStopped(reason)
 	if cause == nil {
+		reason := "the source has ended"
+		if f.flags.until != 0 {
+			reason = "the store has reached --until"
+		}
+		f.web.FollowingStopped(reason)
 		f.log.Info("following has ended; serving until a signal", "reason", reason)
 	} else {
-		f.log.Error("following has stopped; serving the last ledger until a signal", "reason", reason, "error", withAdvice(cause))
+		f.web.FollowingFailed(obstacleOf(cause))
+		f.log.Error("following has stopped; serving the last ledger until a signal", "reason", obstacleOf(cause), "error", withAdvice(cause))
 	}
 	<-ctx.Done()
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -123,7 +124,8 @@ func addIndexFlag(cmd *cobra.Command, names *[]store.Index) {
 	_ = cmd.Flags().SetAnnotation("index", repeatable, nil)
 }
 
-// whileIndexing runs work while it builds indexes. If either fails the other ends, and otherwise it waits for both.
+// whileIndexing runs work while it builds indexes. It waits for both, unless work fails or the store is unsound.
+// An index that cannot be built costs only speed, so work goes on without it.
 func (a *app) whileIndexing(ctx context.Context, s *store.Store, names []store.Index, work func(context.Context, *store.Store) error) error {
 	building, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -131,15 +133,17 @@ func (a *app) whileIndexing(ctx context.Context, s *store.Store, names []store.I
 	go func() {
 		quiet := store.WithProgress(building, func(store.Progress) {}) // following has the terminal's progress bar
 		for _, name := range names {
-			if err := s.AddIndex(quiet, name); err != nil {
-				if building.Err() != nil {
-					break // the next start goes on from here
-				}
+			switch err := s.AddIndex(quiet, name); {
+			case err == nil:
+				a.log.Info("an index is ready", "index", name)
+			case building.Err() != nil: // the next start goes on from here
+			case errors.Is(err, store.ErrCorrupt), errors.Is(err, store.ErrFailed):
 				cancel(err)
 				built <- err
 				return
+			default:
+				a.log.Warn("going on without an index", "error", err)
 			}
-			a.log.Info("an index is ready", "index", name)
 		}
 		built <- nil
 	}()

@@ -29,7 +29,7 @@ func TestScripts(t *testing.T) {
 	fork, vectorsDir := storetest.Generate(t, storetest.Plan{Seed: 1}).Write(t), vectors.Root(t)
 	variables := append(testenv.NoCloud(t), quickRaceExit,
 		"FUTURENET="+vectors.Futurenet(t), "STREAM="+generated.File, "ARCHIVE="+generated.Archive, "FORK="+fork.Archive, "VECTORS="+vectorsDir)
-	testscript.Run(t, testscript.Params{
+	testscript.RunT(quietT{t}, testscript.Params{
 		Dir:                 "testdata/script",
 		RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {

@@ -36,7 +36,7 @@ func (a *app) runCommand() *cobra.Command {
 
 It listens from the start, and /readyz fails until it has a state. It waits for a source or an archive that is down. If
 the source fails for good, has moved past the store or gives a ledger that cannot be followed, run keeps serving the
-last ledger, and says why in its log and at /healthz. Damage, a wrong ledger or failed storage ends it. Without
+last ledger, fails /readyz and getHealth, and logs why. Damage, a wrong ledger or failed storage ends it. Without
 --listen, it ends when following does.
 
 Each flag can come from the environment: --max-lag from $LEDGERSTORE_MAX_LAG, and so on. The command line wins.`,

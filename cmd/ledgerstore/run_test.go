@@ -4,6 +4,7 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/spf13/pflag"
 	"github.com/stellar/go-stellar-sdk/xdr"
@@ -25,6 +27,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/testenv"
+	"github.com/ledgerstore/ledgerstore/store"
 )
 
 // A service is a running command that listens.
@@ -140,7 +143,7 @@ func TestRunGoesFromNothingToServingAndAgainAfterAKill(t *testing.T) {
 	stuck.Store(false)
 	s := o.startRun(line...)
 	s.awaitLedger(70)
-	s.awaitPage("/readyz", http.StatusOK)
+	s.awaitPage("/readyz", http.StatusServiceUnavailable, "the limit is 2m0s")
 	s.awaitMetric("ledgerstore_source_tip", 70)
 	if _, answer, _ := s.ask("/", getLatestLedger); !strings.Contains(answer, base64.StdEncoding.EncodeToString(metas(70, 70)[0])) {
 		t.Errorf("getLatestLedger lacks the meta: %.300s", answer)
@@ -185,9 +188,12 @@ func TestRunOutlastsItsSource(t *testing.T) {
 		{"this release cannot follow the next ledger", file(storetest.Metas{newer}.Framed()...), 66},
 	} {
 		t.Run(c.reason, func(t *testing.T) {
-			s := newOperator(t).startRun("--archive", stream.Archive, "--ledger", "63", "--from", c.from)
+			s := newOperator(t).startRun("--archive", stream.Archive, "--ledger", "63", "--from", c.from, "--max-lag", "none")
 			s.awaitLog("until a signal")
-			want := fmt.Sprintf(`{"healthy":true,"ready":true,"ledger":%d,"followingStopped":%q}`+"\n", c.ledger, c.reason)
+			want := fmt.Sprintf(`{"healthy":true,"ready":false,"ledger":%d,"reason":"following has stopped: %s","followingStopped":%[2]q}`+"\n", c.ledger, c.reason)
+			if c.reason == "the source has ended" {
+				want = fmt.Sprintf(`{"healthy":true,"ready":true,"ledger":%d,"followingStopped":%q}`+"\n", c.ledger, c.reason)
+			}
 			if page := s.awaitPage("/healthz", http.StatusOK); page != want {
 				s.fatalf("got %swant %s", page, want)
 			}
@@ -199,6 +205,33 @@ func TestRunOutlastsItsSource(t *testing.T) {
 	}
 	// Without --listen there is nothing to stay up for.
 	importing(t, stream).start("run", "--from", file(metas(68, 69).Framed()...)).wantExit(exitFailed, "gap before ledger 68")
+}
+
+func TestOnlyALiveSourceHasADefaultMaxLag(t *testing.T) {
+	file := streamFile(t, nil)
+	for _, c := range []struct {
+		flags followFlags
+		want  time.Duration
+	}{
+		{followFlags{from: file}, 0}, {followFlags{from: "file://" + file}, 0}, {followFlags{from: "-", until: 5}, 0},
+		{followFlags{from: "-"}, defaultMaxLag}, {followFlags{from: t.TempDir()}, defaultMaxLag}, {followFlags{from: os.DevNull}, defaultMaxLag},
+		{followFlags{from: "http://127.0.0.1:1"}, defaultMaxLag},
+	} {
+		c.flags.header = &headerFlag{}
+		f, err := newApp(nil, io.Discard, io.Discard).newFollower(c.flags)
+		if storetest.Check(t, err); f.web.options.MaxLag != c.want {
+			t.Errorf("--from %s has the limit %v", c.flags.from, f.web.options.MaxLag)
+		}
+	}
+}
+
+func TestAnIndexThatCannotBeBuiltEndsNoWork(t *testing.T) {
+	var log transcript
+	s := storetest.Generate(t, storetest.Plan{}).Import(t).Store
+	err := newApp(nil, &log, &log).whileIndexing(t.Context(), s, []store.Index{"unknown", store.IndexOffers}, func(context.Context, *store.Store) error { return nil })
+	if text := log.String(); err != nil || !strings.Contains(text, "without an index") || !strings.Contains(text, "an index is ready") {
+		t.Errorf("got %v and the log %s", err, text)
+	}
 }
 
 func TestAWrongLedgerEndsRun(t *testing.T) {
@@ -231,7 +264,7 @@ func TestDamageEndsRun(t *testing.T) {
 	damaged("buckets/bucket-*.xdr").startRun("--from", "-", "--publish-to", t.TempDir()).wantExit(exitDamage, "damaged")
 
 	o := damaged("pebble/*.sst")
-	s := o.startRun("--from", "-")
+	s := o.startRun("--from", "-", "--max-lag", "none")
 	s.awaitPage("/readyz", http.StatusOK)
 	o.start("export", "--server", s.url, "--out", os.DevNull).wait(hangLimit)
 	s.wantExit(exitDamage, "damaged")

@@ -110,3 +110,12 @@ func scriptDamage(_ testing.TB, ts *testscript.TestScript, args []string) {
 		ts.Check(os.WriteFile(path, content, 0o600))
 	}
 }
+
+// quietT denies that a run is verbose, since a script would then start its log with its whole environment.
+type quietT struct{ *testing.T }
+
+func (quietT) Verbose() bool { return false }
+
+func (t quietT) Run(name string, script func(testscript.T)) {
+	t.T.Run(name, func(t *testing.T) { script(quietT{t}) })
+}

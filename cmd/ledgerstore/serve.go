@@ -16,8 +16,9 @@ func (a *app) serveCommand() *cobra.Command {
 		Long: `Answer queries over HTTP from the store's last ledger, until a signal. To serve new ledgers too, use run or follow --listen.
 
 It speaks stellar-core's /getledgerentry and /getledgerentryraw, and stellar-rpc's getLedgerEntries, getLatestLedger,
-getHealth, getNetwork and getVersionInfo. With --upstream it forwards stellar-rpc's other methods. It also answers
-info, get, scan and expiring with --server, and has /healthz, /readyz and Prometheus metrics at /metrics.`,
+getHealth, getNetwork and getVersionInfo. With --upstream it forwards stellar-rpc's other methods, and reads too while
+the store is behind. It also answers info, get, scan and expiring with --server, and has /healthz, /readyz and
+Prometheus metrics at /metrics.`,
 		Example: `  ledgerstore serve --listen 8000
   ledgerstore serve --listen 8000 --upstream https://rpc.example.org`,
 		Args: cobra.NoArgs,

@@ -2,18 +2,23 @@ package main
 
 import (
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 	"github.com/ledgerstore/ledgerstore/store/server"
 )
+
+// defaultMaxLag is for a process that follows a live source, and has no end.
+const defaultMaxLag = 2 * time.Minute
 
 // serveFlags are the flags of every command that listens.
 type serveFlags struct {
 	listen string
-	maxLag time.Duration
+	maxLag *time.Duration // nil unless it is given; zero is no limit
 	watch  []xdr.ContractId
 	// The upstream's URL may hold a key, so it is parsed late: pflag's errors would quote it.
 	upstream       server.Upstream
@@ -24,18 +29,17 @@ type serveFlags struct {
 func (f *serveFlags) register(cmd *cobra.Command) {
 	addListenFlag(cmd, &f.listen)
 	flags := cmd.Flags()
-	flags.DurationVar(&f.maxLag, "max-lag", 0, "fail /readyz while the last ledger is older than this, such as 30s (default: no limit)")
+	flags.Var(pointerFlag("duration", parseMaxLag, &f.maxLag), "max-lag",
+		"fail /readyz and getHealth while the last ledger is older than this, or none (default: 2min when following a live source)")
 	addContractsFlag(cmd, "watch", &f.watch, "export this contract's soonest expiry at /metrics")
-	flags.StringVar(&f.upstream.URL, "upstream", "", "forward other JSON-RPC methods to the stellar-rpc server at this `URL`")
+	flags.StringVar(&f.upstream.URL, "upstream", "", "forward other JSON-RPC methods, and reads while the store is behind, to the stellar-rpc server at this `URL`")
 	flags.StringArrayVar(&f.upstream.Origins, "upstream-origin", nil,
 		"forward for web pages of this `origin` too, such as https://app.example.org, or * for all; repeatable")
 	_ = flags.SetAnnotation("upstream-origin", repeatable, nil)
 	f.upstreamHeader = addNamedHeaderFlag(cmd, "upstream-header", "upstream")
 	cmd.Args = cobra.MatchAll(cmd.Args, func(*cobra.Command, []string) error {
 		switch {
-		case f.maxLag < 0:
-			return errors.New("--max-lag is negative; give a time such as 30s, or 0 for no limit")
-		case f.maxLag > 0 && f.listen == "":
+		case f.maxLag != nil && *f.maxLag > 0 && f.listen == "":
 			return errors.New("--max-lag needs --listen")
 		case len(f.watch) > 0 && f.listen == "":
 			return errors.New("--watch needs --listen")
@@ -50,8 +54,18 @@ func (f *serveFlags) register(cmd *cobra.Command) {
 	})
 }
 
+func parseMaxLag(text string) (time.Duration, error) {
+	if word := strings.ToLower(strings.TrimSpace(text)); word == "none" || word == "0" {
+		return 0, nil
+	}
+	return query.ParseDuration(text)
+}
+
 func (a *app) serverOptions(f serveFlags) (options *server.Options, err error) {
-	options = &server.Options{Memory: int64(a.memory), Logger: a.log, MaxLag: f.maxLag, Version: buildVersion()}
+	options = &server.Options{Memory: int64(a.memory), Logger: a.log, Version: buildVersion()}
+	if f.maxLag != nil {
+		options.MaxLag = *f.maxLag
+	}
 	if f.upstream.URL != "" {
 		options.Upstream = &f.upstream
 		options.Upstream.Header, err = f.upstreamHeader.parse()

@@ -18,7 +18,7 @@ import (
 func TestFollowIsTheOneRPCURL(t *testing.T) {
 	t.Parallel()
 	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		fmt.Fprintf(w, `{"jsonrpc":"2.0","id":1,"result":{"hadKey":%t}}`, r.Header.Get("X-Api-Key") == "private")
+		fmt.Fprintf(w, `{"jsonrpc":"2.0","id":1,"result":{"passphrase":%q,"hadKey":%t}}`, storetest.Passphrase, r.Header.Get("X-Api-Key") == "private")
 	}))
 	defer upstream.Close()
 	chain := storetest.Generate(t, storetest.Plan{Start: storetest.DeepStart, Ledgers: 20})

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"net/http"
 	"os"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -164,4 +165,50 @@ func TestBucketNeedsItsCloud(t *testing.T) {
 		_, err := remote.Open(t.Context(), location, remote.Options{})
 		wantError(t, err, errors.ErrUnsupported, "Options.Clouds")
 	}
+}
+
+// The pages are empty, then hold only the directory's marker, and then one name each.
+func TestListingFollowsItsPages(t *testing.T) {
+	for _, kind := range []string{"s3", "gs"} {
+		s := play(func(w http.ResponseWriter, r *http.Request) {
+			query := r.URL.Query()
+			page, _ := strconv.Atoi(query.Get("pageToken") + query.Get("continuation-token"))
+			key, next := query.Get("prefix")+[]string{"", "", "a", "b", "c"}[page], []string{"1", "2", "3", "4", ""}[page]
+			if strings.Contains(key, "endless") {
+				next = "1"
+			}
+			items, contents := fmt.Sprintf(`{"name":%q}`, key), "<Contents><Key>"+key+"</Key></Contents>"
+			if page == 0 {
+				items, contents = "", ""
+			}
+			if kind == "gs" {
+				fmt.Fprintf(w, `{"items":[%s],"nextPageToken":%q}`, items, next)
+			} else {
+				fmt.Fprintf(w, "<ListBucketResult>%s<NextContinuationToken>%s</NextContinuationToken></ListBucketResult>", contents, next)
+			}
+		})
+		tree := open(t, locate(t, kind, s), quick)
+		for limit, want := range map[int]string{2: "a b", 9: "a b c"} {
+			if names, err := tree.List(t.Context(), "dir", limit); err != nil || strings.Join(names, " ") != want {
+				t.Errorf("%s, up to %d: %q, %v", kind, limit, names, err)
+			}
+		}
+		s.wantRequests(t, 4+5)
+		_, err := tree.List(t.Context(), "endless", 1)
+		wantError(t, err, nil, "do not end")
+	}
+}
+
+func TestNoErrorShowsAURLsPath(t *testing.T) {
+	eachKind(t, func(t *testing.T, kind string) {
+		hangUp := func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
+		for _, answer := range []http.HandlerFunc{hangUp, status(401), status(302, "Location", "/secret/%zz"), status(302, "Location", "/secret")} {
+			tree := open(t, locate(t, kind, answer)+"/secret", quick)
+			_, readErr := tree.Open(t.Context(), "file")
+			_, listErr := tree.List(t.Context(), "dir", 1)
+			if wantError(t, readErr, nil, "read file at "+kind); strings.Contains(fmt.Sprint(tree, readErr, listErr), "secret") {
+				t.Error(tree, readErr, listErr)
+			}
+		}
+	})
 }

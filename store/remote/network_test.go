@@ -157,7 +157,7 @@ func TestReadsThatFail(t *testing.T) {
 		phrase   string
 		requests int64
 	}{
-		"absent":      {[]http.HandlerFunc{status(404)}, fs.ErrNotExist, "bucket/root/f", 1},
+		"absent":      {[]http.HandlerFunc{status(404)}, fs.ErrNotExist, "read f at ", 1},
 		"forbidden":   {[]http.HandlerFunc{status(403)}, remote.ErrForbidden, "or the file is absent", 1},
 		"down":        {[]http.HandlerFunc{status(500)}, remote.ErrUnavailable, "HTTP 500", 3},
 		"no progress": {[]http.HandlerFunc{upTo(10, drop), upTo(5, drop)}, remote.ErrUnavailable, "connection failed", 3},
@@ -276,7 +276,7 @@ func TestCredentialsAreSentButNotShown(t *testing.T) {
 	var shown bytes.Buffer
 	o := quick
 	o.Logger = slog.New(slog.NewTextHandler(&shown, nil))
-	location := strings.Replace(url, "//", "//secret1:secret2@", 1) + "/root?sig=secret3"
+	location := strings.Replace(url, "//", "//secret1:secret2@", 1) + "/secret4?sig=secret3"
 	tree := open(t, location, o)
 	_, readErr := tree.Open(t.Context(), "f")
 	_, postErr := poster(t, location, o).Post(t.Context(), nil, 1)

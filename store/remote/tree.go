@@ -60,7 +60,7 @@ type Timings struct {
 
 // A Tree is a tree of files with slash-separated names. It is safe for concurrent use.
 //
-// Its errors name the file and hide the URL's credentials. They match fs.ErrNotExist,
+// Its errors name the file and show only a URL's scheme and host. They match fs.ErrNotExist,
 // ErrForbidden, ErrUnavailable or the context's error where one of those is the cause.
 type Tree struct {
 	client  *transfer.Client
@@ -138,7 +138,7 @@ func (t *Tree) Put(ctx context.Context, name string, write func(io.Writer) error
 	return t.client.Retrier("write", name).Do(ctx, func() error { return t.backend.Put(ctx, name, write) })
 }
 
-// String returns the location without its credentials.
+// String returns a path whole, and of a URL only the scheme and host, since the rest may hold a key.
 func (t *Tree) String() string { return t.client.String() }
 
 // Close drops idle connections. Files that are still open stay readable.

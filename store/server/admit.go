@@ -23,6 +23,8 @@ type request struct {
 	body   []byte
 	origin string // of the web page that sent it, if one did
 	room   *room
+	// whole bounds a request that forwards calls, which may outlast the time for the store's own answers.
+	whole context.Context //nolint:containedctx // it lasts no longer than the request
 	// pathLedger is the N of /ledger/N, and moment the ledger that JSON-RPC answers from.
 	pathLedger string
 	moment     query.Moment
@@ -102,7 +104,10 @@ func (h *Handler) readBody(r *http.Request) (body []byte, release func(), err er
 }
 
 func (h *Handler) compute(ctx context.Context, in request, pool workers, refuse refuser, answer route) reply {
-	ctx, cancel := context.WithTimeoutCause(ctx, h.limits.time, errTooSlow)
+	whole, end := context.WithTimeoutCause(ctx, h.limits.whole(), errTooSlow)
+	defer end()
+	in.whole = whole
+	ctx, cancel := context.WithTimeoutCause(whole, h.limits.time, errTooSlow)
 	defer cancel()
 	select {
 	case pool <- struct{}{}:

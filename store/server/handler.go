@@ -35,7 +35,7 @@ type Handler struct {
 }
 
 // New returns a handler that starts at the store's last ledger and follows its commits. Close it before the store.
-// It fails with [ErrOptions], or with the error of [store.Store.Snapshot].
+// It fails with [ErrOptions], as for an upstream of another network, or with the error of [store.Store.Snapshot].
 func New(s *store.Store, o *Options) (*Handler, error) {
 	m, err := NewMonitor(o)
 	if err != nil {
@@ -64,7 +64,13 @@ func (m *Monitor) Attach(s *store.Store) (*Handler, error) {
 		h.Close()
 		return nil, err
 	}
-	h.ledgers.add(snapshot)
+	passphrase := snapshot.Passphrase()
+	if h.ledgers.add(snapshot); h.upstream != nil {
+		if err := h.upstream.start(passphrase); err != nil {
+			h.Close()
+			return nil, err
+		}
+	}
 	m.attached.Store(h)
 	return h, nil
 }

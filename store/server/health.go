@@ -42,10 +42,8 @@ func (m *Monitor) health() health {
 	}
 	_, newest := h.ledgers.span()
 	err, lag := h.Err(), lagOf(newest)
-	now := health{Healthy: err == nil, Ledger: newest.Sequence()}
-	if stopped := m.stopped.Load(); stopped != nil {
-		now.FollowingStopped = *stopped
-	}
+	stopped := orZero(m.stopped.Load())
+	now := health{Healthy: err == nil, Ledger: newest.Sequence(), FollowingStopped: stopped.reason}
 	switch {
 	case errors.Is(err, store.ErrCorrupt):
 		now.Reason = "the store is damaged"
@@ -53,6 +51,8 @@ func (m *Monitor) health() health {
 		now.Reason = "the store is closed"
 	case err != nil:
 		now.Reason = "the store's storage has failed"
+	case stopped.isFault:
+		now.Reason = "following has stopped: " + stopped.reason
 	case m.options.MaxLag > 0 && lag > m.options.MaxLag:
 		now.Reason = fmt.Sprintf("the last ledger closed %v ago, and the limit is %v", lag.Round(time.Second), m.options.MaxLag)
 	default:

@@ -20,6 +20,11 @@ func (r *rig) wantProbes(healthz, readyz int, body string) {
 			r.t.Errorf("%s gave %d %s, want %d %s", path, status, got, want, body)
 		}
 	}
+	_, answer := r.send(http.MethodPost, "/", call("getHealth", "{}"))
+	_, page := r.send(http.MethodGet, "/metrics", "")
+	if ready := readyz == http.StatusOK; strings.Contains(answer, `"healthy"`) != ready || strings.Contains(page, "\nledgerstore_ready 1") != ready {
+		r.t.Errorf("getHealth or the metric disagrees with /readyz's %d: %s", readyz, answer)
+	}
 }
 
 func TestHealthFromBeforeTheStoreUntilAfterIt(t *testing.T) {
@@ -43,6 +48,8 @@ func TestHealthFromBeforeTheStoreUntilAfterIt(t *testing.T) {
 	r.wantProbes(200, 200, `{"healthy":true,"ready":true,"ledger":1}`)
 	m.FollowingStopped("no more")
 	r.wantProbes(200, 200, `"followingStopped":"no more"`)
+	m.FollowingFailed("a gap")
+	r.wantProbes(200, 503, `"reason":"following has stopped: a gap"`)
 	storetest.Check(t, node.Close())
 	r.wantProbes(503, 503, "the store is closed")
 }

@@ -31,13 +31,16 @@ func (h *Handler) rpcRoute(upstream *forwarder) route {
 		if err != nil {
 			return jsonReply(http.StatusOK, rpcResponse("", nil, err))
 		}
-		outcomes := h.callMethods(ctx, calls, in)
+		if upstream.serves(in.origin) {
+			upstream.refresh(ctx)
+		}
+		outcomes := h.callMethods(ctx, calls, in, upstream)
 		var responses pieces
 		for i, call := range calls {
 			result, err := outcomes[i].result, outcomes[i].err
 			if upstream != nil && jrpc2.ErrorCode(err) == jrpc2.MethodNotFound {
 				in.freeWorker()
-				result, err = upstream.forward(ctx, call, in)
+				result, err = upstream.forward(in.whole, call, in)
 			}
 			if call.ID != "" || call.Error != nil { // a notification wants no answer
 				responses.addItem(rpcResponse(call.ID, result, err)...)
@@ -60,13 +63,16 @@ type outcome struct {
 }
 
 // callMethods answers all the calls from one ledger.
-func (h *Handler) callMethods(ctx context.Context, calls []*jrpc2.ParsedRequest, in request) []outcome {
+func (h *Handler) callMethods(ctx context.Context, calls []*jrpc2.ParsedRequest, in request, upstream *forwarder) []outcome {
 	ledger, release, err := h.acquire(in.moment, false)
 	if h.watch(err); err != nil {
 		return slices.Repeat([]outcome{{err: err}}, len(calls))
 	}
 	defer release()
 	methods, outcomes := rpcMethods{handler: h, ledger: ledger, room: in.room}, make([]outcome, len(calls))
+	if upstream != nil {
+		methods.upstream, methods.behind = upstream.known(), upstream.serves(in.origin) && upstream.isPast(ledger.Sequence())
+	}
 	for i, call := range calls {
 		if out := &outcomes[i]; call.Error != nil {
 			out.err = call.Error

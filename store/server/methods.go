@@ -23,9 +23,15 @@ type rpcMethods struct {
 	handler *Handler
 	ledger  *heldLedger
 	room    *room
+
+	upstream upstreamFacts // zero if there is none
+	behind   bool          // the upstream has a newer ledger, and takes this caller's calls
 }
 
 func (m *rpcMethods) call(ctx context.Context, r *jrpc2.Request) (pieces, error) {
+	if m.behind && (r.Method() == rpc.GetLedgerEntriesMethodName || r.Method() == rpc.GetLatestLedgerMethodName) {
+		return nil, jrpc2.MethodNotFound.Err() // forwarded, or a transaction would be built on an old sequence number
+	}
 	switch r.Method() {
 	case rpc.GetLedgerEntriesMethodName:
 		var params rpc.GetLedgerEntriesRequest
@@ -36,32 +42,50 @@ func (m *rpcMethods) call(ctx context.Context, r *jrpc2.Request) (pieces, error)
 	case rpc.GetHealthMethodName:
 		return m.getHealth()
 	case rpc.GetNetworkMethodName:
-		return encode(rpc.GetNetworkResponse{Passphrase: m.ledger.Passphrase(), ProtocolVersion: int(m.ledger.Protocol())})
+		return encode(rpc.GetNetworkResponse{Passphrase: m.ledger.Passphrase(), ProtocolVersion: int(m.protocol()), FriendbotURL: m.upstream.network.FriendbotURL})
 	case rpc.GetLatestLedgerMethodName:
 		return m.getLatestLedger(ctx)
 	case rpc.GetVersionInfoMethodName:
 		info := m.handler.version
-		info.ProtocolVersion = m.ledger.Protocol()
+		info.ProtocolVersion = m.protocol()
 		return encode(info)
 	default:
 		return nil, (&jrpc2.Error{Code: jrpc2.MethodNotFound, Message: jrpc2.MethodNotFound.String()}).WithData(r.Method())
 	}
 }
 
-// getHealth says whether the store works. An old ledger is no fault, since serving one is a use of its own.
+// protocol is that of the ledger from which reads are answered.
+func (m *rpcMethods) protocol() uint32 {
+	if newer, _ := m.upstream.network.ProtocolVersion.Int64(); m.behind {
+		return max(uint32(newer), m.ledger.Protocol())
+	}
+	return m.ledger.Protocol()
+}
+
+// getHealth fails whenever /readyz does. Clients take from it the first ledger to ask for events and transactions, so the
+// window is that of the upstream, which answers those.
 func (m *rpcMethods) getHealth() (pieces, error) {
-	if err := m.handler.Err(); err != nil {
-		return nil, err
+	if now := m.handler.monitor.health(); !now.Ready {
+		return nil, errors.New(now.Reason)
 	}
 	oldest, _ := m.handler.ledgers.span()
 	if oldest.Sequence() > m.ledger.Sequence() {
 		oldest = m.ledger.Snapshot
 	}
-	return encode(rpc.GetHealthResponse{
+	out, theirs := rpc.GetHealthResponse{
 		Status: "healthy", LedgerRetentionWindow: recentLedgers,
 		LatestLedger: m.ledger.Sequence(), LatestLedgerCloseTime: closeTime(m.ledger.Snapshot),
 		OldestLedger: oldest.Sequence(), OldestLedgerCloseTime: closeTime(oldest),
-	})
+	}, m.upstream.health
+	if theirs.OldestLedger != 0 {
+		out.OldestLedger, out.LedgerRetentionWindow = theirs.OldestLedger, theirs.LedgerRetentionWindow
+		out.OldestLedgerCloseTime, _ = theirs.OldestLedgerCloseTime.Int64() // older servers give none
+	}
+	if m.behind && theirs.LatestLedger > out.LatestLedger {
+		out.LatestLedger = theirs.LatestLedger
+		out.LatestLedgerCloseTime, _ = theirs.LatestLedgerCloseTime.Int64()
+	}
+	return encode(out)
 }
 
 func closeTime(ledger *store.Snapshot) int64 { return int64(ledger.Header().Header.ScpValue.CloseTime) }

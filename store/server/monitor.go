@@ -25,7 +25,13 @@ type Monitor struct {
 
 	attached  atomic.Pointer[Handler]
 	importing atomic.Bool
-	stopped   atomic.Pointer[string]
+	stopped   atomic.Pointer[stop]
+}
+
+// A stop is the end of following.
+type stop struct {
+	reason  string
+	isFault bool
 }
 
 // NewMonitor returns a monitor without a store. It fails with [ErrOptions].
@@ -87,9 +93,12 @@ func (m *Monitor) SourceTip(ledger uint32) {
 // SourceFailed counts a failed attempt to read the source.
 func (m *Monitor) SourceFailed() { m.metrics.sourceErrors.Inc() }
 
-// FollowingStopped notes that no more ledgers will come. The store stays healthy.
+// FollowingStopped notes that no more ledgers will come, as was intended. The server stays ready.
 // Any client can read the reason, so it should name no path and no URL.
-func (m *Monitor) FollowingStopped(reason string) { m.stopped.Store(&reason) }
+func (m *Monitor) FollowingStopped(reason string) { m.stopped.Store(&stop{reason: reason}) }
+
+// FollowingFailed is FollowingStopped for a fault. From then on /readyz and getHealth fail, while queries are still answered.
+func (m *Monitor) FollowingFailed(reason string) { m.stopped.Store(&stop{reason, true}) }
 
 // Published notes a published checkpoint, and how many were skipped since the one before it.
 func (m *Monitor) Published(checkpoint uint32, skipped int) {

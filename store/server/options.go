@@ -7,6 +7,8 @@ import (
 	"runtime"
 	"time"
 
+	rpc "github.com/stellar/go-stellar-sdk/protocols/rpc"
+
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 )
 
@@ -22,9 +24,10 @@ type Options struct {
 	Memory int64
 	// Logger receives the failures that an operator should know of. Nil discards them.
 	Logger *slog.Logger
-	// Upstream, unless it is nil, receives the JSON-RPC calls whose methods the server does not have.
+	// Upstream, unless it is nil, receives the JSON-RPC calls whose methods the server does not have, and reads
+	// while the store is behind it.
 	Upstream *Upstream
-	// MaxLag, unless it is zero, makes /readyz fail while the last ledger closed longer ago than this.
+	// MaxLag, unless it is zero, makes /readyz and getHealth fail while the last ledger closed longer ago than this.
 	MaxLag time.Duration
 	// Version is what getVersionInfo reports. The default is the version of the program's main module.
 	Version string
@@ -65,4 +68,19 @@ func limitsFor(memory int64) limits {
 		lookups:  min(2*cores, max(int(memory/(64<<20)), 2)),
 		listings: max(min(cores/2, int(memory/(128<<20))), 1),
 	}
+}
+
+// whole is stellar-rpc's limit for a request with all of its calls: 25 s.
+func (l *limits) whole() time.Duration { return 5 * l.time }
+
+// forwarded is stellar-rpc's limit for a method, 5, 10 or 15 s, and a second more for the way there and back.
+func (l *limits) forwarded(method string) time.Duration {
+	limit := l.time
+	switch method {
+	case rpc.SimulateTransactionMethodName, rpc.SendTransactionMethodName:
+		limit *= 3
+	case rpc.GetEventsMethodName, rpc.GetLedgersMethodName:
+		limit *= 2
+	}
+	return limit + l.time/5
 }

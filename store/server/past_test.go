@@ -2,8 +2,6 @@ package server
 
 import (
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"testing"
 
 	qt "github.com/ledgerstore/ledgerstore/internal/testing/querytest"
@@ -13,8 +11,12 @@ import (
 )
 
 func TestEveryDialectReachesBackIntoHistory(t *testing.T) {
-	upstream := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("a call about the past was forwarded") }))
-	defer upstream.Close()
+	upstream := newProvider(t)
+	defer func() {
+		if upstream.calls.Load() > 0 {
+			t.Error("a call about the past was forwarded")
+		}
+	}()
 	r := &rig{t: t, node: storetest.Genesis(t, 25)}
 	r.node.Keep(store.Retention{Ledgers: 15})
 	r.Handler, r.url = startWith(t, r.node.Store, &Options{Upstream: &Upstream{URL: upstream.URL}})

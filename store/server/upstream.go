@@ -18,13 +18,19 @@ import (
 	"github.com/creachadair/jrpc2"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/base/secret"
 )
 
-// upstreamConnections are set aside from the descriptors that clients may use. Further calls wait for one.
-const upstreamConnections = 32
+const (
+	// upstreamConnections are set aside from the descriptors that clients may use. Further calls wait for one.
+	upstreamConnections = 32
+	// In a result a shorter text, such as "testnet", is more likely to be data than a quoted key.
+	shortestKeyInResult = 16
+)
 
 // An Upstream is a stellar-rpc server of the same network. It answers the JSON-RPC methods that a store cannot, such as
-// simulateTransaction and sendTransaction. Clients never see its URL or its header, and it never sees their headers.
+// simulateTransaction and sendTransaction, and the reads too while it is ahead of the store. It gets no call of a client
+// until it has named the store's network. Clients never see its URL or its header, and it never sees their headers.
 type Upstream struct {
 	// URL is the server's http or https address. It may hold a key.
 	URL string
@@ -37,13 +43,14 @@ type Upstream struct {
 
 // A forwarder calls an Upstream.
 type forwarder struct {
-	url         string
-	header      http.Header
-	origins     []string
-	credentials credentials
-	client      *http.Client
-	log         *slog.Logger
-	failing     atomic.Bool
+	url     string
+	header  http.Header
+	origins []string
+	keys    secret.Keys
+	client  *http.Client
+	log     *slog.Logger
+	failing atomic.Bool
+	survey
 }
 
 // newForwarder's errors do not quote the URL.
@@ -63,7 +70,7 @@ func newForwarder(u Upstream, log *slog.Logger) (*forwarder, error) {
 		}
 		f.origins = append(f.origins, origin)
 	}
-	f.credentials = credentialsOf(target, u.Header)
+	f.keys = secret.KeysOf(target, u.Header)
 	f.client = &http.Client{
 		Transport: &http.Transport{
 			Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxResponseHeaderBytes: maxHeaderSize, TLSHandshakeTimeout: readTimeout,
@@ -75,15 +82,29 @@ func newForwarder(u Upstream, log *slog.Logger) (*forwarder, error) {
 	return f, nil
 }
 
-// forward makes one call, and never repeats it, since it may have an effect.
+// serves reports whether calls from an origin are forwarded. A nil forwarder serves none.
+func (f *forwarder) serves(origin string) bool {
+	return f != nil && (origin == "" || slices.Contains(f.origins, "*") || slices.Contains(f.origins, origin))
+}
+
+// forward makes one call of a client, and never repeats it, since it may have an effect.
 func (f *forwarder) forward(ctx context.Context, call *jrpc2.ParsedRequest, in request) (pieces, error) {
-	if in.origin != "" && !slices.Contains(f.origins, "*") && !slices.Contains(f.origins, in.origin) {
+	if !f.serves(in.origin) {
 		return nil, jrpc2.Errorf(jrpc2.MethodNotFound, "method not found, and this server forwards no calls for the origin %.100q", in.origin)
 	}
-	if err := in.room.spend(ctx, 0); err != nil {
-		return nil, err // the client would never learn of the effect
+	// Without room the client would never learn of the effect.
+	if err := cmp.Or(in.room.spend(ctx, 0), f.known().unfit); err != nil {
+		return nil, err
 	}
-	text, err := f.post(ctx, call, in.room)
+	ctx, cancel := context.WithTimeoutCause(ctx, in.room.limits.forwarded(call.Method), errTooSlow)
+	defer cancel()
+	result, err := f.ask(ctx, call, in.room)
+	return pieces{result}, err
+}
+
+// ask returns a call's result or the upstream's own error, with no key in either.
+func (f *forwarder) ask(ctx context.Context, call *jrpc2.ParsedRequest, room *room) ([]byte, error) {
+	text, err := f.post(ctx, call, room)
 	var answer struct {
 		Result json.RawMessage `json:"result"`
 		Error  *jrpc2.Error    `json:"error"`
@@ -92,7 +113,7 @@ func (f *forwarder) forward(ctx context.Context, call *jrpc2.ParsedRequest, in r
 		err = errors.New("the upstream server did not answer in JSON-RPC")
 	}
 	if err != nil {
-		if limit := in.room.spend(ctx, 0); limit != nil {
+		if limit := room.spend(ctx, 0); limit != nil {
 			return nil, limit
 		}
 		return nil, f.failed(err)
@@ -100,10 +121,21 @@ func (f *forwarder) forward(ctx context.Context, call *jrpc2.ParsedRequest, in r
 	if f.failing.Swap(false) {
 		f.log.Info("the upstream server is back")
 	}
-	if answer.Error != nil {
-		return nil, f.credentials.hideInError(answer.Error)
+	if refusal := answer.Error; refusal != nil {
+		// Data that quotes a key is dropped, since editing it could break its JSON.
+		if data := strings.ReplaceAll(string(refusal.Data), `\/`, "/"); f.keys.Hide(data) != data {
+			refusal.Data = nil
+		}
+		refusal.Message = f.keys.Hide(refusal.Message)
+		return nil, refusal
 	}
-	return pieces{f.credentials.hideInResult(answer.Result)}, nil
+	f.noteLedger(call.Method, answer.Result)
+	for _, key := range f.keys.AtLeast(shortestKeyInResult) {
+		if bytes.Contains(answer.Result, []byte(key)) {
+			answer.Result = []byte(secret.Keys{key}.Hide(string(answer.Result)))
+		}
+	}
+	return answer.Result, nil
 }
 
 func (f *forwarder) post(ctx context.Context, call *jrpc2.ParsedRequest, room *room) ([]byte, error) {
@@ -143,7 +175,7 @@ func (f *forwarder) failed(err error) error {
 		if withURL, ok := errors.AsType[*url.Error](cause); ok {
 			cause = withURL.Err
 		}
-		f.log.Warn("the upstream server is failing", "error", f.credentials.hide(cause.Error()))
+		f.log.Warn("the upstream server is failing", "error", f.keys.Hide(cause.Error()))
 	}
 	return err
 }

@@ -2,6 +2,7 @@ package server
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -19,13 +20,15 @@ import (
 // A provider is an upstream server whose methods are named for what it does.
 type provider struct {
 	*httptest.Server
-	calls atomic.Int32
+	calls atomic.Int32 // besides those of a survey
+
+	latest                        atomic.Uint32
+	otherNetwork, down, unhealthy atomic.Bool
 }
 
 func newProvider(t *testing.T) *provider {
 	p := &provider{}
 	p.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		p.calls.Add(1)
 		var in struct {
 			Method string
 			Params json.RawMessage
@@ -36,7 +39,22 @@ func newProvider(t *testing.T) *provider {
 		}
 		_, password, _ := r.BasicAuth()
 		keys := fmt.Sprint(r.URL, " ", r.Header.Get("X-Api-Key"), " ", password)
+		if in.Method != "getNetwork" && in.Method != "getHealth" {
+			p.calls.Add(1)
+		}
+		if p.down.Load() {
+			in.Method = "quoteInRefusal"
+		} else if p.unhealthy.Load() && in.Method == "getHealth" {
+			in.Method = "quoteInError"
+		}
 		switch in.Method {
+		case "getNetwork":
+			network := map[bool]string{false: "test network", true: "another"}[p.otherNetwork.Load()]
+			fmt.Fprintf(w, `{"result":{"passphrase":%q,"friendbotUrl":"https://friendbot.example.org","protocolVersion":26}}`, network)
+		case "getHealth", "getLedgerEntries", "getTransaction":
+			fmt.Fprintf(w, `{"result":{"latestLedger":%d,"oldestLedger":3,"ledgerRetentionWindow":99}}`, p.latest.Load())
+		case "getLatestLedger":
+			fmt.Fprintf(w, `{"result":{"sequence":%d}}`, p.latest.Load())
 		case "quoteInError":
 			fmt.Fprintf(w, `{"jsonrpc":"2.0","id":1,"error":{"code":-32005,"message":%q,"data":%[1]q}}`, keys)
 		case "quoteInResult":
@@ -66,7 +84,7 @@ func newProvider(t *testing.T) *provider {
 func TestOtherMethodsAreForwarded(t *testing.T) {
 	p := newProvider(t)
 	r := newRigWith(t, &Options{Upstream: &Upstream{URL: p.URL}})
-	echoed, network := result(`{"a":[1]}`), result(`{"passphrase":"test network","protocolVersion":25}`)
+	echoed, network := result(`{"a":[1]}`), result(`{"friendbotUrl":"https://friendbot.example.org","passphrase":"test network","protocolVersion":25}`)
 	r.want("/", call("echo", `{"a":[1]}`), 200, echoed)
 	r.want("/", "["+call("echo", `{"a":[1]}`)+","+call("getNetwork", "{}")+"]", 200, "["+strings.TrimSpace(echoed)+","+strings.TrimSpace(network)+"]\n")
 	r.want("/", `{"jsonrpc":"2.0","method":"echo","params":[]}`, 204, "")
@@ -75,6 +93,65 @@ func TestOtherMethodsAreForwarded(t *testing.T) {
 	r.want("/", call("swell", "{}"), 200, refusal(-32603)+"too large*")
 	if calls := p.calls.Load(); calls != 5 {
 		t.Errorf("the provider had %d calls", calls)
+	}
+}
+
+// outdateSurvey stands for the passing of time.
+func (r *rig) outdateSurvey() {
+	r.upstream.mu.Lock()
+	defer r.upstream.mu.Unlock()
+	r.upstream.facts.ended, r.upstream.facts.checked = time.Unix(1, 0), time.Unix(1, 0)
+}
+
+func TestAnUpstreamOfAnotherNetworkGetsNoCall(t *testing.T) {
+	p := newProvider(t)
+	p.down.Store(true)
+	o := &Options{Upstream: &Upstream{URL: p.URL}}
+	r := newRigWith(t, o)
+	r.want("/", entriesCall("", qt.Account), 200, `*"latestLedger":20}*`)
+	p.otherNetwork.Store(true)
+	p.down.Store(false)
+	r.await(func() bool {
+		r.outdateSurvey()
+		_, answer := r.send(http.MethodPost, "/", call("sendTransaction", "{}"))
+		return strings.Contains(answer, "serves the network")
+	})
+	if _, err := New(r.store, o); !errors.Is(err, ErrOptions) || p.calls.Load() != 0 {
+		t.Errorf("New gave %v, and the provider had %d calls", err, p.calls.Load())
+	}
+}
+
+func TestReadsGoToAnUpstreamThatIsAhead(t *testing.T) {
+	p := newProvider(t)
+	p.latest.Store(20)
+	r := newRigWith(t, &Options{Upstream: &Upstream{URL: p.URL}})
+	read := entriesCall("", qt.Account)
+	r.want("/", read, 200, `*"entries":[{*"latestLedger":20}*`)
+	r.want("/", call("getHealth", "{}"), 200, `*"latestLedger":20,*"oldestLedger":3,*"ledgerRetentionWindow":99*`)
+
+	p.latest.Store(21) // the client learns of it first, from its transaction
+	r.want("/", call("getTransaction", "{}"), 200, `*"latestLedger":21,*`)
+	r.want("/", read, 200, `*"latestLedger":21,"oldestLedger":3*`)
+	r.want("/", call("getLatestLedger", "{}"), 200, result(`{"sequence":21}`))
+	r.want("/", call("getNetwork", "{}"), 200, `*"protocolVersion":26*`)
+	r.want("/ledger/20", read, 200, `*"entries":[{*"latestLedger":20}*`)
+	r.commit()
+	r.want("/", read, 200, `*"entries":[{*"latestLedger":21}*`)
+
+	p.latest.Store(30)
+	p.unhealthy.Store(true)
+	r.outdateSurvey()
+	r.want("/", read, 200, `*"latestLedger":30,*`)
+	p.down.Store(true)
+	r.want("/", read, 200, refusal(-32603))
+}
+
+func TestForwardedCallsOutlastTheStoresOwnLimit(t *testing.T) {
+	l := limitsFor(defaultMemory)
+	for method, seconds := range map[string]time.Duration{"sendTransaction": 16, "simulateTransaction": 16, "getEvents": 11, "getLedgers": 11, "getFeeStats": 6} {
+		if got := l.forwarded(method); got != seconds*time.Second || got > l.whole() || l.whole() >= writeTimeout {
+			t.Errorf("%s has %v of %v", method, got, l.whole())
+		}
 	}
 }
 

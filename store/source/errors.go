@@ -29,7 +29,7 @@ var (
 
 // A GoneError gives the facts of [ErrGone].
 type GoneError struct {
-	Source     string // the location, without its credentials
+	Source     string // a path, or a URL's scheme and host
 	Needed     uint32
 	Resumes    uint32 // a later ledger, from which the source does hold data
 	Checkpoint uint32 // a checkpoint from which the source can be followed

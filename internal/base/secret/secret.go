@@ -1,4 +1,4 @@
-// Package secret keeps Stellar secret seeds out of messages. People paste a seed where an address belongs, and errors
+// Package secret keeps Stellar secret seeds and providers' keys out of messages. People paste a seed where an address belongs, and errors
 // quote their input, so each place where messages leave the program passes them through Hide.
 package secret
 

@@ -20,6 +20,7 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/base/secret"
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 	"github.com/ledgerstore/ledgerstore/store"
 )
@@ -77,7 +78,7 @@ func (c *Client) Get(ctx context.Context, keys []xdr.LedgerKeyView) (query.Page,
 	var page query.Page
 	err := c.ask(ctx, "get", form, &page, &page.Ledger)
 	if err == nil && (len(page.Rows) == 0 || len(page.Rows) > len(form["key"])) {
-		err = fmt.Errorf("%s gave %d rows for %d keys", c.base.Redacted(), len(page.Rows), len(form["key"]))
+		err = fmt.Errorf("%s gave %d rows for %d keys", secret.Origin(c.base), len(page.Rows), len(form["key"]))
 	}
 	return page, err
 }
@@ -158,17 +159,18 @@ func (c *Client) ask(ctx context.Context, route string, form url.Values, answer 
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	response, err := c.http.Do(request)
 	if err != nil {
-		return fmt.Errorf("%w; check that `ledgerstore serve` or `ledgerstore follow --listen` runs there", err)
+		return fault.New(err, "%s; check that `ledgerstore serve` or `ledgerstore follow --listen` runs there",
+			secret.KeysOf(c.base, nil).Hide(secret.HideURLs(err.Error())))
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxPageSize))
 	switch {
 	case err != nil:
-		return fmt.Errorf("reading the answer of %s: %w", c.base.Redacted(), err)
+		return fmt.Errorf("reading the answer of %s: %w", secret.Origin(c.base), err)
 	case response.StatusCode != http.StatusOK || json.Unmarshal(body, answer) != nil || *ledger == 0:
 		return c.explain(response.StatusCode, body)
 	case c.ledger != 0 && *ledger != c.ledger:
-		return fmt.Errorf("%s moved from ledger %d to %d within one query; start the query again", c.base.Redacted(), c.ledger, *ledger)
+		return fmt.Errorf("%s moved from ledger %d to %d within one query; start the query again", secret.Origin(c.base), c.ledger, *ledger)
 	}
 	c.ledger = *ledger
 	return nil
@@ -177,16 +179,17 @@ func (c *Client) ask(ctx context.Context, route string, form url.Values, answer 
 // explain gives a server's error the class that it would have had here.
 func (c *Client) explain(status int, body []byte) error {
 	var f query.Failure
-	switch told := json.Unmarshal(body, &f) == nil && f.Error != ""; {
+	told := json.Unmarshal(body, &f) == nil && f.Error != ""
+	switch reason := secret.KeysOf(c.base, nil).Hide(f.Error); {
 	case told && status == http.StatusBadRequest:
-		return fault.New(query.ErrInvalid, "%s", f.Error)
+		return fault.New(query.ErrInvalid, "%s", reason)
 	case told && f.Damaged:
-		return fault.New(fault.ErrCorrupt, "%s: %s", c.base.Redacted(), f.Error)
+		return fault.New(fault.ErrCorrupt, "%s: %s", secret.Origin(c.base), reason)
 	case told:
-		return fmt.Errorf("%s: %s", c.base.Redacted(), f.Error)
+		return fmt.Errorf("%s: %s", secret.Origin(c.base), reason)
 	case status == http.StatusServiceUnavailable:
-		return fmt.Errorf("%s is busy; try again", c.base.Redacted())
+		return fmt.Errorf("%s is busy; try again", secret.Origin(c.base))
 	default:
-		return fmt.Errorf("%s does not answer as a ledgerstore server does (HTTP %d); check the URL", c.base.Redacted(), status)
+		return fmt.Errorf("%s does not answer as a ledgerstore server does (HTTP %d); check the URL", secret.Origin(c.base), status)
 	}
 }

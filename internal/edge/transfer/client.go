@@ -8,6 +8,8 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
+
+	"github.com/ledgerstore/ledgerstore/internal/base/secret"
 )
 
 // Settings configure a Client. Each field is described in remote.Options.
@@ -36,7 +38,7 @@ func NewClient(location string, s Settings) (*Client, error) {
 	if s.Retried == nil {
 		s.Retried = func(error) {}
 	}
-	return &Client{Settings: s, Root: root, transport: newTransport(s.Timings.Stall)}, nil
+	return &Client{Settings: s, Root: root, transport: newTransport(s.Timings.Stall, secret.KeysOf(root, s.Header))}, nil
 }
 
 // HTTP returns a client that cancels a stalled request, and adds the header to the requests for the location's own host.
@@ -47,7 +49,7 @@ func (c *Client) HTTP() *http.Client {
 // SetTLS replaces the TLS settings. It must be called before the first request.
 func (c *Client) SetTLS(config *tls.Config) { c.transport.base.TLSClientConfig = config }
 
-// String returns the location without its credentials.
+// String returns a path whole, and of a URL only the scheme and host.
 func (c *Client) String() string { return describe(c.Root, Self) }
 
 // Close drops idle connections.

@@ -104,12 +104,30 @@ func (w *watchedWriter) Write(p []byte) (int, error) {
 	return n, err
 }
 
-// NamesUnder turns a directory's keys into names, without the marker that some tools store for the directory itself.
-func NamesUnder(prefix string, keys []string) (names []string) {
-	for _, key := range keys {
-		if name := strings.TrimPrefix(key, prefix); name != "" {
-			names = append(names, name)
+// maxListPages ends a listing that never would.
+const maxListPages = 1000
+
+// ListPages returns the first names under prefix, without the marker that some tools store for the directory itself.
+// A server may end a page anywhere, even before its first key, and then gives the token of the next.
+func ListPages(prefix string, limit int, page func(token string) (keys []string, next string, err error)) (names []string, _ error) {
+	token := ""
+	for range maxListPages {
+		keys, next, err := page(token)
+		if err != nil {
+			return nil, err
 		}
+		for _, key := range keys {
+			if name := strings.TrimPrefix(key, prefix); name != "" {
+				names = append(names, name)
+			}
+		}
+		if next == "" || len(names) >= limit {
+			return FirstSorted(names, limit), nil
+		}
+		if next == token {
+			break
+		}
+		token = next
 	}
-	return names
+	return nil, errors.New("the listing's pages do not end")
 }

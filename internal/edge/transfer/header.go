@@ -41,18 +41,15 @@ func (o originHeader) RoundTrip(req *http.Request) (*http.Response, error) {
 	if req.URL.Scheme == o.origin.Scheme && strings.EqualFold(req.URL.Host, o.origin.Host) {
 		maps.Copy(req.Header, o.header)
 	}
-	return o.next.RoundTrip(req)
-}
-
-// Redact hides the values of the header in a server's words, since a refusal may quote the key that it refuses.
-func (c *Client) Redact(text string) string {
-	for _, values := range c.Header {
-		for _, value := range values {
-			// A server quotes the token of "Bearer TOKEN" without its scheme.
-			if words := strings.Fields(value); len(words) > 0 {
-				text = strings.ReplaceAll(strings.ReplaceAll(text, value, hidden), words[len(words)-1], hidden)
-			}
+	resp, err := o.next.RoundTrip(req)
+	if err == nil && resp.StatusCode/100 == 3 {
+		if _, err := req.URL.Parse(resp.Header.Get("Location")); err != nil {
+			_ = resp.Body.Close()
+			return nil, errors.New("the server redirects to a malformed URL") // the HTTP client would quote it
 		}
 	}
-	return text
+	return resp, err
 }
+
+// Redact hides keys in a server's words, since a refusal may quote the key that it refuses.
+func (c *Client) Redact(text string) string { return c.transport.keys.Hide(text) }

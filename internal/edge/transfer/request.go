@@ -61,7 +61,7 @@ func Exchange(client *http.Client, req *http.Request, limit int64) ([]byte, erro
 	return ReadAll(resp.Body, limit)
 }
 
-// withoutURL drops net/http's wrapper, which quotes the URL's user name and query.
+// withoutURL drops net/http's wrapper, which quotes the URL.
 func withoutURL(err error) error {
 	if wrapper, ok := errors.AsType[*url.Error](err); ok {
 		return wrapper.Err

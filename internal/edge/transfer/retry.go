@@ -8,6 +8,9 @@ import (
 	"io/fs"
 	"math/rand/v2"
 	"time"
+
+	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/base/secret"
 )
 
 // Timings are those of package remote, which describes them.
@@ -100,5 +103,6 @@ func (r *Retrier) Failed(ctx context.Context, err error) error {
 }
 
 func (r *Retrier) wrap(err error) error {
-	return fmt.Errorf("%s %s: %w", r.verb, describe(r.client.Root, r.name), err)
+	// The clouds' own clients quote the URLs of their requests.
+	return fault.New(err, "%s %s: %s", r.verb, describe(r.client.Root, r.name), secret.HideURLs(err.Error()))
 }

@@ -9,16 +9,19 @@ import (
 	"net"
 	"net/http"
 	"time"
+
+	"github.com/ledgerstore/ledgerstore/internal/base/secret"
 )
 
 // transport carries every request. It cancels one that stalls, and marks network failures as transient.
 type transport struct {
 	base  *http.Transport
 	stall time.Duration
+	keys  secret.Keys
 }
 
-func newTransport(stall time.Duration) *transport {
-	return &transport{stall: stall, base: &http.Transport{
+func newTransport(stall time.Duration, keys secret.Keys) *transport {
+	return &transport{stall: stall, keys: keys, base: &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         (&net.Dialer{Timeout: stall}).DialContext,
 		TLSHandshakeTimeout: stall,
@@ -33,7 +36,7 @@ func newTransport(stall time.Duration) *transport {
 
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(req.Context())
-	w := &watchdog{ctx: ctx, cancel: cancel, stall: t.stall}
+	w := &watchdog{ctx: ctx, cancel: cancel, transport: t}
 	w.timer = time.AfterFunc(t.stall, func() { cancel(fmt.Errorf("stalled for %v", t.stall)) })
 	defer w.timer.Stop()
 
@@ -55,7 +58,7 @@ type watchdog struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 	timer  *time.Timer
-	stall  time.Duration
+	*transport
 }
 
 func (w *watchdog) explain(err error) error {
@@ -69,7 +72,7 @@ func (w *watchdog) explain(err error) error {
 		err = context.Cause(w.ctx)
 	}
 	// The text alone is kept, lest a caller take a dropped connection's EOF for the end of a file.
-	return transientError{error: errors.New("connection failed: " + err.Error())}
+	return transientError{error: errors.New("connection failed: " + w.keys.Hide(err.Error()))}
 }
 
 type requestBody struct {

@@ -217,22 +217,28 @@ func (b *bucket) Stat(ctx context.Context, name string) error {
 func (b *bucket) List(ctx context.Context, dir string, limit int) ([]string, error) {
 	prefix := transfer.ObjectPrefix(b.root, dir)
 	query := url.Values{"prefix": {prefix}, "delimiter": {"/"}, "maxResults": {strconv.Itoa(limit)}}
-	answer, err := b.call(ctx, http.MethodGet, "storage/v1/b/"+b.root.Host+"/o", query)
-	if err != nil {
-		return nil, err
-	}
-	var page struct {
-		Items    []struct{ Name string }
-		Prefixes []string
-	}
-	if err := json.Unmarshal(answer, &page); err != nil {
-		return nil, fmt.Errorf("the listing is malformed: %w", err)
-	}
-	keys := page.Prefixes
-	for _, item := range page.Items {
-		keys = append(keys, item.Name)
-	}
-	return transfer.FirstSorted(transfer.NamesUnder(prefix, keys), limit), nil
+	return transfer.ListPages(prefix, limit, func(token string) ([]string, string, error) {
+		if token != "" {
+			query.Set("pageToken", token)
+		}
+		answer, err := b.call(ctx, http.MethodGet, "storage/v1/b/"+b.root.Host+"/o", query)
+		if err != nil {
+			return nil, "", err
+		}
+		var page struct {
+			Items         []struct{ Name string }
+			Prefixes      []string
+			NextPageToken string
+		}
+		if err := json.Unmarshal(answer, &page); err != nil {
+			return nil, "", fmt.Errorf("the listing is malformed: %w", err)
+		}
+		keys := page.Prefixes
+		for _, item := range page.Items {
+			keys = append(keys, item.Name)
+		}
+		return keys, page.NextPageToken, nil
+	})
 }
 
 // Put sends the object's metadata and then its content, as the two parts of one request.

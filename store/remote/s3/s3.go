@@ -184,11 +184,17 @@ func (b *bucket) Stat(ctx context.Context, name string) error {
 func (b *bucket) List(ctx context.Context, dir string, limit int) ([]string, error) {
 	prefix := transfer.ObjectPrefix(b.root, dir)
 	in := &s3.ListObjectsV2Input{Bucket: &b.root.Host, Prefix: &prefix, Delimiter: aws.String("/"), MaxKeys: aws.Int32(int32(limit))}
-	var keys []string
-	err := b.call(func(inRegion func(*s3.Options)) error {
-		out, err := b.client.ListObjectsV2(ctx, in, inRegion)
-		if err != nil {
+	return transfer.ListPages(prefix, limit, func(token string) (keys []string, next string, err error) {
+		if token != "" {
+			in.ContinuationToken = &token
+		}
+		var out *s3.ListObjectsV2Output
+		err = b.call(func(inRegion func(*s3.Options)) error {
+			out, err = b.client.ListObjectsV2(ctx, in, inRegion)
 			return err
+		})
+		if err != nil {
+			return nil, "", err
 		}
 		for _, object := range out.Contents {
 			keys = append(keys, aws.ToString(object.Key))
@@ -196,9 +202,8 @@ func (b *bucket) List(ctx context.Context, dir string, limit int) ([]string, err
 		for _, subdirectory := range out.CommonPrefixes {
 			keys = append(keys, aws.ToString(subdirectory.Prefix))
 		}
-		return nil
+		return keys, aws.ToString(out.NextContinuationToken), nil
 	})
-	return transfer.FirstSorted(transfer.NamesUnder(prefix, keys), limit), err
 }
 
 func (b *bucket) Put(ctx context.Context, name string, write func(io.Writer) error) error {
