@@ -29,6 +29,12 @@ type (
 
 func openRPC(ctx context.Context, s *opened) (kind, error) {
 	network, err := call[networkAnswer](ctx, s.client, protocol.GetNetworkMethodName)
+	for retrier := s.client.Retrier("call", transfer.Self); mayPass(err); {
+		if err := retrier.Failed(ctx, transfer.Transient(err)); err != nil {
+			return nil, err
+		}
+		network, err = call[networkAnswer](ctx, s.client, protocol.GetNetworkMethodName)
+	}
 	if _, speaksRPC := errors.AsType[*jrpc2.Error](err); speaksRPC {
 		return nil, err
 	}
@@ -42,6 +48,13 @@ func openRPC(ctx context.Context, s *opened) (kind, error) {
 		return nil, err
 	}
 	return &rpcServer{s}, nil
+}
+
+// mayPass reports whether err is a server's internal error, its time-out or a gateway's rate limit.
+func mayPass(err error) bool {
+	const tooSlow, overLimit = -32001, -32005
+	refusal, ok := errors.AsType[*jrpc2.Error](err)
+	return ok && (refusal.Code == jrpc2.InternalError || refusal.Code == tooSlow || refusal.Code == overLimit)
 }
 
 func encodeCall(method string, params *protocol.GetLedgersRequest) ([]byte, error) {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"net/http"
 	"time"
 
 	"github.com/creachadair/jrpc2"
@@ -132,10 +134,22 @@ func (p *pager) failed(ctx context.Context, cause error) error {
 	case p.size.shrink():
 		p.retrying(cause)
 		return nil
-	case p.next < p.held.OldestLedger: // believed only now, since a server with a lake behind it serves more than it claims
+	case p.next >= p.held.OldestLedger:
+	case isFinal(cause): // believed only now, since a server with a lake behind it serves more than it claims
 		return p.gone()
+	default:
+		cause = fmt.Errorf("%w; the server itself has ledgers only from %d on, and ledger %d is needed", cause, p.held.OldestLedger, p.next)
 	}
 	return p.outage.endure(ctx, cause)
+}
+
+// isFinal reports whether the server has declined a request, rather than failed at it.
+func isFinal(cause error) bool {
+	if errors.As(cause, new(*jrpc2.Error)) {
+		return !mayPass(cause)
+	}
+	return errors.Is(cause, errWithheld) || errors.Is(cause, fs.ErrNotExist) ||
+		transfer.HasStatus(cause, http.StatusBadRequest) || transfer.HasStatus(cause, http.StatusRequestEntityTooLarge)
 }
 
 func (p *pager) gone() error {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -18,6 +19,7 @@ import (
 	protocol "github.com/stellar/go-stellar-sdk/protocols/rpc"
 
 	"github.com/ledgerstore/ledgerstore/internal/testing/testenv"
+	"github.com/ledgerstore/ledgerstore/store/remote"
 )
 
 func TestRPCPages(t *testing.T) {
@@ -132,7 +134,7 @@ func rpcError(code int) func(http.ResponseWriter) {
 }
 
 var waysToRefuse = map[string]func(http.ResponseWriter){
-	"time-out": rpcError(-32001), "bad parameters": rpcError(-32602), "internal": rpcError(-32603),
+	"time-out": rpcError(-32001), "bad parameters": rpcError(-32602), "internal": rpcError(-32603), "range": rpcError(-32600),
 	"HTTP 413": func(w http.ResponseWriter) { w.WriteHeader(http.StatusRequestEntityTooLarge) },
 	"HTTP 504": func(w http.ResponseWriter) { w.WriteHeader(http.StatusGatewayTimeout) },
 	"cut JSON": func(w http.ResponseWriter) { fmt.Fprint(w, `{"result": {"ledgers": [`) },
@@ -160,9 +162,14 @@ func TestRPCFailuresAreToldApartByBehaviour(t *testing.T) {
 				}
 			}
 		})
-		t.Run(name+"/gone", func(t *testing.T) {
-			url, _ := refusing(t, func(start uint32, _ uint) bool { return start < 100 })
-			follow(t, url, 50, quick()).wantGone(50, 100, 191)
+		t.Run(name+"/before the range", func(t *testing.T) {
+			// A lake behind the server may be down, so the follower goes on asking until the server itself declines.
+			var pages atomic.Int32
+			url, _ := refusing(t, func(uint32, uint) bool { return pages.Add(1) < 10 })
+			f, final := follow(t, url, 50, quick()), name == "range" || name == "bad parameters" || name == "HTTP 413"
+			if f.wantGone(50, 100, 191); final != (f.log.count("has ledgers only from 100 on") == 0) {
+				t.Errorf("the follower gave up after %d pages", pages.Load())
+			}
 		})
 		t.Run(name+"/outage", func(t *testing.T) {
 			var back atomic.Bool
@@ -174,6 +181,26 @@ func TestRPCFailuresAreToldApartByBehaviour(t *testing.T) {
 				t.Errorf("after the outage 100 ledgers took %d pages", served)
 			}
 		})
+	}
+}
+
+func TestRPCInternalErrorAtTheStartIsAnOutage(t *testing.T) {
+	for failures, want := range map[int32]error{1: nil, 100: remote.ErrUnavailable} {
+		var calls atomic.Int32
+		mux := http.NewServeMux()
+		mux.HandleFunc("POST /", func(w http.ResponseWriter, _ *http.Request) {
+			if calls.Add(1) <= failures {
+				rpcError(-32603)(w)
+			} else {
+				fmt.Fprintf(w, `{"result": {"passphrase": %q}}`, passphrase)
+			}
+		})
+		s, err := Open(t.Context(), serve(t, mux), quick())
+		if !errors.Is(err, want) {
+			t.Errorf("%d failures gave %v", failures, err)
+		} else if err == nil {
+			_ = s.Close()
+		}
 	}
 }
 
@@ -197,7 +224,7 @@ func TestRPCRefusalDoesNotShowTheKey(t *testing.T) {
 		_, err := Open(t.Context(), serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			fmt.Fprintf(w, answer, r.Header.Get("X-Api-Key"))
 		})), o)
-		if wantError(t, err, "bad key xxxxx"); strings.Contains(fmt.Sprint(err), "secret") {
+		if wantError(t, err, "bad key [hidden]"); strings.Contains(fmt.Sprint(err), "secret") {
 			t.Error(err)
 		}
 	}
