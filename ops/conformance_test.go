@@ -128,6 +128,10 @@ func (r *replay) close(node *storetest.Node) {
 	if !slices.EqualFunc(sealed.Evicted(), meta.EvictedKeys, func(a, b xdr.LedgerKey) bool { return a.Equals(b) }) {
 		t.Errorf("ledger %d: the evicted keys differ from the meta's", header.LedgerSeq)
 	}
+	described, err := sealed.Meta(header, nil)
+	if check(t, err); described.V2.TotalByteSizeOfLiveSorobanState != meta.TotalByteSizeOfLiveSorobanState {
+		t.Errorf("ledger %d: the meta's state size is %d, want %d", header.LedgerSeq, described.V2.TotalByteSizeOfLiveSorobanState, meta.TotalByteSizeOfLiveSorobanState)
+	}
 	check(t, sealed.Commit(header))
 }
 

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -52,7 +53,7 @@ func (p *Sealed) whileSealed(work func() error) error {
 
 // commit makes the ledger durable as a group of its own.
 func (p *Sealed) commit(header rawxdr.Header) error {
-	if err := p.checkHeader(header.Header); err != nil {
+	if err := cmp.Or(p.checkHeader(header.Header), p.checkDescribed(header)); err != nil {
 		return err
 	}
 	if err := p.joinGroup(header); err != nil {

@@ -27,6 +27,8 @@ var (
 	// ErrOutsideFootprint means that a cluster's transaction tried what its footprint does not allow: a write to a key
 	// that is not read-write, a bump of one that is not declared, or a scan.
 	ErrOutsideFootprint = fault.ErrOutsideFootprint
+	// ErrArchived means that a transaction wrote or deleted a key of the hot archive without restoring it first.
+	ErrArchived = fault.ErrArchived
 	// ErrNoIndex means that a call needs an [Index] that the store does not have.
 	ErrNoIndex = fault.ErrNoIndex
 	// ErrNotKept means that a ledger is older than the store's history, or not committed yet. Its text names the ledgers

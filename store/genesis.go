@@ -102,6 +102,9 @@ func (n Network) encode() (map[string][]byte, error) {
 	archival := protocol.DefaultArchival
 	for i, entry := range n.Entries {
 		key, raw, err := ledgerkey.EncodeEntry(entry)
+		if err == nil {
+			err = protocol.CheckEntry(n.Protocol, key, raw)
+		}
 		if err == nil && encoded[string(key)] != nil {
 			err = fmt.Errorf("%s is given twice", ledgerkey.Describe(key))
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/store"
@@ -111,6 +112,29 @@ func TestClosingInsideAScanEndsItWithAnError(t *testing.T) {
 		}
 		if len(errs) != 2 || errs[0] != nil || !errors.Is(errs[1], store.ErrClosed) {
 			t.Errorf("got %v, want one entry and then ErrClosed", errs)
+		}
+	}
+}
+
+func TestAFilterThatCannotMatchIsAnError(t *testing.T) {
+	snapshot, err := storetest.Genesis(t, 23).Snapshot()
+	check(t, err)
+	defer snapshot.Close()
+	account, lumens := sample.AccountID(1), xdr.MustNewNativeAsset()
+	types := func(types ...xdr.LedgerEntryType) []xdr.LedgerEntryType { return types }
+	for name, filter := range map[string]store.Filter{
+		"offers by asset":         {Account: &account, Asset: &lumens, Types: types(xdr.LedgerEntryTypeOffer)},
+		"the same among others":   {Account: &account, Asset: &lumens, Types: types(xdr.LedgerEntryTypeAccount, xdr.LedgerEntryTypeOffer)},
+		"trust lines of lumens":   {Asset: &lumens, Types: types(xdr.LedgerEntryTypeTrustline)},
+		"a claimant and an owner": {Account: &account, Claimant: &account},
+		"a contract's code":       {Contract: &xdr.ContractId{1}, Types: types(xdr.LedgerEntryTypeContractCode)},
+		"another asset's token":   {Contract: &xdr.ContractId{1}, Asset: &lumens},
+	} {
+		var got error
+		for _, got = range snapshot.Scan(filter) {
+		}
+		if !errors.Is(got, fault.ErrNoMatch) {
+			t.Errorf("%s gave %v", name, got)
 		}
 	}
 }

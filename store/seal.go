@@ -35,12 +35,15 @@ type Sealed struct {
 	sources [len(bucketlist.Kinds)]buckets.Source // the run, for each list that takes it
 	sizes   storedir.Sizes
 	evicted []xdr.LedgerKey
+	// described is the ledger hash in the last meta that was made of it, or zero.
+	described xdr.Hash
 }
 
 // Seal ends an open ledger and computes its bucket list hash. It first evicts expired entries and samples the state
 // size, as the network does. newProtocol is the protocol in the ledger's header, which is ledger.Protocol() unless the
 // ledger upgrades it: see [Store.Upgrade]. A protocol that this release does not know gives ErrUnsupported. If the ledger
 // lacks settings that its new protocol needs, or has deleted some, the error names them all and the ledger stays open.
+// It also stays open if its new protocol or settings need a call of Upgrade that it has not had.
 //
 // The sealed ledger is durable on return: after a crash [Store.Pending] has it. After an error the ledger may be open or
 // dropped, so call its Abort, which is safe in either case.

@@ -66,7 +66,8 @@ func MissingSettings(ledger *txn.Ledger, newProtocol uint32) ([]xdr.ConfigSettin
 	return protocol.Settings((*overlay.Ledger)(ledger).Get).Missing(newProtocol)
 }
 
-// checkSettings refuses to seal the open ledger if the next one would lack settings because of it.
+// checkSettings refuses to seal the open ledger if the next one would lack settings because of it, or if it
+// lacks what Upgrade writes.
 func (s *Store) checkSettings(newProtocol uint32) error {
 	if s.upgradedTo != 0 && s.upgradedTo != newProtocol {
 		return s.errUpgraded(newProtocol)
@@ -80,10 +81,22 @@ func (s *Store) checkSettings(newProtocol uint32) error {
 			return before == nil
 		})
 	}
-	if err = cmp.Or(err, protocol.RefuseMissing(newProtocol, missing)); err != nil {
+	if err = cmp.Or(err, protocol.RefuseMissing(newProtocol, missing)); err == nil {
+		err = s.checkWindow(newProtocol)
+	}
+	if err != nil {
 		return fmt.Errorf("cannot seal ledger %d: %w", s.open.Sequence(), err)
 	}
 	return nil
+}
+
+func (s *Store) checkWindow(newProtocol uint32) error {
+	tx, err := s.open.Begin()
+	if err != nil {
+		return err
+	}
+	defer tx.Discard()
+	return ledgerend.Upgrade{Tx: tx, From: s.head.Protocol(), To: newProtocol, Before: s.head.Manifest, View: s.head.view, Dir: s.buckets}.Check()
 }
 
 // StateSize returns the bytes in all contract data and code of the live list, with the memory that the code is estimated

@@ -279,3 +279,42 @@ func TestAFollowerClosesALedgerFromASealedOnesMeta(t *testing.T) {
 		t.Errorf("after %d evicted keys the follower is at %v", evictions, follower.Header())
 	}
 }
+
+func TestSealRefusesAnUpgradeThatHasNotRewrittenTheWindow(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		protocol uint32
+		written  []xdr.LedgerEntry
+	}{"a new protocol": {24, nil}, "a new sample size": {23, []xdr.LedgerEntry{samplesOf(2)}}} {
+		node := storetest.Genesis(t, 23)
+		ledger := node.Next()
+		_, err := ledger.Update(storetest.Put(c.written...))
+		check(t, err)
+		if _, err := node.Seal(t.Context(), ledger, c.protocol); err == nil || !strings.Contains(err.Error(), "Store.Upgrade") {
+			t.Fatalf("%s gave %v", name, err)
+		}
+		_, err = node.Upgrade(ledger, c.protocol)
+		check(t, errors.Join(err, errorOf(node.Seal(t.Context(), ledger, c.protocol))))
+	}
+}
+
+func TestAnArchivedKeyIsWrittenOnlyAfterItsRestore(t *testing.T) {
+	t.Parallel()
+	code := sample.Code(1, 1)
+	node := storetest.Genesis(t, 23, code, sample.TTL(code, 1), sample.Archival(nil))
+	if node.IdleUntil(9); node.Lookup(code).Status != store.Archived {
+		t.Fatal("the code is not archived")
+	}
+	ledger := node.Next()
+	_, err := ledger.Update(func(tx *txn.Tx) error {
+		for _, err := range []error{tx.Put(code), tx.PutRaw(sample.XDR(code)), tx.Delete(sample.Key(code)), errorOf(tx.Nested(storetest.Put(code)))} {
+			wantClass(t, err, store.ErrArchived, "restore it")
+		}
+		return errors.Join(errorOf(tx.Restore(sample.Key(code), 100)), tx.Delete(sample.Key(code)), tx.Put(code))
+	})
+	check(t, err)
+	node.Finish(ledger)
+	if stats, err := node.Verify(t.Context()); err != nil || stats.ArchivedEntries != 0 {
+		t.Errorf("the store has %+v (%v)", stats, err)
+	}
+}

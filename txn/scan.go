@@ -8,7 +8,8 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/engine/scan"
 )
 
-// A Filter picks the entries that meet all its choices. The zero value picks all.
+// A Filter picks the entries that meet all its choices. The zero value picks all. Choices that no entry could meet
+// are an error, and so is a type that the other choices rule out, such as offers with an Asset.
 //
 // Types, Account, Contract and After are ranges of keys, so a scan reads only what it returns. The same holds for each
 // of the others in a snapshot that has its store.Index. Without that, and always in a transaction, the scan reads every

@@ -48,7 +48,10 @@ func withKey(key xdr.LedgerKey, read func([]byte) ([]byte, error)) ([]byte, erro
 }
 
 // Put creates or replaces an entry, stamped as last modified in this ledger. Writing an equal value is still a write,
-// as it is in stellar-core. A malformed entry is refused. Contract data and code need a TTL too: see package ttlstore.
+// as it is in stellar-core. Contract data and code need a TTL too: see package ttlstore.
+//
+// A key that is in the hot archive gives store.ErrArchived until it is restored. An entry is refused if it is malformed or
+// the network could not hold it: a type that is newer than the protocol, a muxed address in a key, or a map out of order.
 func (t *Tx) Put(entry xdr.LedgerEntry) error {
 	key, raw, err := ledgerkey.EncodeEntry(entry)
 	if err != nil {
@@ -58,6 +61,7 @@ func (t *Tx) Put(entry xdr.LedgerEntry) error {
 }
 
 // Delete removes an entry of live state, if there is one. It leaves the entry's TTL to the caller.
+// A key that is in the hot archive gives store.ErrArchived.
 func (t *Tx) Delete(key xdr.LedgerKey) error {
 	ordered, _, err := ledgerkey.Encode(key)
 	if err != nil {

@@ -1,15 +1,14 @@
 package main
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
+	"github.com/ledgerstore/ledgerstore/internal/engine/scan"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
@@ -68,37 +67,27 @@ func (f *filterFlags) addAddresses(args []string) error {
 	return nil
 }
 
-// filter returns the one filter that the flags and the arguments make, and warns of the types that it cannot match.
+// filter returns the one filter that the flags and the arguments make, and refuses one that cannot match.
 func (a *app) filter(f filterFlags, args []string) (filter store.Filter, err error) {
 	if err := f.addAddresses(args); err != nil {
 		return filter, err
 	}
 	filter = f.search
-	var holds string
 	switch addresses := len(f.accounts) + len(f.contracts); {
 	case addresses > 1:
 		return filter, usagef("give one account or one contract, not %d", addresses)
 	case len(f.accounts) == 1:
-		filter.Account, holds = &f.accounts[0], "an account has only entries of the types account, trustline, offer and data"
+		filter.Account = &f.accounts[0]
 	case len(f.contracts) == 1:
-		filter.Contract, holds = &f.contracts[0], "a contract has only contract_data; expiring and export --format wasm find its Wasm"
+		filter.Contract = &f.contracts[0]
 	}
-	possible := query.PossibleTypes(filter)
-	if filter.Types = f.types; len(possible) == 0 {
-		a.log.Warn("no entry can match all of these filters; give them to separate commands")
+	filter.Types = f.types
+	switch err := scan.Filter(filter).CheckTypes(); {
+	case err == nil:
 		return filter, nil
+	case filter.Contract != nil && slices.Contains(f.types, xdr.LedgerEntryTypeContractCode):
+		return filter, usagef("%v; expiring and export --format wasm find a contract's Wasm", err)
+	default:
+		return filter, usagef("%v", err)
 	}
-	if f.searches() {
-		var names []string
-		for _, t := range possible {
-			names = append(names, ledgerkey.TypeName(t))
-		}
-		holds = "the other filters pick only " + strings.Join(names, ", ")
-	}
-	for _, t := range f.types {
-		if !slices.Contains(possible, t) {
-			a.log.Warn(fmt.Sprintf("--type %s cannot match anything: %s", ledgerkey.TypeName(t), holds))
-		}
-	}
-	return filter, nil
 }

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 	"github.com/ledgerstore/ledgerstore/store"
 )
@@ -29,7 +30,7 @@ func (h *Handler) ownRoute(parse func(*form) question) route {
 		switch {
 		case err == nil:
 			return jsonReply(http.StatusOK, answer)
-		case errors.Is(err, query.ErrInvalid):
+		case errors.Is(err, query.ErrInvalid), errors.Is(err, fault.ErrNoMatch):
 			status = http.StatusBadRequest
 		case errors.Is(err, query.ErrNoContract):
 			status = http.StatusNotFound

@@ -21,6 +21,8 @@ var (
 	ErrNotKept          = errors.New("ledger is not kept")
 	ErrStageConflict    = errors.New("clusters of one stage conflict")
 	ErrNoIndex          = errors.New("the store lacks the index")
+	ErrArchived         = errors.New("the key is in the hot archive")
+	ErrNoMatch          = errors.New("no entry can match the filter")
 	ErrOutsideFootprint = errors.New("write outside the footprint")
 )
 

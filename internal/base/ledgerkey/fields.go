@@ -95,7 +95,10 @@ func (w *walker) address() {
 		w.pos += 4 + hashSize
 		return
 	}
-	w.shaped(addressType.Shape())
+	start := len(w.out)
+	if w.shaped(addressType.Shape()); w.storage != nil && w.err == nil {
+		w.checkAddress(xdr.ScAddressType(w.out[start]))
+	}
 }
 
 // shaped encodes a value by its schema. It handles only the kinds of value that occur in an address.
@@ -157,20 +160,27 @@ func (w *walker) value(depth int) {
 	case xdr.ScValTypeScvSymbol:
 		w.text(maxSymbol)
 	case xdr.ScValTypeScvVec:
-		w.collection(1, depth)
+		w.collection(1, false, depth)
 	case xdr.ScValTypeScvMap:
-		w.collection(2, depth)
+		w.collection(2, false, depth)
 	case xdr.ScValTypeScvAddress:
 		w.address()
 	case xdr.ScValTypeScvContractInstance:
 		w.executable()
-		w.collection(2, depth)
+		w.collection(2, true, depth)
 	}
 }
 
 // collection encodes an optional vector whose elements each hold width values: one for SCVec, two for SCMap.
-func (w *walker) collection(width, depth int) {
+func (w *walker) collection(width int, ofInstance bool, depth int) {
 	if !w.flag() {
+		if w.storage != nil && !ofInstance {
+			w.refuse("a vector or map that is absent")
+		}
+		return
+	}
+	if w.storage != nil && width == 2 {
+		w.checkMap(w.uint32(), ofInstance, depth)
 		return
 	}
 	for n := w.uint32(); n > 0 && w.err == nil; n-- {

@@ -15,6 +15,8 @@ type walker struct {
 	pos int
 	out []byte
 	err error
+	// storage is nil unless the walk is that of CheckStorage.
+	storage *storageRules
 }
 
 func (w *walker) fail(reason string) {

@@ -16,6 +16,7 @@ const (
 	HotArchive      = 23 // persistent entries are evicted; also stages, deferred bumps and RESTORED changes
 	ArchiveNewest   = 24 // eviction archives a key's newest version rather than the scanned one
 	RoundCodeRentUp = 26 // the third of the rent that code pays is rounded up instead of down
+	Milliseconds    = 30 // a header has its close time in milliseconds; also muxed contract addresses
 )
 
 // Latest is the newest protocol whose rules are known.

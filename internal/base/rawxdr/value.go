@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 )
 
 // A Value is a place in some XDR, from which one part can be read without decoding the rest:
@@ -89,6 +90,15 @@ func (v Value) Raw() ([]byte, error) {
 		return nil, err
 	}
 	return v.raw[v.pos:end:end], nil
+}
+
+// Replace returns a copy of all the XDR that the value is a part of, with other XDR in its place.
+func (v Value) Replace(other []byte) ([]byte, error) {
+	old, err := v.Raw()
+	if err != nil {
+		return nil, err
+	}
+	return slices.Concat(v.raw[:v.pos], other, v.raw[v.pos+len(old):]), nil
 }
 
 // Uint returns the value of an unsigned integer.

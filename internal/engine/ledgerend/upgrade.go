@@ -54,7 +54,31 @@ func (u Upgrade) Apply(settings []xdr.ConfigSettingEntry) error {
 			return err
 		}
 	}
-	return u.updateWindow()
+	window, err := u.dueWindow()
+	if window == nil || err != nil {
+		return err
+	}
+	return u.write(xdr.ConfigSettingEntry{ConfigSettingId: windowID, LiveSorobanStateSizeWindow: &window})
+}
+
+// Check refuses a ledger whose new protocol or settings call for a window that it has not written. It only reads.
+func (u Upgrade) Check() error {
+	written := func(id xdr.ConfigSettingId) bool {
+		entry, err := u.Tx.Get(ledgerkey.Setting(id))
+		return err != nil || entry != nil && rawxdr.LastModified(entry) == u.Tx.Sequence() // an error comes again below
+	}
+	if u.To < protocol.Soroban || u.To == u.From && !written(archivalID) && !written(memoryCostsID) {
+		return nil
+	}
+	due, err := u.dueWindow()
+	if due == nil || err != nil {
+		return err
+	}
+	window, err := protocol.Settings(u.Tx.Get).Get(windowID)
+	if err == nil && (!written(windowID) || !slices.Equal(due, *window.LiveSorobanStateSizeWindow)) {
+		err = errors.New("after this new protocol or these settings the network rewrites the state size window, and the ledger has not; call Store.Upgrade after its transactions")
+	}
+	return err
 }
 
 func (u Upgrade) write(setting xdr.ConfigSettingEntry) error {
@@ -73,37 +97,33 @@ func (u Upgrade) write(setting xdr.ConfigSettingEntry) error {
 	return u.Tx.Put(key, entry)
 }
 
-// updateWindow resizes the window if its sample size has changed, and fills it if the measure of size has.
-func (u Upgrade) updateWindow() error {
+// dueWindow returns the window resized if its sample size has changed, and filled if the measure of size has, or else nil.
+func (u Upgrade) dueWindow() ([]xdr.Uint64, error) {
 	size, resized, err := u.sampleSize()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	sample, refilled, err := u.freshSample()
 	switch {
 	case err != nil || !resized && !refilled:
-		return err
+		return nil, err
 	case refilled && resized:
-		return u.writeWindow(slices.Repeat([]xdr.Uint64{sample}, size))
+		return slices.Repeat([]xdr.Uint64{sample}, size), nil
 	}
 	setting, err := protocol.Settings(u.Tx.Get).Get(windowID)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	switch window := *setting.LiveSorobanStateSizeWindow; {
 	case len(window) == 0:
-		return errors.New("the state size window is empty")
+		return nil, errors.New("the state size window is empty")
 	case refilled:
-		return u.writeWindow(slices.Repeat([]xdr.Uint64{sample}, len(window)))
+		return slices.Repeat([]xdr.Uint64{sample}, len(window)), nil
 	case size <= len(window):
-		return u.writeWindow(window[len(window)-size:])
+		return window[len(window)-size:], nil
 	default:
-		return u.writeWindow(append(slices.Repeat(window[:1], size-len(window)), window...))
+		return append(slices.Repeat(window[:1], size-len(window)), window...), nil
 	}
-}
-
-func (u Upgrade) writeWindow(window []xdr.Uint64) error {
-	return u.write(xdr.ConfigSettingEntry{ConfigSettingId: windowID, LiveSorobanStateSizeWindow: &window})
 }
 
 // sampleSize returns the number of samples that the window should have, and whether this ledger has changed it.

@@ -1,6 +1,7 @@
 package overlay
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
@@ -8,6 +9,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 )
 
@@ -87,6 +89,10 @@ func (t *Tx) GetArchived(key []byte) ([]byte, error) {
 		return nil, err
 	}
 	defer t.leave()
+	return t.archived(key)
+}
+
+func (t *Tx) archived(key []byte) ([]byte, error) {
 	if _, restored, err := t.layer.find(kv.Archived, key); restored || err != nil {
 		return nil, err
 	}
@@ -115,7 +121,24 @@ func (t *Tx) write(key []byte, size int, change func(*Touch) error) error {
 
 // Put stamps entry, in place, with the ledger's number and writes it.
 func (t *Tx) Put(key, entry []byte) error {
-	return t.write(key, len(entry), func(touch *Touch) error { return t.put(touch, entry) })
+	return t.write(key, len(entry), func(touch *Touch) error {
+		if err := cmp.Or(protocol.CheckEntry(t.scope.protocol, key, entry), t.checkNotArchived(touch)); err != nil {
+			return err
+		}
+		return t.put(touch, entry)
+	})
+}
+
+// checkNotArchived keeps a key out of live state while it is in the hot archive. On the network, only a restore touches it.
+func (t *Tx) checkNotArchived(touch *Touch) error {
+	if touch.After != nil || t.scope.protocol < protocol.HotArchive || !ledgerkey.HasTTL(touch.Key) || ledgerkey.IsTemporary(touch.Key) {
+		return nil
+	}
+	entry, err := t.archived(touch.Key)
+	if entry != nil {
+		return fault.New(fault.ErrArchived, "ledger %d: %s is in the hot archive; restore it before you write or delete it", t.scope.sequence, ledgerkey.Describe(touch.Key))
+	}
+	return err
 }
 
 func (t *Tx) put(touch *Touch, entry []byte) error {
@@ -130,7 +153,7 @@ func (t *Tx) put(touch *Touch, entry []byte) error {
 func (t *Tx) Delete(key []byte) error {
 	return t.write(key, len(key), func(touch *Touch) error {
 		if touch.After == nil {
-			return nil
+			return t.checkNotArchived(touch)
 		}
 		rawKey, err := ledgerkey.AppendRawKey(nil, touch.After)
 		if err == nil && ledgerkey.Type(key) == xdr.LedgerEntryTypeTtl {

@@ -7,9 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/stellar/go-stellar-sdk/strkey"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
@@ -35,10 +38,35 @@ func (f Filter) CanPick(t xdr.LedgerEntryType) bool {
 	switch {
 	case len(f.Types) > 0 && !slices.Contains(f.Types, t),
 		f.Account != nil && ledgerkey.AccountPrefix(t, xdr.Uint256{}) == nil,
-		f.Contract != nil && t != xdr.LedgerEntryTypeContractData:
+		f.Contract != nil && t != xdr.LedgerEntryTypeContractData,
+		f.Asset != nil && f.Asset.Type == xdr.AssetTypeAssetTypeNative && t == xdr.LedgerEntryTypeTrustline:
 		return false
 	}
 	return !slices.ContainsFunc(f.conditionsOn(t), func(c condition) bool { return !c.kind.Covers(t) })
+}
+
+// CheckTypes refuses a filter that can pick nothing, or nothing of a type that it names. No rows would be a wrong answer.
+func (f Filter) CheckTypes() error {
+	wanted := f.Types
+	var possible []string
+	f.Types = nil
+	for t := range xdr.LedgerEntryType(ledgerkey.Types) {
+		if f.CanPick(t) {
+			possible = append(possible, ledgerkey.TypeName(t))
+		}
+	}
+	if possible == nil {
+		return fault.New(fault.ErrNoMatch, "no entry can match all of these filters; ask for each by itself")
+	}
+	for _, t := range wanted {
+		if t < 0 || int(t) >= ledgerkey.Types {
+			return fmt.Errorf("the filter names the unknown entry type %d", t)
+		}
+		if !f.CanPick(t) {
+			return fault.New(fault.ErrNoMatch, "the type %s cannot match anything: the other filters pick only %s", ledgerkey.TypeName(t), strings.Join(possible, ", "))
+		}
+	}
+	return nil
 }
 
 // A condition picks the entries that an index files under a subject.
@@ -133,10 +161,8 @@ func (f Filter) check() (from []byte, err error) {
 	if f.Account != nil && (f.Contract != nil || f.Account.Ed25519 == nil) {
 		return nil, errors.New("a filter takes one well-formed account or one contract, not both")
 	}
-	for _, t := range f.Types {
-		if t < 0 || int(t) >= ledgerkey.Types {
-			return nil, fmt.Errorf("the filter names the unknown entry type %d", t)
-		}
+	if err := f.CheckTypes(); err != nil {
+		return nil, err
 	}
 	var after []byte
 	switch {
@@ -178,8 +204,12 @@ func (f Filter) balancesPrefix(source Source) ([]byte, error) {
 		return nil, eachLive(source.Open, contractData, nil, func(Record) error { return ErrNoPassphrase })
 	}
 	contract, err := f.Asset.ContractID(source.Passphrase)
-	if err != nil || f.Contract != nil && *f.Contract != contract {
+	if err != nil {
 		return nil, err
+	}
+	if f.Contract != nil && *f.Contract != contract {
+		return nil, fault.New(fault.ErrNoMatch, "no entry can match: an asset's balances are in its own contract, %s, and the filter names another",
+			strkey.MustEncode(strkey.VersionByteContract, contract[:]))
 	}
 	return ledgerkey.BalancesPrefix(contract), nil
 }
