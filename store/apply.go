@@ -28,7 +28,7 @@ func (s *Store) Apply(ctx context.Context, closed xdr.LedgerCloseMeta) error {
 	if err != nil {
 		return err
 	}
-	var ledger fedLedger
+	ledger := fedLedger{raw: raw}
 	if err := ledger.Parse(raw); err != nil {
 		return err
 	}
@@ -67,7 +67,11 @@ func (s *Store) apply(ctx context.Context, ledger *fedLedger, checked func(*Chec
 			return fmt.Errorf("ledger %d is not committed: %w", ledger.Header.Ledger(), err)
 		}
 	}
-	return sealed.joinGroup(ledger.Header)
+	if err := sealed.joinGroup(ledger.Header); err != nil {
+		return err
+	}
+	s.group.meta, ledger.raw = ledger.raw, s.group.meta // a swap, since both reuse their buffers
+	return nil
 }
 
 // sealFromMeta returns a sealed ledger that has matched its header.

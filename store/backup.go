@@ -18,11 +18,14 @@ import (
 //
 // The copy shares no file with the store and is rebuilt from rehashed buckets, indexes included. The history and the
 // node's own records are checked as they are copied, so damage is never copied. dir must be new or empty, or hold an
-// interrupted backup; anything else gives fs.ErrExist.
+// interrupted backup, and must not be inside a store. If it holds a sound copy of this very ledger already, there is
+// nothing to do. Anything else gives fs.ErrExist.
 func (s *Store) Backup(ctx context.Context, dir string) (ledger uint32, err error) {
 	err = s.pinned(ctx, func(ctx context.Context, h *head) error {
 		ledger = h.Ledger()
-		if err := s.checkOutside(dir); err != nil {
+		// This comes first, since later ledgers overwrite it.
+		meta, err := s.dir.ReadMeta(h.Last.Hash)
+		if err = cmp.Or(err, s.checkOutside(dir)); err != nil {
 			return err
 		}
 		options := Options{FS: s.options.FS, Memory: max(s.options.Memory/4, minMemory), Progress: s.reporter.send, Logger: s.options.Logger}
@@ -30,7 +33,10 @@ func (s *Store) Backup(ctx context.Context, dir string) (ledger uint32, err erro
 		if err != nil {
 			return err
 		}
-		err = s.copyTo(ctx, copied, h)
+		if copied.dir.Unfinished == storedir.None {
+			return cmp.Or(copied.dir.Close(), checkCopy(ctx, dir, options, h))
+		}
+		err = s.copyTo(ctx, copied, h, meta)
 		return cmp.Or(err, copied.dir.Close())
 	})
 	if err != nil {
@@ -39,19 +45,34 @@ func (s *Store) Backup(ctx context.Context, dir string) (ledger uint32, err erro
 	return ledger, nil
 }
 
-// checkOutside keeps a backup out of the store's own directory, whose content the store may delete.
+// checkOutside keeps a backup out of every store, but lets dir be one itself, as an earlier backup is.
 func (s *Store) checkOutside(dir string) error {
-	_, dir, err := s.options.resolve(dir)
+	_, resolved, err := s.options.resolve(dir)
+	if err == nil && resolved == s.dir.Path {
+		err = fault.New(fs.ErrExist, "that is the store itself; choose a directory outside it")
+	}
+	for _, path := range []string{resolved, dir} {
+		err = cmp.Or(err, storedir.CheckOutside(s.options.FS, filepath.Join(path, ".."), s.dir.Path))
+	}
+	return err
+}
+
+// checkCopy accepts the store in dir if it has all that a backup of h would.
+func checkCopy(ctx context.Context, dir string, options Options, h *head) error {
+	options.ReadOnly = true
+	other, err := Open(dir, &options)
 	if err != nil {
 		return err
 	}
-	if path, err := filepath.Rel(s.dir.Path, dir); err == nil && filepath.IsLocal(path) {
-		return fault.New(fs.ErrExist, "that is inside the store itself; choose a directory outside %s", s.dir.Path)
+	if has := other.head; has.Last.Hash != h.Last.Hash || has.Records != h.Records || has.history().Oldest() > h.history().Oldest() {
+		err = fault.New(fs.ErrExist, "%s holds a store already, at ledger %d, and it is never overwritten; choose a new or empty directory", dir, has.Ledger())
+	} else {
+		_, err = other.Verify(ctx)
 	}
-	return nil
+	return cmp.Or(err, other.Close())
 }
 
-func (s *Store) copyTo(ctx context.Context, to *site, h *head) error {
+func (s *Store) copyTo(ctx context.Context, to *site, h *head, meta []byte) error {
 	b, err := to.newBuilder(storedir.Backup)
 	if err != nil {
 		return err
@@ -68,5 +89,12 @@ func (s *Store) copyTo(ctx context.Context, to *site, h *head) error {
 	if err != nil {
 		return err
 	}
-	return cmp.Or(b.settle(built), b.detach())
+	err = cmp.Or(b.settle(built), b.detach(), s.dir.CopyChain(to.dir))
+	if err == nil && meta != nil {
+		err = cmp.Or(to.dir.WriteMeta(xdr.Hash{}, h.Last.Hash, meta), to.dir.SyncMeta())
+	}
+	if err != nil {
+		return err
+	}
+	return to.dir.Finish()
 }

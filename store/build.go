@@ -113,6 +113,9 @@ func (b builder) finish(h *head) error {
 	if err := b.buckets.Sweep(hashesOf(h.namedFiles()), nil); err != nil {
 		return b.db.Explain(err)
 	}
+	if b.dir.Unfinished == storedir.Backup {
+		return nil // it has more to copy
+	}
 	return b.dir.Finish()
 }
 

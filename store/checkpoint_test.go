@@ -3,6 +3,7 @@ package store_test
 import (
 	"bytes"
 	"compress/gzip"
+	"context"
 	"errors"
 	"io"
 	"slices"
@@ -127,4 +128,56 @@ func TestGoingBackLeavesNoSpareOfALedgerThatWasGivenUp(t *testing.T) {
 			t.Errorf("without %s, the repair did %+v", path, stats)
 		}
 	}
+}
+
+func TestPublishingContinuesOnlyTheStoresOwnChain(t *testing.T) {
+	t.Parallel()
+	plan := storetest.Plan{Start: 63, Ledgers: 192, Keys: 10, Transactions: 1}
+	ours := storetest.Generate(t, plan)
+	plan.Seed++
+	theirs := storetest.Generate(t, plan)
+	importAt := func(c *storetest.Chain, ledger uint32) *store.Store {
+		s, err := store.Import(t.Context(), storetest.Dir, store.Checkpoint{Archive: c.Checkpoint().Archive, Ledger: ledger}, storetest.Options(vfs.NewMem()))
+		check(t, err)
+		t.Cleanup(func() { _ = s.Close() })
+		return s
+	}
+	followed := ours.Import(t)
+	check(t, errorOf(followed.Follow(t.Context(), ours.Between(64, 255), store.FollowOptions{})))
+	followed.Crash()
+	check(t, errorOf(followed.Backup(t.Context(), "/copy")))
+	backup, err := store.Open("/copy", storetest.Options(followed.FS))
+	check(t, err)
+	defer backup.Close()
+	for name, c := range map[string]struct {
+		first, second *store.Store
+		refusal       string
+	}{
+		"the same checkpoint":          {importAt(ours, 255), followed.Store, ""},
+		"the one before":               {importAt(ours, 63), importAt(ours, 127), ""},
+		"the one after":                {importAt(ours, 127), importAt(ours, 63), ""},
+		"one that the store passed":    {importAt(ours, 127), followed.Store, ""},
+		"the same from its backup":     {importAt(ours, 63), backup, ""},
+		"one that the store never saw": {importAt(ours, 63), importAt(ours, 255), "may hold another history"},
+		"another chain, level":         {importAt(theirs, 255), followed.Store, "holds another history"},
+		"another chain, just behind":   {importAt(theirs, 191), followed.Store, "holds another history"},
+		"another chain, far behind":    {importAt(theirs, 63), followed.Store, "may hold another history"},
+		"another chain, far ahead":     {importAt(theirs, 255), importAt(ours, 63), "may hold another history"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			to := new(storetest.Archive)
+			check(t, errorOf(c.first.Publish(t.Context(), to)))
+			if c.refusal == "" {
+				check(t, errorOf(c.second.Publish(t.Context(), to)))
+			} else {
+				wantClass(t, errorOf(c.second.Publish(t.Context(), unwritable{to})), store.ErrHashMismatch, c.refusal)
+			}
+		})
+	}
+}
+
+type unwritable struct{ store.WritableArchive }
+
+func (unwritable) Put(context.Context, string, func(io.Writer) error) error {
+	return errors.New("it was written to")
 }

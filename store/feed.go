@@ -19,7 +19,6 @@ type feed struct {
 	// ready is closed when the source ends. Its ledgers are lent until they are sent to free.
 	ready, free chan *fedLedger
 	failure     error // set before ready is closed
-	keepsMeta   bool
 
 	cancel context.CancelFunc
 	reader sync.WaitGroup
@@ -27,11 +26,11 @@ type feed struct {
 
 type fedLedger struct {
 	meta.Ledger
-	raw []byte // only if the feed keeps the meta
+	raw []byte
 }
 
-func startFeed(ctx context.Context, source LedgerSource, from uint32, keepsMeta bool) *feed {
-	f := &feed{ready: make(chan *fedLedger, parseAhead+1), free: make(chan *fedLedger, parseAhead+1), keepsMeta: keepsMeta}
+func startFeed(ctx context.Context, source LedgerSource, from uint32) *feed {
+	f := &feed{ready: make(chan *fedLedger, parseAhead+1), free: make(chan *fedLedger, parseAhead+1)}
 	for range cap(f.free) {
 		f.free <- new(fedLedger)
 	}
@@ -70,9 +69,7 @@ func (f *feed) parse(ctx context.Context, raws iter.Seq2[xdr.LedgerCloseMetaView
 			if err := ledger.Parse(raw); err != nil {
 				return fault.New(fault.ErrBadMeta, "%w", err)
 			}
-			if f.keepsMeta {
-				ledger.raw = append(ledger.raw[:0], raw...)
-			}
+			ledger.raw = append(ledger.raw[:0], raw...)
 			f.ready <- ledger
 		case <-ctx.Done():
 			return nil

@@ -67,7 +67,7 @@ func (s *Store) Follow(ctx context.Context, source LedgerSource, o FollowOptions
 
 	ctx, cancel := s.untilClose(ctx)
 	defer cancel()
-	f := &follower{store: s, options: o, feed: startFeed(ctx, source, last+1, o.Checked != nil), last: start.Last}
+	f := &follower{store: s, options: o, feed: startFeed(ctx, source, last+1), last: start.Last}
 	defer f.feed.stop()
 	for ledger := range f.feed.ready {
 		began, applied := time.Now(), f.stats.Applied

@@ -7,7 +7,7 @@ package store
 // A group is written in this order, so that a crash at any point leaves the ledger before it or its last:
 //
 //  1. Each ledger's buckets are made, as synced files or in memory, and its header is checked. Its deeper merges start.
-//  2. The buckets in memory that the last ledger names are written and synced.
+//  2. The buckets in memory that the last ledger names are written and synced. Its meta is written too.
 //  3. One synced batch holds their catalog records, the entries, the levels, the futures and the headers.
 //  4. The spare manifest follows, and at a checkpoint the file that names it.
 //  5. Readers get a view of the last ledger, and files that only earlier ledgers needed are deleted.
@@ -36,6 +36,7 @@ type group struct {
 	writes  kv.Writes
 	last    *head
 	view    *kv.View // the committed state with the writes; nil until a second ledger needs it
+	meta    []byte   // of last, unless a node closed it
 	ledgers int
 	began   time.Time
 }
@@ -69,6 +70,9 @@ func (s *Store) commitGroup() error {
 	if g.view != nil {
 		g.view.Unref()
 		g.view = nil
+	}
+	if err == nil && len(g.meta) > 0 {
+		g.meta, err = g.meta[:0], s.dir.WriteMeta(s.head.Last.Hash, g.last.Last.Hash, g.meta)
 	}
 	if err == nil {
 		err = s.db.InBatch(&g.writes, func(batch *pebble.Batch) error {

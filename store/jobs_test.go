@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"sync/atomic"
 	"testing"
 
@@ -179,8 +178,7 @@ func cleanUpJob(t *testing.T) diskJob {
 func backupJob(t *testing.T) diskJob {
 	c := smallChain(t, 30)
 	job := storeJob(c, c.nodeDiskAt(t, 31), 0, func(s *store.Store, acked *acks) error {
-		// An interrupted backup may have been complete.
-		if _, err := s.Backup(t.Context(), "/backups/copy"); err != nil && !errors.Is(err, fs.ErrExist) {
+		if _, err := s.Backup(t.Context(), "/backups/copy"); err != nil {
 			return err
 		}
 		acked.committed.Store(31)

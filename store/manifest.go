@@ -49,6 +49,9 @@ func (e *engine) writeCopies(h *head) error {
 	if err == nil && h.checkpoint != e.filedCheckpoint {
 		e.filedCheckpoint, err = h.checkpoint, e.dir.WriteCheckpoint(h.checkpoint)
 	}
+	if err == nil {
+		err = e.dir.NoteCheckpoint(h.checkpoint)
+	}
 	if err != nil {
 		return e.latch.Trip(err)
 	}

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
 )
 
 const defaultMemory, minMemory = 512 << 20, 16 << 20
@@ -61,15 +63,5 @@ func (o *Options) resolve(dir string) (Options, string, error) {
 		return r, dir, nil
 	}
 	dir, err := filepath.Abs(dir)
-	return r, followLinks(dir), err
-}
-
-func followLinks(path string) string {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		return target
-	}
-	if parent := filepath.Dir(path); parent != path {
-		return filepath.Join(followLinks(parent), filepath.Base(path))
-	}
-	return path
+	return r, storedir.FollowLinks(dir), err
 }

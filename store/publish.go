@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/stellar/go-stellar-sdk/xdr"
@@ -13,6 +14,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/buckets"
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
 )
@@ -30,7 +32,9 @@ type WritableArchive interface {
 // It writes the buckets that the archive lacks, then the headers, and the state files last, so a reader never finds
 // half a checkpoint. It writes no transactions. Ledgers may close meanwhile.
 // An archive holds the outputs of the merges from before protocol 12, so Publish runs those that are not at hand.
-// An archive that has other buckets for this ledger gives ErrHashMismatch, and is left as it is.
+//
+// The archive must be empty or hold this very chain. Its headers show that if its newest ledger is a checkpoint that the
+// store has passed, or if they reach the one to publish. Any other archive gives ErrHashMismatch, and is left as it is.
 func (s *Store) Publish(ctx context.Context, to WritableArchive) (ledger uint32, err error) {
 	err = s.pinned(ctx, func(ctx context.Context, last *head) error {
 		if last.checkpoint == nil {
@@ -39,11 +43,11 @@ func (s *Store) Publish(ctx context.Context, to WritableArchive) (ledger uint32,
 		}
 		h := newHead(&last.checkpoint.Manifest, last.checkpoint.Headers, nil)
 		ledger = h.Ledger()
-		isNewest, err := checkDestination(ctx, to, h)
+		newest, err := newestOf(ctx, to, h)
 		if err != nil {
 			return err
 		}
-		if err := checkHistory(ctx, to, h); err != nil {
+		if err := s.checkChain(ctx, to, h, newest); err != nil {
 			return err
 		}
 		state := archive.State{Ledger: ledger, Passphrase: h.Passphrase}
@@ -59,7 +63,7 @@ func (s *Store) Publish(ctx context.Context, to WritableArchive) (ledger uint32,
 			return err
 		}
 		writeState := func(w io.Writer) error { return archive.WriteState(w, state, h.Protocol() >= protocol.HotArchive) }
-		if err := to.Put(ctx, archive.StatePath(ledger), writeState); err != nil || !isNewest {
+		if err := to.Put(ctx, archive.StatePath(ledger), writeState); err != nil || newest > ledger {
 			return err
 		}
 		return to.Put(ctx, archive.NewestStatePath, writeState)
@@ -67,30 +71,71 @@ func (s *Store) Publish(ctx context.Context, to WritableArchive) (ledger uint32,
 	return ledger, err
 }
 
-// checkDestination refuses another network's archive, and reports whether the ledger will be its newest.
-func checkDestination(ctx context.Context, to Archive, h *head) (isNewest bool, err error) {
+// newestOf returns an archive's newest checkpoint, or zero. It refuses another network's archive.
+func newestOf(ctx context.Context, to Archive, h *head) (uint32, error) {
 	newest, err := readFrom(ctx, to, archive.NewestStatePath, archive.ReadState)
 	switch {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, archive.ErrNothingPublished):
-		return true, nil
+		return 0, nil
 	case err == nil && newest.Passphrase != "" && h.Passphrase != "" && newest.Passphrase != h.Passphrase:
-		return false, fmt.Errorf("the archive is of the network %q and the store of %q; publish somewhere else", newest.Passphrase, h.Passphrase)
+		return 0, fmt.Errorf("the archive is of the network %q and the store of %q; publish somewhere else", newest.Passphrase, h.Passphrase)
 	default:
-		return newest.Ledger <= h.Ledger(), err
+		return newest.Ledger, err
 	}
 }
 
-// checkHistory refuses to overwrite another history's checkpoint. A network keeps its passphrase through a reset.
-func checkHistory(ctx context.Context, to Archive, h *head) error {
-	state, err := readFrom(ctx, to, archive.StatePath(h.Ledger()), archive.ReadState)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
+// checkChain refuses an archive unless a ledger's hash ties it to the checkpoint. A passphrase cannot, since a network
+// keeps its own through a reset.
+func (s *Store) checkChain(ctx context.Context, to Archive, h *head, newest uint32) error {
+	ledger, tied := h.Ledger(), newest == 0
+	ours := hashesIn(h.headers)
+	// These are the newest headers, those that publishing would replace, and those that would follow them.
+	for _, last := range slices.Compact([]uint32{min(newest, ledger), ledger, min(newest, ledger+archive.CheckpointSize)}) {
+		if last == 0 {
+			continue
+		}
+		headers, err := readHeaders(ctx, to, last)
+		if err != nil {
+			return err
+		}
+		for number, theirs := range hashesIn(headers) {
+			if hash, known := ours[number]; known && hash != theirs {
+				return fault.New(ErrHashMismatch, "the archive holds another history: its ledger %d has hash %x, and the store's has %x; publish somewhere else", number, theirs, hash)
+			} else if known && number >= min(newest, ledger) && (last == newest || newest > ledger) {
+				tied = true
+			}
+		}
+		if !tied && last == newest && headers != nil {
+			if tied, err = s.dir.HasPassed(headers[len(headers)-1].Hash); err != nil {
+				return err
+			}
+		}
 	}
-	if listed := state.Lists.Hash(h.Protocol()); err == nil && listed != h.Last.Header.BucketListHash {
-		return fault.New(ErrHashMismatch, "the archive holds another history: its ledger %d has bucket list hash %x, and the store's has %x; publish somewhere else",
-			h.Ledger(), listed, h.Last.Header.BucketListHash)
+	if !tied {
+		return fault.New(ErrHashMismatch, "the archive may hold another history: no header ties its newest ledger, %d, to the store's ledger %d; publish somewhere else, or from a store that was imported from this archive",
+			newest, ledger)
 	}
-	return err
+	return nil
+}
+
+// hashesIn returns the hashes that a series of headers gives, by ledger. That includes the ledger before the first.
+func hashesIn(headers []rawxdr.Header) map[uint32]xdr.Hash {
+	hashes := map[uint32]xdr.Hash{}
+	for _, header := range headers {
+		hashes[header.Ledger()-1], hashes[header.Ledger()] = header.Header.PreviousLedgerHash, header.Hash
+	}
+	return hashes
+}
+
+// readHeaders returns the headers of a ledger's checkpoint up to its own, or nil if the archive lacks that one.
+func readHeaders(ctx context.Context, from Archive, ledger uint32) ([]rawxdr.Header, error) {
+	headers, err := archive.FindHeaders(ledger, func(name string, ledger uint32) ([]rawxdr.Header, error) {
+		return readFrom(ctx, from, name, func(r io.Reader) ([]rawxdr.Header, error) { return archive.ReadHeaders(r, ledger) })
+	})
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, archive.ErrNoHeader) {
+		return nil, nil
+	}
+	return headers, err
 }
 
 // A publication is a ledger's buckets on their way to an archive.

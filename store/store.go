@@ -123,7 +123,9 @@ func (s *Store) Close() error {
 	s.halt()
 	var err error
 	if s.dir.Unfinished == storedir.None && !s.options.ReadOnly {
-		err = s.settle(s.head)
+		if err = s.settle(s.head); err == nil {
+			err = s.dir.SyncMeta()
+		}
 	}
 	return cmp.Or(err, s.detach(), s.dir.Close())
 }

@@ -150,12 +150,5 @@ func (f *follower) linger(ctx context.Context, cause error) {
 }
 
 func (f *follower) followOptions() store.FollowOptions {
-	options := store.FollowOptions{Until: uint32(f.flags.until)}
-	if f.web.queries != nil {
-		options.Checked = func(ledger *store.CheckedLedger) error {
-			f.web.queries.OfferMeta(ledger.Meta)
-			return nil
-		}
-	}
-	return options
+	return store.FollowOptions{Until: uint32(f.flags.until)}
 }

@@ -20,6 +20,9 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/base/disk"
 	"github.com/ledgerstore/ledgerstore/internal/edge/table"
+	"github.com/ledgerstore/ledgerstore/internal/edge/transfer"
+	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
+	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
 )
 
 // A result is what a command prints: itself as JSON, or its text for people. Its JSON fields are a promise to users.
@@ -51,7 +54,34 @@ func (a *app) output(path string) (string, error) {
 	if a.isStdout(path) {
 		return "-", nil
 	}
-	return path, checkLocal("--out", path)
+	if path == "" || path == "-" {
+		return path, nil
+	}
+	return path, cmp.Or(checkLocal("--out", path), a.checkOutside("--out", path))
+}
+
+// checkOutside refuses an output inside any store. A holder leaves that to its caller, whose paths they are.
+func (a *app) checkOutside(flag, path string) error {
+	if a.visit != nil {
+		return nil
+	}
+	if err := storedir.CheckOutside(vfs.Default, path, a.dir); err != nil {
+		return usagef("%s: %v", flag, err)
+	}
+	return nil
+}
+
+// checkArchiveOutside is checkOutside for the folders of an archive, if it is on this machine.
+func (a *app) checkArchiveOutside(flag, location string) error {
+	root, err := transfer.ParseLocation(location)
+	if err != nil || root.Scheme != "" {
+		return nil // opening it names a malformed one
+	}
+	err = a.checkOutside(flag, root.Path)
+	for _, folder := range archive.Folders {
+		err = cmp.Or(err, a.checkOutside(flag, filepath.Join(root.Path, folder)))
+	}
+	return err
 }
 
 func (a *app) isStdout(path string) bool {

@@ -17,12 +17,16 @@ func (a *app) publishCommand() *cobra.Command {
 		Long: `Write the store's last checkpoint as a history archive that replicas can import: buckets, headers and state file.
 
 The store keeps its last checkpoint until the next, so it may be at any ledger.
+The archive must be new, or hold the store's own chain.
 Buckets that the archive has are skipped, and no transactions are written.`,
 		Example: "  ledgerstore publish --to s3://bucket/archive",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if to == "" {
 				return usagef("give the archive's path or URL with --to")
+			}
+			if err := a.checkArchiveOutside("--to", to); err != nil {
+				return err
 			}
 			return a.reading(func(s *store.Store) error {
 				files, err := a.openTree(cmd.Context(), to, nil)
@@ -35,7 +39,7 @@ Buckets that the archive has are skipped, and no transactions are written.`,
 					return err
 				}
 				if newest := newestCheckpoint(cmd.Context(), files); newest > ledger {
-					a.log.Warn("the archive has a later checkpoint, which import takes by default; give import --ledger, or after a network reset publish somewhere else",
+					a.log.Warn("the archive has a later checkpoint, which import takes by default; give import --ledger for this one",
 						"newest", newest, "published", ledger)
 				}
 				return a.print(copyResult{Ledger: ledger, To: files.String()})

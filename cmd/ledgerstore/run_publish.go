@@ -21,6 +21,9 @@ func (a *app) openTarget(ctx context.Context, location string) (control.Archive,
 	if scheme, _, _ := strings.Cut(strings.ToLower(location), "://"); transfer.IsURL(location) && (scheme == "http" || scheme == "https") {
 		return nil, usagef("--publish-to cannot write over HTTP; give a path, or a file, s3 or gs URL")
 	}
+	if err := a.checkArchiveOutside("--publish-to", location); err != nil {
+		return nil, err
+	}
 	target, err := a.openTree(ctx, location, nil)
 	if err != nil {
 		return nil, fmt.Errorf("--publish-to: %w", err)

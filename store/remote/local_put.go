@@ -14,6 +14,7 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/base/disk"
 	"github.com/ledgerstore/ledgerstore/internal/edge/transfer"
+	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
 )
 
 // A file is written under a temporary name, in the top-level folder that it is bound for. So it stays on one
@@ -27,6 +28,9 @@ var tempPattern = tempPrefix + strings.Repeat("[A-Z2-7]", 26) + "*"
 func (l *local) Put(ctx context.Context, name string, write func(io.Writer) error) error {
 	path := l.path(name)
 	dir := filepath.Dir(path)
+	if err := storedir.CheckOutside(vfs.Default, dir); err != nil {
+		return err
+	}
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return err
 	}

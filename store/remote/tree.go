@@ -133,6 +133,7 @@ func (t *Tree) List(ctx context.Context, dir string, limit int) (names []string,
 // Put creates or replaces the file with what write writes: whole and durable on a nil
 // return, and never in part. Each retry calls write again, to start from the first byte.
 // An error of write's own is returned without a retry. Over http(s) the error is errors.ErrUnsupported.
+// A file that would land inside a store gives fs.ErrExist.
 // In a directory, the first Put also removes the temporary files that a killed writer left behind.
 func (t *Tree) Put(ctx context.Context, name string, write func(io.Writer) error) error {
 	return t.client.Retrier("write", name).Do(ctx, func() error { return t.backend.Put(ctx, name, write) })

@@ -2,10 +2,12 @@ package server
 
 import (
 	"context"
+	"encoding/base64"
 	"fmt"
 	"runtime/debug"
 
 	rpc "github.com/stellar/go-stellar-sdk/protocols/rpc"
+	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 )
@@ -18,13 +20,19 @@ func (m *rpcMethods) getLatestLedger(ctx context.Context) (pieces, error) {
 	}
 	start := fmt.Sprintf(`{"id":"%x","protocolVersion":%d,"sequence":%d,"closeTime":"%d","headerXdr":%q`,
 		header.Hash[:], header.Protocol(), header.Ledger(), header.Header.ScpValue.CloseTime, encodeBase64(header.Bare()))
-	meta := m.ledger.meta.Load()
-	if meta == nil {
-		return pieces{[]byte(start + "}")}, nil
+	meta, err := m.handler.store.LastMeta(header.Hash)
+	size := base64.StdEncoding.EncodedLen(len(meta))
+	if meta == nil || size > m.room.limits.answer {
+		return pieces{[]byte(start + "}")}, err
 	}
-	text := pieces{meta.base64()}
-	return text.between(start+`,"metadataXdr":"`, `"}`), m.room.spend(ctx, text.size())
+	if err := m.room.spend(ctx, size); err != nil {
+		return nil, err
+	}
+	return pieces{base64.StdEncoding.AppendEncode(nil, meta)}.between(start+`,"metadataXdr":"`, `"}`), nil
 }
+
+// OfferMeta is [store.Store.KeepMeta], and ignores the meta that that refuses. A follower needs neither.
+func (h *Handler) OfferMeta(meta xdr.LedgerCloseMetaView) { _ = h.store.KeepMeta(meta) }
 
 // versionInfo describes this program. No stellar-core is behind it, so that version stays empty.
 func versionInfo(version string) rpc.GetVersionInfoResponse {

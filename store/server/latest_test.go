@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
-	"github.com/ledgerstore/ledgerstore/store"
 )
 
 func TestGetLatestLedgerGivesOnlyRealMeta(t *testing.T) {
@@ -29,27 +28,18 @@ func TestGetLatestLedgerGivesOnlyRealMeta(t *testing.T) {
 	}
 	want(1, false)
 
-	offering := store.FollowOptions{Checked: func(l *store.CheckedLedger) error {
-		r.OfferMeta(l.Meta)
-		return nil
-	}}
 	for _, span := range [][2]uint32{{2, 2}, {3, 5}} {
-		_, err := r.node.Follow(t.Context(), chain.Between(span[0], span[1]), offering)
-		storetest.Check(t, err)
+		r.follow(chain.Between(span[0], span[1]))
 		want(span[1], true)
 	}
-
-	for _, wrong := range [][]byte{metaOf(chain, 5), metaOf(fork, 6), metaOf(chain, 6)[:40], {0, 0, 0, 9}, nil} {
+	for _, wrong := range [][]byte{metaOf(chain, 4), metaOf(chain, 6), metaOf(fork, 5), metaOf(fork, 6), metaOf(chain, 5)[:40], {0, 0, 0, 9}, nil} {
 		r.OfferMeta(wrong)
 	}
+	want(5, true)
 	apply(6)
-	want(6, false)
-	r.OfferMeta(metaOf(chain, 6))
-	for ledger := uint32(7); ledger <= chain.Last; ledger++ {
-		r.OfferMeta(metaOf(chain, ledger))
-		r.OfferMeta(metaOf(fork, ledger))
-	}
-	want(6, true) // later offers have not overwritten it
+	r.node.Reopen()
+	r.Handler, r.url = start(t, r.node.Store)
+	want(6, true)
 }
 
 func TestGetVersionInfo(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/ledgerstore/ledgerstore/store"
@@ -23,17 +22,15 @@ var errLedgerGone = errors.New("ledger not found")
 // ledgers are the snapshots that requests read. There is always at least one.
 // Their numbers have gaps where the store committed several ledgers at once.
 type ledgers struct {
-	mu      sync.Mutex
-	held    []*heldLedger // oldest first
-	offered offeredMeta
-	closed  bool
+	mu     sync.Mutex
+	held   []*heldLedger // oldest first
+	closed bool
 }
 
 type heldLedger struct {
 	*store.Snapshot
 	readers     int
 	leasedUntil time.Time
-	meta        atomic.Pointer[servedMeta]
 }
 
 func (l *ledgers) add(snapshot *store.Snapshot) {
@@ -44,7 +41,6 @@ func (l *ledgers) add(snapshot *store.Snapshot) {
 		return
 	}
 	l.held = append(l.held, &heldLedger{Snapshot: snapshot})
-	l.matchMeta()
 	older := slices.Clone(l.held[:len(l.held)-len(l.recent())])
 	slices.SortFunc(older, func(a, b *heldLedger) int { return b.leasedUntil.Compare(a.leasedUntil) })
 	for rank, h := range older {

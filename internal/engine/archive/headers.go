@@ -33,7 +33,8 @@ func AdvanceSkipList(header *xdr.LedgerHeader) {
 	}
 }
 
-var errNoHeader = errors.New("it has no header")
+// ErrNoHeader means that a header file ends before the ledger that is wanted.
+var ErrNoHeader = errors.New("it has no header")
 
 // FindHeaders returns the headers of a ledger's checkpoint, oldest first, up to that ledger's own. Earlier ones may be
 // missing. read must call ReadHeaders on the named file of the archive.
@@ -44,7 +45,7 @@ func FindHeaders(ledger uint32, read func(name string, ledger uint32) ([]rawxdr.
 	chain, err := read(HeadersPath(ledger), ledger)
 	if local := headersPath(ledger | (localCheckpointSize - 1)); err != nil && local != HeadersPath(ledger) {
 		var localErr error
-		if chain, localErr = read(local, ledger); localErr == nil || errors.Is(err, errNoHeader) && !errors.Is(localErr, fs.ErrNotExist) {
+		if chain, localErr = read(local, ledger); localErr == nil || errors.Is(err, ErrNoHeader) && !errors.Is(localErr, fs.ErrNotExist) {
 			err = localErr
 		}
 	}
@@ -94,7 +95,7 @@ func ReadHeaders(r io.Reader, ledger uint32) (chain []rawxdr.Header, err error) 
 			return chain, nil
 		}
 	}
-	return nil, fmt.Errorf("%w for ledger %d", errNoHeader, ledger)
+	return nil, fmt.Errorf("%w for ledger %d", ErrNoHeader, ledger)
 }
 
 // WriteHeaders writes a gzipped header file.

@@ -19,6 +19,9 @@ const localCheckpointSize = 8
 // NewestStatePath is the state file of an archive's newest checkpoint.
 const NewestStatePath = ".well-known/stellar-history.json"
 
+// Folders are those at the top of an archive that publishing writes to.
+var Folders = []string{".well-known", "bucket", "history", "ledger"}
+
 // Checkpoint returns the last ledger of the checkpoint that holds a ledger.
 func Checkpoint(ledger uint32) uint32 { return ledger | (CheckpointSize - 1) }
 

@@ -7,8 +7,10 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/disk"
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
@@ -45,6 +47,10 @@ type Dir struct {
 	fs         vfs.FS
 	shared     bool // with other readers
 	unlock     func() error
+	noted      xdr.Hash // the last checkpoint that NoteCheckpoint has seen
+
+	metaLock     sync.Mutex
+	metaUnsynced [len(metaFiles)]bool
 }
 
 // Open locks an existing store's directory. Where there is none it creates nothing and gives fs.ErrNotExist.
