@@ -213,7 +213,7 @@ func TestALedgerThatIsNotKeptNamesTheRange(t *testing.T) {
 
 func TestAWindowFreesItsDiskAndLeavesReadersWhole(t *testing.T) {
 	t.Parallel()
-	node := storetest.Genesis(t, 19)
+	node := storetest.Genesis(t, 20)
 	node.Keep(store.Retention{Ledgers: 8})
 	noise := func(ledger uint32) xdr.LedgerEntry {
 		entry := sample.Code(1, 0)

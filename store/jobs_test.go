@@ -300,7 +300,7 @@ func nodeJob(t *testing.T) diskJob {
 // No network has closed these ledgers, so each must match the header of a run that nothing interrupts.
 func largeLedgersJob(t *testing.T) diskJob {
 	entries := [][]xdr.LedgerEntry{{sample.Code(1, 300<<10)}, {sample.Code(2, 1100<<10)}, {sample.Code(1, 200<<10)}}
-	node := storetest.Genesis(t, 19)
+	node := storetest.Genesis(t, 20)
 	node.Reopen()
 	drive := copyDisk(node.FS)
 	var headers []xdr.LedgerHeader

@@ -1,105 +1,160 @@
 package store
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/buckets"
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/base/kv"
+	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
+	"github.com/ledgerstore/ledgerstore/internal/engine/meta"
 )
 
 // Meta returns a LedgerCloseMeta of version 2 from which a follower can close this ledger. header is the one that Commit
 // will get, and is checked in the same way. changes are all that the ledger's transactions and upgrades returned, in
-// order; the clusters of one stage may come in any order. The result shares their memory.
+// order; the clusters of one stage may come in any order. The result is the caller's.
 //
 // The store knows no envelopes or results, so the meta lists no transactions. It holds the changes as those of a single
-// upgrade, to the header's own protocol. A node that has envelopes passes nil, and fills in TxSet, TxProcessing and
-// UpgradesProcessing itself.
+// upgrade, to the header's own protocol, followed by any writes to TTLs that they do not show. A node that has
+// envelopes passes nil, and fills in TxSet, TxProcessing and UpgradesProcessing itself.
 //
 // From protocol 30 a signed header has a close time in milliseconds, which the SDK's types cannot hold. Such a header
 // gives ErrUnsupported: use MetaRaw. Commit refuses any header but that of the last meta, since followers would have it.
-func (p *Sealed) Meta(header xdr.LedgerHeader, changes xdr.LedgerEntryChanges) (xdr.LedgerCloseMeta, error) {
-	encoded, err := rawxdr.EncodeHeader(header)
-	if err == nil && p != nil && p.base != nil && p.base.Protocol() >= protocol.Milliseconds && header.ScpValue.Ext.V != xdr.StellarValueTypeStellarValueBasic {
-		err = fault.New(ErrUnsupported, "from protocol %d it needs a close time in milliseconds, which the Go SDK cannot hold; Sealed.MetaRaw takes it as bytes", protocol.Milliseconds)
+func (p *Sealed) Meta(header xdr.LedgerHeader, changes xdr.LedgerEntryChanges) (closed xdr.LedgerCloseMeta, err error) {
+	if p != nil && p.base != nil && p.base.Protocol() >= protocol.Milliseconds && header.ScpValue.Ext.V != xdr.StellarValueTypeStellarValueBasic {
+		return closed, fault.New(ErrUnsupported, "the header of ledger %d needs a close time in milliseconds, which the Go SDK cannot hold; Sealed.MetaRaw takes it as bytes", header.LedgerSeq)
 	}
-	meta, err := p.describe(encoded, err)
-	if err != nil {
-		return xdr.LedgerCloseMeta{}, err
+	rawHeader, badHeader := rawxdr.Append(nil, &header)
+	list, err := rawxdr.Append(nil, changes)
+	if err = cmp.Or(badHeader, err); err != nil {
+		return closed, fmt.Errorf("the meta of ledger %d: %w", header.LedgerSeq, err)
 	}
-	if len(changes) > 0 {
-		meta.UpgradesProcessing = []xdr.UpgradeEntryMeta{{Upgrade: p.sameVersion(), Changes: changes}}
+	raw, err := p.MetaRaw(rawHeader, list)
+	if err == nil {
+		err = rawxdr.Decode(raw, &closed)
 	}
-	return xdr.LedgerCloseMeta{V: 2, V2: meta}, nil
+	return closed, err
 }
 
-var changesType = rawxdr.TypeOf[xdr.LedgerEntryChanges]()
+var metaType, changesType = rawxdr.TypeOf[xdr.LedgerCloseMeta](), rawxdr.TypeOf[xdr.LedgerEntryChanges]()
 
 // MetaRaw is Meta for the XDR of the header that CommitRaw will get, and of each list of changes, as [txn.Tx.ChangesRaw]
-// gives it. The result is the caller's.
-func (p *Sealed) MetaRaw(header xdr.LedgerHeaderView, changes ...xdr.LedgerEntryChangesView) (xdr.LedgerCloseMetaView, error) {
-	var count uint32
-	var joined []byte
+// gives it.
+func (p *Sealed) MetaRaw(header xdr.LedgerHeaderView, changes ...xdr.LedgerEntryChangesView) (raw xdr.LedgerCloseMetaView, err error) {
+	var all rawChanges
 	for i, list := range changes {
 		if err := changesType.Check(list); err != nil {
 			return nil, fmt.Errorf("list %d of the changes: %w", i+1, err)
 		}
-		count, joined = count+binary.BigEndian.Uint32(list), append(joined, list[4:]...)
+		all = rawChanges{all.count + binary.BigEndian.Uint32(list), append(all.raw, list[4:]...)}
 	}
-	hashed, err := rawxdr.HashHeader(header)
-	meta, err := p.describe(hashed, err)
+	err = p.whileSealed(func() error {
+		hashed, err := rawxdr.HashHeader(header)
+		if err != nil {
+			return fmt.Errorf("the header of ledger %d: %w", p.record.Ledger, err)
+		}
+		if err := p.checkHeader(hashed.Header); err != nil {
+			return err
+		}
+		if raw, err = p.encodeMeta(hashed, all); err != nil {
+			return err
+		}
+		whole, err := p.withUnshownTTLs(all, raw)
+		if err == nil && whole.count > all.count {
+			raw, err = p.encodeMeta(hashed, whole)
+		}
+		if err == nil {
+			p.described = hashed.Hash
+		}
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	if count > 0 {
-		meta.UpgradesProcessing = []xdr.UpgradeEntryMeta{{Upgrade: p.sameVersion()}}
-	}
-	// The SDK encodes all the rest, and the two parts that it may not hold then take their places, the later one first.
-	raw, err := rawxdr.Append(nil, &xdr.LedgerCloseMeta{V: 2, V2: meta})
+	return raw, nil
+}
+
+// rawChanges are LedgerEntryChanges as XDR, with the count apart.
+type rawChanges struct {
+	count uint32
+	raw   []byte
+}
+
+func (l *rawChanges) add(kind xdr.LedgerEntryChangeType, entry []byte) {
+	l.count, l.raw = l.count+1, append(binary.BigEndian.AppendUint32(l.raw, uint32(kind)), entry...)
+}
+
+// encodeMeta has the SDK encode all but the header and the changes, which it may not hold, and then puts those in.
+func (p *Sealed) encodeMeta(header rawxdr.Header, changes rawChanges) ([]byte, error) {
+	size, err := p.meanStateSize()
 	if err != nil {
 		return nil, err
 	}
-	body := metaType.At(raw).Field("V2")
-	for upgrade := range body.Field("UpgradesProcessing").Items() {
-		if raw, err = upgrade.Field("Changes").Replace(append(binary.BigEndian.AppendUint32(nil, count), joined...)); err != nil {
+	body := &xdr.LedgerCloseMetaV2{
+		TxSet:       xdr.GeneralizedTransactionSet{V: 1, V1TxSet: &xdr.TransactionSetV1{PreviousLedgerHash: header.Header.PreviousLedgerHash}},
+		EvictedKeys: p.evicted, TotalByteSizeOfLiveSorobanState: size,
+	}
+	if changes.count > 0 {
+		upgrade := xdr.LedgerUpgrade{Type: xdr.LedgerUpgradeTypeLedgerUpgradeVersion, NewLedgerVersion: &header.Header.LedgerVersion}
+		body.UpgradesProcessing = []xdr.UpgradeEntryMeta{{Upgrade: upgrade}}
+	}
+	raw, err := rawxdr.Append(nil, &xdr.LedgerCloseMeta{V: 2, V2: body})
+	if err != nil {
+		return nil, err
+	}
+	for upgrade := range metaType.At(raw).Field("V2", "UpgradesProcessing").Items() {
+		if raw, err = upgrade.Field("Changes").Replace(append(binary.BigEndian.AppendUint32(nil, changes.count), changes.raw...)); err != nil {
 			return nil, err
 		}
 	}
-	return metaType.At(raw).Field("V2", "LedgerHeader").Replace(hashed.Raw())
+	return metaType.At(raw).Field("V2", "LedgerHeader").Replace(header.Raw())
 }
 
-var metaType = rawxdr.TypeOf[xdr.LedgerCloseMeta]()
-
-func (p *Sealed) sameVersion() xdr.LedgerUpgrade {
-	return xdr.LedgerUpgrade{Type: xdr.LedgerUpgradeTypeLedgerUpgradeVersion, NewLedgerVersion: new(xdr.Uint32(p.record.Protocol))}
-}
-
-// describe checks a header, and returns the ledger's meta without its changes.
-func (p *Sealed) describe(header rawxdr.Header, malformed error) (meta *xdr.LedgerCloseMetaV2, err error) {
-	err = p.whileSealed(func() error {
-		if malformed != nil {
-			return fmt.Errorf("the header of ledger %d: %w", p.record.Ledger, malformed)
-		}
-		size, err := p.meanStateSize()
-		if err = cmp.Or(err, p.checkHeader(header.Header)); err != nil {
-			return err
-		}
-		p.described, meta = header.Hash, &xdr.LedgerCloseMetaV2{
-			LedgerHeader: header.Entry(),
-			TxSet:        xdr.GeneralizedTransactionSet{V: 1, V1TxSet: &xdr.TransactionSetV1{PreviousLedgerHash: header.Header.PreviousLedgerHash}},
-			EvictedKeys:  slices.Clone(p.evicted),
-
-			TotalByteSizeOfLiveSorobanState: size,
+// withUnshownTTLs adds an update for each TTL that a follower of the meta would leave at another value than the ledger
+// does. Some calls of package ttlstore write no change record.
+func (p *Sealed) withUnshownTTLs(changes rawChanges, raw []byte) (rawChanges, error) {
+	var follower meta.Ledger
+	if err := follower.Parse(raw); err != nil {
+		return changes, err
+	}
+	shown := map[string][]byte{}
+	err := follower.Net(p.run.AtStart, true, func(c meta.Change) error {
+		if ledgerkey.Type(c.Key) == xdr.LedgerEntryTypeTtl {
+			shown[string(c.Key)] = c.Entry
 		}
 		return nil
 	})
-	return meta, err
+	if err != nil {
+		return changes, err
+	}
+	whole, hasTransactions := changes, false
+	err = p.run.Each(kv.Live, func(r buckets.Record) (err error) {
+		if t := ledgerkey.Type(r.Key); r.IsTombstone() || t != xdr.LedgerEntryTypeTtl {
+			hasTransactions = hasTransactions || !r.IsTombstone() && t != xdr.LedgerEntryTypeConfigSetting
+			return nil
+		}
+		ttl, isShown := shown[string(r.Key)]
+		if !isShown {
+			ttl, err = p.run.AtStart(r.Key)
+		}
+		if ttl != nil && (!isShown || !bytes.Equal(ttl, r.Body())) {
+			whole.add(xdr.LedgerEntryChangeTypeLedgerEntryState, ttl)
+			whole.add(xdr.LedgerEntryChangeTypeLedgerEntryUpdated, r.Body())
+		}
+		return err
+	})
+	if changes.count == 0 && hasTransactions {
+		return changes, err // the node fills in the changes itself
+	}
+	return whole, err
 }
 
 // meanStateSize is the size that stellar-core puts in a meta: the mean of the window as the ledger leaves it.

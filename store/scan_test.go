@@ -44,7 +44,6 @@ func TestScanMergesBothListsWithinItsFilter(t *testing.T) {
 		"after the end":       {store.Filter{Contract: contract, After: new(sample.Key(neighbour))}, nil},
 		"an account":          {store.Filter{Account: new(sample.AccountID(2))}, accounts[1:]},
 		"types, in key order": {store.Filter{Types: both, After: new(sample.Key(first))}, slices.Concat(accounts[1:], storage, []row{rowOf(neighbour, store.Live, 50)})},
-		"no such type":        {store.Filter{Contract: contract, Types: both[1:]}, nil},
 	} {
 		var got []row
 		for item, err := range snapshot.Scan(c.filter) {

@@ -18,6 +18,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
 	"github.com/ledgerstore/ledgerstore/ops"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/ttlstore"
 	"github.com/ledgerstore/ledgerstore/txn"
 )
 
@@ -316,5 +317,35 @@ func TestAnArchivedKeyIsWrittenOnlyAfterItsRestore(t *testing.T) {
 	node.Finish(ledger)
 	if stats, err := node.Verify(t.Context()); err != nil || stats.ArchivedEntries != 0 {
 		t.Errorf("the store has %+v (%v)", stats, err)
+	}
+}
+
+func TestMetaShowsTheTTLWritesThatChangeRecordsLeaveOut(t *testing.T) {
+	t.Parallel()
+	code := sample.Code(1, 1)
+	hash := sample.TTL(code, 0).Data.Ttl.KeyHash
+	ttl := func(liveUntil xdr.Uint32) xdr.TtlEntry {
+		return xdr.TtlEntry{KeyHash: hash, LiveUntilLedgerSeq: liveUntil}
+	}
+	start := func() *storetest.Node { return storetest.Genesis(t, 23, code, sample.TTL(code, 100)) }
+	node, follower := start(), start()
+	for _, work := range [][]func(*txn.Tx) error{
+		{func(tx *txn.Tx) error { return ttlstore.DeferROTTLBump(tx, hash, 200) }},
+		{func(tx *txn.Tx) error { return ttlstore.UpdateTTLNoDelta(tx, ttl(150)) }, storetest.Put(sample.Account(1, 1))},
+		{func(tx *txn.Tx) error { return ttlstore.RecordROTTLBumpForMeta(tx, hash, 300) }, func(tx *txn.Tx) error { return ttlstore.UpdateTTL(tx, ttl(120)) }},
+		{func(tx *txn.Tx) error { return ttlstore.RecordROTTLBumpForMeta(tx, hash, 500) }, func(tx *txn.Tx) error {
+			return errors.Join(ttlstore.DeleteTTL(tx, hash), ttlstore.CreateTTL(tx, ttl(400)))
+		}},
+	} {
+		ledger, all := node.Next(), xdr.LedgerEntryChanges(nil)
+		for _, transaction := range work {
+			changes, err := ledger.Update(transaction)
+			check(t, err)
+			all = append(all, changes...)
+		}
+		sealed, err := node.Seal(t.Context(), ledger, 23)
+		check(t, err)
+		closed, err := sealed.Meta(sealed.Header(), all)
+		check(t, errors.Join(err, follower.Apply(t.Context(), closed), sealed.Commit(sealed.Header())))
 	}
 }

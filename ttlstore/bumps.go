@@ -17,7 +17,7 @@ func RecordROTTLBumpForMeta(tx *txn.Tx, keyHash xdr.Hash, liveUntil uint32) erro
 
 // DeferROTTLBump is RecordROTTLBumpForMeta without a record in the transaction's changes.
 //
-// Meta cannot express this call. Unless another record gives a value as high, a follower refuses the ledger.
+// Followers learn of it from store.Sealed.Meta.
 func DeferROTTLBump(tx *txn.Tx, keyHash xdr.Hash, liveUntil uint32) error {
 	return raw(tx).DeferROTTLBump(keyHash, liveUntil)
 }

@@ -7,7 +7,8 @@
 // Every write goes to the transaction's batch: the TTL, its last-modified ledger and any deferred bump. So a rollback,
 // of a transaction or a savepoint, undoes them all, and the change records too. Errors are those of package txn.
 //
-// A follower learns of a ledger only through its change records. Where those cannot express a call, the call says so.
+// A follower learns of a ledger only through its change records. store.Sealed.Meta adds what a transaction's
+// own records cannot express.
 package ttlstore
 
 // The rules themselves are all in internal/engine/overlay/ttl.go, under the same names. They lie below this package
@@ -42,7 +43,7 @@ func CreateTTL(tx *txn.Tx, ttl xdr.TtlEntry) error {
 // It is an error if there is no such TTL.
 //
 // Flush the TTL's deferred bump before you lower it, as Cluster.Update does by itself. Otherwise the bump raises it again
-// when it is flushed. No change record shows that, so a follower of the ledger's meta would refuse the ledger.
+// when it is flushed.
 func UpdateTTL(tx *txn.Tx, ttl xdr.TtlEntry) error {
 	return raw(tx).UpdateTTL(ttl.KeyHash, uint32(ttl.LiveUntilLedgerSeq))
 }
@@ -50,7 +51,7 @@ func UpdateTTL(tx *txn.Tx, ttl xdr.TtlEntry) error {
 // UpdateTTLNoDelta is UpdateTTL without a record in the transaction's changes. The bucket gets the new value, a later
 // change in the transaction starts from it, and a rollback still undoes it.
 //
-// Meta cannot express this call. Unless another record gives the same value, a follower refuses the ledger.
+// Followers learn of it from store.Sealed.Meta.
 func UpdateTTLNoDelta(tx *txn.Tx, ttl xdr.TtlEntry) error {
 	return raw(tx).UpdateTTLNoDelta(ttl.KeyHash, uint32(ttl.LiveUntilLedgerSeq))
 }
@@ -74,9 +75,6 @@ func ExtendTTL(tx *txn.Tx, keyHash xdr.Hash, liveUntil uint32) error {
 }
 
 // DeleteTTL removes a TTL, if there is one, together with any deferred bump of it.
-//
-// If the same transaction creates the TTL again, its changes show one update, which cannot say that a bump was dropped.
-// So that a follower gets the same value, flush the bump first, as Cluster.Update does by itself.
 func DeleteTTL(tx *txn.Tx, keyHash xdr.Hash) error { return raw(tx).DeleteTTL(keyHash) }
 
 func ttlEntry(keyHash xdr.Hash, liveUntil uint32, found bool) xdr.TtlEntry {

@@ -37,7 +37,7 @@ func (t *Tx) PutRaw(entry xdr.LedgerEntryView) error {
 	if err != nil {
 		return err
 	}
-	return t.raw().Put(key, bytes.Clone(entry))
+	return t.put(key, bytes.Clone(entry))
 }
 
 // ChangesRaw returns the XDR of the changes of this transaction or savepoint. Call it after the last write.

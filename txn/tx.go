@@ -6,6 +6,7 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/engine/overlay"
 )
@@ -57,7 +58,14 @@ func (t *Tx) Put(entry xdr.LedgerEntry) error {
 	if err != nil {
 		return err
 	}
-	return t.raw().Put(key, raw)
+	return t.put(key, raw)
+}
+
+func (t *Tx) put(key, entry []byte) error {
+	if err := protocol.CheckEntry(t.raw().Protocol(), key, entry); err != nil {
+		return err
+	}
+	return t.raw().Put(key, entry)
 }
 
 // Delete removes an entry of live state, if there is one. It leaves the entry's TTL to the caller.

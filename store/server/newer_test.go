@@ -15,7 +15,9 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
+	"github.com/ledgerstore/ledgerstore/internal/engine/overlay"
 	qt "github.com/ledgerstore/ledgerstore/internal/testing/querytest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
@@ -103,7 +105,9 @@ func TestPagesGoOnAfterAKeyThatTheSDKCannotHold(t *testing.T) {
 			name, muxed := sample.XDR(like.Data.ContractData.Key), slices.Concat([]byte{0, 0, 0, 18}, address)
 			key, ttl := bytes.Replace(sample.XDR(sample.Key(like)), name, muxed, 1), sample.TTL(like, since+5)
 			keys, ttl.Data.Ttl.KeyHash = append(keys, key), sha256.Sum256(key)
-			storetest.Check(t, errors.Join(tx.PutRaw(bytes.Replace(sample.XDR(like), name, muxed, 1)), tx.Put(ttl)))
+			// PutRaw refuses the key too.
+			ordered, err := ledgerkey.AppendKey(nil, key)
+			storetest.Check(t, errors.Join(err, (*overlay.Tx)(tx).Put(ordered, bytes.Replace(sample.XDR(like), name, muxed, 1)), tx.Put(ttl)))
 		}
 		_, err := tx.ChangesRaw()
 		return err

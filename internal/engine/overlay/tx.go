@@ -1,7 +1,6 @@
 package overlay
 
 import (
-	"cmp"
 	"fmt"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
@@ -122,7 +121,7 @@ func (t *Tx) write(key []byte, size int, change func(*Touch) error) error {
 // Put stamps entry, in place, with the ledger's number and writes it.
 func (t *Tx) Put(key, entry []byte) error {
 	return t.write(key, len(entry), func(touch *Touch) error {
-		if err := cmp.Or(protocol.CheckEntry(t.scope.protocol, key, entry), t.checkNotArchived(touch)); err != nil {
+		if err := t.checkNotArchived(touch); err != nil {
 			return err
 		}
 		return t.put(touch, entry)
