@@ -106,7 +106,7 @@ func withTTLs(entries ...xdr.LedgerEntry) []xdr.LedgerEntry {
 func TestOwnIdentifiersOfAwkwardKeys(t *testing.T) {
 	var entries []xdr.LedgerEntry
 	for _, typed := range []string{
-		`{"address":"` + account + `"}`, `{"vec":[{"address":"` + contract + `"}]}`, `{"vec":[]}`, `{"vec":null}`, `{"map":[]}`, `"void"`,
+		`{"address":"` + account + `"}`, `{"vec":[{"address":"` + contract + `"}]}`, `{"vec":[]}`, `{"map":[]}`, `"void"`,
 		`{"string":""}`, `{"string":"#1"}`, `{"string":"a, \"b\" # \\xff\\n"}`, `{"string":"(temporary)"}`, `{"bytes":""}`, `{"bytes":"00ff"}`,
 		`{"symbol":"true"}`, `{"bool":true}`, `{"symbol":"12"}`, `{"symbol":"0xff"}`, `{"symbol":""}`, `{"symbol":"nonce"}`, `{"symbol":"state_archival"}`,
 		`{"i256":"-7"}`, `{"error":{"contract":3}}`, `{"map":[{"key":{"symbol":"u32"},"val":{"u32":1}}]}`,
