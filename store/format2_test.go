@@ -151,7 +151,7 @@ func readFormat2History(t *testing.T, s *store.Store, snapshot *store.Snapshot) 
 	n, key := snapshot.Sequence(), sample.Key(sample.Account(10, 0))
 	var kept []uint32
 	for ledger := n - 20; ledger <= n; ledger++ {
-		past, err := s.SnapshotAtTime(time.Unix(5*int64(ledger)+2, 0))
+		past, err := s.SnapshotAtTime(time.Unix(5*int64(ledger), 0))
 		check(t, err)
 		entry, found, err := past.Get(key)
 		if past.Close(); err != nil || !found || entry.Data.Account.Balance != xdr.Int64(ledger) {

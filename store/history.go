@@ -43,9 +43,12 @@ func (s *Store) SnapshotAt(ledger uint32) (*Snapshot, error) {
 }
 
 // SnapshotAtTime is [Store.SnapshotAt] for the last committed ledger that had closed at a time. A time before the
-// oldest kept ledger gives ErrNotKept. A time after the newest gives the newest, although the network may be further.
+// oldest kept ledger gives ErrNotKept. So does one after the newest, since the network may have gone further by then.
 func (s *Store) SnapshotAtTime(at time.Time) (*Snapshot, error) {
 	return s.snapshotOf(func(h history.History) (uint32, error) {
+		if closed := time.UnixMilli(int64(h.Last.CloseTimeMs())); at.After(closed) {
+			return 0, fault.New(ErrNotKept, "%s is after the store's last ledger, %d, which closed at %s", formatTime(at), h.Last.Ledger(), formatTime(closed))
+		}
 		ledger, found, err := h.ClosedBy(uint64(max(at.UnixMilli(), 0)))
 		if found || err != nil {
 			return ledger, err

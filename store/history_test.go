@@ -191,13 +191,15 @@ func TestALedgerThatIsNotKeptNamesTheRange(t *testing.T) {
 	}
 
 	closed := func(ledger uint32) time.Time { return time.Unix(int64(c.Header(ledger).Header.ScpValue.CloseTime), 0) }
-	for at, want := range map[time.Time]uint32{closed(10): 10, closed(20).Add(-time.Millisecond): 19, closed(20): 20, closed(33).Add(time.Hour): 33} {
+	for at, want := range map[time.Time]uint32{closed(10): 10, closed(20).Add(-time.Millisecond): 19, closed(20): 20, closed(33): 33} {
 		snapshot, err := node.SnapshotAtTime(at)
 		if check(t, err); snapshot.Sequence() != want {
 			t.Errorf("at %v the ledger is %d, want %d", at, snapshot.Sequence(), want)
 		}
 		snapshot.Close()
 	}
+	_, err = node.SnapshotAtTime(closed(33).Add(time.Second))
+	wantClass(t, err, store.ErrNotKept, "after the store's last ledger, 33")
 	_, err = node.SnapshotAtTime(closed(10).Add(-time.Second))
 	wantClass(t, err, store.ErrNotKept, "ledgers 10 to 33")
 

@@ -29,6 +29,8 @@ type Filter struct {
 	// Asset picks what holds an asset: trust lines, claimable balances, pools, the balances in the asset's own contract,
 	// and for lumens every account.
 	Asset *xdr.Asset
+	// Pool picks the trust lines that hold a liquidity pool's shares. No index serves it.
+	Pool *xdr.PoolId
 	// Signer picks the accounts for which a key can sign. That includes its own, unless the master weight is zero.
 	Signer *xdr.SignerKey
 	// Sponsor picks the entries whose reserve an account pays, and the accounts for one of whose signers it pays.

@@ -34,7 +34,7 @@ func (a *app) expiringCommand() *cobra.Command {
 		Short: "List what expires soon",
 		Long: `List the entries that expire within a time of the last ledger, with their dates and their keys for a footprint.
 
-With contracts it covers their storage, instances and Wasm, and also lists those that have expired or been archived already. Each row says what it needs in the next ledger: extend, restore, or none if nothing can save it. keep-alive prices all of that, and writes the transactions.`,
+With contracts it covers their storage, instances, Wasm and token balances, and also lists those that have expired or been archived already. Each row says what it needs in the next ledger: extend, restore, or none if nothing can save it. keep-alive prices all of that, and writes the transactions.`,
 		Example: `  ledgerstore expiring --within 7d --sort --contract CDZFVEBB57T3GIMEEN5JITCNF25WF2KQZBTUBTXZDPOANKAP7Z4X5UDB
   ledgerstore expiring --within 30d --check CDZFVEBB57T3GIMEEN5JITCNF25WF2KQZBTUBTXZDPOANKAP7Z4X5UDB`,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -53,9 +53,9 @@ With contracts it covers their storage, instances and Wasm, and also lists those
 	flags := cmd.Flags()
 	flags.Var(newFlag("time", query.ParseSpan, func(span query.Span) { f.within = span }), "within", "how far to look ahead, such as 7d, or a number of ledgers")
 	flags.Var(newFlag("time", query.ParseSpan, func(span query.Span) { f.extendTo = span }), "extend-to", "show each row's rent, in stroops, for an extension to this time")
-	addContractsFlag(cmd, "contract", &f.Expiry.Contracts, "only this contract's storage, instance and Wasm")
+	addContractsFlag(cmd, "contract", &f.Expiry.Contracts, "only this contract's storage, instance, Wasm and token balances")
 	flags.BoolVar(&f.Expiry.Soonest, "sort", false, "list the soonest first, and not in key order")
-	flags.BoolVar(&f.check, "check", false, "exit with status 4 if anything is listed")
+	flags.BoolVar(&f.check, "check", false, "exit with status 4 if anything is listed, or else with 1 if the last ledger is over an hour old")
 	_ = cmd.MarkFlagRequired("within")
 	f.register(cmd)
 	cursor := flags.Lookup("cursor")
@@ -77,28 +77,39 @@ func (f *expiringFlags) parseCursor() (err error) {
 
 func (a *app) expiring(ctx context.Context, f *expiringFlags) error {
 	out := a.newRowPrinter(f.layout())
+	var stale error
 	err := a.listFrom(&f.listFlags, out, func(source query.Source, size int) (_ pages, err error) {
-		if f.check {
+		// A check is about the present, unless it names a ledger.
+		if f.check && a.moment == (query.Moment{}) {
 			header, err := source.Header(ctx)
 			if err != nil {
 				return nil, err
 			}
-			a.warnIfOld(header.Ledger, header.CloseTime)
+			if stale = checkCurrent(header.Ledger, header.CloseTime); stale == nil && f.within.Duration > 0 {
+				f.within.Duration += max(time.Since(time.Unix(header.CloseTime, 0)), 0)
+			}
 		}
 		err = f.Expiry.SetSpans(ctx, source, f.within, f.extendTo)
 		return query.Pages(ctx, source, f.Listing, size), err
 	})
-	if err == nil && f.check && out.rows > 0 {
-		return fault.New(errExpiring, "--check found %s", count(int64(out.rows), "entry that needs attention", "entries that need attention"))
+	switch {
+	case err != nil || !f.check:
+		return err
+	case out.rows > 0:
+		return errors.Join(fault.New(errExpiring, "--check found %s", count(int64(out.rows), "entry that needs attention", "entries that need attention")), stale)
+	case stale != nil:
+		return fmt.Errorf("--check cannot tell what expires: %w; follow the network first, or ask about that ledger with --ledger", stale)
+	default:
+		return nil
 	}
-	return err
 }
 
-// warnIfOld is for answers that someone acts on, which a store that has stopped following would make wrong.
-func (a *app) warnIfOld(ledger uint32, closeTime int64) {
+// checkCurrent is for answers that someone acts on, which a store that has stopped following would make wrong.
+func checkCurrent(ledger uint32, closeTime int64) error {
 	if age := time.Since(time.Unix(closeTime, 0)); age > time.Hour {
-		a.log.Warn(fmt.Sprintf("ledger %d closed %s ago, so the network may have moved on", ledger, query.FormatDuration(age)))
+		return fmt.Errorf("ledger %d closed %s ago, so the network may have moved on", ledger, query.FormatDuration(age))
 	}
+	return nil
 }
 
 func date(unix int64) string { return time.Unix(unix, 0).UTC().Format("2006-01-02 15:04") }

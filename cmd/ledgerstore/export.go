@@ -41,6 +41,7 @@ func (a *app) exportCommand() *cobra.Command {
 	var filters filterFlags
 	var server *client.Client
 	var format, out string
+	var protocol uint32
 	cmd := &cobra.Command{
 		Use:   "export [C... | G... | HASH]...",
 		Short: "Write the state, a contract's Wasm or a fork test's snapshot to a file",
@@ -65,12 +66,14 @@ The file is plain unless its name ends in .gz or .sz. The SHA-256 that is printe
 				return err
 			case !slices.Contains(exportFormats, format):
 				return usagef("--format is %q; use %s", format, strings.Join(exportFormats, ", "))
+			case protocol != 0 && format != "soroban-snapshot":
+				return usagef("only the soroban-snapshot format takes --protocol")
 			case out == "":
 				return usagef("give the output's file with --out, or - for standard output")
 			case out == "-" && slices.Contains(binaryFormats, format) && isTerminal(a.stdout):
 				return usagef("the %s format is binary; give --out a file, or redirect standard output", format)
 			}
-			job, err := a.exportJob(format, filters, args)
+			job, err := a.exportJob(format, protocol, filters, args)
 			if err != nil {
 				return err
 			}
@@ -79,13 +82,15 @@ The file is plain unless its name ends in .gz or .sz. The SHA-256 that is printe
 	}
 	cmd.Flags().StringVar(&format, "format", "xdr", "the `format`: "+strings.Join(exportFormats, ", "))
 	cmd.Flags().StringVar(&out, "out", "", "the output `file`; - is standard output")
+	cmd.Flags().Var(newFlag("number", parseCount(1), func(n uint32) { protocol = n }), "protocol",
+		"the protocol of the soroban-sdk that will load the snapshot (default: the ledger's)")
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(exportFormats, cobra.ShellCompDirectiveNoFileComp))
 	filters.register(cmd)
 	addServerFlag(cmd, &server)
 	return cmd
 }
 
-func (a *app) exportJob(format string, filters filterFlags, args []string) (exportJob, error) {
+func (a *app) exportJob(format string, protocol uint32, filters filterFlags, args []string) (exportJob, error) {
 	switch {
 	case exporters[format] != nil:
 		filter, err := a.filter(filters, args)
@@ -106,7 +111,7 @@ func (a *app) exportJob(format string, filters filterFlags, args []string) (expo
 		return nil, usagef("give the contracts and accounts that the snapshot should hold")
 	}
 	return func(ctx context.Context, out io.Writer, source query.Source) (int64, error) {
-		return query.ExportSorobanSnapshot(ctx, out, source, filters.accounts, filters.contracts)
+		return query.ExportSorobanSnapshot(ctx, out, source, filters.accounts, filters.contracts, protocol)
 	}, nil
 }
 

@@ -33,7 +33,7 @@ A key is anything that scan shows to name an entry:
   state_archival             a network setting
   AAAABg...  '{...}'         a row's key or keyJson
 
-Without keys, or with -, they are read from standard input, one a line.`,
+Without keys, or with -, they are read from standard input: one a line, as a JSON array, or as CSV.`,
 		Example: `  ledgerstore get CDZFVEBB57T3GIMEEN5JITCNF25WF2KQZBTUBTXZDPOANKAP7Z4X5UDB
   ledgerstore get --contract CDZFVEBB57T3GIMEEN5JITCNF25WF2KQZBTUBTXZDPOANKAP7Z4X5UDB '["TreeDepth",1]'
   ledgerstore get --json --server http://127.0.0.1:8000 < keys.txt`,

@@ -37,7 +37,7 @@ func (a *app) keepAliveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "keep-alive [C...]...",
 		Short: "Plan, price and write the transactions that keep contracts alive",
-		Long: `Plan all that must happen for contracts to live for a time, with their storage, instances and Wasm: restores first, then extensions. It prints the whole cost, rent and fees.
+		Long: `Plan all that must happen for contracts to live for a time, with their storage, instances, Wasm and token balances: restores first, then extensions. It prints the whole cost, rent and fees.
 
 With --source and --out it also writes the transactions, unsigned, one base64 envelope a line. Sign each one, as with stellar tx sign, and send them in order. ledgerstore never takes a secret key.`,
 		Example: `  ledgerstore keep-alive --for 90d --contract CDZFVEBB57T3GIMEEN5JITCNF25WF2KQZBTUBTXZDPOANKAP7Z4X5UDB
@@ -114,7 +114,9 @@ func (a *app) writeTransactions(ctx context.Context, source query.Source, plan *
 	if err != nil {
 		return 0, err
 	}
-	a.warnIfOld(plan.Ledger, plan.CloseTime)
+	if err := checkCurrent(plan.Ledger, plan.CloseTime); err != nil {
+		a.log.Warn(err.Error())
+	}
 	if payer.Shortfall > 0 {
 		a.log.Warn(fmt.Sprintf("the source account needs %s more to pay for all the transactions", xlm(payer.Shortfall)))
 	}

@@ -28,8 +28,8 @@ func (f *filterFlags) register(cmd *cobra.Command) {
 		"account", "only this account, with its trust lines, offers and data")
 	flags.Var(newFlag("C...", query.ParseContract, func(id xdr.ContractId) { f.contracts = append(f.contracts, id) }),
 		"contract", "only this contract's storage, its instance included")
-	flags.Var(pointerFlag("CODE:ISSUER", query.ParseAsset, &f.search.Asset),
-		"asset", "only what holds this asset: trust lines, claimable balances, pools and balances in its contract")
+	flags.Var(newFlag("CODE:ISSUER", query.ParseHolding, func(held store.Filter) { f.search.Asset, f.search.Pool = held.Asset, held.Pool }),
+		"asset", "only what holds this asset: trust lines, claimable balances, pools and balances in its contract; L... is a pool's shares")
 	flags.Var(pointerFlag("G...", query.ParseSigner, &f.search.Signer), "signer", "only the accounts for which this key can sign")
 	flags.Var(pointerFlag("G...", query.ParseAccount, &f.search.Sponsor), "sponsor", "only the entries for which this account pays a reserve")
 	flags.Var(pointerFlag("G...", query.ParseAccount, &f.search.Claimant), "claimant", "only the claimable balances that name this account")
@@ -40,7 +40,7 @@ func (f *filterFlags) register(cmd *cobra.Command) {
 }
 
 func (f *filterFlags) searches() bool {
-	return f.search.Asset != nil || f.search.Signer != nil || f.search.Sponsor != nil || f.search.Claimant != nil
+	return f.search.Asset != nil || f.search.Pool != nil || f.search.Signer != nil || f.search.Sponsor != nil || f.search.Claimant != nil
 }
 
 // addAddresses takes each argument for an --account or a --contract.

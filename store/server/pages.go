@@ -75,8 +75,12 @@ func parseGet(f *form) question {
 	if n := len(f.values["key"]); n == 0 || n > query.MaxRows {
 		f.fail("give key from 1 to %d times", query.MaxRows)
 	}
-	keys, more := all(f, "key", query.ParseKey), orZero(one(f, "more", parseBool))
+	names, more := all(f, "key", query.ParseExactName), orZero(one(f, "more", parseBool))
 	return func(ctx context.Context, source query.Local) (any, bool, error) {
+		keys, err := query.Resolve(ctx, source, names)
+		if err != nil {
+			return nil, false, err
+		}
 		page, err := source.Get(ctx, keys)
 		return page, more || len(page.Rows) < len(keys), err
 	}
@@ -87,7 +91,8 @@ func parseScan(f *form) question { return parseListing(f, query.Listing{Filter: 
 // parseFilter reads all of a filter but its cursor.
 func parseFilter(f *form) store.Filter {
 	filter := store.Filter{Types: slices.Concat(all(f, "type", query.ParseTypes)...), Account: one(f, "account", query.ParseAccount)}
-	filter.Asset, filter.Signer = one(f, "asset", query.ParseAsset), one(f, "signer", query.ParseSigner)
+	held := orZero(one(f, "asset", query.ParseHolding))
+	filter.Asset, filter.Pool, filter.Signer = held.Asset, held.Pool, one(f, "signer", query.ParseSigner)
 	filter.Sponsor, filter.Claimant = one(f, "sponsor", query.ParseAccount), one(f, "claimant", query.ParseAccount)
 	if filter.Account != nil && f.values.Has("contract") {
 		f.fail("give account or contract, not both")

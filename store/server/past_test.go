@@ -30,7 +30,7 @@ func TestEveryDialectReachesBackIntoHistory(t *testing.T) {
 	r.want("/info", "", 200, `*"oldestLedger":5,*"keepHistory":"15"*`)
 	r.want("/get", key+"&ledger=7", 200, `{"ledger":7,*"entry":"`+b64(then)+`"*`)
 	r.want("/get", key+"&ledger=4", 410, `*ledger 4 is not kept*ledgers 5 to 20*`)
-	r.want("/get", key+"&at=2030-01-01", 200, `{"ledger":20,*`)
+	r.want("/get", key+"&at=2030-01-01", 410, `*after the store's last ledger, 20*`)
 	r.want("/get", key+"&at=2030-01-01&ledger=7", 400, `*not both*`)
 	r.want("/getledgerentry", key+"&ledgerSeq=7", 200, `*"`+b64(then)+`"*"ledgerSeq":7}*`)
 	r.want("/getledgerentry", key+"&ledgerSeq=21", 404, "Ledger not found\n")

@@ -28,7 +28,8 @@ var (
 		"The entries of a watched contract that need restoring.", []string{"contract"}, nil)
 )
 
-// WatchContracts adds to /metrics how soon each contract's first entry expires, its instance and Wasm included.
+// WatchContracts adds to /metrics how soon each contract's first entry expires, its instance, Wasm and token
+// balances included.
 // Call it before [Monitor.Attach].
 func (m *Monitor) WatchContracts(contracts ...xdr.ContractId) {
 	for _, contract := range contracts {

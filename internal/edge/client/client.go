@@ -125,6 +125,9 @@ func filterForm(filter store.Filter) url.Values {
 	if filter.Asset != nil {
 		form.Set("asset", filter.Asset.StringCanonical())
 	}
+	if filter.Pool != nil {
+		form.Set("asset", strkey.MustEncode(strkey.VersionByteLiquidityPool, filter.Pool[:]))
+	}
 	if filter.Signer != nil {
 		form.Set("signer", filter.Signer.Address())
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"reflect"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
@@ -69,6 +70,35 @@ func envelopeSize(tx transaction, signatures uint32) uint32 {
 	size := bareRestore + tx.keyBytes + signatures*signatureSize
 	if !tx.restore {
 		size += extendToSize
+	}
+	return size
+}
+
+// maxDecodedKeys is the memory that a footprint's keys may take as Go values. stellar-rpc refuses an envelope that takes
+// over 1 MiB, and the rest of a signed one takes less than 16 KiB.
+const maxDecodedKeys = 1<<20 - 16<<10
+
+// decodedSize returns at least the memory that the SDK's decoder counts for a key.
+func decodedSize(key []byte) int {
+	fixed := reflect.TypeFor[xdr.LedgerKey]().Size() + reflect.TypeFor[xdr.LedgerKeyContractData]().Size()
+	return int(fixed) + len(key) + decodedValueSize(rawxdr.TypeOf[xdr.LedgerKey]().At(key).Field("ContractData", "Key"))
+}
+
+func decodedValueSize(value rawxdr.Value) int {
+	const largestArm = 96
+	size := int(reflect.TypeFor[xdr.ScVal]().Size()) + largestArm
+	arm, optional := value.Arm()
+	if arm == nil || arm.Value != int32(xdr.ScValTypeScvVec) && arm.Value != int32(xdr.ScValTypeScvMap) {
+		return size
+	}
+	for items := range optional.Items() {
+		for item := range items.Items() {
+			if arm.Value == int32(xdr.ScValTypeScvMap) {
+				size += decodedValueSize(item.Field("Key"))
+				item = item.Field("Val")
+			}
+			size += decodedValueSize(item)
+		}
 	}
 	return size
 }

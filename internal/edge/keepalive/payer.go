@@ -16,9 +16,18 @@ type Payer struct {
 	Shortfall int64
 }
 
-// ReadPayer looks an account up in the source that the plan came from. It fails if the ledger has no such account.
+// ReadPayer looks an account up in the source that the plan came from. It fails if the ledger has no such account,
+// or has frozen it.
 func (p *Plan) ReadPayer(ctx context.Context, source query.Source, id xdr.AccountId) (Payer, error) {
-	entry, found, err := query.StateOf(ctx, source, p.clock.Protocol).Get(xdr.LedgerKey{Type: xdr.LedgerEntryTypeAccount, Account: &xdr.LedgerKeyAccount{AccountId: id}})
+	key := xdr.LedgerKey{Type: xdr.LedgerEntryTypeAccount, Account: &xdr.LedgerKeyAccount{AccountId: id}}
+	raw, err := key.MarshalBinary()
+	if err != nil {
+		return Payer{}, err
+	}
+	if p.frozen[string(raw)] {
+		return Payer{}, fmt.Errorf("the network has frozen account %s, so none of its transactions can land; pay with another", id.Address())
+	}
+	entry, found, err := query.StateOf(ctx, source, p.clock.Protocol).Get(key)
 	if err != nil {
 		return Payer{}, err
 	}

@@ -53,6 +53,7 @@ type Plan struct {
 
 	transactions []transaction
 	clock        query.Clock
+	frozen       map[string]bool
 }
 
 // A Cost is that of all the transactions of one kind. Its JSON fields are a promise to users.
@@ -102,7 +103,7 @@ func New(ctx context.Context, source query.Source, request Request, progress fun
 	}
 	plan := &Plan{
 		Ledger: clock.Ledger, CloseTime: clock.CloseTime, ExtendTo: min(ledgers, most-1), LeftOut: []Omission{},
-		LiveUntil: clock.Ledger + ledgers, LiveUntilTime: clock.TimeOf(clock.Ledger + ledgers), clock: clock,
+		LiveUntil: clock.Ledger + ledgers, LiveUntilTime: clock.TimeOf(clock.Ledger + ledgers), clock: clock, frozen: network.frozen,
 	}
 	due, err := plan.findDue(ctx, source, request, &network, progress)
 	if err != nil {

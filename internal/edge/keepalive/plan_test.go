@@ -185,6 +185,34 @@ func TestWhatCannotBeSavedIsNamedAndSpoilsNoTransaction(t *testing.T) {
 	}
 }
 
+func TestAFrozenPayerIsRefused(t *testing.T) {
+	account := sample.Account(1, 1e12)
+	r := small(t, 26, append(data(1, sample.Persistent, 300), account, sample.Setting(xdr.ConfigSettingEntry{
+		ConfigSettingId:  xdr.ConfigSettingIdConfigSettingFrozenLedgerKeys,
+		FrozenLedgerKeys: &xdr.FrozenLedgerKeys{Keys: []xdr.EncodedLedgerKey{sample.XDR(sample.Key(account))}},
+	}))...)
+	plan := r.plan(Request{Contracts: contract, For: query.Span{Ledgers: 5000}})
+	if _, err := plan.ReadPayer(t.Context(), r.source(), payer); err == nil || !strings.Contains(err.Error(), "frozen") {
+		t.Errorf("got %v", err)
+	}
+}
+
+// A key of many small values is short as XDR, and large in memory.
+func TestEnvelopesFitTheDecoderOfStellarRPC(t *testing.T) {
+	var entries []xdr.LedgerEntry
+	for i := range 300 {
+		values := append(slices.Repeat(xdr.ScVec{{Type: xdr.ScValTypeScvVoid}}, 44), xdr.ScVal{Type: xdr.ScValTypeScvU32, U32: new(xdr.Uint32(i))})
+		entry := sample.Data(qt.Contract, "", sample.Persistent, "")
+		entry.Data.ContractData.Key = xdr.ScVal{Type: xdr.ScValTypeScvVec, Vec: new(&values)}
+		entries = append(entries, entry, sample.TTL(entry, 300))
+	}
+	r := small(t, 25, entries...)
+	plan := r.plan(Request{Contracts: contract, For: query.Span{Ledgers: 5000}})
+	if r.send(plan, MarginSignatures); plan.Extensions.Entries != 300 {
+		t.Errorf("%+v", plan.Extensions)
+	}
+}
+
 func TestATimeBeyondTheMaximumIsRefused(t *testing.T) {
 	source := small(t, 25, data(1, sample.Persistent, 50)...).source()
 	for _, span := range []query.Span{{}, {Ledgers: 3_110_401}, {Duration: 180*day + time.Second}, {Ledgers: math.MaxUint32}} {

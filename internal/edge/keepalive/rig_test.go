@@ -82,6 +82,9 @@ func (r rig) send(plan *Plan, signatures int) (charged int64, order string) {
 		for range signatures {
 			envelope.V1.Signatures = append(envelope.V1.Signatures, xdr.DecoratedSignature{Signature: make([]byte, 64)})
 		}
+		signed, err := xdr.MarshalBase64(envelope)
+		storetest.Check(r.t, err)
+		storetest.Check(r.t, xdr.SafeUnmarshalBase64WithOptions(signed, new(xdr.TransactionEnvelope), xdr.DecodeOptions{MaxMemoryBytes: 1 << 20}))
 		charged, offered = charged+r.apply(envelope), offered+int64(tx.Fee)
 		order += map[bool]string{true: "R", false: "E"}[tx.Operations[0].Body.RestoreFootprintOp != nil]
 	}

@@ -46,6 +46,7 @@ type transaction struct {
 	entries  []entry
 
 	keyBytes, entryBytes uint32
+	decodedKeys          int
 	lateRent             int64 // at least the rent if it lands MarginDelay late
 
 	// These are set when it is complete.
@@ -148,6 +149,7 @@ func (s *schedule) next(restore bool, extendTo uint32) transaction {
 func (s *schedule) with(tx transaction, e entry) transaction {
 	tx.entries = append(tx.entries, e)
 	tx.keyBytes += uint32(len(e.key))
+	tx.decodedKeys += decodedSize(e.key)
 	tx.entryBytes += e.basis.Size
 	tx.lateRent += s.rent(e.basis.Extension(s.gain(tx, e, s.delay)))
 	return tx
@@ -187,7 +189,7 @@ func (s *schedule) resourceFee(tx transaction) int64 {
 // excess returns why a transaction cannot be sent, or nothing if it can.
 func (s *schedule) excess(tx transaction) Reason {
 	switch {
-	case len(tx.entries) > int(s.maxFootprint) || !s.usage(tx, MarginSignatures).within(s.most):
+	case len(tx.entries) > int(s.maxFootprint) || tx.decodedKeys > maxDecodedKeys || !s.usage(tx, MarginSignatures).within(s.most):
 		return TooLarge
 	case s.resourceFee(tx)+s.inclusionFee > math.MaxUint32:
 		return TooCostly

@@ -5,7 +5,9 @@ import (
 	"cmp"
 	"encoding/binary"
 	"iter"
+	"math"
 	"slices"
+	"sort"
 
 	"github.com/stellar/go-stellar-sdk/strkey"
 	"github.com/stellar/go-stellar-sdk/xdr"
@@ -16,36 +18,27 @@ import (
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
-// A part is some neighbouring keys that a contract needs: all of its storage, or else one entry of its code.
-type part struct {
-	start   []byte // the ordered key, or the prefix of the storage
-	storage *xdr.ContractId
-	code    xdr.LedgerKeyView // not the entry, since a thousand Wasm modules would take too much memory
+// needs are the entries that some contracts depend on: their storage, their code, and their balances in tokens.
+type needs struct {
+	contracts []xdr.ContractId    // in order
+	code      []xdr.LedgerKeyView // not the entries, since a thousand Wasm modules would take too much memory
 }
 
-// contractItems yields, in key order and once each, all that contracts need to run: their storage and the entries of
-// their code.
-func contractItems(snapshot *store.Snapshot, contracts []xdr.ContractId, after xdr.LedgerKeyView) (iter.Seq2[store.RawItem, error], error) {
-	parts, err := partsOf(snapshot, contracts)
+// contractItems yields, in key order and once each, all that contracts need. passed hears of the other entries that it reads.
+func contractItems(snapshot *store.Snapshot, contracts []xdr.ContractId, after xdr.LedgerKeyView, passed func(xdr.LedgerEntryView) error) (iter.Seq2[store.RawItem, error], error) {
+	n, err := needsOf(snapshot, contracts)
 	if err != nil {
 		return nil, err
 	}
-	var cursor []byte
-	if after != nil {
-		if cursor, err = ledgerkey.OfView(after); err != nil {
-			return nil, err
-		}
-	}
 	return func(yield func(store.RawItem, error) bool) {
-		for _, p := range parts {
-			if p.storage != nil {
-				for item, err := range snapshot.ScanRawItems(store.Filter{Contract: p.storage, AfterRaw: after}) {
-					if !yield(item, err) || err != nil {
-						return
-					}
-				}
-			} else if bytes.Compare(p.start, cursor) > 0 {
-				if item, err := snapshot.LookupRaw(p.code); !yield(item, err) || err != nil {
+		for item, err := range n.data(snapshot, after, passed) {
+			if !yield(item, err) || err != nil {
+				return
+			}
+		}
+		for _, key := range n.code {
+			if (Row{Key: key}).Type() == xdr.LedgerEntryTypeContractCode && bytes.Compare(key, after) > 0 {
+				if item, err := snapshot.LookupRaw(key); !yield(item, err) || err != nil {
 					return
 				}
 			}
@@ -53,37 +46,123 @@ func contractItems(snapshot *store.Snapshot, contracts []xdr.ContractId, after x
 	}, nil
 }
 
-// partsOf returns the contracts' parts in key order. No key is in two of them.
-func partsOf(snapshot *store.Snapshot, contracts []xdr.ContractId) (parts []part, err error) {
+func needsOf(snapshot *store.Snapshot, contracts []xdr.ContractId) (n needs, err error) {
 	if len(contracts) > MaxContracts {
-		return nil, invalid("give at most %d contracts, not %d", MaxContracts, len(contracts))
+		return n, invalid("give at most %d contracts, not %d", MaxContracts, len(contracts))
 	}
 	for _, contract := range contracts {
 		if err := checkContract(snapshot, contract); err != nil {
-			return nil, err
+			return n, err
 		}
 		code, err := codeOf(snapshot.LookupRaw, contract)
 		if err != nil {
-			return nil, err
+			return n, err
 		}
-		parts = append(parts, part{start: ledgerkey.ContractPrefix(contract), storage: &contract})
 		for _, item := range code {
-			start, err := ledgerkey.AppendEntryKey(nil, item.Entry)
-			key, keyErr := ledgerkey.AppendRawKey(nil, item.Entry)
-			if err = cmp.Or(err, keyErr); err != nil {
-				return nil, err
+			key, err := ledgerkey.AppendRawKey(nil, item.Entry)
+			if err != nil {
+				return n, err
 			}
-			parts = append(parts, part{start: start, code: key})
+			n.code = append(n.code, key)
 		}
 	}
-	slices.SortFunc(parts, func(a, b part) int { return bytes.Compare(a.start, b.start) })
-	distinct := parts[:1]
-	for _, p := range parts[1:] {
-		if !bytes.HasPrefix(p.start, distinct[len(distinct)-1].start) {
-			distinct = append(distinct, p)
+	n.contracts = slices.SortedFunc(slices.Values(contracts), compareContracts)
+	slices.SortFunc(n.code, slices.Compare)
+	n.code = slices.CompactFunc(n.code, slices.Equal)
+	return n, nil
+}
+
+func compareContracts(a, b xdr.ContractId) int { return bytes.Compare(a[:], b[:]) }
+
+// data yields the needed contract data. Any contract may be a token, so it visits them all, but it skips through each.
+func (n needs) data(snapshot *store.Snapshot, after xdr.LedgerKeyView, passed func(xdr.LedgerEntryView) error) iter.Seq2[store.RawItem, error] {
+	const stepsPerSeek = 16
+	return func(yield func(store.RawItem, error) bool) {
+		filter := store.Filter{Types: []xdr.LedgerEntryType{xdr.LedgerEntryTypeContractData}, AfterRaw: after}
+		var key []byte
+	seek:
+		steps := 0
+		for item, err := range snapshot.ScanRawItems(filter) {
+			if err == nil {
+				key, err = ledgerkey.AppendRawKey(key[:0], item.Entry)
+			}
+			if err == nil && !n.include(key, item.Entry) {
+				if err = passed(item.Entry); err == nil {
+					if steps++; steps%stepsPerSeek == 0 {
+						if filter.AfterRaw = n.skipFrom(key); filter.AfterRaw != nil {
+							goto seek
+						}
+					}
+					continue
+				}
+			}
+			if !yield(item, err) || err != nil {
+				return
+			}
 		}
 	}
-	return distinct, nil
+}
+
+func (n needs) include(key []byte, entry xdr.LedgerEntryView) bool {
+	// Anyone can file an entry under a contract's name. One that is too large for a balance must not cost it rent.
+	const maxBalanceSize = 512
+	_, isCode := slices.BinarySearchFunc(n.code, key, slices.Compare)
+	owner, _ := keyType.At(key).Field("ContractData", "Contract", "ContractId").Bytes()
+	return isCode || n.hasContract(owner) || len(entry) <= maxBalanceSize && n.hasContract(holderOf(key))
+}
+
+func (n needs) hasContract(id []byte) bool {
+	_, found := slices.BinarySearchFunc(n.contracts, id, func(c xdr.ContractId, id []byte) int { return bytes.Compare(c[:], id) })
+	return found
+}
+
+// skipFrom returns a later key up to which nothing is needed, or nil. It takes the key of an entry that is not needed.
+func (n needs) skipFrom(key xdr.LedgerKeyView) xdr.LedgerKeyView {
+	here, _ := ledgerkey.OfView(key) // all of these keys are well formed
+	isAhead := func(other xdr.LedgerKeyView) bool {
+		ordered, _ := ledgerkey.OfView(other)
+		return bytes.Compare(ordered, here) > 0
+	}
+	owner, _ := keyType.At(key).Field("ContractData", "Contract").Raw()
+	if account := tagged(xdr.ScAddressTypeScAddressTypeAccount, tagged(xdr.PublicKeyTypePublicKeyTypeEd25519)); bytes.HasPrefix(owner, account) {
+		owner = append(account, bytes.Repeat([]byte{0xff}, len(xdr.Uint256{}))...) // accounts own only nonces, so skip them all
+	}
+	// A temporary key comes just before its persistent twin.
+	beforeBalance := func(i int) xdr.LedgerKeyView {
+		return tagged(xdr.LedgerEntryTypeContractData, owner, balanceOf, n.contracts[i][:], tagged(xdr.ContractDataDurabilityTemporary))
+	}
+	if i := sort.Search(len(n.contracts), func(i int) bool {
+		return isAhead(persistentKey(owner, slices.Concat(balanceOf, n.contracts[i][:])))
+	}); i < len(n.contracts) {
+		if next := beforeBalance(i); isAhead(next) {
+			return next
+		}
+		return nil
+	}
+	// Only the tags that name a Wasm come after nonces.
+	if last := persistentKey(owner, tagged(xdr.ScValTypeScvLedgerKeyNonce, binary.BigEndian.AppendUint64(nil, math.MaxInt64))); isAhead(last) {
+		return last
+	}
+	return nil
+}
+
+// balanceOf starts the storage key [Balance, C...], under which a token keeps what a contract holds.
+var balanceOf = slices.Concat(collectionOf(xdr.ScValTypeScvVec, 2), tagged(xdr.ScValTypeScvSymbol, counted("Balance")),
+	tagged(xdr.ScValTypeScvAddress, tagged(xdr.ScAddressTypeScAddressTypeContract)))
+
+// holderOf returns the ID of the contract whose balance a key names, or nil.
+func holderOf(key []byte) []byte {
+	name, _ := keyType.At(key).Field("ContractData", "Key").Raw()
+	if id, found := bytes.CutPrefix(name, balanceOf); found && bytes.HasSuffix(key, tagged(xdr.ContractDataDurabilityPersistent)) {
+		return id
+	}
+	return nil
+}
+
+// collectionOf starts the XDR of a vector or a map with that many items.
+func collectionOf(t xdr.ScValType, items int) []byte {
+	const present int32 = 1
+	return tagged(t, tagged(present), tagged(int32(items)))
 }
 
 // checkContract refuses a contract that the ledger does not have. An empty answer would look like a healthy contract.

@@ -21,7 +21,7 @@ func soonestOfContracts(snapshot *store.Snapshot, listing Listing, wants func(st
 	if err := listing.checkPlace(soonestCursorSize); err != nil {
 		return nil, err
 	}
-	items, err := contractItems(snapshot, listing.Expiry.Contracts, nil)
+	items, err := contractItems(snapshot, listing.Expiry.Contracts, nil, listing.Passed)
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
@@ -34,12 +35,20 @@ func column(heading string, show func(*describer, rawxdr.Value) string, path ...
 var (
 	asIs     = (*describer).text
 	asAmount = (*describer).amount
-	asAsset  = func(d *describer, v rawxdr.Value) string { return keptAsText(d.asset(v)) }
 	asString = func(d *describer, v rawxdr.Value) string { return keptAsText(string(d.bytes(v))) }
 	asHex    = func(d *describer, v rawxdr.Value) string { return "0x" + hex.EncodeToString(d.bytes(v)) }
 	asSize   = func(d *describer, v rawxdr.Value) string { return fmt.Sprint(len(d.bytes(v))) }
 	asJSON   = func(d *describer, v rawxdr.Value) string { _, body := d.arm(v); return d.text(body) }
 )
+
+// asAsset needs no guard for CODE:ISSUER, which no spreadsheet takes for a number, even if it starts with a digit.
+func asAsset(d *describer, v rawxdr.Value) string {
+	text := d.asset(v)
+	if assetLike.MatchString(text) {
+		return text
+	}
+	return keptAsText(text)
+}
 
 // asValue leaves a contract's numbers as numbers.
 func asValue(d *describer, v rawxdr.Value) string {
@@ -47,7 +56,17 @@ func asValue(d *describer, v rawxdr.Value) string {
 	if integerLike.MatchString(text) {
 		return text
 	}
-	return keptAsText(text)
+	// A semicolon occurs only in quotes, where an escape guards it and still reads back.
+	return keptAsText(afterSemicolon.ReplaceAllString(text, `\u003b$1`))
+}
+
+// asStorageKey falls back on base64 for a key that is too deep to read back from words.
+func asStorageKey(d *describer, v rawxdr.Value) string {
+	text := asValue(d, v)
+	if raw, err := v.Raw(); err == nil && isTooDeepToRead(text) {
+		return base64.StdEncoding.EncodeToString(raw)
+	}
+	return text
 }
 
 // asLiability shows a field of an extension that older entries do not have.
@@ -120,7 +139,7 @@ var csvColumns = map[xdr.LedgerEntryType][]csvColumn{
 		column("trustlines", asIs, "Body", "ConstantProduct", "PoolSharesTrustLineCount"),
 	},
 	xdr.LedgerEntryTypeContractData: {
-		column("contract", asIs, "Contract"), column("storage_key", asValue, "Key"), column("durability", asIs, "Durability"), column("value", asValue, "Val"),
+		column("contract", asIs, "Contract"), column("storage_key", asStorageKey, "Key"), column("durability", asIs, "Durability"), column("value", asValue, "Val"),
 	},
 	xdr.LedgerEntryTypeContractCode:  {column("hash", asIs, "Hash"), column("bytes", asSize, "Code")},
 	xdr.LedgerEntryTypeConfigSetting: {column("setting", (*describer).armName), column("value", asJSON)},
@@ -144,6 +163,15 @@ func keptAsText(text string) string {
 }
 
 var afterSemicolon = regexp.MustCompile(`;([ "]*[-=+@])`)
+
+// unguarded undoes keptAsText.
+func unguarded(cell string) string {
+	text := strings.ReplaceAll(strings.TrimPrefix(cell, "'"), ";'", ";")
+	if unescaped, err := strconv.Unquote(`"` + strings.ReplaceAll(text, `"`, `\"`) + `"`); err == nil {
+		return unescaped
+	}
+	return text
+}
 
 // ExportCSV is the Exporter of flat columns, with a heading. It includes the hot archive. A filter that can pick
 // entries of more than one type is ErrInvalid.

@@ -65,11 +65,8 @@ func (d *describer) name(row Row, listed *xdr.ContractId) string {
 }
 
 func (d *describer) storageName(owner string, key rawxdr.Value, ownerIsKnown bool) (name string, readable bool) {
-	name = d.whole(key.Field("Key"))
-	if strings.Count(name, "[")+strings.Count(name, "{") > maxKeyDepth {
-		if _, err := parseStorageKey(nil, name); err != nil {
-			return "", false
-		}
+	if name = d.whole(key.Field("Key")); isTooDeepToRead(name) {
+		return "", false
 	}
 	switch durability, _ := d.arm(key.Field("Durability")); {
 	case xdr.ContractDataDurability(durability) == xdr.ContractDataDurabilityTemporary:
@@ -81,6 +78,14 @@ func (d *describer) storageName(owner string, key rawxdr.Value, ownerIsKnown boo
 		return name, len(name) <= maxNameSize
 	}
 	return owner + " " + name, len(owner)+len(name) < maxNameSize && !isListOfKeys(wordsOf(name))
+}
+
+func isTooDeepToRead(storageKey string) bool {
+	if strings.Count(storageKey, "[")+strings.Count(storageKey, "{") <= maxKeyDepth {
+		return false
+	}
+	_, err := parseStorageKey(nil, storageKey)
+	return err != nil
 }
 
 func (d *describer) data(data rawxdr.Value) string {

@@ -14,8 +14,8 @@ const MaxContracts = 1000
 
 // An Expiry picks the live entries whose last ledger is at most Within after the current one.
 type Expiry struct {
-	// Contracts, unless empty, narrows it to their storage, instances and Wasm. It then also picks what has lapsed and
-	// can be restored, so that a contract that no longer runs never looks healthy.
+	// Contracts, unless empty, narrows it to their storage, instances, Wasm and token balances. It then also picks what
+	// has lapsed and can be restored, so that a contract that no longer runs never looks healthy.
 	Contracts []xdr.ContractId
 	Within    uint32
 	// ExtendTo, unless zero, adds to each row the rent that an ExtendFootprintTTL of that one key would pay in the next ledger.
@@ -70,7 +70,7 @@ func (l Local) expiring(ctx context.Context, listing Listing) (s selection, err 
 	case ofContracts && expiry.Soonest:
 		s.items, err = soonestOfContracts(l.Snapshot, listing, s.wants, sortBatch)
 	case ofContracts:
-		s.items, err = contractItems(l.Snapshot, expiry.Contracts, listing.AfterRaw)
+		s.items, err = contractItems(l.Snapshot, expiry.Contracts, listing.AfterRaw, listing.Passed)
 	case expiry.Soonest:
 		s.items, err = soonestItems(l.Snapshot, listing)
 	default:

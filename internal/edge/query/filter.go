@@ -31,6 +31,9 @@ func ParseAsset(text string) (xdr.Asset, error) {
 	if strings.EqualFold(name, "native") || strings.EqualFold(name, "XLM") {
 		return xdr.MustNewNativeAsset(), nil
 	}
+	if poolLike.MatchString(name) {
+		return xdr.Asset{}, invalid("%s is a pool: get shows its reserves and shares, and scan --asset lists who holds them", quote(text))
+	}
 	parts := creditLike.FindStringSubmatch(name)
 	if parts == nil {
 		return xdr.Asset{}, invalid("%s is not an asset: give CODE:ISSUER, with a code of 1 to 12 letters and digits, or native", quote(text))
@@ -42,10 +45,24 @@ func ParseAsset(text string) (xdr.Asset, error) {
 	return xdr.NewCreditAsset(parts[1], issuer.Address())
 }
 
+// ParseHolding returns the filter for what holds an asset, or the shares of a pool that is given by address or in hex.
+func ParseHolding(text string) (store.Filter, error) {
+	if name := strings.TrimFunc(text, isFiller); poolLike.MatchString(name) {
+		shares, err := parseTrustLineAsset(name)
+		if err != nil {
+			return store.Filter{}, err
+		}
+		return store.Filter{Pool: new(xdr.PoolId(shares[4:]))}, nil
+	}
+	asset, err := ParseAsset(text)
+	return store.Filter{Asset: &asset}, err
+}
+
 var signerType = rawxdr.TypeOf[xdr.SignerKey]()
 
 // ParseSigner reads a signer's key: G... for an account's, or T..., X... or P... for the other kinds.
 func ParseSigner(text string) (key xdr.SignerKey, err error) {
+	text, _, _ = strings.Cut(text, ":") // a CSV file adds the weight
 	address := strings.ToUpper(strings.TrimFunc(text, isFiller))
 	if strings.IndexAny(address, "TXP") != 0 {
 		account, err := ParseAccount(text)

@@ -140,7 +140,7 @@ func TestSorobanSnapshotHasAllThatTheContractsReachOnce(t *testing.T) {
 	accounts := []xdr.AccountId{sample.AccountID(1), sample.AccountID(1)}
 	contracts := []xdr.ContractId{sample.ID(qt.Contract), sample.ID(qt.Contract + 2), sample.ID(qt.Contract + 2)}
 	var out bytes.Buffer
-	_, err := query.ExportSorobanSnapshot(t.Context(), &out, local(t, n), accounts, contracts)
+	_, err := query.ExportSorobanSnapshot(t.Context(), &out, local(t, n), accounts, contracts, 0)
 	storetest.Check(t, err)
 	entries, liveUntil := entriesOf(t, out.Bytes())
 	got := map[string]int{}
@@ -157,7 +157,7 @@ func TestSorobanSnapshotHasAllThatTheContractsReachOnce(t *testing.T) {
 	if lapsed := 2; len(entries) != len(keys)+lapsed || len(got) != len(entries) {
 		t.Errorf("there are %d entries, with %d keys", len(entries), len(got))
 	}
-	if _, err := query.ExportSorobanSnapshot(t.Context(), &out, local(t, n), []xdr.AccountId{sample.AccountID(2)}, nil); err == nil {
+	if _, err := query.ExportSorobanSnapshot(t.Context(), &out, local(t, n), []xdr.AccountId{sample.AccountID(2)}, nil, 0); err == nil {
 		t.Error("an unknown account gives a snapshot")
 	}
 }
@@ -178,7 +178,7 @@ func TestSorobanSnapshotHasTheSDKsLayout(t *testing.T) {
 		}
 	}
 	var out bytes.Buffer
-	_, err = query.ExportSorobanSnapshot(t.Context(), &out, local(t, storetest.Genesis(t, 24, state...)), accounts, contracts)
+	_, err = query.ExportSorobanSnapshot(t.Context(), &out, local(t, storetest.Genesis(t, 24, state...)), accounts, contracts, 0)
 	storetest.Check(t, err)
 
 	// The ledger's own numbers differ, and the example gives even an account a TTL.

@@ -34,7 +34,7 @@ func DecodeKey(text string) (xdr.LedgerKeyView, error) {
 	if len(text) > base64.StdEncoding.EncodedLen(maxKeySize) {
 		return nil, invalid("a key may have at most %d bytes", maxKeySize)
 	}
-	raw, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(toStandardBase64.Replace(text), "=\r\n"))
+	raw, err := decodeBase64(text)
 	if err != nil {
 		return nil, invalid("it is not base64")
 	}
@@ -44,20 +44,30 @@ func DecodeKey(text string) (xdr.LedgerKeyView, error) {
 	return raw, nil
 }
 
-// ParseKey reads a Name that needs no search of the ledger. It takes a hash for a Wasm's. Its errors are ErrInvalid and
-// name the fix.
-func ParseKey(text string) (xdr.LedgerKeyView, error) {
+func decodeBase64(text string) ([]byte, error) {
+	return base64.RawStdEncoding.DecodeString(strings.TrimRight(toStandardBase64.Replace(text), "=\r\n"))
+}
+
+// ParseExactName reads a Name that takes Resolve only a few look-ups. Its errors are ErrInvalid and name the fix.
+func ParseExactName(text string) (Name, error) {
 	name, err := ParseName(text, nil)
 	switch {
-	case err != nil:
-		return nil, err
-	case name.storage == nil:
-		return name.keys[0], nil
+	case err != nil || name.storage == nil:
+		return name, err
 	case name.storage.count() == 1:
-		return name.storage.likeliest(), nil
+		return Name{text: text, keys: name.storage.keys()}, nil
 	default:
-		return nil, invalid("%s does not give the storage key's types and durability; give the key in base64", quote(text))
+		return name, invalid("%s does not give the storage key's types and durability; give the key in base64", quote(text))
 	}
+}
+
+// ParseKey returns the likeliest key of what ParseExactName reads. It takes a hash for a Wasm's.
+func ParseKey(text string) (xdr.LedgerKeyView, error) {
+	name, err := ParseExactName(text)
+	if err != nil {
+		return nil, err
+	}
+	return name.keys[0], nil
 }
 
 // ParseAccount reads a G... address.

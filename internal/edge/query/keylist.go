@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/csv"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -16,20 +17,34 @@ import (
 	"golang.org/x/text/transform"
 )
 
-const maxLineSize = 1 << 20
+const maxLineSize, maxArraySize = 1 << 20, 64 << 20
 
-// ReadNames reads a list of names, as UTF-8 or UTF-16 with any line ending. Blank lines, spaces, quotes, commas and
-// comments from # on are skipped. A bad name gives ErrInvalid with its line. contract is as for ParseName.
+// ReadNames reads a list of names, as UTF-8 or UTF-16 with any line ending: one a line, under a heading or not, or as
+// one JSON array. Blank lines, spaces, quotes, commas and comments from # on are skipped. A bad name gives ErrInvalid
+// with its line. contract is as for ParseName.
 func ReadNames(in io.Reader, contract *xdr.ContractId) (names []Name, err error) {
 	if in, err = asUTF8(in); err != nil {
 		return nil, err
 	}
-	lines := bufio.NewScanner(in)
+	var start bytes.Buffer
+	if items := readArray(io.TeeReader(in, &start), contract != nil); items != nil {
+		return parseItems(items, contract)
+	}
+	lines := bufio.NewScanner(io.MultiReader(&start, in))
 	lines.Buffer(nil, maxLineSize)
 	lines.Split(splitLines)
+	var heading *listHeading
 	number := 1
 	for ; lines.Scan(); number++ {
-		found, err := namesInLine(lines.Text(), contract)
+		line := lines.Text()
+		if heading != nil {
+			line = heading.nameIn(line)
+		} else if len(names) == 0 {
+			if heading = parseHeading(line, contract != nil); heading != nil {
+				continue
+			}
+		}
+		found, err := namesInLine(line, contract)
 		if err != nil {
 			return nil, fmt.Errorf("line %d: %w, or put # before what is not a key", number, err)
 		}
@@ -39,6 +54,45 @@ func ReadNames(in io.Reader, contract *xdr.ContractId) (names []Name, err error)
 		return nil, invalid("line %d is longer than %d bytes; give one key a line", number, maxLineSize)
 	}
 	return names, lines.Err()
+}
+
+// readArray returns the items of input that is one JSON array of names, or else nil. With a contract, an array is
+// likelier to be one storage key, so each item must be a whole key or an enum.
+func readArray(in io.Reader, hasContract bool) (items []string) {
+	decoder := json.NewDecoder(io.LimitReader(in, maxArraySize))
+	if open, _ := decoder.Token(); open != json.Delim('[') {
+		return nil
+	}
+	for decoder.More() {
+		var item json.RawMessage
+		var compact bytes.Buffer
+		if decoder.Decode(&item) != nil || json.Compact(&compact, item) != nil {
+			return nil
+		}
+		text, isString := unquote(compact.String())
+		if !isString {
+			text = compact.String()
+		}
+		if _, err := DecodeKey(text); hasContract && err != nil && !strings.HasPrefix(text, `["`) {
+			return nil
+		}
+		items = append(items, text)
+	}
+	_, closeErr := decoder.Token()
+	if _, err := decoder.Token(); closeErr != nil || !errors.Is(err, io.EOF) || decoder.InputOffset() >= maxArraySize {
+		return nil
+	}
+	return items
+}
+
+func parseItems(items []string, contract *xdr.ContractId) (names []Name, err error) {
+	names = make([]Name, len(items))
+	for i, item := range items {
+		if names[i], err = ParseName(item, contract); err != nil {
+			return nil, fmt.Errorf("item %d: %w", i+1, err)
+		}
+	}
+	return names, nil
 }
 
 // beforeComment matches a line up to the first # that is outside quotes.

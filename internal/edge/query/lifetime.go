@@ -11,8 +11,8 @@ import (
 
 // A Lifetime says when the first of a contract's entries expires. Each ledger in it is a last live ledger.
 type Lifetime struct {
-	// Persistent is the soonest of its live persistent storage, instance and Wasm, and Temporary that of its live
-	// temporary storage. Each is zero if there is no such entry.
+	// Persistent is the soonest of its live persistent storage, instance, Wasm and token balances, and Temporary that of
+	// its live temporary storage. Each is zero if there is no such entry.
 	Persistent, Temporary uint32
 	// Lapsed counts the persistent entries that have expired or been archived.
 	Lapsed int64
@@ -20,7 +20,7 @@ type Lifetime struct {
 
 // Lifetime reads all of a contract's entries. It gives ErrNoContract if there are none.
 func (l Local) Lifetime(ctx context.Context, contract xdr.ContractId) (life Lifetime, err error) {
-	items, err := contractItems(l.Snapshot, []xdr.ContractId{contract}, nil)
+	items, err := contractItems(l.Snapshot, []xdr.ContractId{contract}, nil, l.whileSearching(ctx, nil))
 	if err != nil {
 		return life, err
 	}

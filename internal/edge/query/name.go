@@ -1,11 +1,13 @@
 package query
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -29,6 +31,8 @@ type Name struct {
 	text    string
 	keys    []xdr.LedgerKeyView // the likeliest comes first
 	storage *storagePattern     // more keys, or nil
+	// These count only if none of the keys above exists. A rival is an entry that shows the text to be two names.
+	otherwise, rivals []xdr.LedgerKeyView
 }
 
 // ParseName reads any name that a command prints, and a storage key in plain JSON after its contract's address.
@@ -83,7 +87,20 @@ func parseFullName(text, word string) (name Name, err error) {
 	isAccount := strings.EqualFold(address[:1], "G")
 	if isAccount && !durabilityMark.MatchString(rest) && !strings.HasPrefix(rest, "nonce") {
 		key, err := parseSubentry(owner[4:], rest)
-		return Name{text: text, keys: []xdr.LedgerKeyView{key}}, err
+		name.keys = []xdr.LedgerKeyView{key}
+		cell, quoted := unquote(rest)
+		if !quoted {
+			cell = rest
+		}
+		// A data entry's name may come from a CSV file, with its guard, or look like an offer's ID.
+		if data := tagged(xdr.LedgerEntryTypeData, owner[4:], counted(unguarded(cell))); !bytes.Equal(data, key) && keyType.Check(data) == nil {
+			name.otherwise = []xdr.LedgerKeyView{data}
+		}
+		if hashLike.MatchString(rest) {
+			keys, _ := parseWord(rest)
+			name.rivals = slices.DeleteFunc(keys, func(key xdr.LedgerKeyView) bool { return Row{Key: key}.Type() == xdr.LedgerEntryTypeLiquidityPool })
+		}
+		return name, err
 	}
 	if !isAccount && !strings.EqualFold(address[:1], "C") && !durabilityMark.MatchString(rest) {
 		return name, invalid("%s is not a key; give one key at a time", quote(text))
@@ -141,6 +158,7 @@ func parseWord(word string) ([]xdr.LedgerKeyView, error) {
 	case hashLike.MatchString(word):
 		return []xdr.LedgerKeyView{
 			tagged(xdr.LedgerEntryTypeContractCode, hash), tagged(xdr.LedgerEntryTypeTtl, hash), tagged(xdr.LedgerEntryTypeLiquidityPool, hash),
+			tagged(xdr.LedgerEntryTypeClaimableBalance, tagged(xdr.ClaimableBalanceIdTypeClaimableBalanceIdTypeV0, hash)), instanceKey(xdr.ContractId(hash)),
 		}, nil
 	case balanceIDLike.MatchString(word):
 		return []xdr.LedgerKeyView{tagged(xdr.LedgerEntryTypeClaimableBalance, hash)}, nil
@@ -208,7 +226,7 @@ func parseSubentry(account []byte, text string) (xdr.LedgerKeyView, error) {
 
 var (
 	assetLike = regexp.MustCompile(`^([[:alnum:]]{1,12})[:-](\w+)$`)
-	poolLike  = regexp.MustCompile(`^(?i)(?:pool ([[:xdigit:]]{64})|(L\w{55}))$`)
+	poolLike  = regexp.MustCompile(`^(?i)(?:(?:pool )?([[:xdigit:]]{64})|(L\w{55}))$`)
 )
 
 // parseTrustLineAsset returns the XDR of CODE:ISSUER, or of a pool's shares.

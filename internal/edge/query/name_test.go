@@ -109,13 +109,13 @@ func TestOwnIdentifiersOfAwkwardKeys(t *testing.T) {
 		`{"address":"` + account + `"}`, `{"vec":[{"address":"` + contract + `"}]}`, `{"vec":[]}`, `{"map":[]}`, `"void"`,
 		`{"string":""}`, `{"string":"#1"}`, `{"string":"a, \"b\" # \\xff\\n"}`, `{"string":"(temporary)"}`, `{"bytes":""}`, `{"bytes":"00ff"}`,
 		`{"symbol":"true"}`, `{"bool":true}`, `{"symbol":"12"}`, `{"symbol":"0xff"}`, `{"symbol":""}`, `{"symbol":"nonce"}`, `{"symbol":"state_archival"}`,
-		`{"i256":"-7"}`, `{"error":{"contract":3}}`, `{"map":[{"key":{"symbol":"u32"},"val":{"u32":1}}]}`,
+		`{"string":"a;=1"}`, `{"symbol":"MAR1"}`, `{"i256":"-7"}`, `{"error":{"contract":3}}`, `{"map":[{"key":{"symbol":"u32"},"val":{"u32":1}}]}`,
 		strings.Repeat(`{"vec":[`, 35) + strings.Repeat(`]}`, 35),
 	} {
 		entries = append(entries, stored(t, typed, sample.Persistent))
 	}
 	owner := sample.AccountID(1)
-	for _, name := range []string{"", "#", "two words", "\x1b\xff", "12", account, "(temporary)"} {
+	for _, name := range []string{"", "#", "two words", "\x1b\xff", "12", "=1;+2", account, "(temporary)"} {
 		entries = append(entries, xdr.LedgerEntry{Data: xdr.LedgerEntryData{Type: xdr.LedgerEntryTypeData, Data: &xdr.DataEntry{AccountId: owner, DataName: xdr.String64(name)}}})
 	}
 	for _, asset := range []xdr.TrustLineAsset{
@@ -125,7 +125,9 @@ func TestOwnIdentifiersOfAwkwardKeys(t *testing.T) {
 	} {
 		entries = append(entries, xdr.LedgerEntry{Data: xdr.LedgerEntryData{Type: xdr.LedgerEntryTypeTrustline, TrustLine: &xdr.TrustLineEntry{AccountId: owner, Asset: asset}}})
 	}
-	checkOwnNames(t, local(t, storetest.Genesis(t, 25, withTTLs(entries...)...)), 1)
+	source := local(t, storetest.Genesis(t, 25, withTTLs(entries...)...))
+	checkOwnNames(t, source, 1)
+	checkCSVNames(t, source)
 }
 
 func TestNamesOnOneLine(t *testing.T) {
@@ -133,7 +135,7 @@ func TestNamesOnOneLine(t *testing.T) {
 	for line, want := range map[string]int{
 		account + " " + pool: 1, account + " pool " + hash: 1, account + ",USD:" + account: 1, account + "\t12;": 1,
 		`"` + account + ` USD:` + account + `",`: 1, `"` + contract + ` [""a"",1]"`: 1,
-		account + ", " + pool: 2, `["` + account + `","` + pool + `"]`: 2, account + " " + hash: 2, contract + " " + account: 2,
+		account + ", " + pool: 2, `["` + account + `","` + pool + `"]`: 2, account + ", " + hash: 2, contract + " " + account: 2,
 		contract + ", state_archival, " + pool: 3,
 	} {
 		if names, err := query.ReadNames(strings.NewReader(line), nil); err != nil || len(names) != want {
@@ -149,20 +151,31 @@ func TestStorageKeysInPlainJSON(t *testing.T) {
 		small, big = stored(t, `{"u32":7}`, sample.Persistent), stored(t, `{"u64":7}`, sample.Persistent)
 		kept, temp = stored(t, `{"symbol":"both"}`, sample.Persistent), stored(t, `{"symbol":"both"}`, sample.Temporary)
 		numbers    = stored(t, `{"vec":[{"i64":1},{"u32":2},{"u256":3},{"i32":4},{"u128":5}]}`, sample.Temporary)
+		pair       = stored(t, `{"vec":[{"symbol":"Pair"},{"u64":1},{"vec":[{"symbol":"Left"}]}]}`, sample.Persistent)
+		admin, raw = stored(t, `{"vec":[{"symbol":"Admin"}]}`, sample.Persistent), stored(t, `{"bytes":"00ff"}`, sample.Persistent)
 		missing    = stored(t, `{"vec":[{"symbol":"Gone"},{"u32":1}]}`, sample.Persistent)
 	)
-	source := local(t, storetest.Genesis(t, 25, withTTLs(balance, allowance, small, big, kept, temp, numbers)...))
+	source := local(t, storetest.Genesis(t, 25, withTTLs(balance, allowance, small, big, kept, temp, numbers, pair, admin, raw)...))
 	id := xdr.ContractId(sample.ID(1))
 	for text, want := range map[string][]xdr.LedgerEntry{
-		`["Balance","` + account + `"]`:           {balance},
-		`[{"symbol":"Balance"}, ` + account + `]`: {balance},
-		`{"to": -5, "from": "a b"}`:               {allowance},
-		`{"from": "a b", "to": "-5"}`:             {allowance},
-		`{"u64":"7"}`:                             {big},
-		`"both"`:                                  {kept, temp},
-		`both (temporary)`:                        {temp},
-		`[1,2,3,4,5]`:                             {numbers}, // too many types to try, so it is found by a scan
-		`["Gone", 1]`:                             {missing},
+		`["Balance","` + account + `"]`:                  {balance},
+		`[{"symbol":"Balance"}, ` + account + `]`:        {balance},
+		`{"to": -5, "from": "a b"}`:                      {allowance},
+		`{"from": "a b", "to": "-5"}`:                    {allowance},
+		`{"u64":"7"}`:                                    {big},
+		`"both"`:                                         {kept, temp},
+		`both (temporary)`:                               {temp},
+		`[1,2,3,4,5]`:                                    {numbers}, // too many types to try, so it is found by a scan
+		`{"Balance":"` + account + `"}`:                  {balance},
+		`{"Balance":["` + account + `"]}`:                {balance},
+		`{"tag":"Balance","values":["` + account + `"]}`: {balance},
+		`{"Pair":[1,"Left"]}`:                            {pair},
+		`Admin`:                                          {admin},
+		`'Admin`:                                         {admin},
+		`00ff`:                                           {raw},
+		`AAAADwAAAARib3Ro`:                               {kept, temp},
+		`AAAAAwAAAAc=`:                                   {small},
+		`["Gone", 1]`:                                    {missing},
 	} {
 		for prefix, listed := range map[string]*xdr.ContractId{"": &id, strkey.MustEncode(strkey.VersionByteContract, id[:]) + " ": nil} {
 			keys, err := find(t, source, prefix+text, listed)

@@ -3,6 +3,7 @@ package query
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -18,12 +19,18 @@ import (
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
-// ExportSorobanSnapshot writes the file from which soroban-sdk 25 and later start a fork test, and returns the number
-// of its entries. It holds each account with its trust lines, and each contract's instance, storage and Wasm.
-// An account or a contract that the ledger lacks is an error.
-func ExportSorobanSnapshot(ctx context.Context, out io.Writer, source Source, accounts []xdr.AccountId, contracts []xdr.ContractId) (n int64, err error) {
+// A soroban-sdk has the number of its protocol. These are the first that read SEP-51's numbers, and entries as objects.
+const oldestSDK, firstSDKWithObjects = 23, 25
+
+// ExportSorobanSnapshot writes the file from which soroban-sdk starts a fork test, and returns the number of its entries.
+// It holds each account with its trust lines, and each contract's instance, storage and Wasm. An account or a contract
+// that the ledger lacks is an error. An SDK loads only its own protocol; zero stands for the ledger's.
+func ExportSorobanSnapshot(ctx context.Context, out io.Writer, source Source, accounts []xdr.AccountId, contracts []xdr.ContractId, protocol uint32) (n int64, err error) {
+	if protocol != 0 && protocol < oldestSDK {
+		return 0, invalid("soroban-sdk %d spells numbers in another way; give a protocol from %d on", protocol, oldestSDK)
+	}
 	buffered := bufio.NewWriterSize(out, exportBuffer)
-	if err := writeSnapshotHead(ctx, buffered, source); err != nil {
+	if err := writeSnapshotHead(ctx, buffered, source, protocol); err != nil {
 		return 0, err
 	}
 	var element bytes.Buffer
@@ -37,8 +44,12 @@ func ExportSorobanSnapshot(ctx context.Context, out io.Writer, source Source, ac
 		if t := row.Type(); t == xdr.LedgerEntryTypeContractData || t == xdr.LedgerEntryTypeContractCode {
 			liveUntil = fmt.Sprint(row.LiveUntil)
 		}
+		compact := fmt.Appendf(nil, `{"entry":%s,"live_until":%s}`, row.EntryJSON, liveUntil)
+		if protocol != 0 && protocol < firstSDKWithObjects {
+			compact = fmt.Appendf(nil, `[%s,[%s,%s]]`, row.KeyJSON, row.EntryJSON, liveUntil)
+		}
 		element.Reset()
-		if err := json.Indent(&element, fmt.Appendf(nil, `{"entry":%s,"live_until":%s}`, row.EntryJSON, liveUntil), "    ", "  "); err != nil {
+		if err := json.Indent(&element, compact, "    ", "  "); err != nil {
 			return n, err
 		}
 		if _, err := fmt.Fprintf(buffered, "%s\n    %s", separator, element.Bytes()); err != nil {
@@ -50,7 +61,7 @@ func ExportSorobanSnapshot(ctx context.Context, out io.Writer, source Source, ac
 	return n, buffered.Flush()
 }
 
-func writeSnapshotHead(ctx context.Context, out io.Writer, source Source) error {
+func writeSnapshotHead(ctx context.Context, out io.Writer, source Source, protocol uint32) error {
 	header, err := source.Header(ctx)
 	if err != nil {
 		return err
@@ -74,7 +85,7 @@ func writeSnapshotHead(ctx context.Context, out io.Writer, source Source) error 
   "min_persistent_entry_ttl": %d,
   "min_temp_entry_ttl": %d,
   "max_entry_ttl": %d,
-  "ledger_entries": [`, header.Protocol, header.Ledger, header.CloseTime, sha256.Sum256([]byte(header.NetworkPassphrase)),
+  "ledger_entries": [`, cmp.Or(protocol, header.Protocol), header.Ledger, header.CloseTime, sha256.Sum256([]byte(header.NetworkPassphrase)),
 		header.BaseReserve, archival.MinPersistentTtl, archival.MinTemporaryTtl, archival.MaxEntryTtl)
 	return err
 }
@@ -99,22 +110,17 @@ func snapshotRows(ctx context.Context, source Source, accounts []xdr.AccountId, 
 				return
 			}
 		}
-		shared := map[string]bool{} // the entries outside a contract's storage, such as Wasm that several contracts run
-		for i, contract := range contracts {
-			if slices.Contains(contracts[:i], contract) {
+		if len(contracts) == 0 {
+			return
+		}
+		// What expires at any time, or has expired and can be restored, is all that the contracts can reach.
+		for row, err := range rowsOf(ctx, source, Listing{Expiry: &Expiry{Contracts: contracts, Within: math.MaxUint32}}) {
+			// A balance is of no use without its token.
+			if holderOf(row.Key) != nil && !slices.ContainsFunc(contracts, func(c xdr.ContractId) bool { return isStorageOf(c, row.Key) }) {
 				continue
 			}
-			// What expires at any time, or has expired and can be restored, is all that the contract can reach.
-			for row, err := range rowsOf(ctx, source, Listing{Expiry: &Expiry{Contracts: []xdr.ContractId{contract}, Within: math.MaxUint32}}) {
-				if err == nil && !isStorageOf(contract, row.Key) {
-					if shared[string(row.Key)] || slices.ContainsFunc(contracts, func(c xdr.ContractId) bool { return isStorageOf(c, row.Key) }) {
-						continue
-					}
-					shared[string(row.Key)] = true
-				}
-				if !yield(row, err) || err != nil {
-					return
-				}
+			if !yield(row, err) || err != nil {
+				return
 			}
 		}
 	}

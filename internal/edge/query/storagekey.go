@@ -2,6 +2,7 @@ package query
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
 	"regexp"
@@ -20,6 +21,8 @@ import (
 type storagePattern struct {
 	owner []byte // the XDR of an address
 	parts []choices
+	// otherwise, unless nil, reads the text as other tools mean it. It counts only if none of these keys exists.
+	otherwise *storagePattern
 }
 
 // choices are the XDR that one part of a key could have, the likeliest first.
@@ -55,15 +58,12 @@ func (p *storagePattern) likeliest() (key xdr.LedgerKeyView) {
 	return key
 }
 
-func (p *storagePattern) matches(key []byte) bool {
-	for _, part := range p.parts {
-		i := slices.IndexFunc(part, func(choice []byte) bool { return bytes.HasPrefix(key, choice) })
-		if i < 0 {
-			return false
-		}
-		key = key[len(part[i]):]
-	}
-	return true
+func (p *storagePattern) matches(key []byte) bool { return matchesParts(p.parts, key) }
+
+func matchesParts(parts []choices, key []byte) bool {
+	return len(parts) == 0 || slices.ContainsFunc(parts[0], func(choice []byte) bool {
+		return bytes.HasPrefix(key, choice) && matchesParts(parts[1:], key[len(choice):])
+	})
 }
 
 const (
@@ -87,10 +87,12 @@ func isPlainSymbol(symbol string) bool {
 }
 
 // parseStorageKey reads a storage key in plain JSON, in typed JSON, as tables show it, or in any mix of the three.
+// It also reads an ScVal in base64, and enums as the Stellar CLI and its JavaScript bindings take them.
 func parseStorageKey(owner []byte, text string) (*storagePattern, error) {
 	if isTooDeep(text) {
 		return nil, invalid("a storage key may have at most %d levels; give it in base64", maxJSONDepth)
 	}
+	text = strings.Trim(text, "'") // a CSV file's guard, or quotes that no shell has taken
 	persistent, temporary := tagged(xdr.ContractDataDurabilityPersistent), tagged(xdr.ContractDataDurabilityTemporary)
 	durability, mark := choices{persistent, temporary}, durabilityMark.FindString(text)
 	switch {
@@ -99,21 +101,41 @@ func parseStorageKey(owner []byte, text string) (*storagePattern, error) {
 	case mark == persistentMark, text == "(instance)":
 		durability = choices{persistent}
 	}
-	r := keyReader{rest: strings.TrimSuffix(text, mark)}
-	value, ok := r.value(0)
-	if r.skipBlanks(); !ok || r.rest != "" {
+	text = strings.TrimSuffix(text, mark)
+	pattern := func(value []choices, otherwise *storagePattern) *storagePattern {
+		head := choices{tagged(xdr.LedgerEntryTypeContractData, owner)}
+		return &storagePattern{owner: owner, parts: slices.Concat([]choices{head}, value, []choices{durability}), otherwise: otherwise}
+	}
+	var loose *storagePattern
+	if value, ok := (&keyReader{rest: text, loose: true}).all(); ok {
+		loose = pattern(value, nil)
+	}
+	if raw, err := decodeBase64(strings.Trim(strings.TrimFunc(text, isBlank), `"`)); err == nil && valueType.Check(raw) == nil {
+		return pattern([]choices{{raw}}, loose), nil
+	}
+	r := keyReader{rest: text}
+	value, ok := r.all()
+	if !ok {
 		where := "its end"
 		if r.rest != "" && !secretLike.MatchString(text) {
 			where = quote(shorten(r.rest, 20))
 		}
 		return nil, invalid(`%s is not a storage key: it goes wrong at %s; give JSON such as ["Balance", "G..."]`, quote(text), where)
 	}
-	head := choices{tagged(xdr.LedgerEntryTypeContractData, owner)}
-	return &storagePattern{owner: owner, parts: slices.Concat([]choices{head}, value, []choices{durability})}, nil
+	return pattern(value, loose), nil
 }
 
 // A keyReader turns the text of a value into the parts of a pattern. After a failure, rest starts at the fault.
-type keyReader struct{ rest string }
+type keyReader struct {
+	rest  string
+	loose bool // whether to read enums, and bytes in bare hex
+}
+
+func (r *keyReader) all() (parts []choices, ok bool) {
+	parts, ok = r.value(0)
+	r.skipBlanks()
+	return parts, ok && r.rest == ""
+}
 
 func (r *keyReader) skipBlanks() { r.rest = strings.TrimLeftFunc(r.rest, isBlank) }
 
@@ -141,6 +163,14 @@ func (r *keyReader) value(depth int) (parts []choices, ok bool) {
 	if len(meanings) == 0 {
 		return nil, false
 	}
+	if name := strings.Trim(word, `"`); r.loose && !integerLike.MatchString(word) {
+		if isPlainSymbol(name) {
+			meanings = append(meanings, variantOf(name, 0))
+		}
+		if contents, err := hex.DecodeString(word); err == nil && !hashLike.MatchString(word) {
+			meanings = append(meanings, tagged(xdr.ScValTypeScvBytes, counted(string(contents))))
+		}
+	}
 	r.rest = r.rest[len(word):]
 	return []choices{meanings}, true
 }
@@ -160,21 +190,18 @@ func (r *keyReader) typed() []byte {
 }
 
 func (r *keyReader) collection(t xdr.ScValType, end string, depth int) (parts []choices, ok bool) {
-	type item struct {
-		field string // a map's key, if it is a name
-		parts []choices
-	}
-	var items []item
+	var items []keyItem
 	for !r.take(end) {
 		if len(items) > 0 && !r.take(",") {
 			return nil, false
 		}
 		r.skipBlanks()
-		next := item{field: strings.Trim(token.FindString(r.rest), `"`)}
+		next := keyItem{field: r.nextWord()}
 		if next.parts, ok = r.value(depth + 1); ok && t == xdr.ScValTypeScvMap {
 			if ok = r.take(":"); ok {
-				parts, ok = r.value(depth + 1)
-				next.parts = append(next.parts, parts...)
+				r.skipBlanks()
+				next.word, next.isArray = r.nextWord(), strings.HasPrefix(r.rest, "[")
+				next.value, ok = r.value(depth + 1)
 			}
 		}
 		if !ok {
@@ -183,15 +210,57 @@ func (r *keyReader) collection(t xdr.ScValType, end string, depth int) (parts []
 		items = append(items, next)
 	}
 	// A contract stores a struct as a map that is sorted by the fields' names.
-	if t == xdr.ScValTypeScvMap && !slices.ContainsFunc(items, func(i item) bool { return !isPlainSymbol(i.field) }) {
-		slices.SortStableFunc(items, func(a, b item) int { return strings.Compare(a.field, b.field) })
+	if t == xdr.ScValTypeScvMap && !slices.ContainsFunc(items, func(i keyItem) bool { return !isPlainSymbol(i.field) }) {
+		slices.SortStableFunc(items, func(a, b keyItem) int { return strings.Compare(a.field, b.field) })
 	}
-	const present int32 = 1
-	parts = []choices{{tagged(t, tagged(present), tagged(int32(len(items))))}}
+	if r.loose && t == xdr.ScValTypeScvMap {
+		if parts := asVariant(items); parts != nil {
+			return parts, true
+		}
+	}
+	parts = []choices{{collectionOf(t, len(items))}}
 	for _, i := range items {
-		parts = append(parts, i.parts...)
+		parts = append(append(parts, i.parts...), i.value...)
 	}
 	return parts, true
+}
+
+func (r *keyReader) nextWord() string { return strings.Trim(token.FindString(r.rest), `"`) }
+
+// A keyItem is an element of a vector, or a key of a map with its value.
+type keyItem struct {
+	parts, value []choices
+	field, word  string // the key and the value, if they are names
+	isArray      bool   // of the value
+}
+
+// elements returns the length and the contents of a value that is an array.
+func (i keyItem) elements() (int, []choices) {
+	head := i.value[0][0]
+	return int(binary.BigEndian.Uint32(head[len(head)-4:])), i.value[1:]
+}
+
+// asVariant reads {"Name": value}, {"Name": [values]} or {"tag": "Name", "values": [values]} as an enum. Otherwise it is nil.
+func asVariant(items []keyItem) []choices {
+	if len(items) == 2 && items[0].field == "tag" && items[1].field == "values" && items[1].isArray {
+		n, values := items[1].elements()
+		return append([]choices{{variantOf(items[0].word, n)}}, values...)
+	}
+	if len(items) != 1 || !isPlainSymbol(items[0].field) {
+		return nil
+	}
+	only := items[0]
+	heads := choices{variantOf(only.field, 1), slices.Concat(collectionOf(xdr.ScValTypeScvMap, 1), only.parts[0][0])}
+	if !only.isArray {
+		return append([]choices{heads}, only.value...)
+	}
+	n, values := only.elements()
+	return append([]choices{{variantOf(only.field, n), slices.Concat(heads[0], only.value[0][0]), slices.Concat(heads[1], only.value[0][0])}}, values...)
+}
+
+// variantOf starts an enum as contracts store it: a vector of its variant's name and its values.
+func variantOf(name string, values int) []byte {
+	return slices.Concat(collectionOf(xdr.ScValTypeScvVec, 1+values), tagged(xdr.ScValTypeScvSymbol, counted(name)))
 }
 
 // meaningsOf returns the values that one word, or one string in quotes, could be.

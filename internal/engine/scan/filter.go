@@ -27,6 +27,7 @@ type Filter struct {
 	After    *xdr.LedgerKey
 	AfterRaw xdr.LedgerKeyView
 	Asset    *xdr.Asset
+	Pool     *xdr.PoolId
 	Signer   *xdr.SignerKey
 	Sponsor  *xdr.AccountId
 	Claimant *xdr.AccountId
@@ -38,6 +39,7 @@ func (f Filter) CanPick(t xdr.LedgerEntryType) bool {
 	switch {
 	case len(f.Types) > 0 && !slices.Contains(f.Types, t),
 		f.Account != nil && ledgerkey.AccountPrefix(t, xdr.Uint256{}) == nil,
+		f.Pool != nil && t != xdr.LedgerEntryTypeTrustline,
 		f.Contract != nil && t != xdr.LedgerEntryTypeContractData,
 		f.Asset != nil && f.Asset.Type == xdr.AssetTypeAssetTypeNative && t == xdr.LedgerEntryTypeTrustline:
 		return false
@@ -74,6 +76,7 @@ type condition struct {
 	kind    index.Kind
 	subject xdr.EncoderTo
 	prefix  []byte // of their terms, once the subject is encoded
+	shares  bool   // the subject is a pool, whose shares the index of assets leaves out
 }
 
 // conditionsOn returns the conditions that entries of a type must meet. Those that usually pick the fewest come first.
@@ -87,6 +90,10 @@ func (f Filter) conditionsOn(t xdr.LedgerEntryType) (conditions []condition) {
 	if f.Sponsor != nil {
 		conditions = append(conditions, condition{kind: index.Sponsors, subject: f.Sponsor})
 	}
+	if f.Pool != nil {
+		shares := &xdr.TrustLineAsset{Type: xdr.AssetTypeAssetTypePoolShare, LiquidityPoolId: f.Pool}
+		conditions = append(conditions, condition{kind: index.Assets, subject: shares, shares: true})
+	}
 	// Every account holds lumens, and the balances in an asset's contract are a range of keys.
 	if f.Asset != nil && t != xdr.LedgerEntryTypeContractData && (t != xdr.LedgerEntryTypeAccount || f.Asset.Type != xdr.AssetTypeAssetTypeNative) {
 		conditions = append(conditions, condition{kind: index.Assets, subject: f.Asset})
@@ -95,6 +102,10 @@ func (f Filter) conditionsOn(t xdr.LedgerEntryType) (conditions []condition) {
 }
 
 func (c condition) holds(r Record) (bool, error) {
+	if c.shares {
+		asset, err := rawxdr.TypeOf[xdr.LedgerEntry]().At(r.Value).Field("Data", "TrustLine", "Asset").Raw()
+		return bytes.Equal(c.kind.Prefix(asset), c.prefix), err
+	}
 	terms, err := c.kind.Terms(r.Key, r.Value)
 	return slices.ContainsFunc(terms, func(term []byte) bool { return bytes.HasPrefix(term, c.prefix) }), err
 }
@@ -148,7 +159,7 @@ func (p *part) useIndex(indexes index.Set) error {
 		}
 		p.checks[i].prefix = c.kind.Prefix(subject)
 	}
-	if i := slices.IndexFunc(p.checks, func(c condition) bool { return indexes.Has(c.kind) }); i >= 0 {
+	if i := slices.IndexFunc(p.checks, func(c condition) bool { return indexes.Has(c.kind) && !c.shares }); i >= 0 {
 		c := p.checks[i]
 		p.through, p.checks = &c, slices.Delete(p.checks, i, i+1)
 		p.Range = Range{Spaces: []kv.Space{kv.Index}, Prefixes: [][]byte{slices.Concat(c.prefix, p.Prefixes[0])}, From: slices.Concat(c.prefix, p.From)}
