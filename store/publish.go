@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -47,7 +48,7 @@ func (s *Store) Publish(ctx context.Context, to WritableArchive) (ledger uint32,
 		if err != nil {
 			return err
 		}
-		if err := s.checkChain(ctx, to, h, newest); err != nil {
+		if err := cmp.Or(checkState(ctx, to, h), s.checkChain(ctx, to, h, newest)); err != nil {
 			return err
 		}
 		state := archive.State{Ledger: ledger, Passphrase: h.Passphrase}
@@ -82,6 +83,19 @@ func newestOf(ctx context.Context, to Archive, h *head) (uint32, error) {
 	default:
 		return newest.Ledger, err
 	}
+}
+
+// checkState refuses to replace the state file of another chain's checkpoint, whose headers may be missing.
+func checkState(ctx context.Context, to Archive, h *head) error {
+	state, err := readFrom(ctx, to, archive.StatePath(h.Ledger()), archive.ReadState)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if listed := state.Lists.Hash(h.Protocol()); err == nil && listed != h.Last.Header.BucketListHash {
+		return fault.New(ErrHashMismatch, "the archive holds another history: its ledger %d has bucket list hash %x, and the store's has %x; publish somewhere else",
+			h.Ledger(), listed, h.Last.Header.BucketListHash)
+	}
+	return err
 }
 
 // checkChain refuses an archive unless a ledger's hash ties it to the checkpoint. A passphrase cannot, since a network

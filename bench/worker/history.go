@@ -28,8 +28,8 @@ func storageEntry(n int, ledger uint32) xdr.LedgerEntry {
 
 // makePast closes many small ledgers with history. It works in memory, since syncing each would take minutes.
 func (j *job) makePast() error {
-	// This protocol has no eviction scan to wait for.
-	network := store.Network{Passphrase: "past reads", Protocol: 19}
+	noEviction := sample.Archival(func(a *xdr.StateArchivalSettings) { a.EvictionScanSize = 0 })
+	network := store.Network{Passphrase: "past reads", Protocol: 20, Entries: []xdr.LedgerEntry{noEviction}}
 	for n := range firstCold + coldAccounts {
 		network.Entries = append(network.Entries, sample.Account(n, 1))
 	}
