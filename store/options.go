@@ -18,7 +18,8 @@ type Options struct {
 	FS vfs.FS
 	// Memory is the budget in bytes for caches and buffers: 512 MiB by default, and at least 16 MiB.
 	// An open ledger's changes come on top. It leaves room for garbage, but only a soft limit on the process, such as
-	// GOMEMLIMIT, makes the collector keep to it.
+	// GOMEMLIMIT, makes the collector keep to it. With cgo, half of it is outside Go's heap, and glibc needs
+	// MALLOC_ARENA_MAX=1 to keep to that.
 	Memory int64
 	// ReadOnly opens a store for queries, Verify, Backup and Publish. It starts no merges and resumes no sealed ledger.
 	// Any number of read-only opens share a store, which may be on read-only media. They and a writer exclude each other.

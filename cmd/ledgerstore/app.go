@@ -121,7 +121,7 @@ func (a *app) run(ctx context.Context, args []string) error {
 // limitHeap makes the collector keep to the budget, unless the operator has set GOMEMLIMIT.
 func (a *app) limitHeap() {
 	if a.visit == nil && debug.SetMemoryLimit(-1) == math.MaxInt64 {
-		debug.SetMemoryLimit(int64(a.memory) / 8 * 7)
+		debug.SetMemoryLimit(int64(a.memory) / 8 * heapEighths)
 	}
 }
 

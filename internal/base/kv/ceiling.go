@@ -7,7 +7,7 @@ import "bytes"
 //
 // Like Get it seeks with a kept iterator, but with one of its own, so that each stays near the keys that it last read.
 func (v *View) Ceiling(from, prefix []byte) (key, value []byte, err error) {
-	c, err := v.keptCursor(forCeiling)
+	c, err := v.keptProbe(forCeiling)
 	if err != nil {
 		return nil, nil, err
 	}

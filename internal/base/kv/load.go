@@ -81,7 +81,7 @@ func (db *DB) ingest(tables []string, firstMark uint64) error {
 // writeTables cuts the load into slabs of packed keys and values, and writes each as one table.
 func (db *DB) writeTables(ctx context.Context, fs vfs.FS, dir string, load Load) (paths []string, err error) {
 	writers := min(runtime.GOMAXPROCS(0), maxTableWriters)
-	slabSize := int(min(db.config.Memory/32, 64<<20))
+	slabSize := int(min(db.config.Memory/32, 2*tableSize))
 	free := make(chan []byte, writers+1)
 	for range writers {
 		free <- nil

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
-	"github.com/cockroachdb/pebble/v2/bloom"
 	"github.com/cockroachdb/pebble/v2/sstable"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/disk"
@@ -35,9 +34,9 @@ func Tuning(memory int64) *pebble.Options {
 		// About what one compaction out of level 0 brings, so that it seldom rewrites much more than it adds.
 		LBaseMaxBytes: memory / 4,
 	}
-	o.TargetFileSizes[0] = 16 << 20
 	for i := range o.Levels {
-		o.Levels[i].FilterPolicy = bloom.FilterPolicy(10)
+		o.TargetFileSizes[i] = tableSize
+		o.Levels[i].FilterPolicy = boundedBloom{filterBits}
 		o.Levels[i].Compression = func() *sstable.CompressionProfile { return sstable.SnappyCompression }
 	}
 	return o

@@ -43,7 +43,7 @@ func (v *View) Prefetch(space Space) *Prefetcher {
 	return p
 }
 
-// Next is [Cursor.Next].
+// Next returns the next key and value, valid until the next call. The key is nil at the end or after an error.
 func (p *Prefetcher) Next() (key, value []byte, err error) {
 	if len(p.rest) == 0 {
 		if p.slab != nil {

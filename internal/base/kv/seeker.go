@@ -1,10 +1,6 @@
 package kv
 
-import (
-	"bytes"
-
-	"github.com/cockroachdb/pebble/v2"
-)
+import "bytes"
 
 // A Seeker finds the first key of a range in a View, again and again. It keeps one iterator for each space, so asking
 // for the key after the last one costs a step instead of a seek. It is used by one goroutine at a time.
@@ -16,7 +12,7 @@ type Seeker struct {
 // A place is an iterator with the last answer that it gave: key is the first in [from, end), or nil.
 type place struct {
 	space      Space
-	cursor     *Cursor
+	cursor     *cursor
 	from, end  []byte
 	key, value []byte
 }
@@ -30,19 +26,16 @@ func (s *Seeker) First(from, end []byte) (key, value []byte, err error) {
 	if bytes.Compare(from, end) >= 0 {
 		return nil, nil, nil
 	}
-	p, err := s.placeIn(Space(from[0]))
-	if err != nil {
-		return nil, nil, err
-	}
+	p := s.placeIn(Space(from[0]))
 	switch within := bytes.Compare(p.from, from) <= 0 && bytes.Compare(end, p.end) <= 0; {
 	case within && (p.key == nil || bytes.Compare(from, p.key) <= 0):
 		// The last answer stands.
 	case within && isJustAfter(from, p.key):
 		err = p.step(from)
 	default:
-		p.cursor.iter.SetBounds(from, end)
-		p.cursor.started, p.end = false, append(p.end[:0], end...)
-		err = p.step(from)
+		p.from, p.end = append(p.from[:0], from...), append(p.end[:0], end...)
+		p.cursor.start(p.from, p.end)
+		err = p.step(p.from)
 	}
 	if p.key == nil || bytes.Compare(p.key, end) >= 0 {
 		return nil, nil, err
@@ -65,26 +58,24 @@ func isJustAfter(next, key []byte) bool {
 	return len(next) == len(key)+1 && next[len(key)] == 0 && bytes.HasPrefix(next, key)
 }
 
-func (s *Seeker) placeIn(space Space) (*place, error) {
+func (s *Seeker) placeIn(space Space) *place {
 	for _, p := range s.places {
 		if p.space == space {
-			return p, nil
+			return p
 		}
 	}
-	cursor, err := s.view.newCursor(&pebble.IterOptions{})
-	if err != nil {
-		return nil, err
-	}
 	s.view.Ref()
-	p := &place{space: space, cursor: cursor}
+	p := &place{space: space, cursor: s.view.newCursor()}
 	s.places = append(s.places, p)
-	return p, nil
+	return p
 }
 
 // Steps counts the records that Pebble has stepped over so far, deleted ones included.
 func (s *Seeker) Steps() (steps int) {
 	for _, p := range s.places {
-		steps += p.cursor.iter.Stats().ForwardStepCount[pebble.InternalIterCall]
+		p.cursor.mu.Lock()
+		steps += p.cursor.stepsSoFar()
+		p.cursor.mu.Unlock()
 	}
 	return steps
 }

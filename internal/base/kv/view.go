@@ -1,7 +1,6 @@
 package kv
 
 import (
-	"bytes"
 	"sync"
 	"sync/atomic"
 
@@ -16,22 +15,29 @@ type View struct {
 	ahead    *Writes // nil unless the view is from NewViewWith
 
 	mu      sync.Mutex
-	idle    [cursorUses][]*Cursor
-	cursors map[*Cursor]struct{}
+	idle    [probeUses][]*probe
+	probes  map[*probe]struct{}
+	cursors map[*cursor]struct{}
 }
 
-// A cursorUse is a kind of read for which a view keeps iterators.
-type cursorUse int
+// A probe is an iterator that a view keeps for single reads.
+type probe struct {
+	iter    *pebble.Iterator
+	seekKey []byte
+}
+
+// A probeUse is a kind of read for which a view keeps iterators.
+type probeUse int
 
 const (
-	forGet cursorUse = iota
+	forGet probeUse = iota
 	forCeiling
-	cursorUses
+	probeUses
 )
 
 // NewView returns a view of the present state with one reference.
 func (db *DB) NewView() *View {
-	v := &View{db: db, snapshot: db.Pebble.NewSnapshot(), cursors: map[*Cursor]struct{}{}}
+	v := &View{db: db, snapshot: db.Pebble.NewSnapshot(), probes: map[*probe]struct{}{}, cursors: map[*cursor]struct{}{}}
 	v.refs.Store(1)
 	db.mu.Lock()
 	defer db.mu.Unlock()
@@ -44,16 +50,19 @@ func (db *DB) NewView() *View {
 	return v
 }
 
-// dropIdle closes the kept iterators, each of which pins the memtables of the time when it was made.
+// dropIdle closes the iterators that are not in use, each of which pins the memtables of the time when it was made.
 func (v *View) dropIdle() {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	for use, idle := range v.idle {
 		for _, c := range idle {
-			delete(v.cursors, c)
+			delete(v.probes, c)
 			_ = c.iter.Close()
 		}
 		v.idle[use] = nil
+	}
+	for c := range v.cursors {
+		c.rest()
 	}
 }
 
@@ -84,8 +93,11 @@ func (v *View) Unref() {
 
 func (v *View) close() {
 	// An iterator's Close only repeats an error that its reader has already seen.
-	for c := range v.cursors {
+	for c := range v.probes {
 		_ = c.iter.Close()
+	}
+	for c := range v.cursors {
+		c.release()
 	}
 	_ = v.snapshot.Close()
 }
@@ -95,7 +107,7 @@ func (v *View) close() {
 // It seeks with a kept iterator: pebble.Get would build one each time, and skips the bloom filters of the last level,
 // where imports land.
 func (v *View) Get(dst []byte, space Space, key []byte) ([]byte, error) {
-	c, err := v.keptCursor(forGet)
+	c, err := v.keptProbe(forGet)
 	if err != nil {
 		return nil, err
 	}
@@ -111,19 +123,20 @@ func (v *View) Get(dst []byte, space Space, key []byte) ([]byte, error) {
 	return dst, nil
 }
 
-// keep takes a cursor back for the next read, or closes it if its read has failed.
-func (v *View) keep(c *Cursor, use cursorUse, err error) error {
-	if err = v.db.Explain(err); err != nil {
-		c.Close()
-		return err
-	}
+// keep takes a probe back for the next read, or closes it if its read has failed.
+func (v *View) keep(c *probe, use probeUse, err error) error {
 	v.mu.Lock()
 	defer v.mu.Unlock()
+	if err = v.db.Explain(err); err != nil {
+		delete(v.probes, c)
+		_ = c.iter.Close()
+		return err
+	}
 	v.idle[use] = append(v.idle[use], c)
 	return nil
 }
 
-func (v *View) seek(c *Cursor) (value []byte, found bool, err error) {
+func (v *View) seek(c *probe) (value []byte, found bool, err error) {
 	if v.ahead != nil {
 		if last, found := v.ahead.find(c.seekKey); found {
 			return v.ahead.valueOf(last), !last.deletes, nil
@@ -136,7 +149,7 @@ func (v *View) seek(c *Cursor) (value []byte, found bool, err error) {
 	return value, true, err
 }
 
-func (v *View) keptCursor(use cursorUse) (*Cursor, error) {
+func (v *View) keptProbe(use probeUse) (*probe, error) {
 	v.mu.Lock()
 	if last := len(v.idle[use]) - 1; last >= 0 {
 		c := v.idle[use][last]
@@ -145,18 +158,15 @@ func (v *View) keptCursor(use cursorUse) (*Cursor, error) {
 		return c, nil
 	}
 	v.mu.Unlock()
-	return v.newCursor(&pebble.IterOptions{UseL6Filters: true})
-}
-
-// Scan returns a cursor over the keys that start with prefix, from the first that is not below from, if that is given.
-func (v *View) Scan(prefix, from []byte) (*Cursor, error) {
-	lower, upper := prefix, PrefixEnd(prefix)
-	if bytes.Compare(from, upper) >= 0 {
-		lower = upper
-	} else if bytes.Compare(from, lower) > 0 {
-		lower = from
+	iter, err := v.snapshot.NewIter(&pebble.IterOptions{UseL6Filters: true})
+	if err != nil {
+		return nil, v.db.Explain(err)
 	}
-	return v.newCursor(&pebble.IterOptions{LowerBound: lower, UpperBound: upper})
+	c := &probe{iter: iter}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.probes[c] = struct{}{}
+	return c, nil
 }
 
 // Each calls visit with each key that starts with prefix, and its value. Both are valid only during the call.
@@ -168,11 +178,9 @@ func (v *View) Each(prefix []byte, visit func(key, value []byte) error) error {
 }
 
 func (v *View) eachStored(prefix []byte, visit func(key, value []byte) error) error {
-	c, err := v.Scan(prefix, nil)
-	if err != nil {
-		return err
-	}
+	c := v.newCursor()
 	defer c.Close()
+	c.start(prefix, PrefixEnd(prefix))
 	for {
 		key, value, err := c.Next()
 		if key == nil {
@@ -182,54 +190,4 @@ func (v *View) eachStored(prefix []byte, visit func(key, value []byte) error) er
 			return err
 		}
 	}
-}
-
-func (v *View) newCursor(o *pebble.IterOptions) (*Cursor, error) {
-	iter, err := v.snapshot.NewIter(o)
-	if err != nil {
-		return nil, v.db.Explain(err)
-	}
-	c := &Cursor{view: v, iter: iter}
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.cursors[c] = struct{}{}
-	return c, nil
-}
-
-// A Cursor walks a range of a View, to which its user holds a reference.
-type Cursor struct {
-	view    *View
-	iter    *pebble.Iterator
-	started bool
-	seekKey []byte
-}
-
-// Next returns the next key and value, valid until the next call. The key is nil at the end or after an error.
-func (c *Cursor) Next() (key, value []byte, err error) {
-	var found bool
-	if c.started {
-		found = c.iter.Next()
-	} else {
-		found, c.started = c.iter.First(), true
-	}
-	if !found {
-		return nil, nil, c.view.db.Explain(c.iter.Error())
-	}
-	if value, err = c.iter.ValueAndErr(); err != nil {
-		return nil, nil, c.view.db.Explain(err)
-	}
-	return c.iter.Key(), value, nil
-}
-
-// Close releases the cursor. Like Unref, it needs no Enter.
-func (c *Cursor) Close() {
-	v := c.view
-	if !v.db.users.TryRLock() {
-		return
-	}
-	defer v.db.users.RUnlock()
-	v.mu.Lock()
-	delete(v.cursors, c)
-	v.mu.Unlock()
-	_ = c.iter.Close()
 }

@@ -1,0 +1,6 @@
+//go:build !cgo
+
+package main
+
+// heapEighths is Go's share of the memory budget, which includes Pebble's half.
+const heapEighths = 7
