@@ -66,6 +66,10 @@ type ChangeFilter struct {
 	Keys []xdr.LedgerKeyView
 	// Net lists each key once, for the difference between Since and Until, under the ledger Until.
 	Net bool
+	// Passed, unless nil, hears now and then how far the list has come, once it has moved: with that Since, and that key
+	// as the filter's AfterRaw, another list gives the rest. Its error ends the iteration. It must return quickly and
+	// not call the store.
+	Passed func(since uint32, after xdr.LedgerKeyView) error
 }
 
 // OldestLedger returns the first ledger that the store kept when the snapshot was taken, which is the least
@@ -80,10 +84,9 @@ func (s *Snapshot) history() history.History {
 }
 
 // Changes yields what ledgers up to the snapshot's have changed, by ledger and then by key. A ledger that is not kept
-// gives ErrNotKept. An error ends the iteration.
+// gives ErrNotKept, as does any list in a store without history. An error ends the iteration.
 //
-// It reads every record that the filter picks from up to 16,384 ledgers before it yields the first change. To tell whose
-// TTL has changed, it also reads the contract data and code that the filter picks.
+// To tell whose TTL has changed, it may read the contract data and code that the filter picks. [IndexExpiry] saves that.
 func (s *Snapshot) Changes(ctx context.Context, f ChangeFilter) iter.Seq2[EntryChange, error] {
 	return func(yield func(EntryChange, error) bool) {
 		list, err := s.listChanges(ctx, f)
@@ -114,10 +117,17 @@ type changeList struct {
 	picks    func(key, entry []byte) (bool, error)
 	events   func() (history.Event, bool, error)
 	close    func()
+
+	// All is listed up to the ledger since, which is zero at first, and then up to the key after.
+	since uint32
+	after []byte
 }
 
 func (s *Snapshot) listChanges(ctx context.Context, f ChangeFilter) (*changeList, error) {
 	h := s.history()
+	if h.State == nil {
+		return nil, notKept(h, "cannot tell what has changed")
+	}
 	q := history.Question{Since: cmp.Or(f.Since, h.Oldest()), Until: cmp.Or(f.Until, s.Sequence())}
 	if err := cmp.Or(checkKept(h, q.Since), checkKept(h, q.Until)); err != nil {
 		return nil, err
@@ -132,18 +142,24 @@ func (s *Snapshot) listChanges(ctx context.Context, f ChangeFilter) (*changeList
 	if q.Prefixes, q.TTLs, err = f.prefixes(picked.Prefixes); err != nil {
 		return nil, err
 	}
+	list := &changeList{snapshot: s, history: h, net: f.Net, from: picked.From, picks: picked.Has}
 	// Entering again fails once the store is closing, which a long read must not hold up.
 	q.Proceed = func() error {
 		if err := s.enter(); err != nil {
 			return err
 		}
 		defer s.leave()
-		return context.Cause(ctx)
+		if err := context.Cause(ctx); err != nil || f.Passed == nil || list.since == 0 {
+			return err
+		}
+		return f.Passed(list.since, list.after)
 	}
-	list := &changeList{snapshot: s, history: h, question: q, net: f.Net, from: picked.From, picks: picked.Has, events: h.Events(q).Next, close: func() {}}
-	if f.Net {
+	if list.question = q; f.Net {
 		suspects := h.Suspects(q, picked.From)
 		list.events, list.close = suspects.Next, suspects.Close
+	} else {
+		events := h.Events(q, picked.From)
+		list.events, list.close = events.Next, events.Close
 	}
 	return list, nil
 }
@@ -173,7 +189,8 @@ func (f ChangeFilter) prefixes(filtered [][]byte) (entries, ttls [][]byte, err e
 		}
 	}
 	slices.SortFunc(entries, bytes.Compare)
-	return slices.CompactFunc(entries, bytes.Equal), ttls, nil
+	slices.SortFunc(ttls, bytes.Compare)
+	return slices.CompactFunc(entries, bytes.Equal), slices.CompactFunc(ttls, bytes.Equal), nil
 }
 
 func (l *changeList) next() (change EntryChange, found bool, err error) {
@@ -188,6 +205,10 @@ func (l *changeList) next() (change EntryChange, found bool, err error) {
 		event, more, err := l.events()
 		if !more {
 			return change, false, err
+		}
+		if event.Key == nil {
+			l.since, l.after = event.Ledger, nil
+			continue
 		}
 		if event.Ledger == l.question.Since+1 && bytes.Compare(event.Key, l.from) < 0 {
 			continue
@@ -210,21 +231,23 @@ func (l *changeList) describe(event history.Event) (c EntryChange, wanted bool, 
 		return c, false, err
 	}
 	after, err := l.itemAt(event.Ledger, event.Key)
-	if c.Kind = kindOfChange(before, after, event); c.Kind == 0 || err != nil {
+	if err != nil || before.Entry == nil && after.Entry == nil {
 		return c, false, err
 	}
-	var entry []byte
+	c.Kind = kindOfChange(before, after, earlier, event)
 	for _, side := range [][]byte{before.Entry, after.Entry} {
-		if side != nil && !wanted && err == nil {
-			entry = side
+		if side != nil && c.Key == nil {
+			c.Key, err = ledgerkey.AppendRawKey(nil, side)
+		}
+		if side != nil && c.Kind != 0 && !wanted && err == nil {
 			wanted, err = l.picks(event.Key, side)
 		}
+		if err != nil {
+			return c, false, err
+		}
 	}
-	if !wanted || err != nil {
-		return c, false, err
-	}
-	if c.Key, err = ledgerkey.AppendRawKey(nil, entry); err != nil {
-		return c, false, err
+	if l.since, l.after = earlier, bytes.Clone(c.Key); !wanted {
+		return c, false, nil
 	}
 	closed, err := l.history.CloseTimeMs(event.Ledger)
 	c.Ledger, c.ClosedAt, c.Before, c.After = event.Ledger, time.UnixMilli(int64(closed)).UTC(), rawItem(before), rawItem(after)
@@ -236,7 +259,7 @@ func (l *changeList) itemAt(ledger uint32, key []byte) (scan.Item, error) {
 }
 
 // kindOfChange returns zero if nothing was written. An entry that only passes its TTL has not changed.
-func kindOfChange(before, after scan.Item, event history.Event) ChangeKind {
+func kindOfChange(before, after scan.Item, earlier uint32, event history.Event) ChangeKind {
 	wasArchived, isArchived := before.Status == scan.Archived, after.Status == scan.Archived
 	switch {
 	case bytes.Equal(before.Entry, after.Entry) && before.LiveUntil == after.LiveUntil && wasArchived == isArchived:
@@ -247,7 +270,8 @@ func kindOfChange(before, after scan.Item, event history.Event) ChangeKind {
 		return Evicted
 	case after.Status == scan.Absent:
 		return Deleted
-	case wasArchived && !isArchived, before.Status == scan.Expired && after.LiveUntil > before.LiveUntil && !ledgerkey.IsTemporary(event.Key):
+	// A TTL that ends at the earlier ledger shows as live there, but has run out for any later one.
+	case wasArchived && !isArchived, before.LiveUntil <= earlier && after.LiveUntil > before.LiveUntil && !ledgerkey.IsTemporary(event.Key):
 		return Restored
 	default:
 		return Updated

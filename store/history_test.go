@@ -146,7 +146,7 @@ func TestPubnetPreImagesAreWhatHistoryHolds(t *testing.T) {
 	}
 }
 
-func TestHistoryOfPubnetTakesAtMost64BytesAChange(t *testing.T) {
+func TestHistoryOfPubnetTakesAtMost73BytesAChange(t *testing.T) {
 	t.Parallel()
 	changes := 0
 	node, _ := graftWithHistory(t, store.FollowOptions{Checked: func(l *store.CheckedLedger) error {
@@ -165,8 +165,8 @@ func TestHistoryOfPubnetTakesAtMost64BytesAChange(t *testing.T) {
 	node.Keep(store.Retention{})
 	size -= tables()
 	t.Logf("%d changes take %d bytes, %.1f each; the estimate is %d", changes, size, float64(size)/float64(changes), estimate)
-	if size > 64*int64(changes) || estimate < size*9/10 || estimate > size*11/10 {
-		t.Error("that is over 64 bytes each, or the estimate is far off")
+	if size > 73*int64(changes) || estimate < size*9/10 || estimate > size*11/10 {
+		t.Error("that is over 73 bytes each, or the estimate is far off")
 	}
 }
 

@@ -52,3 +52,10 @@ func TestEveryDialectReachesBackIntoHistory(t *testing.T) {
 	r.want("/changes", "since=9&until=8", 400, `*earlier*`)
 	r.want("/changes", "cursor=AAA=", 400, `*not a cursor*`)
 }
+
+func TestChangesWithoutHistoryAreRefused(t *testing.T) {
+	r := &rig{t: t, node: storetest.Genesis(t, 25)}
+	r.Handler, r.url = startWith(t, r.node.Store, &Options{})
+	r.commit(sample.Account(1, 1))
+	r.want("/changes", "", 410, `*keeps no history*`)
+}

@@ -122,19 +122,27 @@ func ChangePages(ctx context.Context, source Source, listing ChangeListing, size
 	}
 }
 
-// Changes implements Source.
-func (l Local) Changes(ctx context.Context, listing ChangeListing, limit int) (page ChangePage, err error) {
-	for page, err = range l.changePages(ctx, listing, limit) {
-		break
+// Changes implements Source. A page that is out of time ends where the search is.
+func (l Local) Changes(ctx context.Context, listing ChangeListing, limit int) (ChangePage, error) {
+	p := &changePager{snapshot: l.Snapshot, limit: min(limit, MaxRows), yield: func(ChangePage, error) bool { return false }}
+	deadline := time.Now().Add(pageTime)
+	err := p.read(ctx, listing, func(since uint32, after xdr.LedgerKeyView) error {
+		if time.Now().Before(deadline) {
+			return nil
+		}
+		return p.turn(changeCursor(since, after))
+	})
+	if errors.Is(err, errEnough) {
+		err = nil
 	}
-	return page, err
+	return p.page, err
 }
 
 // changePages cuts one reading of the history into pages, since each new one starts with a search.
 func (l Local) changePages(ctx context.Context, listing ChangeListing, limit int) iter.Seq2[ChangePage, error] {
 	return func(yield func(ChangePage, error) bool) {
 		p := &changePager{snapshot: l.Snapshot, limit: min(limit, MaxRows), yield: yield}
-		if err := p.read(ctx, listing); !errors.Is(err, errEnough) {
+		if err := p.read(ctx, listing, nil); !errors.Is(err, errEnough) {
 			yield(p.page, err)
 		}
 	}
@@ -145,40 +153,19 @@ type changePager struct {
 	snapshot *store.Snapshot
 	limit    int
 	yield    func(ChangePage, error) bool
-
 	page     ChangePage
-	deadline time.Time
 }
 
-// ledgersPerSpan is how many ledgers are searched before a page may end for want of time, with no row to end at.
-const ledgersPerSpan = 1 << 14
-
-func (p *changePager) read(ctx context.Context, listing ChangeListing) error {
+func (p *changePager) read(ctx context.Context, listing ChangeListing, passed func(uint32, xdr.LedgerKeyView) error) error {
 	f, err := listing.rest()
 	if err != nil {
 		return err
 	}
 	last := p.snapshot.Sequence()
-	if f.Since = cmp.Or(f.Since, p.snapshot.OldestLedger()); f.Since > last {
+	if f.Since, f.Passed = cmp.Or(f.Since, p.snapshot.OldestLedger()), passed; f.Since > last {
 		return invalid("cannot list the changes since ledger %d up to ledger %d, which is earlier", f.Since, last)
 	}
 	p.begin(cmp.Or(listing.Since, f.Since))
-	for ; ; f.Since, f.Filter.AfterRaw = f.Until, nil {
-		if f.Until = last; !f.Net {
-			f.Until = f.Since + min(ledgersPerSpan, last-f.Since)
-		}
-		if err := p.readSpan(ctx, f); err != nil || f.Until == last {
-			return err
-		}
-		if time.Now().After(p.deadline) {
-			if err := p.turn(changeCursor(f.Until, nil)); err != nil {
-				return err
-			}
-		}
-	}
-}
-
-func (p *changePager) readSpan(ctx context.Context, f store.ChangeFilter) error {
 	for change, err := range p.snapshot.Changes(ctx, f) {
 		// A full page ends once something is known to follow it.
 		if n := len(p.page.Rows); err == nil && (n >= p.limit || p.page.size >= pageBytes) {
@@ -198,7 +185,7 @@ func (p *changePager) readSpan(ctx context.Context, f store.ChangeFilter) error 
 }
 
 func (p *changePager) begin(since uint32) {
-	p.page, p.deadline = ChangePage{Ledger: p.snapshot.Sequence(), Since: since, Rows: []ChangeRow{}}, time.Now().Add(pageTime)
+	p.page = ChangePage{Ledger: p.snapshot.Sequence(), Since: since, Rows: []ChangeRow{}}
 }
 
 func (p *changePager) turn(cursor []byte) error {

@@ -1,10 +1,6 @@
 package history
 
-import (
-	"encoding/binary"
-
-	"github.com/ledgerstore/ledgerstore/internal/base/kv"
-)
+import "encoding/binary"
 
 // CopyChanges gives add the records of kv.PastEntry that the kept ledgers need, in key order and without their space.
 // The view may hold those of earlier and of later ledgers too.
@@ -27,11 +23,7 @@ func (h History) CopyChanges(add func(key, value []byte) error) error {
 // CopyLedgers is CopyChanges for kv.PastLedger.
 func (h History) CopyLedgers(add func(key, value []byte) error) error {
 	for ledger := h.State.Oldest; ledger <= h.Last.Ledger(); ledger++ {
-		key := ledgerKey(ledger)[1:]
-		value, err := h.View.Get(nil, kv.PastLedger, key)
-		if err == nil {
-			err = add(key, value)
-		}
+		err := h.View.Each(ledgerKey(ledger), func(key, value []byte) error { return add(key[1:], value) })
 		if err != nil {
 			return err
 		}

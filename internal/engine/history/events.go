@@ -16,13 +16,14 @@ type Question struct {
 	Since, Until uint32
 	// Prefixes start the ordered keys that are wanted. They are sorted, and none starts another. A whole key is one too.
 	Prefixes [][]byte
-	// TTLs start the keys of the TTL entries that may belong to those. A change of a TTL counts as one of its entry.
+	// TTLs likewise start the keys of the TTL entries that may belong to those. A change of one counts for its entry.
 	TTLs [][]byte
 	// Proceed is called now and then during a long read, which its error ends.
 	Proceed func() error
 }
 
-// An Event says that a ledger changed an entry, in either list, or its TTL.
+// An Event says that a ledger may have changed an entry, in either list, or its TTL. One without a key says that the
+// ledger has no more events.
 type Event struct {
 	Ledger  uint32
 	Key     []byte
@@ -30,25 +31,54 @@ type Event struct {
 }
 
 // A pass keeps this many events in memory: few at first, since a reader may want only a page.
-const firstPass, largestPass = 1 << 12, 1 << 17
+const firstPass, largestPass = 1 << 9, 1 << 17
 
-// Events lists a question's events by ledger and then by key. The records are sorted by key, so it makes passes over a
-// period's, each of which keeps the earliest events that are left.
+// Events lists a question's events by ledger and then by key. It makes passes over a few ledgers at a time, which share
+// one search for the owners of TTLs.
 type Events struct {
 	history  History
 	question Question // its Since rises with each pass
+	from     []byte
+	begun    bool
+	first    *Suspects // of the first ledger, so that a reader gets somewhere however long that search is
 	room     int
 	ready    []Event
 }
 
-// Events returns the list, of which nothing is read yet.
-func (h History) Events(q Question) *Events {
-	return &Events{history: h, question: q, room: firstPass}
+// Events returns the list, of which nothing is read yet. It may leave out the first ledger's keys that are below from.
+// It must be closed.
+func (h History) Events(q Question, from []byte) *Events {
+	return &Events{history: h, question: q, from: from, room: firstPass}
+}
+
+// Close releases the list.
+func (e *Events) Close() {
+	if e.first != nil {
+		e.first.Close()
+		e.first = nil
+	}
 }
 
 // Next returns the next event, whose key is the caller's, and reports whether there is one.
 func (e *Events) Next() (Event, bool, error) {
-	for len(e.ready) == 0 {
+	if q := e.question; !e.begun && q.Since < q.Until && q.isBroad() {
+		list, err := e.history.placesRecord(q.Since + 1)
+		if err != nil {
+			return Event{}, false, err
+		}
+		if q.Until = q.Since + 1; list != nil {
+			e.first = e.history.Suspects(q, e.from)
+		}
+	}
+	if e.begun = true; e.first != nil {
+		if event, found, err := e.first.Next(); found || err != nil {
+			return event, found, err
+		}
+		e.Close()
+		e.question.Since++
+		return Event{Ledger: e.question.Since}, true, nil
+	}
+	if len(e.ready) == 0 {
 		if e.question.Since >= e.question.Until {
 			return Event{}, false, nil
 		}
@@ -56,43 +86,41 @@ func (e *Events) Next() (Event, bool, error) {
 		if err := p.run(); err != nil {
 			return Event{}, false, err
 		}
-		e.ready, e.question.Since, e.room = p.events, p.Until, min(4*e.room, largestPass)
+		e.ready, e.question.Since, e.room = append(p.events, Event{Ledger: p.Until}), p.Until, min(4*e.room, largestPass)
 	}
 	next := e.ready[0]
 	e.ready = e.ready[1:]
 	return next, true, nil
 }
 
-// A pass finds the events after Since in one period. It lowers Until when they do not fit its room.
+// isBroad reports whether the question covers a whole type. Its records are then best found by ledger, not by key.
+func (q Question) isBroad() bool {
+	return slices.ContainsFunc(slices.Concat(q.Prefixes, q.TTLs), func(prefix []byte) bool { return len(prefix) == 1 })
+}
+
+// A pass finds the events after Since. It lowers Until when they do not fit its room.
 type pass struct {
 	Question
 	history History
 	room    int
 	events  []Event
-	ttls    []Event // under the TTL entry's key, until its owner is found
+	ttls    []Event             // under the TTL entry's key
+	unowned map[string][]uint32 // the ledgers of those whose owner is not found yet
 	read    int
 }
 
 func (p *pass) run() error {
-	within := p.history.State.periodOf(p.Since + 1)
-	p.Until = min(p.Until, within.last)
-	for _, prefix := range p.Prefixes {
-		if err := p.collect(&p.events, within, kv.Live, prefix); err != nil {
-			return err
-		}
-		if !ledgerkey.HasTTL(prefix) {
-			continue
-		}
-		if err := p.collect(&p.events, within, kv.Archived, prefix); err != nil {
-			return err
-		}
+	listed, err := p.collectByLedger()
+	if err == nil && !listed {
+		err = p.collectByKey()
 	}
-	for _, prefix := range p.TTLs {
-		if err := p.collect(&p.ttls, within, kv.Live, prefix); err != nil {
-			return err
-		}
+	if err == nil {
+		err = p.claimKnown()
 	}
-	if err := p.addOwners(); err != nil {
+	if err == nil {
+		err = p.claimRest()
+	}
+	if err != nil {
 		return err
 	}
 	// Of the events that one ledger has for one key, an eviction stands for all.
@@ -116,6 +144,82 @@ func (p *pass) step() error {
 		return nil
 	}
 	return p.Proceed()
+}
+
+// collectByLedger reads one ledger's places after another, and reports whether it could read any.
+func (p *pass) collectByLedger() (bool, error) {
+	// A ledger with nothing wanted takes room too, or a pass might never end.
+	const roomPerLedger = 16
+	done := p.Since
+	for ; p.isBroad() && done < p.Until && len(p.events)+len(p.ttls)+roomPerLedger*int(done-p.Since) < p.room; done++ {
+		places, listed, err := p.history.places(done, done+1)
+		if listed {
+			err = p.collectAt(places, done, done+1)
+		}
+		if err = cmp.Or(err, p.Proceed()); err != nil {
+			return false, err
+		}
+		if !listed {
+			break
+		}
+	}
+	if done > p.Since {
+		p.Until = done
+	}
+	return done > p.Since, nil
+}
+
+// collectAt adds the first change after since of each wanted key at some places, if it is not after until.
+func (p *pass) collectAt(places [][]byte, since, until uint32) error {
+	for _, key := range common(places, p.TTLs) {
+		p.ttls = append(p.ttls, Event{Ledger: until, Key: key})
+	}
+	changed := changedKeys{history: p.history, since: since, until: until}
+	for _, place := range common(places, p.Prefixes) {
+		for _, space := range spacesOf(place) {
+			from := space.Key(place)
+			for end := kv.PrefixEnd(from); ; {
+				c, err := changed.first(from, end)
+				if err = cmp.Or(err, p.step()); err != nil {
+					return err
+				}
+				if c == nil {
+					break
+				}
+				if from = kv.JustAfter(from, c.spaced); c.ledger <= until {
+					p.events = append(p.events, Event{Ledger: c.ledger, Key: bytes.Clone(c.spaced[1:]), Evicted: c.evicted})
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func spacesOf(prefix []byte) []kv.Space {
+	if ledgerkey.HasTTL(prefix) {
+		return []kv.Space{kv.Live, kv.Archived}
+	}
+	return []kv.Space{kv.Live}
+}
+
+// collectByKey reads all of one period's records under the prefixes, and keeps the earliest.
+func (p *pass) collectByKey() error {
+	within := p.history.State.periodOf(p.Since + 1)
+	p.Until = min(p.Until, within.last)
+	p.room = max(p.room, largestPass/32) // each pass reads the same records
+	for _, prefix := range p.Prefixes {
+		for _, space := range spacesOf(prefix) {
+			if err := p.collect(&p.events, within, space, prefix); err != nil {
+				return err
+			}
+		}
+	}
+	for _, prefix := range p.TTLs {
+		if err := p.collect(&p.ttls, within, kv.Live, prefix); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (p *pass) collect(events *[]Event, within period, space kv.Space, prefix []byte) error {
@@ -145,58 +249,6 @@ func (p *pass) makeRoom() {
 	p.Until = max(ledgers[p.room]-1, p.Since+1)
 	isLater := func(event Event) bool { return event.Ledger > p.Until }
 	p.events, p.ttls = slices.DeleteFunc(p.events, isLater), slices.DeleteFunc(p.ttls, isLater)
-}
-
-// addOwners turns each change of a TTL into an event of its entry, if that is wanted. A TTL's key is a hash of its
-// entry's, so the only way back is to hash the entries: first those that changed, and then the others if need be.
-func (p *pass) addOwners() error {
-	unowned := map[string][]uint32{}
-	for _, ttl := range p.ttls {
-		unowned[string(ttl.Key)] = append(unowned[string(ttl.Key)], ttl.Ledger)
-	}
-	claim := func(key, entry []byte) error {
-		ttlKey, err := ledgerkey.TTLOfEntry(entry)
-		for _, ledger := range unowned[string(ttlKey)] {
-			p.events = append(p.events, Event{Ledger: ledger, Key: bytes.Clone(key)})
-		}
-		delete(unowned, string(ttlKey))
-		return cmp.Or(err, p.step())
-	}
-	for _, event := range p.events {
-		if len(unowned) == 0 || !ledgerkey.HasTTL(event.Key) {
-			continue
-		}
-		entry, err := p.history.Get(event.Ledger-1, kv.Live, event.Key)
-		if entry == nil && err == nil {
-			entry, err = p.history.Get(event.Ledger, kv.Live, event.Key)
-		}
-		if entry != nil {
-			err = claim(event.Key, entry)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	// An entry that this pass has no change of was the same all through it.
-	state := p.history.NewSeeker(p.Since)
-	defer state.Close()
-	for _, prefix := range p.Prefixes {
-		from := kv.Live.Key(prefix)
-		for end := kv.PrefixEnd(from); len(unowned) > 0 && ledgerkey.HasTTL(prefix); {
-			key, entry, err := state.First(from, end)
-			if key != nil {
-				err = claim(key[1:], entry)
-			}
-			if err != nil {
-				return err
-			}
-			if key == nil {
-				break
-			}
-			from = kv.JustAfter(from, key)
-		}
-	}
-	return nil
 }
 
 // AllTTLs is the Question.TTLs of prefixes that are not whole keys.

@@ -7,7 +7,7 @@
 // Pebble stops rewriting the older ones, and dropping one is a single range deletion. In return, a search for a key's
 // next change takes one seek for each period that it passes.
 //
-// Each ledger also has a record of its own, with its header and a checksum of its changes.
+// Each ledger also has a record of its own, with its header and a checksum of its changes, and a list of where they are.
 package history
 
 import (

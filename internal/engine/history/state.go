@@ -13,7 +13,7 @@ type Retention struct {
 }
 
 const (
-	// A long period makes a look-up of an absent key cheaper, and a list of a few ledgers' changes dearer. The longest is
+	// A long period makes a look-up of an absent key cheaper, and a list of a few keys' changes dearer. The longest is
 	// about a day of the public network.
 	shortestPeriod, longestPeriod = 32, 1 << 14
 	// periodsPerWindow bounds the disk that a window holds beyond its own ledgers, which is at most one period.

@@ -36,6 +36,13 @@ func (h History) Verify(ctx context.Context) (sound uint32, err error) {
 			return sound, err
 		}
 		for ; sound >= p.first && sound > h.State.Oldest; sound-- {
+			places, err := h.placesRecord(sound)
+			if err != nil {
+				return sound, err
+			}
+			if places != nil {
+				sums[sound-p.first] += checksum(placesKey(sound), places)
+			}
 			if sums[sound-p.first] != record.sum {
 				return sound, db.Damaged("its history of ledger %d has a missing, added or altered record", sound)
 			}

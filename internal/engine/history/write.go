@@ -1,6 +1,7 @@
 package history
 
 import (
+	"bytes"
 	"errors"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -35,6 +36,7 @@ func (h History) Add(writes *kv.Writes, l Ledger) (*State, error) {
 	period := next.periodOf(ledger).first
 	var spaced, key, value []byte
 	var sum uint64
+	var places [][]byte
 	err := l.Run.Changes(l.Header.Protocol(), func(kv.Space, []byte) bool { return true }, func(c overlay.Change) error {
 		cause := byLedger
 		if c.Space == kv.Live && c.After == nil && evicted[string(c.Key)] {
@@ -47,6 +49,7 @@ func (h History) Add(writes *kv.Writes, l Ledger) (*State, error) {
 		key, value = appendChangeKey(key[:0], period, spaced, ledger), append(append(value[:0], cause), c.Before...)
 		sum += checksum(key, value)
 		writes.Set(kv.PastEntry, key[1:], value)
+		places = append(places, bytes.Clone(placeOf(c.Key)))
 		return nil
 	})
 	if err != nil {
@@ -56,6 +59,9 @@ func (h History) Add(writes *kv.Writes, l Ledger) (*State, error) {
 		// The ledger at which history starts has had no need of a record while it was the last.
 		writes.Set(kv.PastLedger, ledgerKey(next.Oldest)[1:], encodeLedger(h.Last, 0))
 	}
+	key, value = placesKey(ledger), encodePlaces(places)
+	sum += checksum(key, value)
+	writes.Set(kv.PastLedger, key[1:], value)
 	writes.Set(kv.PastLedger, ledgerKey(ledger)[1:], encodeLedger(l.Header, sum))
 	return h.window(next, l.Header)
 }

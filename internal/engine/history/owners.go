@@ -1,0 +1,117 @@
+package history
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+
+	"github.com/ledgerstore/ledgerstore/internal/base/kv"
+	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/engine/index"
+)
+
+// A change of a TTL counts as one of its entry, its owner. A TTL's key is a hash of the owner's, so the ways back are
+// to hash the entries that changed too, to ask the index of expiry if there is one, and last to hash all the others.
+
+// claimKnown takes the first two ways. It adds the events of the owners that are wanted, and leaves the rest in unowned.
+func (p *pass) claimKnown() error {
+	p.unowned = map[string][]uint32{}
+	for _, ttl := range p.ttls {
+		p.unowned[string(ttl.Key)] = append(p.unowned[string(ttl.Key)], ttl.Ledger)
+	}
+	for _, event := range p.events {
+		if len(p.unowned) == 0 || !ledgerkey.HasTTL(event.Key) {
+			continue
+		}
+		entry, err := p.history.Get(event.Ledger-1, kv.Live, event.Key)
+		if entry == nil && err == nil {
+			entry, err = p.history.Get(event.Ledger, kv.Live, event.Key)
+		}
+		if entry != nil {
+			err = p.claimFor(event.Key, entry)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	// An owner's term is true of every ledger, even in an index that is not whole.
+	terms := p.history.View.NewSeeker()
+	defer terms.Close()
+	for ttlKey := range p.unowned {
+		prefix := kv.Index.Key(index.OwnerOf(ledgerkey.KeyHash([]byte(ttlKey))))
+		term, _, err := terms.First(prefix, kv.PrefixEnd(prefix))
+		if err = cmp.Or(err, p.step()); err != nil {
+			return err
+		}
+		if term != nil {
+			if owner := term[len(prefix):]; len(common([][]byte{owner}, p.Prefixes)) > 0 {
+				p.claim(owner, ttlKey)
+			}
+			delete(p.unowned, ttlKey)
+		}
+	}
+	return nil
+}
+
+func (p *pass) claimFor(key, entry []byte) error {
+	ttlKey, err := ledgerkey.TTLOfEntry(entry)
+	p.claim(key, string(ttlKey))
+	return cmp.Or(err, p.step())
+}
+
+func (p *pass) claim(key []byte, ttlKey string) {
+	for _, ledger := range p.unowned[ttlKey] {
+		p.events = append(p.events, Event{Ledger: ledger, Key: bytes.Clone(key)})
+	}
+	delete(p.unowned, ttlKey)
+}
+
+// An ownerSearch walks the entries that have a TTL, as they were before a pass. One that the pass has no change of was
+// the same all through it.
+type ownerSearch struct {
+	state    *Seeker
+	prefixes [][]byte // those that are not finished
+	from     []byte   // a spaced key
+}
+
+func (h History) searchOwners(q Question, from []byte) *ownerSearch {
+	return &ownerSearch{state: h.NewSeeker(q.Since), prefixes: withTTL(q.Prefixes), from: kv.Live.Key(from)}
+}
+
+func withTTL(prefixes [][]byte) [][]byte {
+	return slices.DeleteFunc(slices.Clone(prefixes), func(prefix []byte) bool { return !ledgerkey.HasTTL(prefix) })
+}
+
+// next returns the next ordered key and its entry, or nil. The bytes last until the next call.
+func (s *ownerSearch) next() (key, entry []byte, err error) {
+	for ; len(s.prefixes) > 0; s.prefixes = s.prefixes[1:] {
+		start := kv.Live.Key(s.prefixes[0])
+		if bytes.Compare(s.from, start) < 0 {
+			s.from = start
+		}
+		if key, entry, err = s.state.First(s.from, kv.PrefixEnd(start)); err != nil {
+			return nil, nil, err
+		}
+		if key != nil {
+			s.from = kv.JustAfter(s.from, key)
+			return key[1:], entry, nil
+		}
+	}
+	return nil, nil, nil
+}
+
+// claimRest takes the last way.
+func (p *pass) claimRest() error {
+	search := p.history.searchOwners(p.Question, nil)
+	defer search.state.Close()
+	for len(p.unowned) > 0 {
+		key, entry, err := search.next()
+		if key == nil {
+			return err
+		}
+		if err := p.claimFor(key, entry); err != nil {
+			return err
+		}
+	}
+	return nil
+}
