@@ -32,7 +32,8 @@ func ParseLocation(location string) (*url.URL, error) {
 	}
 	prefix := urlPrefix.FindString(strings.TrimSpace(location))
 	if prefix == "" {
-		if _, err := os.Stat(location); err != nil && mistypedURL.MatchString(location) {
+		first, _, _ := strings.Cut(location, "/")
+		if _, err := os.Stat(first); err != nil && mistypedURL.MatchString(location) {
 			return nil, errors.New("the location looks like a mistyped URL: start a URL with its scheme, such as https, or a path with ./")
 		}
 		return &url.URL{Path: location}, nil
