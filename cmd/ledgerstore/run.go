@@ -8,10 +8,12 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/stellar/go-stellar-sdk/xdr"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/edge/control"
+	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 	"github.com/ledgerstore/ledgerstore/internal/edge/transfer"
 	"github.com/ledgerstore/ledgerstore/internal/engine/ledgerend"
 	"github.com/ledgerstore/ledgerstore/store"
@@ -109,7 +111,7 @@ func (r *runner) openOrImport(ctx context.Context) (s *store.Store, err error) {
 
 // work follows, publishes and watches an open store. Whichever of them fails ends the others.
 func (r *runner) work(ctx context.Context, s *store.Store) error {
-	if err := r.checkNetwork(s); err != nil {
+	if err := cmp.Or(r.checkNetwork(s), r.checkTrustedHash(s)); err != nil {
 		return err
 	}
 	r.log.Info("the store is open", "ledger", s.Sequence())
@@ -151,6 +153,24 @@ func (r *runner) checkNetwork(s *store.Store) error {
 	defer snapshot.Close()
 	if held, wanted := snapshot.Passphrase(), r.origin.Passphrase; held != "" && wanted != "" && held != wanted {
 		return usageError{fmt.Errorf("the store in %s is of the network %q, and --network is %q; give another --dir", r.dir, held, wanted)}
+	}
+	return nil
+}
+
+// checkTrustedHash holds a store that exists to --trusted-hash, for as long as it keeps the ledger that --ledger names.
+func (r *runner) checkTrustedHash(s *store.Store) error {
+	if r.origin.Ledger == 0 || r.origin.TrustedHash == (xdr.Hash{}) {
+		return nil
+	}
+	snapshot, err := query.Moment{Ledger: &r.origin.Ledger}.Snapshot(s)
+	if errors.Is(err, store.ErrNotKept) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer snapshot.Close()
+	if held := snapshot.Header().Hash; held != r.origin.TrustedHash {
+		return fault.New(store.ErrHashMismatch, "ledger %d of the store in %s has the hash %x, not the trusted %x; give another --dir", r.origin.Ledger, r.dir, held, r.origin.TrustedHash)
 	}
 	return nil
 }

@@ -234,6 +234,16 @@ func TestAnIndexThatCannotBeBuiltEndsNoWork(t *testing.T) {
 	}
 }
 
+func TestRunHoldsAStoreToTheTrustedHash(t *testing.T) {
+	t.Parallel()
+	stream, _ := generatedNetwork(t)
+	o, line := importing(t, stream), []string{"run", "--from", stream.File, "--until", "64", "--ledger", "63", "--trusted-hash"}
+	o.start(append(line, strings.Repeat("ab", 32))...).wantExit(exitDamage, "not the trusted")
+	for range 2 { // the second time, the store has left that ledger
+		o.start(append(line, archivedHeader(t, stream.Archive, 63).Hash.HexString())...).wantExit(0)
+	}
+}
+
 func TestAWrongLedgerEndsRun(t *testing.T) {
 	t.Parallel()
 	stream, metas := generatedNetwork(t)
