@@ -43,6 +43,9 @@ func upgradeTo24(t *testing.T, s *store.Store, work func(*txn.Tx) error) error {
 	check(t, err)
 	_, err = ledger.Update(work)
 	check(t, err)
+	if _, err := s.Upgrade(ledger, 24); err != nil {
+		return errors.Join(err, ledger.Abort())
+	}
 	sealed, err := s.Seal(t.Context(), ledger, 24)
 	if err != nil {
 		return err
