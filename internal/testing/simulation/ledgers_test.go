@@ -1,0 +1,140 @@
+package simulation
+
+// The steps that close ledgers.
+
+import (
+	"maps"
+	"sync/atomic"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
+	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/store"
+)
+
+func (s *simulation) tip() *ledger { return s.chain[len(s.chain)-1] }
+
+func (s *simulation) beginOn(node *store.Store) *draft {
+	open, err := node.Begin(s.tip().sequence + 1)
+	s.check(err)
+	return &draft{sequence: open.Sequence(), open: open, state: maps.Clone(s.tip().state)}
+}
+
+func (s *simulation) begin() {
+	s.draft = s.beginOn(s.subject)
+	s.draft.records = maps.Clone(s.records[s.at])
+}
+
+func (s *simulation) abort() {
+	if s.isOpen() {
+		s.check(s.draft.open.Abort())
+	} else {
+		s.check(s.draft.sealed.Abort())
+	}
+	s.draft = nil
+}
+
+// commitDraft commits a sealed ledger, and returns it as the chain will have it.
+func (s *simulation) commitDraft(d *draft) *ledger {
+	closed := &ledger{sequence: d.sequence, state: d.state, closedAt: s.tip().closedAt.Add(time.Duration(4+s.IntN(3)) * time.Second)}
+	header := d.sealed.Header()
+	header.ScpValue.CloseTime = xdr.TimePoint(closed.closedAt.Unix())
+	meta, err := d.sealed.Meta(header, d.changes)
+	s.check(err)
+	closed.meta = sample.XDR(meta)
+	s.check(d.sealed.Commit(header))
+	return closed
+}
+
+func (s *simulation) commit() { s.adopt(s.commitDraft(s.draft)) }
+
+// adopt gives the network a ledger that the subject has committed. The peer must get the same hash from its meta.
+func (s *simulation) adopt(closed *ledger) {
+	_, err := s.peer.Follow(s.Context(), storetest.Metas{closed.meta}, store.FollowOptions{})
+	s.check(err)
+	s.chain = append(s.chain, closed)
+	s.advance(closed.sequence)
+	s.records[s.at], s.draft = s.draft.records, nil
+}
+
+// advance moves the model of the subject on to a ledger.
+func (s *simulation) advance(to uint32) {
+	for ; s.at < to; s.at++ {
+		s.records[s.at+1] = s.records[s.at]
+		s.past.moveWindow(s.chain[:s.at+2])
+	}
+}
+
+// nextLedgers returns the metas of some ledgers after the subject's. The peer closes those that the chain lacks.
+func (s *simulation) nextLedgers(count uint32) (metas storetest.Metas) {
+	for s.tip().sequence < s.at+count {
+		d := s.beginOn(s.peer)
+		for range s.IntN(3) {
+			s.transact(d)
+		}
+		if s.oneIn(4) {
+			s.stage(d)
+		}
+		s.seal(s.peer, d)
+		s.chain = append(s.chain, s.commitDraft(d))
+	}
+	for _, l := range s.chain[s.at+1 : s.at+1+count] {
+		metas = append(metas, l.meta)
+	}
+	return metas
+}
+
+func (s *simulation) apply() {
+	var meta xdr.LedgerCloseMeta
+	s.check(meta.UnmarshalBinary(s.nextLedgers(1)[0]))
+	s.check(s.subject.Apply(s.Context(), meta))
+	s.advance(s.at + 1)
+}
+
+func (s *simulation) followSome(metas storetest.Metas) {
+	_, err := s.subject.Follow(s.Context(), metas, store.FollowOptions{})
+	s.check(err)
+}
+
+func (s *simulation) follow() {
+	count := 1 + s.Uint32N(24)
+	s.followSome(s.nextLedgers(count))
+	s.advance(s.at + count)
+}
+
+// cutDuring loses power at one of the first writes of work, and opens the store from what is left. It returns the
+// ledger at which that is, having checked that no commit is lost.
+func (s *simulation) cutDuring(writes int, work func()) uint32 {
+	var reported atomic.Uint32
+	reported.Store(s.at)
+	s.subject.OnCommit(func(ledger uint32, _ time.Duration) { reported.Store(ledger) })
+
+	var left *vfs.MemFS
+	var promised uint32
+	survives, seed := pick(s, 0, 50, 100), s.Uint64()
+	s.disk.cutDuring(s.IntN(writes), func() { promised, left = reported.Load(), s.disk.Cut(survives, seed) }, work)
+	s.stop()
+	s.disk = newDisk(left)
+	s.openSubject(s.options())
+	if s.subject.Sequence() < promised {
+		s.Fatalf("the store opens at ledger %d, but had committed ledger %d", s.subject.Sequence(), promised)
+	}
+	return s.subject.Sequence()
+}
+
+func (s *simulation) followAndCut() {
+	metas := s.nextLedgers(1 + s.Uint32N(12))
+	s.advance(s.cutDuring(50, func() { s.followSome(metas) }))
+}
+
+func (s *simulation) commitAndCut() {
+	var closed *ledger
+	if s.cutDuring(8, func() { closed = s.commitDraft(s.draft) }) > s.at {
+		s.adopt(closed)
+	} else {
+		s.resumeDraft()
+	}
+}

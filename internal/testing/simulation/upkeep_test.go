@@ -1,0 +1,159 @@
+package simulation
+
+// The steps that an operator takes.
+
+import (
+	"errors"
+	"maps"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/store"
+)
+
+var allIndexes = []store.Index{store.IndexOffers, store.IndexAssets, store.IndexSigners, store.IndexSponsors, store.IndexClaimants, store.IndexExpiry}
+
+// checkpoint returns the subject's last checkpoint, or zero.
+func (s *simulation) checkpoint() uint32 { return max((s.at+1)/64*64, 1) - 1 }
+
+func (s *simulation) compact() {
+	_, err := s.subject.Compact(s.Context(), store.CompactOptions{Compress: s.compresses})
+	s.check(err)
+}
+
+func (s *simulation) verify(node *store.Store) {
+	_, err := node.Verify(s.Context())
+	s.check(err)
+}
+
+func (s *simulation) backup() {
+	const dir = "/backup"
+	s.check(s.disk.RemoveAll(dir))
+	_, err := s.subject.Backup(s.Context(), dir)
+	s.check(err)
+	copied, err := store.Open(dir, s.options())
+	s.check(err)
+	s.verify(copied)
+	s.compareStore(copied)
+	s.check(errors.Join(copied.Close(), s.disk.RemoveAll(dir)))
+}
+
+func (s *simulation) publish() {
+	published, err := s.subject.Publish(s.Context(), &s.archive)
+	s.check(err)
+	imported, err := store.Import(s.Context(), storetest.Dir, store.Checkpoint{Archive: &s.archive, Ledger: published}, storetest.Options(vfs.NewMem()))
+	s.check(err)
+	defer imported.Close()
+	snapshot, err := imported.Snapshot()
+	s.check(err)
+	s.compareSnapshot(snapshot, s.chain[s.checkpoint()])
+}
+
+func (s *simulation) addIndex() {
+	index := pick(s, allIndexes...)
+	s.note("%s", index)
+	s.check(s.subject.AddIndex(s.Context(), index))
+	s.indexes[index] = true
+}
+
+func (s *simulation) dropIndex() {
+	index := pick(s, allIndexes...)
+	s.note("%s", index)
+	s.check(s.subject.DropIndex(s.Context(), index))
+	delete(s.indexes, index)
+}
+
+func (s *simulation) retention() store.Retention {
+	return pick(s, []store.Retention{
+		{All: true}, {All: true}, {Ledgers: 1000}, {Ledgers: 140}, {Ledgers: 45}, {Ledgers: 3}, {},
+		{Age: 12 * time.Second}, {Age: 50 * time.Second}, {Age: 6 * time.Minute},
+	}...)
+}
+
+func (s *simulation) changeWindow() {
+	s.past.keep = s.retention()
+	s.note("%v", s.past.keep)
+	options := s.options()
+	options.KeepHistory = new(s.past.keep)
+	s.stop()
+	s.openSubject(options)
+	s.resumeDraft()
+	s.past.moveWindow(s.chain[:s.at+1])
+}
+
+func (s *simulation) openSnapshot() {
+	ledger := pick(s, s.at, s.keptLedger())
+	snapshot, err := s.subject.SnapshotAt(ledger)
+	s.check(err)
+	s.readers = append(s.readers, reader{snapshot, s.chain[ledger]})
+}
+
+func (s *simulation) closeSnapshot() {
+	s.readers[0].Close()
+	s.readers = s.readers[1:]
+}
+
+// stop closes the subject, which ends its snapshots and an open ledger.
+func (s *simulation) stop() {
+	s.check(s.subject.Close())
+	if s.readers = nil; s.isOpen() {
+		s.draft = nil
+	}
+}
+
+func (s *simulation) openSubject(options *store.Options) {
+	var err error
+	s.subject, err = store.Open(storetest.Dir, options)
+	s.check(err)
+}
+
+// resumeDraft finds the sealed ledger again after a restart.
+func (s *simulation) resumeDraft() {
+	switch pending := s.subject.Pending(); {
+	case (pending != nil) != s.isSealed():
+		s.Fatalf("a ledger is pending: %v, want %v", pending != nil, s.isSealed())
+	case pending != nil && pending.BucketListHash() != s.draft.sealed.BucketListHash():
+		s.Fatal("the pending ledger has another hash than when it was sealed")
+	case pending != nil:
+		s.draft.sealed = pending
+	}
+}
+
+func (s *simulation) reopen() {
+	s.stop()
+	s.openSubject(s.options())
+	s.resumeDraft()
+}
+
+func (s *simulation) powerCut() {
+	s.cutDuring(1, func() {})
+	s.resumeDraft()
+}
+
+func (s *simulation) repair() { s.mend(store.RepairOptions{}) }
+
+func (s *simulation) goBack() {
+	checkpoint := s.checkpoint()
+	if maps.Equal(s.records[checkpoint], s.records[s.at]) {
+		s.mend(store.RepairOptions{ToCheckpoint: true})
+	} else {
+		s.mend(store.RepairOptions{ToCheckpoint: true, DropRecords: true})
+	}
+	s.at, s.past.oldest = checkpoint, min(s.past.oldest, checkpoint)
+}
+
+func (s *simulation) mend(how store.RepairOptions) {
+	s.stop()
+	stats, err := store.RepairWith(s.Context(), storetest.Dir, how, s.options())
+	s.note("%+v", stats)
+	if s.check(err); stats.Rebuilt {
+		s.draft = nil
+	}
+	if stats.RecordsDropped {
+		s.records[stats.Ledger] = records{}
+	}
+	s.openSubject(s.options())
+	s.resumeDraft()
+}
