@@ -10,6 +10,7 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/engine/history"
 	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
 )
 
@@ -77,8 +78,11 @@ func (s *Store) copyTo(ctx context.Context, to *site, h *head, meta []byte) erro
 	if err != nil {
 		return err
 	}
+	if _, err := h.history().Verify(ctx); err != nil {
+		return b.abandon(err)
+	}
 	progress := s.startStep(ctx, "copying buckets", s.sizeOf(hashesOf(h.namedFiles())))
-	built, err := b.build(ctx, h.spare(0), h.checkpoint, h.view, func(ctx context.Context, hash xdr.Hash) error {
+	built, err := b.build(ctx, h.spare(0), h.checkpoint, history.Salvage{History: h.history()}, func(ctx context.Context, hash xdr.Hash) error {
 		bucket, err := s.buckets.Get(hash)
 		if err != nil {
 			return err

@@ -15,6 +15,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
+	"github.com/ledgerstore/ledgerstore/internal/engine/history"
 	"github.com/ledgerstore/ledgerstore/internal/engine/ledgerend"
 	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
 )
@@ -57,17 +58,17 @@ func (s *site) attachNew(wipe bool) (builder, error) {
 // A fetcher adds one bucket to an engine's directory.
 type fetcher func(context.Context, xdr.Hash) error
 
-// build makes a store of a ledger from its buckets, which it fetches unless they are there already, and from its cargo
-// in old. Import, Backup and Repair all end here. The manifest is written last, and the directory becomes a store after
+// build makes a store of a ledger from its buckets, which it fetches unless they are there already, and from the records
+// and the history in old. Import, Backup and Repair all end here. The manifest is written last, and the directory becomes a store after
 // that. After an error the engine is detached.
-func (b builder) build(ctx context.Context, ledger, checkpoint *storedir.Spare, old *kv.View, fetch fetcher) (*head, error) {
+func (b builder) build(ctx context.Context, ledger, checkpoint *storedir.Spare, old history.Salvage, fetch fetcher) (*head, error) {
 	h := newHead(new(ledger.Manifest), ledger.Headers, checkpoint)
 	err := b.gather(ctx, h, fetch)
 	if err == nil {
-		err = b.carryCargo(ctx, old, h.Manifest)
+		h.Sizes, err = b.fill(ctx, &h.Lists)
 	}
 	if err == nil {
-		h.Sizes, err = b.fill(ctx, &h.Lists)
+		err = b.carry(ctx, old, h.Manifest)
 	}
 	if err == nil {
 		err = b.buildIndexes(ctx, h)

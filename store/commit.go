@@ -82,6 +82,7 @@ func (p *Sealed) joinGroup(header rawxdr.Header) error {
 		g.writes.Truncate(before)
 		return fmt.Errorf("committing ledger %d: %w", p.record.Ledger, err)
 	}
+	s.narrowed = nil
 	p.unsaveIn(&g.writes)
 	p.run.Close()
 	if s.sealed = nil; g.last == nil {

@@ -68,7 +68,7 @@ func TestFormat1OpensVerifiesAndContinues(t *testing.T) {
 
 	s, err = store.Open(dir, nil)
 	check(t, err)
-	if stamp := contentOf(t, vfs.Default, dir+"/FORMAT"); string(stamp) != "ledgerstore format 2\n" {
+	if stamp := contentOf(t, vfs.Default, dir+"/FORMAT"); string(stamp) != "ledgerstore format 3\n" {
 		t.Errorf("opening to write left the stamp %q", stamp)
 	}
 	sealed := s.Pending()
@@ -109,7 +109,7 @@ func TestMigrationSurvivesAPowerCutAtEveryWrite(t *testing.T) {
 			}
 			return verified(s)
 		}))
-		if format := manifestOf(t, cut).Format; format != 2 {
+		if format := manifestOf(t, cut).Format; format != 3 {
 			t.Errorf("cut %d: the manifest has format %d", i, format)
 		}
 	}

@@ -18,8 +18,25 @@ type HistoryStats struct {
 	Keep Retention
 	// Oldest and Newest are the first and the last of those ledgers. Without history they are the same.
 	Oldest, Newest uint32
+	// Gaps are the ledgers between those two that cannot be read.
+	Gaps []Gap
 	// Bytes estimates the disk that history takes in Pebble's tables. The newest ledgers count once they are in one.
 	Bytes int64
+}
+
+// A Gap is a run of ledgers that the history lacks, although it has those on either side.
+type Gap struct {
+	First uint32 `json:"first"`
+	Last  uint32 `json:"last"`
+}
+
+func gapsOf(stored ...history.Gap) (gaps []Gap) {
+	for _, g := range stored {
+		if g.After+1 < g.Until {
+			gaps = append(gaps, Gap{First: g.After + 1, Last: g.Until - 1})
+		}
+	}
+	return gaps
 }
 
 // History describes the store's history without reading it.
@@ -27,7 +44,7 @@ func (s *Store) History() (stats HistoryStats, err error) {
 	err = s.pinned(context.Background(), func(_ context.Context, h *head) (err error) {
 		stats.Oldest, stats.Newest = h.history().Oldest(), h.Ledger()
 		if h.History != nil {
-			stats.Keep = Retention(h.History.Keep)
+			stats.Keep, stats.Gaps = Retention(h.History.Keep), gapsOf(h.History.Gaps...)
 			stats.Bytes, err = s.db.SpaceBytes(kv.PastEntry, kv.PastLedger)
 		}
 		return err
@@ -50,12 +67,18 @@ func (s *Store) SnapshotAtTime(at time.Time) (*Snapshot, error) {
 			return 0, fault.New(ErrNotKept, "%s is after the store's last ledger, %d, which closed at %s", formatTime(at), h.Last.Ledger(), formatTime(closed))
 		}
 		ledger, found, err := h.ClosedBy(uint64(max(at.UnixMilli(), 0)))
-		if found || err != nil {
-			return ledger, err
-		}
-		closed, err := h.CloseTimeMs(ledger)
 		if err != nil {
 			return 0, err
+		}
+		closed, err := h.CloseTimeMs(ledger)
+		gap, beforeGap := h.GapBetween(ledger+1, ledger+1)
+		switch {
+		case err != nil:
+			return 0, err
+		case beforeGap && at.UnixMilli() > int64(closed):
+			return 0, inGap(gap, formatTime(at))
+		case found:
+			return ledger, nil
 		}
 		return 0, notKept(h, fmt.Sprintf("%s is before ledger %d closed, at %s", formatTime(at), ledger, formatTime(time.UnixMilli(int64(closed)))))
 	})
@@ -96,7 +119,14 @@ func checkKept(h history.History, ledger uint32) error {
 	if ledger < h.Oldest() || ledger > h.Last.Ledger() {
 		return notKept(h, fmt.Sprintf("ledger %d is not kept", ledger))
 	}
+	if gap, hidden := h.GapBetween(ledger, ledger); hidden {
+		return inGap(gap, fmt.Sprint("ledger ", ledger))
+	}
 	return nil
+}
+
+func inGap(gap history.Gap, what string) error {
+	return fault.New(ErrNotKept, "%s is not kept: the history has a gap from ledger %d to ledger %d", what, gap.After+1, gap.Until-1)
 }
 
 // notKept names the range that can be read.
@@ -114,36 +144,67 @@ func (s *Snapshot) errPastRecords() error {
 
 func (h *head) history() history.History { return historyIn(h.view, h.Manifest) }
 
-// addHistory adds what the ledger replaces to the group's writes, if the store keeps history.
+// addHistory adds what the ledger replaces to the group's writes, if the store keeps history. It reads the tip, since
+// the setting and the view may have been replaced after the ledger was sealed.
 func (p *Sealed) addHistory(writes *kv.Writes, next *head) (err error) {
-	if p.base.History != nil {
-		next.History, err = p.base.history().Add(writes, history.Ledger{Header: next.Last, Run: p.run, Evicted: p.record.Evicted})
+	h := p.store.tip().history()
+	if keep := p.store.narrowed; keep != nil {
+		h = h.Keeping(history.Retention(*keep))
+	}
+	if h.State != nil {
+		next.History, err = h.Add(writes, history.Ledger{Header: next.Last, Run: p.run, Evicted: p.record.Evicted})
 	}
 	return err
 }
 
-// retainHistory makes Options.KeepHistory the stored setting. It runs before anybody else sees the store.
-func (s *Store) retainHistory() error {
-	var stored Retention
-	if s.head.History != nil {
-		stored = Retention(s.head.History.Keep)
+// SetRetention changes which past ledgers the store keeps. If there was no history, it starts at the last ledger.
+//
+// A setting that keeps all that the stored one does is durable on return. Any other takes effect, and is stored, with
+// the next ledger that commits; until then nothing is dropped. Unless trim is set, a window that leaves out stored
+// ledgers is refused. The empty Retention drops them all, and needs no trim.
+func (s *Store) SetRetention(keep Retention, trim bool) error {
+	return s.writing(context.Background(), func(context.Context) error { return s.setRetention(keep, trim) })
+}
+
+func (s *Store) setRetention(keep Retention, trim bool) error {
+	if err := keep.check(); err != nil {
+		return err
 	}
-	keep := s.options.KeepHistory
-	// A genesis comes here again once it has its first ledger.
-	if keep == nil || *keep == stored || s.head.Ledger() == 0 {
+	h, wanted := s.head.history(), history.Retention(keep)
+	var stored history.Retention
+	if h.State != nil {
+		stored = h.State.Keep
+	}
+	if !wanted.Covers(stored) {
+		if !trim && keep != (Retention{}) {
+			if count, err := h.Outside(wanted); err != nil {
+				return err
+			} else if count > 0 {
+				return fault.New(fault.ErrWouldTrim, "a window of %v would drop %d of the stored ledgers, which the setting %v keeps; nothing was changed", keep, count, Retention(stored))
+			}
+		}
+		s.narrowed = &keep
+		return nil
+	}
+	if s.narrowed = nil; wanted == stored {
 		return nil
 	}
 	batch := s.db.Pebble.NewBatch()
 	defer batch.Close()
 	next := *s.head
 	next.Manifest = new(*next.Manifest)
-	var err error
-	if next.History, err = s.head.history().Retain(batch, history.Retention(*keep)); err != nil {
-		return err
-	}
+	next.History = h.Keeping(wanted).State
 	if err := s.saveHead(batch, &next, 0); err != nil {
-		return err
+		return s.latch.Trip(err)
 	}
 	s.publish(&next)
 	return nil
+}
+
+// retainHistory applies Options.KeepHistory. A genesis comes here again once it has its first ledger.
+func (s *Store) retainHistory() error {
+	if s.options.KeepHistory == nil || s.head.Ledger() == 0 {
+		return nil
+	}
+	return s.setRetention(*s.options.KeepHistory, true)
 }

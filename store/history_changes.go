@@ -11,6 +11,7 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
@@ -134,6 +135,9 @@ func (s *Snapshot) listChanges(ctx context.Context, f ChangeFilter) (*changeList
 	}
 	if q.Since > q.Until || q.Until > s.Sequence() {
 		return nil, fmt.Errorf("cannot list the changes from ledger %d to ledger %d in a snapshot of ledger %d", q.Since, q.Until, s.Sequence())
+	}
+	if gap, crossed := h.GapBetween(q.Since, q.Until); crossed && !f.Net {
+		return nil, fault.New(fault.ErrOnlyNet, "the history has a gap: of ledgers %d to %d it keeps only the net change", gap.After+1, gap.Until)
 	}
 	picked, err := scan.Filter(f.Filter).Pick(s.source())
 	if err != nil {

@@ -5,7 +5,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -13,8 +15,11 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/disk"
+	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
+	"github.com/ledgerstore/ledgerstore/internal/testing/faultfs"
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
@@ -41,6 +46,9 @@ func (c chain) pastOf(t *testing.T, oldest func(newest uint32) uint32) func(*sto
 			err = fmt.Errorf("the history is %+v, want it from ledger %d", kept, oldest(kept.Newest))
 		}
 		for ledger := kept.Oldest; err == nil && ledger <= kept.Newest; ledger++ {
+			if slices.ContainsFunc(kept.Gaps, func(g store.Gap) bool { return g.First <= ledger && ledger <= g.Last }) {
+				continue
+			}
 			var got stateDigest
 			if got, err = readDigest(s, ledger); err == nil && got != want[ledger] {
 				err = fmt.Errorf("past ledger %d is wrong", ledger)
@@ -84,6 +92,67 @@ func recordOf(t *testing.T, db *pebble.DB, space kv.Space, ledger uint32) (key, 
 	return nil, nil
 }
 
+// droppingHistory repairs a store that must lose history, which is refused at first.
+func droppingHistory(t *testing.T, drive *vfs.MemFS) store.RepairStats {
+	before := treeOf(t, drive, storetest.Dir)
+	_, err := store.RepairWith(t.Context(), storetest.Dir, store.RepairOptions{}, storetest.Options(drive))
+	if wantClass(t, err, fault.ErrHistoryLost, "nothing was changed"); !maps.Equal(treeOf(t, drive, storetest.Dir), before) {
+		t.Error("a repair that refused has changed the store")
+	}
+	stats, err := store.RepairWith(t.Context(), storetest.Dir, store.RepairOptions{DropHistory: true}, storetest.Options(drive))
+	check(t, err)
+	return stats
+}
+
+// lostLog returns a store whose history has ledgers 20 to 50 in tables, and had those up to 70 in a log that is gone.
+func lostLog(t *testing.T) (chain, *vfs.MemFS) {
+	c, _ := historyChain(t)
+	drive := faultfs.New(c.keeping(t, c.diskAt(t, c.start), keepAll, 50), soundDisk)
+	s := openStore(t, drive)
+	check(t, c.follow(s, 70, nil))
+	cut := drive.Cut(0, 0)
+	logs := pathsIn(t, cut, pebbleDir, ".log")
+	check(t, errors.Join(cut.Remove(logs[len(logs)-1]), disk.SyncDir(cut, pebbleDir)))
+	return c, cut
+}
+
+func TestALostLogCostsNoOlderLedgerWhereverTheRepairIsCut(t *testing.T) {
+	t.Parallel()
+	c, damaged := lostLog(t)
+	for last, how := range map[uint32]store.RepairOptions{70: {}, 63: {ToCheckpoint: true}} {
+		var mu sync.Mutex
+		var drive *faultfs.FS
+		var cuts []*vfs.MemFS
+		writes := 0
+		drive = faultfs.New(copyDisk(damaged), func(op faultfs.Op) error {
+			mu.Lock()
+			defer mu.Unlock()
+			if op.Kind == faultfs.Sync {
+				if writes++; vectors.All() || writes%9 == 0 {
+					cuts = append(cuts, drive.Cut(0, 0))
+				}
+			}
+			return nil
+		})
+		stats, err := store.RepairWith(t.Context(), storetest.Dir, how, storetest.Options(drive))
+		gaps := []store.Gap{{First: 51, Last: last - 1}}
+		if check(t, err); !slices.Equal(stats.HistoryGaps, gaps) || stats.HistoryLost != 0 {
+			t.Fatalf("the repair reports %+v", stats)
+		}
+		past := c.pastOf(t, keptFrom(20))
+		for _, cut := range append(cuts, drive.Cut(0, 0)) {
+			_, err := store.RepairWith(t.Context(), storetest.Dir, how, storetest.Options(cut))
+			check(t, errors.Join(err, c.finish(cut, storetest.Dir), readOnly(cut, func(s *store.Store) error {
+				_, err := s.SnapshotAt(55)
+				wantClass(t, err, store.ErrNotKept, fmt.Sprint("gap from ledger 51 to ledger ", last-1))
+				_, err = s.SnapshotAtTime(time.Unix(c.meta(t, 55).LedgerCloseTime(), 0))
+				wantClass(t, err, store.ErrNotKept, "gap")
+				return past(s)
+			})))
+		}
+	}
+}
+
 func TestDamagedHistoryIsFoundAndCutToWhatIsSound(t *testing.T) {
 	t.Parallel()
 	c, sound := historyChain(t)
@@ -119,7 +188,7 @@ func TestDamagedHistoryIsFoundAndCutToWhatIsSound(t *testing.T) {
 				_, err := s.Backup(t.Context(), "/copy")
 				return err
 			}), store.ErrCorrupt, "history")
-			if stats := repaired(t, drive, nil); stats.HistoryFrom != test.left || stats.HistoryLost != int(test.left-20) {
+			if stats := droppingHistory(t, drive); stats.HistoryFrom != test.left || stats.HistoryLost != int(test.left-20) {
 				t.Errorf("the repair reports %+v, want history from ledger %d", stats, test.left)
 			}
 			check(t, c.finish(drive, storetest.Dir))
@@ -145,7 +214,7 @@ func TestHistoryOutlastsABackupAndARebuild(t *testing.T) {
 	check(t, readOnly(drive, whole))
 
 	check(t, drive.RemoveAll(pebbleDir))
-	if stats := repaired(t, drive, nil); stats.HistoryLost != 50 || stats.HistoryFrom != 70 {
+	if stats := droppingHistory(t, drive); stats.HistoryLost != 50 || stats.HistoryFrom != 70 {
 		t.Errorf("without Pebble the repair reports %+v, want all 50 ledgers lost", stats)
 	}
 	check(t, errors.Join(c.finish(drive, storetest.Dir), readOnly(drive, c.pastOf(t, keptFrom(70)))))

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
@@ -163,6 +165,7 @@ func TestHistoryOfPubnetTakesAtMost73BytesAChange(t *testing.T) {
 	}
 	size, estimate := tables(), historyOf(t, node.Store).Bytes
 	node.Keep(store.Retention{})
+	node.Write()
 	size -= tables()
 	t.Logf("%d changes take %d bytes, %.1f each; the estimate is %d", changes, size, float64(size)/float64(changes), estimate)
 	if size > 73*int64(changes) || estimate < size*9/10 || estimate > size*11/10 {
@@ -203,14 +206,34 @@ func TestALedgerThatIsNotKeptNamesTheRange(t *testing.T) {
 	_, err = node.SnapshotAtTime(closed(10).Add(-time.Second))
 	wantClass(t, err, store.ErrNotKept, "ledgers 10 to 33")
 
-	node.Keep(store.Retention{Age: 52 * time.Second})
-	if got := historyOf(t, node.Store); got.Oldest != 22 || got.Keep.String() != "52s" {
-		t.Errorf("52 seconds of 5-second ledgers up to 33 are %+v, want those from 22", got)
+}
+
+func TestAShorterWindowWaitsForALedger(t *testing.T) {
+	c := storetest.Generate(t, storetest.Plan{Ledgers: 32, Keys: 60})
+	node := c.Import(t)
+	node.Keep(keepAll)
+	_, err := node.Follow(t.Context(), c.Between(2, 31), store.FollowOptions{})
+	check(t, err)
+	want := func(setting string, oldest uint32) {
+		t.Helper()
+		if got := historyOf(t, node.Store); got.Oldest != oldest || got.Keep.String() != setting {
+			t.Errorf("the history is %+v, want %s from ledger %d", got, setting, oldest)
+		}
 	}
-	node.Keep(store.Retention{})
-	if got := historyOf(t, node.Store); got != (store.HistoryStats{Oldest: 33, Newest: 33}) {
-		t.Errorf("without history the store reports %+v", got)
+	window := store.Retention{Age: 52 * time.Second}
+	wantClass(t, node.SetRetention(window, false), fault.ErrWouldTrim, "52s", "drop 19 of")
+	for _, shorter := range []store.Retention{window, {}} {
+		node.Keep(shorter)
+		node.Reopen()
+		want("all", 1)
 	}
+
+	node.Keep(window)
+	check(t, node.Apply(t.Context(), c.Meta(t, 32)))
+	node.Crash()
+	want("52s", 21)
+	check(t, errors.Join(node.SetRetention(store.Retention{}, false), node.Apply(t.Context(), c.Meta(t, 33))))
+	want("none", 33)
 }
 
 func TestAWindowFreesItsDiskAndLeavesReadersWhole(t *testing.T) {
@@ -289,13 +312,14 @@ func sameRawItem(a, b store.RawItem) bool {
 
 func TestRetentionAsText(t *testing.T) {
 	for text, want := range map[string]string{
-		"all": "all", "None": "none", "17280": "17280", "7d": "7d", "7D": "7d", "1.5d": "36h", "1d12h": "36h", "48h": "2d", "90m": "1h30m0s",
+		"all": "all", "None": "none", "17280": "17280", "7d": "7d", "7D": "7d", "1.5d": "36h", "1d12h": "36h", "48h": "2d", "90min": "90min",
+		"1h30m": "90min", "6mo": "180d", "1y": "365d", "7 days": "7d",
 	} {
 		if got, err := store.ParseRetention(text); err != nil || got.String() != want {
 			t.Errorf("%q gives %v, %v; want %s", text, got, err, want)
 		}
 	}
-	for _, text := range []string{"", "0", "0d", "-5", "-1d", "1d-1h", "d", "1h1d", "7 days", "4294967296", "999999d", "106751d999h"} {
+	for _, text := range []string{"", "0", "0d", "-5", "-1d", "1d-1h", "d", "6m", "6M", "90m", "4294967296", "999999d", "106751d999h"} {
 		if got, err := store.ParseRetention(text); err == nil {
 			t.Errorf("%q gives %v, want an error", text, got)
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
+	"github.com/ledgerstore/ledgerstore/internal/engine/history"
 	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
 )
 
@@ -68,7 +69,7 @@ func (s *site) importLedger(ctx context.Context, files Archive, ledger *storedir
 		return nil, err
 	}
 	progress := s.startStep(ctx, "fetching buckets", 0)
-	h, err := b.build(ctx, ledger, nil, nil, func(ctx context.Context, hash xdr.Hash) error {
+	h, err := b.build(ctx, ledger, nil, history.Salvage{}, func(ctx context.Context, hash xdr.Hash) error {
 		_, err := b.buckets.Add(ctx, archivedBucket(ctx, files, hash, progress))
 		if errors.Is(err, ErrCorrupt) || errors.Is(err, ErrHashMismatch) || errors.Is(err, fs.ErrNotExist) {
 			err = fault.New(fault.ErrBadArchive, "%w", err)

@@ -33,9 +33,9 @@ type Options struct {
 	// Corrections is the content of CAP-76's table, corrupted_hot_archive_entries.csv. Only the ledger that upgraded the
 	// public network from protocol 23 to 24 needs it. Any other content gives ErrHashMismatch when the store opens.
 	Corrections []byte
-	// KeepHistory says which past ledgers [Store.SnapshotAt] can read. It is stored, and nil leaves the setting as it is.
-	// History starts at the store's last ledger. A shorter retention drops the older ledgers at once, and an empty one
-	// drops them all. A read-only store ignores it.
+	// KeepHistory says which past ledgers [Store.SnapshotAt] can read, and nil leaves the stored setting as it is. It is
+	// [Store.SetRetention] with trim, so a shorter window drops the older ledgers when the next ledger commits.
+	// A read-only store ignores it.
 	KeepHistory *Retention
 }
 
@@ -51,8 +51,10 @@ func (o *Options) resolve(dir string) (Options, string, error) {
 	if r.Memory < minMemory {
 		return r, "", fmt.Errorf("a memory budget of %d bytes is too small; give at least 16 MiB", r.Memory)
 	}
-	if r.KeepHistory != nil && r.KeepHistory.Age < 0 {
-		return r, "", fmt.Errorf("history cannot be kept for a negative time, %v", r.KeepHistory.Age)
+	if r.KeepHistory != nil {
+		if err := r.KeepHistory.check(); err != nil {
+			return r, "", err
+		}
 	}
 	if r.Logger == nil {
 		r.Logger = slog.New(slog.DiscardHandler)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"iter"
 
-	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/engine/overlay"
 	"github.com/ledgerstore/ledgerstore/internal/engine/scan"
@@ -58,32 +57,8 @@ func (p *Sealed) sumRecords() (storedir.Records, error) {
 	return sum, err
 }
 
-// nodeRecords are the node's own records as cargo.
-type nodeRecords struct{}
-
-func (nodeRecords) heldBy(m *storedir.Manifest) bool { return m.Records != storedir.Records{} }
-
-func (nodeRecords) check(ctx context.Context, view *kv.View, m *storedir.Manifest) error {
+func checkRecords(ctx context.Context, view *kv.View, m *storedir.Manifest) error {
 	return eachRecord(ctx, view, m, func(_, _ []byte) error { return nil })
-}
-
-func (nodeRecords) carry(ctx context.Context, from *kv.View, to *kv.DB, m *storedir.Manifest) error {
-	return to.Replace(ctx, kv.Load{Space: kv.Record, Produce: func(add func(key, value []byte) error) error {
-		return eachRecord(ctx, from, m, add)
-	}})
-}
-
-func (nodeRecords) lose(r *repairer, m *storedir.Manifest, cause error) error {
-	switch {
-	case r.how.DropRecords:
-		m.Records, r.stats.RecordsDropped = storedir.Records{}, true
-		return nil
-	case r.stats.GivenUp > 0:
-		return fault.New(fault.ErrRecordsLost, "cannot take %s back to ledger %d; nothing was changed:\nthe node's own records are not kept as they were at that ledger",
-			r.dir.Path, m.Ledger())
-	default:
-		return fault.New(fault.ErrRecordsLost, "cannot repair %s without losing the node's own records; nothing was changed:\n%w", r.dir.Path, cause)
-	}
 }
 
 // eachRecord visits a view's records, and then gives ErrCorrupt unless they were exactly those that m sums up.

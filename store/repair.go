@@ -23,6 +23,8 @@ type RepairOptions struct {
 	// DropRecords lets the repair drop all of the node's own records if it cannot keep exactly those that the ledger
 	// committed. Without it, such a repair gives ErrCorrupt and changes nothing.
 	DropRecords bool
+	// DropHistory does the same for the past ledgers that are older than damage which the repair cannot bridge.
+	DropHistory bool
 }
 
 // RepairStats say what [Repair] has done.
@@ -38,15 +40,17 @@ type RepairStats struct {
 	GivenUp int
 	// RecordsDropped reports whether [RepairOptions.DropRecords] had to be used.
 	RecordsDropped bool
-	// HistoryLost is the number of past ledgers that damage has taken from the start of the history. Unless it is zero,
+	// HistoryLost is the number of past ledgers that [RepairOptions.DropHistory] has dropped. Unless it is zero,
 	// HistoryFrom is the oldest ledger that is left.
 	HistoryLost int
 	HistoryFrom uint32
+	// HistoryGaps are the ledgers whose history was in a part of Pebble's log that is lost. Older ones are kept.
+	HistoryGaps []Gap
 }
 
 // Repair mends the store in dir, which must not be open, and is durable on return. It fetches damaged buckets from
 // archive, which may be nil, runs again the merges whose output is lost, and rebuilds Pebble if that is damaged.
-// It keeps every committed ledger and the node's own records, and the history after the newest damage to it. What it
+// It keeps every committed ledger, the node's own records, and all history that was not in a lost log. What it
 // cannot mend gives ErrCorrupt, and nothing is deleted then. If it is interrupted, run it again.
 func Repair(ctx context.Context, dir string, archive Archive, o *Options) (RepairStats, error) {
 	return RepairWith(ctx, dir, RepairOptions{Archive: archive}, o)
@@ -75,7 +79,7 @@ type repairer struct {
 	stats RepairStats
 	sound map[xdr.Hash]soundFile // found without Pebble's help, which may be what is damaged
 
-	mustRebuild bool // because the repair goes back or drops cargo, even if Pebble is sound
+	mustRebuild bool // because the repair goes back or loses something, even if Pebble is sound
 }
 
 func (r *repairer) run(ctx context.Context) (_ *Store, err error) {
@@ -91,12 +95,13 @@ func (r *repairer) run(ctx context.Context) (_ *Store, err error) {
 	if r.mustRebuild, err = r.chooseLedger(); err != nil {
 		return nil, err
 	}
-	if err := r.checkCargo(ctx, &newest.Manifest); err != nil {
+	if err := r.weighLoss(ctx, &newest.Manifest); err != nil {
 		return nil, err
 	}
 	if err := r.mendBuckets(ctx); err != nil {
 		return nil, err
 	}
+	r.warnOfLoss()
 	if err := r.dir.Stamp(); err != nil {
 		return nil, err
 	}

@@ -30,6 +30,8 @@ type Store struct {
 	group  group
 	// upgradedTo is the protocol that Upgrade last gave the open ledger, or zero.
 	upgradedTo uint32
+	// narrowed is a retention that may drop ledgers, and so waits for a commit.
+	narrowed *Retention
 
 	// mu guards what readers need. Changing head takes writer too.
 	mu       sync.Mutex

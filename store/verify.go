@@ -55,7 +55,7 @@ func (e *engine) verifyPebble(ctx context.Context, h *head, stats *VerifyStats) 
 	if _, err := loadHeaders(h.view, h.Manifest); err != nil {
 		return err
 	}
-	if err := verifyCargo(ctx, h); err != nil {
+	if err := verifyCarried(ctx, h); err != nil {
 		return err
 	}
 	progress := e.startStep(ctx, "comparing entries", e.sizeOfLists(&h.Lists))

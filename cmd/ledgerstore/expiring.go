@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/duration"
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 	"github.com/ledgerstore/ledgerstore/internal/edge/table"
@@ -107,7 +108,7 @@ func (a *app) expiring(ctx context.Context, f *expiringFlags) error {
 // checkCurrent is for answers that someone acts on, which a store that has stopped following would make wrong.
 func checkCurrent(ledger uint32, closeTime int64) error {
 	if age := time.Since(time.Unix(closeTime, 0)); age > time.Hour {
-		return fmt.Errorf("ledger %d closed %s ago, so the network may have moved on", ledger, query.FormatDuration(age))
+		return fmt.Errorf("ledger %d closed %s ago, so the network may have moved on", ledger, duration.Rounded(age))
 	}
 	return nil
 }
@@ -136,7 +137,7 @@ func (f *expiringFlags) layout() tableLayout {
 			expires = date(*row.ExpiresAt)
 		}
 		if row.SecondsLeft != nil && *row.SecondsLeft >= 0 {
-			left = query.FormatDuration(time.Duration(*row.SecondsLeft) * time.Second)
+			left = duration.Rounded(time.Duration(*row.SecondsLeft) * time.Second)
 		}
 		if total.add(row); row.Rent != nil {
 			rent = fmt.Sprint(*row.Rent)

@@ -30,6 +30,7 @@ type followFlags struct {
 	until       ledgerFlag
 	header      *headerFlag
 	keepHistory *store.Retention
+	trimHistory bool
 
 	ledgersPerBatch, batchesPerPartition countFlag
 }
@@ -43,6 +44,7 @@ func (f *followFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.corrections, "corrections", "", "the `path` or URL of CAP-76's table, which pubnet's upgrade to protocol 24 needs")
 	addIndexFlag(cmd, &f.indexes)
 	addKeepHistoryFlag(cmd, &f.keepHistory)
+	cmd.Flags().BoolVar(&f.trimHistory, "trim-history", false, "let a shorter --keep-history drop ledgers that are stored")
 	f.header = addHeaderFlag(cmd, "from")
 	f.serveFlags.register(cmd)
 }

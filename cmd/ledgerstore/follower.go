@@ -35,7 +35,6 @@ func (a *app) newFollower(flags followFlags) (*follower, error) {
 		flags.maxLag = new(defaultMaxLag)
 	}
 	f := &follower{app: a, flags: flags, options: a.storeOptions()}
-	f.options.KeepHistory = flags.keepHistory
 	if f.web, err = a.newEndpoint(flags.serveFlags); err != nil {
 		return nil, err
 	}
@@ -97,6 +96,11 @@ func (f *follower) follow(ctx context.Context, s *store.Store) error {
 		return err
 	}
 	defer ledgers.Close()
+	if keep := f.flags.keepHistory; keep != nil {
+		if err := s.SetRetention(*keep, f.flags.trimHistory); err != nil {
+			return err
+		}
+	}
 	if f.result.Ledger = start; until == start {
 		return nil
 	}

@@ -25,6 +25,9 @@ func (r infoResult) text(w io.Writer) {
 	if r.KeepHistory != "" && r.KeepHistory != "none" {
 		fmt.Fprintf(w, "history\tfrom ledger %d, %s (--keep-history %s)\n", r.OldestLedger, size(r.HistoryBytes), printable(r.KeepHistory))
 	}
+	for _, gap := range r.HistoryGaps {
+		fmt.Fprintf(w, "gap\tledgers %d to %d\n", gap.First, gap.Last)
+	}
 }
 
 func (a *app) infoCommand() *cobra.Command {

@@ -15,6 +15,7 @@ import (
 	"github.com/stellar/go-stellar-sdk/amount"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/duration"
 	"github.com/ledgerstore/ledgerstore/internal/edge/client"
 	"github.com/ledgerstore/ledgerstore/internal/edge/keepalive"
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
@@ -176,7 +177,7 @@ func (r keepAliveResult) costs(w io.Writer) {
 	line("extend", r.Extensions, humanize.Comma(int64(r.Extensions.Entries)))
 	fmt.Fprintf(w, "\nThe whole cost is %s. With their margin, the transactions offer %s.\n", xlm(r.Total), xlm(r.MaxFee))
 	fmt.Fprintf(w, "The margin covers a delay of %s, %d%% more rent and %d signatures. What is not used is refunded.\n",
-		query.FormatDuration(keepalive.MarginDelay), keepalive.MarginPercent, keepalive.MarginSignatures)
+		duration.Rounded(keepalive.MarginDelay), keepalive.MarginPercent, keepalive.MarginSignatures)
 	switch {
 	case r.StartBy > r.Ledger:
 		fmt.Fprintf(w, "Start by ledger %d (about %s UTC). After that, plan again.\n", r.StartBy, date(r.StartByTime))

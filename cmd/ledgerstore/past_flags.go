@@ -22,6 +22,6 @@ func (a *app) addMomentFlags(root *cobra.Command) {
 
 func addKeepHistoryFlag(cmd *cobra.Command, target **store.Retention) {
 	cmd.Flags().Var(pointerFlag("window", store.ParseRetention, target), "keep-history",
-		"keep past ledgers: all, a number of ledgers, or a duration such as 7d; the setting is stored, and none drops the history")
+		"keep past ledgers: all, a number of ledgers, or a duration such as 7d or 6mo; the setting is stored, and none drops the history")
 	_ = cmd.RegisterFlagCompletionFunc("keep-history", cobra.FixedCompletions([]string{"all", "none", "7d"}, cobra.ShellCompDirectiveNoFileComp))
 }

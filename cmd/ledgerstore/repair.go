@@ -18,6 +18,8 @@ type repairResult struct {
 	RecordsDropped bool     `json:"recordsDropped,omitempty"`
 	HistoryLost    int      `json:"historyLedgersLost,omitempty"`
 	OldestLedger   uint32   `json:"oldestLedger,omitempty"`
+
+	HistoryGaps []store.Gap `json:"historyGaps,omitempty"`
 }
 
 func (r repairResult) text(w io.Writer) {
@@ -36,6 +38,9 @@ func (r repairResult) text(w io.Writer) {
 	if r.HistoryLost > 0 {
 		fmt.Fprintf(w, "lost the history of %s to damage; it now starts at ledger %d\n", count(int64(r.HistoryLost), "ledger", "ledgers"), r.OldestLedger)
 	}
+	for _, gap := range r.HistoryGaps {
+		fmt.Fprintf(w, "lost the history of ledgers %d to %d with Pebble's log; the older ledgers are kept\n", gap.First, gap.Last)
+	}
 	fmt.Fprintf(w, "ledger %d is sound\n", r.Ledger)
 	if r.GivenUp > 0 {
 		fmt.Fprintf(w, "ledgers %d to %d were given up and must be followed again\n", r.Ledger+1, int(r.Ledger)+r.GivenUp)
@@ -52,7 +57,8 @@ func (a *app) repairCommand() *cobra.Command {
 		Long: `Mend a damaged store: rebuild Pebble from sound buckets, run again a merge whose output is lost,
 and fetch a damaged bucket from an archive. If something cannot be mended, nothing is deleted.
 
-Committed ledgers are given up only with --to-checkpoint, and a node's own records only with --drop-records.`,
+Committed ledgers are given up only with --to-checkpoint, a node's own records only with --drop-records, and older
+history only with --drop-history.`,
 		Example: `  ledgerstore repair
   ledgerstore repair --archive https://history.example.org`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -75,6 +81,7 @@ Committed ledgers are given up only with --to-checkpoint, and a node's own recor
 			r := repairResult{
 				Ledger: stats.Ledger, Fetched: []string{}, MergesRerun: stats.MergesRerun, Rebuilt: stats.Rebuilt,
 				GivenUp: stats.GivenUp, RecordsDropped: stats.RecordsDropped, HistoryLost: stats.HistoryLost, OldestLedger: stats.HistoryFrom,
+				HistoryGaps: stats.HistoryGaps,
 			}
 			for _, hash := range stats.Fetched {
 				r.Fetched = append(r.Fetched, hash.HexString())
@@ -85,6 +92,7 @@ Committed ledgers are given up only with --to-checkpoint, and a node's own recor
 	cmd.Flags().StringVar(&location, "archive", "", "the `path` or URL of a history archive to fetch damaged buckets from")
 	cmd.Flags().BoolVar(&how.ToCheckpoint, "to-checkpoint", false, "go back to the last checkpoint, giving up the ledgers after it")
 	cmd.Flags().BoolVar(&how.DropRecords, "drop-records", false, "drop a node's own records if they cannot be kept, instead of refusing")
+	cmd.Flags().BoolVar(&how.DropHistory, "drop-history", false, "drop the past ledgers that cannot be kept, instead of refusing")
 	headers = addHeaderFlag(cmd, "archive")
 	return cmd
 }

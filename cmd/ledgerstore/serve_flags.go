@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/edge/query"
+	"github.com/ledgerstore/ledgerstore/internal/base/duration"
 	"github.com/ledgerstore/ledgerstore/store/server"
 )
 
@@ -58,7 +58,7 @@ func parseMaxLag(text string) (time.Duration, error) {
 	if word := strings.ToLower(strings.TrimSpace(text)); word == "none" || word == "0" {
 		return 0, nil
 	}
-	return query.ParseDuration(text)
+	return duration.Parse(strings.TrimSpace(text), 0)
 }
 
 func (a *app) serverOptions(f serveFlags) (options *server.Options, err error) {

@@ -28,7 +28,8 @@ type Config struct {
 	Logger   *slog.Logger
 	Create   bool
 	ReadOnly bool
-	Salvage  bool // open even if tables are missing or cut
+	Salvage  bool // open even if tables or markers are missing, or tables are cut
+	SkipLogs bool // salvage only what had reached the tables
 	// FirstSerial is below every serial number of a new database, so that it can take the place of an older one.
 	FirstSerial uint64
 }

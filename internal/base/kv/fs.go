@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"slices"
 	"strings"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -68,6 +69,30 @@ func (f pebbleFS) Open(name string, opts ...vfs.OpenOption) (vfs.File, error) {
 func (f pebbleFS) Stat(name string) (vfs.FileInfo, error) {
 	info, err := f.FS.Stat(name)
 	return info, f.db.failed(err)
+}
+
+// List shows a salvage the directory as it needs to be. Markers are empty files, so their names are all that is lost.
+func (f pebbleFS) List(dir string) ([]string, error) {
+	names, err := f.FS.List(dir)
+	if !f.db.config.Salvage || err != nil {
+		return names, err
+	}
+	slices.Sort(names)
+	last := func(prefix string) (found string) {
+		for _, name := range names {
+			if strings.HasPrefix(name, prefix) && len(name) >= len(found) {
+				found = name
+			}
+		}
+		return found
+	}
+	if manifest := last("MANIFEST-"); manifest != "" && last("marker.manifest.") == "" {
+		names = append(names, "marker.manifest.000001."+manifest)
+	}
+	if last("marker.format-version.") == "" {
+		names = append(names, "marker.format-version.000001."+pebbleFormat.String())
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return f.db.config.SkipLogs && strings.HasSuffix(name, ".log") }), nil
 }
 
 // Lock does nothing: the store's own lock covers Pebble's directory.

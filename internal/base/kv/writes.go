@@ -149,6 +149,11 @@ func (db *DB) InBatch(w *Writes, commit func(*pebble.Batch) error) (err error) {
 	return commit(batch)
 }
 
+// Apply empties the writes into the database. They carry no mark and are not synced, so a Flush must follow.
+func (db *DB) Apply(w *Writes) error {
+	return db.InBatch(w, func(batch *pebble.Batch) error { return db.Commit(batch, pebble.NoSync) })
+}
+
 // NewViewWith returns a view of the present state as the writes would leave it, later ones included. It offers only
 // Get and Each, and nothing may add to the writes during a call.
 func (db *DB) NewViewWith(ahead *Writes) *View {

@@ -20,6 +20,8 @@ type Info struct {
 	OldestLedger uint32 `json:"oldestLedger"`
 	HistoryBytes int64  `json:"historyBytes"`
 	KeepHistory  string `json:"keepHistory"`
+	// HistoryGaps are the ledgers after OldestLedger that cannot be read.
+	HistoryGaps []store.Gap `json:"historyGaps,omitempty"`
 }
 
 // ReadInfo describes one of a store's snapshots. The sizes are those of the store as it is now.
@@ -39,5 +41,6 @@ func ReadInfo(s *store.Store, snapshot *store.Snapshot) (Info, error) {
 		CloseTime: int64(last.Header.ScpValue.CloseTime), CloseTimeMs: int64(last.CloseTimeMs()),
 		BucketBytes: stats.BucketBytes, PebbleBytes: stats.PebbleBytes,
 		OldestLedger: min(history.Oldest, snapshot.Sequence()), HistoryBytes: history.Bytes, KeepHistory: history.Keep.String(),
+		HistoryGaps: history.Gaps,
 	}, err
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/duration"
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 	qt "github.com/ledgerstore/ledgerstore/internal/testing/querytest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
@@ -25,29 +26,13 @@ func TestSpansAsPeopleTypeThem(t *testing.T) {
 		if got, err := query.ParseSpan(text); got != want || err != nil {
 			t.Errorf("%q: %+v, %v", text, got, err)
 		}
-		if again, err := query.ParseSpan(query.FormatDuration(want.Duration)); again.Duration != want.Duration || err != nil {
-			t.Errorf("%q reads back as %+v, %v", query.FormatDuration(want.Duration), again, err)
+		if again, err := query.ParseSpan(duration.Rounded(want.Duration)); again.Duration != want.Duration || err != nil {
+			t.Errorf("%q reads back as %+v, %v", duration.Rounded(want.Duration), again, err)
 		}
 	}
 	for _, text := range []string{"", "d", "-1d", "6m", "6M", "6 m", "18M", "1y6m", "101y", "1d2", "17,280", "1.5", "4294967296", strings.Repeat("9", 400) + "d"} {
 		if got, err := query.ParseSpan(text); !errors.Is(err, query.ErrInvalid) {
 			t.Errorf("%q: %+v, %v", text, got, err)
-		}
-	}
-}
-
-func TestDurationsIncludeGosForms(t *testing.T) {
-	for text, want := range map[string]time.Duration{
-		"0": 0, "2m": 2 * time.Minute, "5min": 5 * time.Minute, "1m30s": 90 * time.Second, "500ms": time.Second / 2, ".5s": time.Second / 2,
-		"175200h": 175200 * time.Hour, "7300d": 175200 * time.Hour, "20y": 175200 * time.Hour,
-	} {
-		if got, err := query.ParseDuration(text); got != want || err != nil {
-			t.Errorf("%q: %v, %v", text, got, err)
-		}
-	}
-	for _, text := range []string{"", "30", "-1s", "2M"} {
-		if got, err := query.ParseDuration(text); !errors.Is(err, query.ErrInvalid) {
-			t.Errorf("%q: %v, %v", text, got, err)
 		}
 	}
 }

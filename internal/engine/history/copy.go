@@ -1,14 +1,32 @@
 package history
 
-import "encoding/binary"
+import (
+	"context"
+	"encoding/binary"
 
-// CopyChanges gives add the records of kv.PastEntry that the kept ledgers need, in key order and without their space.
-// The view may hold those of earlier and of later ledgers too.
-func (h History) CopyChanges(add func(key, value []byte) error) error {
-	oldest, last := h.State.Oldest, h.Last.Ledger()
-	for p := range h.State.periods(oldest, last) {
-		err := h.View.Each(appendPeriod(nil, p.first), func(key, value []byte) error {
-			if ledger := binary.BigEndian.Uint32(key[len(key)-ledgerSize:]); ledger <= oldest || ledger > last {
+	"github.com/ledgerstore/ledgerstore/internal/base/kv"
+)
+
+// CopyTo durably gives the kept ledgers to a new database, which has the entries of the last one.
+func (s Salvage) CopyTo(ctx context.Context, db *kv.DB) error {
+	if err := db.Replace(ctx, kv.Load{Space: kv.PastEntry, Produce: s.eachChange}); err != nil {
+		return err
+	}
+	if err := db.Replace(ctx, kv.Load{Space: kv.PastLedger, Produce: s.eachLedger}); err != nil || s.NewGap == (Gap{}) {
+		return err
+	}
+	return s.fillGap(ctx, db)
+}
+
+// copies reports whether a ledger's records are wanted. The view may hold those of earlier, later and lost ledgers too.
+func (s Salvage) copies(ledger uint32) bool {
+	return ledger >= s.State.Oldest && ledger <= s.Last.Ledger() && ledger == s.keptBy(ledger) && ledger != s.NewGap.Until
+}
+
+func (s Salvage) eachChange(add func(key, value []byte) error) error {
+	for p := range s.State.periods(s.State.Oldest, s.Last.Ledger()) {
+		err := s.View.Each(appendPeriod(nil, p.first), func(key, value []byte) error {
+			if ledger := binary.BigEndian.Uint32(key[len(key)-ledgerSize:]); ledger == s.State.Oldest || !s.copies(ledger) {
 				return nil
 			}
 			return add(key[1:], value)
@@ -20,11 +38,12 @@ func (h History) CopyChanges(add func(key, value []byte) error) error {
 	return nil
 }
 
-// CopyLedgers is CopyChanges for kv.PastLedger.
-func (h History) CopyLedgers(add func(key, value []byte) error) error {
-	for ledger := h.State.Oldest; ledger <= h.Last.Ledger(); ledger++ {
-		err := h.View.Each(ledgerKey(ledger), func(key, value []byte) error { return add(key[1:], value) })
-		if err != nil {
+func (s Salvage) eachLedger(add func(key, value []byte) error) error {
+	for ledger := s.State.Oldest; ledger <= s.Last.Ledger(); ledger++ {
+		if !s.copies(ledger) {
+			continue
+		}
+		if err := s.View.Each(ledgerKey(ledger), func(key, value []byte) error { return add(key[1:], value) }); err != nil {
 			return err
 		}
 	}

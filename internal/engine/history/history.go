@@ -45,17 +45,18 @@ func (h History) CloseTimeMs(ledger uint32) (uint64, error) {
 	return record.closeTimeMs, err
 }
 
-// ClosedBy returns the last ledger that had closed at a time. If the oldest had not, it returns that one and false.
+// ClosedBy returns the last kept ledger that had closed at a time. If the oldest had not, it returns that one and false.
 func (h History) ClosedBy(timeMs uint64) (ledger uint32, found bool, err error) {
 	ledger = h.Oldest()
 	for low, high := int64(ledger), int64(h.Last.Ledger()); low <= high; {
 		middle := (low + high) / 2
-		closed, err := h.CloseTimeMs(uint32(middle))
+		kept := h.keptBy(uint32(middle))
+		closed, err := h.CloseTimeMs(kept)
 		if err != nil {
 			return 0, false, err
 		}
 		if closed <= timeMs {
-			ledger, found, low = uint32(middle), true, middle+1
+			ledger, found, low = kept, true, middle+1
 		} else {
 			high = middle - 1
 		}

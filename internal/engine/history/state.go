@@ -21,6 +21,11 @@ const (
 	usualCloseTime   = 5 * time.Second
 )
 
+// Covers reports whether r keeps every ledger that other ever would.
+func (r Retention) Covers(other Retention) bool {
+	return r.All || !other.All && r.Ledgers >= other.Ledgers && r.Age >= other.Age
+}
+
 func (r Retention) periodLength() uint32 {
 	if r.All {
 		return longestPeriod
@@ -39,6 +44,8 @@ type State struct {
 	// Unstamped is the last ledger that wrote a live entry whose last-modified ledger is an earlier one. No live entry
 	// has changed after both this ledger and its own last-modified one.
 	Unstamped uint32 `json:"unstamped,omitempty"`
+	// Gaps are in order, and lie between Oldest and the last ledger.
+	Gaps []Gap `json:"gaps,omitempty"`
 }
 
 // A Series is periods of one length, from a ledger until the next series.
@@ -89,7 +96,9 @@ func (s State) keeping(keep Retention, last uint32) State {
 
 // from returns the state without the ledgers before oldest.
 func (s State) from(oldest uint32) *State {
-	s.Oldest = max(s.Oldest, oldest)
+	for s.Oldest = max(s.Oldest, oldest); len(s.Gaps) > 0 && s.Gaps[0].After < s.Oldest; s.Gaps = s.Gaps[1:] {
+		s.Oldest = max(s.Oldest, s.Gaps[0].Until)
+	}
 	for len(s.Periods) > 1 && s.Periods[1].First <= s.Oldest+1 {
 		s.Periods = s.Periods[1:]
 	}
@@ -101,5 +110,6 @@ func (s State) Between(oldest, last uint32) *State {
 	if max(oldest, s.Oldest) >= last {
 		return new(State{Oldest: last}.keeping(s.Keep, last))
 	}
+	s.Gaps = slices.DeleteFunc(slices.Clone(s.Gaps), func(g Gap) bool { return g.Until > last })
 	return s.keeping(s.Keep, last).from(oldest)
 }

@@ -20,7 +20,8 @@ func (h History) Verify(ctx context.Context) (sound uint32, err error) {
 			return record, err
 		}
 		header, err := record.parse(db, ledger)
-		if err == nil && header.Hash != hash {
+		// No chain of hashes reaches across a gap.
+		if err == nil && header.Hash != hash && sound-ledger <= 1 {
 			err = db.Damaged("its history has a header for ledger %d from another chain", ledger)
 		}
 		hash = header.Header.PreviousLedgerHash
@@ -35,20 +36,23 @@ func (h History) Verify(ctx context.Context) (sound uint32, err error) {
 		if err != nil {
 			return sound, err
 		}
-		for ; sound >= p.first && sound > h.State.Oldest; sound-- {
-			places, err := h.placesRecord(sound)
-			if err != nil {
+		for sound >= p.first && sound > h.State.Oldest {
+			sum, previous := sums[sound-p.first], sound-1
+			if places, err := h.placesRecord(sound); err != nil {
 				return sound, err
+			} else if places != nil {
+				sum += checksum(placesKey(sound), places)
 			}
-			if places != nil {
-				sums[sound-p.first] += checksum(placesKey(sound), places)
+			if gap, crossed := h.GapBetween(previous, sound); crossed {
+				sum, previous = sum+gap.checksum(), gap.After
 			}
-			if sums[sound-p.first] != record.sum {
+			if sum != record.sum {
 				return sound, db.Damaged("its history of ledger %d has a missing, added or altered record", sound)
 			}
-			if record, err = link(sound - 1); err != nil {
+			if record, err = link(previous); err != nil {
 				return sound, err
 			}
+			sound = previous
 		}
 	}
 	return sound, nil
@@ -61,6 +65,9 @@ func (h History) sumsOf(ctx context.Context, p period) ([]uint64, error) {
 		c, err := parseChange(h.View.DB(), key, value)
 		if err != nil {
 			return err
+		}
+		if c.ledger > h.Last.Ledger() {
+			return nil // the view is ahead, as when a repair goes back
 		}
 		if c.ledger < p.first || c.ledger > p.last {
 			return h.View.DB().Damaged("its history record %x is in the wrong period", key)

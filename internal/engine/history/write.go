@@ -84,21 +84,30 @@ func (h History) window(s State, newest rawxdr.Header) (*State, error) {
 	return s.from(oldest), nil
 }
 
-// Retain adds to a batch the change to another retention, and returns the new state, which is nil if it keeps nothing.
-// If there was no history, it starts at the last ledger.
-func (h History) Retain(batch *pebble.Batch, keep Retention) (*State, error) {
-	last := h.Last.Ledger()
-	switch {
+// Keeping returns the history under another retention, whose window has not moved yet. If there was no history, it
+// starts at the last ledger.
+func (h History) Keeping(keep Retention) History {
+	switch last := h.Last.Ledger(); {
 	case keep == Retention{}:
-		return nil, errors.Join(dropSpace(batch, kv.PastEntry), dropSpace(batch, kv.PastLedger))
+		h.State = nil
 	case h.State == nil:
-		return new(State{Oldest: last}.keeping(keep, last)), nil
+		h.State = new(State{Oldest: last}.keeping(keep, last))
+	default:
+		h.State = new(h.State.keeping(keep, last))
 	}
-	next, err := h.window(h.State.keeping(keep, last), h.Last)
+	return h
+}
+
+// Outside counts the ledgers that can be read now and that lie outside the window of another retention.
+func (h History) Outside(keep Retention) (int, error) {
+	if h.State == nil {
+		return 0, nil
+	}
+	next, err := h.window(h.State.keeping(keep, h.Last.Ledger()), h.Last)
 	if err != nil {
-		return nil, err
+		return 0, err
 	}
-	return next, Trim(batch, h.State, next)
+	return h.State.KeptBefore(next.Oldest), nil
 }
 
 func dropSpace(batch *pebble.Batch, space kv.Space) error {
@@ -108,8 +117,11 @@ func dropSpace(batch *pebble.Batch, space kv.Space) error {
 // Trim ends a batch with the deletion of the periods that the window has left between two states. Open views still
 // see them, and Pebble frees their disk in the background.
 func Trim(batch *pebble.Batch, before, after *State) error {
-	if before == nil {
+	switch {
+	case before == nil:
 		return nil
+	case after == nil:
+		return errors.Join(dropSpace(batch, kv.PastEntry), dropSpace(batch, kv.PastLedger))
 	}
 	from, to := before.periodOf(before.Oldest+1).first, after.periodOf(after.Oldest+1).first
 	if from == to {

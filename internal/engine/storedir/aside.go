@@ -33,7 +33,7 @@ func (d *Dir) SetPebbleAside() error {
 	if !aside && err == nil {
 		err = d.fs.Rename(d.Pebble(), d.join(asideDir))
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return disk.SyncDir(d.fs, d.Path)

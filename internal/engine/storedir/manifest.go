@@ -15,7 +15,7 @@ import (
 // This file encodes the records that say which ledger a store holds. They are part of the store's format.
 
 // Format is the version of the store's format that this code writes, and the newest that it reads.
-const Format = 2
+const Format = 3
 
 // CheckFormat refuses a format that is newer than Format.
 func CheckFormat(format int) error {

@@ -163,12 +163,27 @@ func (s *simulation) compareHistory(node *store.Store, last *store.Snapshot) {
 	for n := since; n < until; n++ {
 		want = append(want, differences(s.chain[n], s.chain[n+1])...)
 	}
-	s.compareChanges(last, store.ChangeFilter{Since: since, Until: until, Filter: modelled}, want)
+	if filter := (store.ChangeFilter{Since: since, Until: until, Filter: modelled}); !s.past.crossesGap(since, until) {
+		s.compareChanges(last, filter, want)
+	} else if err := firstError(last.Changes(s.Context(), filter)); !errors.Is(err, store.ErrNotKept) {
+		s.Fatalf("the changes from ledger %d to %d cross a gap, and give %v", since, until, err)
+	}
 	s.compareChanges(last, store.ChangeFilter{Since: since, Filter: modelled, Net: true}, differences(s.chain[since], s.chain[s.at]))
 }
 
 func (s *simulation) keptLedger() uint32 {
-	return pick(s, s.past.oldest, s.past.oldest+s.Uint32N(s.at-s.past.oldest+1))
+	ledger := pick(s, s.past.oldest, s.past.oldest+s.Uint32N(s.at-s.past.oldest+1))
+	for !s.past.has(ledger) {
+		ledger--
+	}
+	return ledger
+}
+
+func firstError[T any](items iter.Seq2[T, error]) error {
+	for _, err := range items {
+		return err
+	}
+	return nil
 }
 
 func (s *simulation) compareChanges(last *store.Snapshot, filter store.ChangeFilter, want []store.EntryChange) {

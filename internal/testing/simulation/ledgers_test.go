@@ -116,9 +116,12 @@ func (s *simulation) cutDuring(writes int, work func()) uint32 {
 	var promised uint32
 	survives, seed := pick(s, 0, 50, 100), s.Uint64()
 	s.disk.cutDuring(s.IntN(writes), func() { promised, left = reported.Load(), s.disk.Cut(survives, seed) }, work)
+	waiting := s.past.next
 	s.stop()
 	s.disk = newDisk(left)
-	s.openSubject(s.options())
+	if s.openSubject(); s.subject.Sequence() > s.at {
+		s.past.next = waiting // it was stored with the first of those ledgers
+	}
 	if s.subject.Sequence() < promised {
 		s.Fatalf("the store opens at ledger %d, but had committed ledger %d", s.subject.Sequence(), promised)
 	}

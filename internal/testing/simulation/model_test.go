@@ -89,19 +89,33 @@ func differences(from, to *ledger) (changes []store.EntryChange) {
 type past struct {
 	keep   store.Retention
 	oldest uint32
+	next   *store.Retention // a setting that waits for a commit
+	gaps   []gap
 }
+
+// A gap hides the ledgers between two, and the changes of the second.
+type gap struct{ after, until uint32 }
+
+func (p *past) crossesGap(since, until uint32) bool {
+	return slices.ContainsFunc(p.gaps, func(g gap) bool { return g.after < until && since < g.until })
+}
+
+func (p *past) has(ledger uint32) bool { return ledger >= p.oldest && !p.crossesGap(ledger, ledger) }
 
 // moveWindow drops the ledgers that the setting gives up once the last of chain is committed.
 func (p *past) moveWindow(chain []*ledger) {
 	last := chain[len(chain)-1]
-	if p.keep.All {
-		return
+	if p.next != nil {
+		p.keep, p.next = *p.next, nil
 	}
-	wanted := func(l *ledger) bool {
-		return last.sequence-l.sequence <= p.keep.Ledgers ||
-			p.keep.Age > 0 && chain[l.sequence+1].closedAt.After(last.closedAt.Add(-p.keep.Age))
+	wanted := func(ledger uint32) bool {
+		following := ledger + 1
+		for !p.has(following) {
+			following++
+		}
+		return p.keep.All || last.sequence-ledger <= p.keep.Ledgers || p.keep.Age > 0 && chain[following].closedAt.After(last.closedAt.Add(-p.keep.Age))
 	}
-	for !wanted(chain[p.oldest]) {
+	for !p.has(p.oldest) || !wanted(p.oldest) {
 		p.oldest++
 	}
 }

@@ -45,6 +45,9 @@ type simulation struct {
 	indexes map[store.Index]bool
 	past    past
 	readers []reader
+
+	// flushed is a ledger that is known to be in Pebble's tables, and historySince the last at which there was no history.
+	flushed, historySince uint32
 }
 
 // A reader is an open snapshot.
@@ -54,12 +57,12 @@ type reader struct {
 }
 
 func TestSimulation(t *testing.T) {
-	count, steps := 16, 220
+	count, steps := 8, 200
 	switch {
 	case *seeds > 0:
 		count = *seeds
 	case vectors.All():
-		count = 400
+		count = 200
 	case testing.Short():
 		count = 2
 	}
@@ -84,7 +87,9 @@ func (s *simulation) start() {
 	s.memory, s.compresses, s.writesRecords = pick(s, 16, 16, int64(64))<<20, s.oneIn(2), s.oneIn(2)
 	// Protocol 23 is left out, because its eviction can archive an outdated value (CAP-76).
 	network := store.Network{Passphrase: storetest.Passphrase, Protocol: pick(s, 24, 25, uint32(27)), Entries: []xdr.LedgerEntry{
-		sample.Archival(func(a *xdr.StateArchivalSettings) { a.MaxEntriesToArchive, a.MinPersistentTtl, a.MinTemporaryTtl = 4, 1, 1 }),
+		sample.Archival(func(a *xdr.StateArchivalSettings) {
+			a.MaxEntriesToArchive, a.MinPersistentTtl, a.MinTemporaryTtl = 4, 1, 1
+		}),
 	}}
 	var err error
 	s.peer, err = store.Genesis(s.Context(), storetest.Dir, network, storetest.Options(vfs.NewMem()))

@@ -1,6 +1,10 @@
 package simulation
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/ledgerstore/ledgerstore/store"
+)
 
 // A step is one thing that can happen to the subject.
 type step struct {
@@ -35,6 +39,7 @@ var steps = []step{
 	{"reopen", 1, nil, (*simulation).reopen},
 	{"power cut", 1, nil, (*simulation).powerCut},
 	{"repair", 1, nil, (*simulation).repair},
+	{"lose a file and repair", 2, nil, (*simulation).loseFile},
 	{"repair to the checkpoint", 2, func(s *simulation) bool { return s.checkpoint() > 0 }, (*simulation).goBack},
 }
 
@@ -56,5 +61,8 @@ func (s *simulation) takeStep() {
 	}
 	step := pick(s, lots...)
 	s.log = append(s.log, fmt.Sprintf("at %d: %s", s.at, step.name))
+	if s.past.keep == (store.Retention{}) {
+		s.historySince = s.at + 1
+	}
 	step.take(s)
 }

@@ -71,7 +71,9 @@ func (s *simulation) entry(n int) (entry xdr.LedgerEntry) {
 	return entry
 }
 
-func (s *simulation) liveUntil(ledger uint32) uint32 { return ledger + s.Uint32N(pick(s, 2, 10, uint32(200))) }
+func (s *simulation) liveUntil(ledger uint32) uint32 {
+	return ledger + s.Uint32N(pick(s, 2, 10, uint32(200)))
+}
 
 // transact runs a transaction with a savepoint, either of which may roll back.
 func (s *simulation) transact(d *draft) {

@@ -4,7 +4,6 @@ package simulation
 
 import (
 	"errors"
-	"maps"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -21,6 +20,7 @@ func (s *simulation) checkpoint() uint32 { return max((s.at+1)/64*64, 1) - 1 }
 func (s *simulation) compact() {
 	_, err := s.subject.Compact(s.Context(), store.CompactOptions{Compress: s.compresses})
 	s.check(err)
+	s.flushed = s.at
 }
 
 func (s *simulation) verify(node *store.Store) {
@@ -73,14 +73,23 @@ func (s *simulation) retention() store.Retention {
 }
 
 func (s *simulation) changeWindow() {
-	s.past.keep = s.retention()
-	s.note("%v", s.past.keep)
-	options := s.options()
-	options.KeepHistory = new(s.past.keep)
-	s.stop()
-	s.openSubject(options)
-	s.resumeDraft()
-	s.past.moveWindow(s.chain[:s.at+1])
+	keep, old := s.retention(), s.past.keep
+	s.note("%v", keep)
+	narrowed := s.past
+	narrowed.next = &keep
+	narrowed.moveWindow(s.chain[:s.at+1])
+	mustTrim := narrowed.oldest > s.past.oldest && keep != store.Retention{}
+	if err := s.subject.SetRetention(keep, false); (err != nil) != mustTrim {
+		s.Fatalf("the window would start at ledger %d in place of %d, and setting it gives %v", narrowed.oldest, s.past.oldest, err)
+	}
+	switch {
+	case mustTrim && s.oneIn(2):
+	case keep.All || !old.All && keep.Ledgers >= old.Ledgers && keep.Age >= old.Age:
+		s.past.keep, s.past.next = keep, nil
+	default:
+		s.check(s.subject.SetRetention(keep, true))
+		s.past.next = &keep
+	}
 }
 
 func (s *simulation) openSnapshot() {
@@ -95,17 +104,17 @@ func (s *simulation) closeSnapshot() {
 	s.readers = s.readers[1:]
 }
 
-// stop closes the subject, which ends its snapshots and an open ledger.
+// stop closes the subject, which ends its snapshots, an open ledger and a window that no ledger has stored.
 func (s *simulation) stop() {
 	s.check(s.subject.Close())
-	if s.readers = nil; s.isOpen() {
+	if s.readers, s.past.next = nil, nil; s.isOpen() {
 		s.draft = nil
 	}
 }
 
-func (s *simulation) openSubject(options *store.Options) {
+func (s *simulation) openSubject() {
 	var err error
-	s.subject, err = store.Open(storetest.Dir, options)
+	s.subject, err = store.Open(storetest.Dir, s.options())
 	s.check(err)
 }
 
@@ -123,37 +132,11 @@ func (s *simulation) resumeDraft() {
 
 func (s *simulation) reopen() {
 	s.stop()
-	s.openSubject(s.options())
+	s.openSubject()
 	s.resumeDraft()
 }
 
 func (s *simulation) powerCut() {
 	s.cutDuring(1, func() {})
-	s.resumeDraft()
-}
-
-func (s *simulation) repair() { s.mend(store.RepairOptions{}) }
-
-func (s *simulation) goBack() {
-	checkpoint := s.checkpoint()
-	if maps.Equal(s.records[checkpoint], s.records[s.at]) {
-		s.mend(store.RepairOptions{ToCheckpoint: true})
-	} else {
-		s.mend(store.RepairOptions{ToCheckpoint: true, DropRecords: true})
-	}
-	s.at, s.past.oldest = checkpoint, min(s.past.oldest, checkpoint)
-}
-
-func (s *simulation) mend(how store.RepairOptions) {
-	s.stop()
-	stats, err := store.RepairWith(s.Context(), storetest.Dir, how, s.options())
-	s.note("%+v", stats)
-	if s.check(err); stats.Rebuilt {
-		s.draft = nil
-	}
-	if stats.RecordsDropped {
-		s.records[stats.Ledger] = records{}
-	}
-	s.openSubject(s.options())
 	s.resumeDraft()
 }
