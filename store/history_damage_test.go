@@ -181,7 +181,7 @@ func TestDamagedHistoryIsFoundAndCutToWhatIsSound(t *testing.T) {
 			drive := copyDisk(sound)
 			withPebble(t, drive, func(db *pebble.DB) {
 				key, value := recordOf(t, db, test.space, test.ledger)
-				check(t, test.harm(db, key, value))
+				check(t, errors.Join(test.harm(db, key, value), db.Flush()))
 			})
 			wantClass(t, readOnly(drive, verified), store.ErrCorrupt, "history", fmt.Sprint("ledger ", test.ledger))
 			wantClass(t, readOnly(drive, func(s *store.Store) error {

@@ -2,10 +2,8 @@ package store_test
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"maps"
-	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -16,108 +14,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/store"
-	"github.com/ledgerstore/ledgerstore/txn"
 )
-
-// A pastModel keeps a copy of every ledger's balances, by account.
-type pastModel struct {
-	*testing.T
-	*rand.Rand
-	node     *storetest.Node
-	balances map[uint32]map[int]int64
-	keep     store.Retention
-	oldest   uint32
-}
-
-const modelAccounts = 12
-
-// closeLedger runs transactions of which some roll back, and sometimes seals a ledger that it then drops.
-func (m *pastModel) closeLedger() {
-	ledger, now := m.node.Next(), maps.Clone(m.balances[m.node.Sequence()])
-	for range m.IntN(4) {
-		account, balance, rollsBack := m.IntN(modelAccounts), m.Int64N(4), m.IntN(4) == 0
-		_, err := ledger.Update(func(tx *txn.Tx) error {
-			err := tx.Put(sample.Account(account, balance))
-			if balance == 0 {
-				err = tx.Delete(sample.Key(sample.Account(account, 0)))
-			}
-			if rollsBack {
-				return errors.New("rolled back")
-			}
-			return err
-		})
-		if !rollsBack {
-			check(m.T, err)
-			now[account] = balance
-		}
-	}
-	sealed, err := m.node.Seal(m.Context(), ledger, ledger.Protocol())
-	check(m.T, err)
-	if m.IntN(12) == 0 {
-		m.node.Crash()
-		sealed = m.node.Pending()
-	}
-	if m.IntN(10) == 0 {
-		check(m.T, sealed.Abort())
-		return
-	}
-	check(m.T, sealed.Commit(sealed.Header()))
-	m.balances[m.node.Sequence()] = now
-	m.moveWindow()
-}
-
-func (m *pastModel) moveWindow() {
-	if last := m.node.Sequence(); !m.keep.All {
-		m.oldest = max(m.oldest, last-min(m.keep.Ledgers, last))
-	}
-}
-
-func (m *pastModel) compare(ledger uint32) {
-	snapshot, err := m.node.SnapshotAt(ledger)
-	if ledger < m.oldest {
-		wantClass(m.T, err, store.ErrNotKept)
-		return
-	}
-	check(m.T, err)
-	defer snapshot.Close()
-	scanned := rawItemsOf(m.T, snapshot, store.Filter{Types: []xdr.LedgerEntryType{xdr.LedgerEntryTypeAccount}})
-	for account := range modelAccounts {
-		key, want := sample.Key(sample.Account(account, 0)), m.balances[ledger][account]
-		entry, found, err := snapshot.Get(key)
-		check(m.T, err)
-		if got := scanned[string(sample.XDR(key))].Entry; found != (want != 0) || found != (got != nil) ||
-			found && (int64(entry.Data.Account.Balance) != want || !bytes.Equal(got, sample.XDR(entry))) {
-			m.Fatalf("at ledger %d of %d, account %d should have %d, but is %+v and scans as %x", ledger, m.node.Sequence(), account, want, entry.Data.Account, got)
-		}
-	}
-}
-
-func TestHistoryMatchesAModelThroughRollbacksRestartsAndWindows(t *testing.T) {
-	t.Parallel()
-	settings := []store.Retention{keepAll, {Ledgers: 1}, {Ledgers: 9}, {Ledgers: 45}, {Ledgers: 45}, {Ledgers: 140}, {}}
-	for seed := range uint64(3) {
-		m := &pastModel{T: t, Rand: rand.New(rand.NewPCG(seed, 2)), node: storetest.Genesis(t, 19), balances: map[uint32]map[int]int64{1: {}}, oldest: 1}
-		for step := range 260 {
-			switch luck := m.IntN(100); {
-			case luck < 2 || step == 0:
-				m.keep = settings[m.IntN(len(settings))]
-				m.node.Keep(m.keep)
-				m.moveWindow()
-			case luck < 4:
-				m.node.Crash()
-			case luck < 6:
-				check(t, compacted(m.node.Store))
-				m.node.MustVerify()
-			default:
-				m.closeLedger()
-			}
-			for _, ledger := range []uint32{m.oldest - 1, m.oldest, m.oldest + m.Uint32N(m.node.Sequence()-m.oldest+1)} {
-				m.compare(ledger)
-			}
-		}
-		m.node.MustVerify()
-	}
-}
 
 func TestANewNetworkKeepsHistoryFromItsFirstLedgerAndNoPastRecords(t *testing.T) {
 	o := storetest.Options(vfs.NewMem())

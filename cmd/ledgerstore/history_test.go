@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http/httptest"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -87,4 +88,30 @@ func serveHere(t *testing.T, dir string) string {
 		storetest.Check(t, s.Close())
 	})
 	return web.URL
+}
+
+func TestHistoryIsDroppedOnlyOnPurpose(t *testing.T) {
+	stream, dir := storetest.Generate(t, storetest.Plan{Ledgers: 32, Keys: 60}).Write(t), filepath.Join(t.TempDir(), "store")
+	run := func(args ...string) error { return runHere(t, io.Discard, append(args, "--dir", dir)) }
+	wantHistory := func(want string) {
+		t.Helper()
+		var info strings.Builder
+		if storetest.Check(t, runHere(t, &info, []string{"info", "--dir", dir})); !regexp.MustCompile(want).MatchString(info.String()) {
+			t.Errorf("info does not match %q:\n%s", want, &info)
+		}
+	}
+	storetest.Check(t, run("import", "--archive", stream.Archive, "--ledger", "1"))
+	storetest.Check(t, run("follow", "--from", stream.File, "--keep-history", "all", "--until", "30"))
+	for refusal, flags := range map[string][]string{
+		"6min or 6mo": {"--from", stream.File, "--keep-history", "6M"},
+		"drop 19 of":  {"--from", stream.File, "--keep-history", "10"},
+		"missing.xdr": {"--from", filepath.Join(t.TempDir(), "missing.xdr"), "--keep-history", "10", "--trim-history"},
+	} {
+		if err := run(append([]string{"follow"}, flags...)...); err == nil || !strings.Contains(err.Error(), refusal) {
+			t.Errorf("%v gives %v", flags, err)
+		}
+		wantHistory(`from ledger 1,.*history all`)
+	}
+	storetest.Check(t, run("follow", "--from", stream.File, "--keep-history", "10", "--trim-history"))
+	wantHistory(`from ledger 23,.*history 10`)
 }
