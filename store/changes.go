@@ -36,7 +36,7 @@ func (p *Sealed) Changes() ([]Change, error) { return decodeChanges(p.RawChanges
 
 // RawChanges is [Sealed.Changes] without decoding.
 func (p *Sealed) RawChanges() (changes []RawChange, err error) {
-	err = p.whileSealed(func() error {
+	err = p.inner().WhileSealed(func() error {
 		changes, err = p.rawChanges()
 		return err
 	})
@@ -67,8 +67,12 @@ func (l *CheckedLedger) RawChanges() ([]RawChange, error) {
 func everyKey(kv.Space, []byte) bool { return true }
 
 func (p *Sealed) rawChanges() (changes []RawChange, err error) {
-	err = p.run.Changes(p.record.Protocol, everyKey, func(c overlay.Change) (err error) {
-		change := RawChange{List: kindOf(c.Space), Before: bytes.Clone(c.Before), After: bytes.Clone(c.After)}
+	run, protocol := p.inner().Run()
+	err = run.Changes(protocol, everyKey, func(c overlay.Change) (err error) {
+		change := RawChange{Before: bytes.Clone(c.Before), After: bytes.Clone(c.After)}
+		if c.Space == kv.Archived {
+			change.List = xdr.BucketListTypeHotArchive
+		}
 		entry := c.After
 		if entry == nil {
 			entry = c.Before

@@ -104,7 +104,7 @@ func TestALostBucketOfTheCheckpointAloneCostsNoLedger(t *testing.T) {
 		_, err := s.Publish(t.Context(), new(storetest.Archive))
 		return err
 	}), fault.ErrNoCheckpoint, "the next one is ledger 191")
-	_, err := store.RepairWith(t.Context(), storetest.Dir, store.RepairOptions{ToCheckpoint: true}, storetest.Options(without))
+	_, err := store.Repair(t.Context(), storetest.Dir, nil, storetest.Options(without), store.ToCheckpoint)
 	wantClass(t, err, store.ErrCorrupt, "no checkpoint")
 }
 
@@ -114,12 +114,12 @@ func TestGoingBackLeavesNoSpareOfALedgerThatWasGivenUp(t *testing.T) {
 	drive := faultfs.New(at.copy(), soundDisk)
 	var killed *vfs.MemFS
 	o := storetest.Options(drive)
-	o.Progress = func(p store.Progress) {
+	ctx := store.WithProgress(t.Context(), func(p store.Progress) {
 		if p.Step == "finishing merges" {
 			killed = drive.Cut(100, 0)
 		}
-	}
-	_, err := store.RepairWith(t.Context(), storetest.Dir, store.RepairOptions{ToCheckpoint: true}, o)
+	})
+	_, err := store.Repair(ctx, storetest.Dir, nil, o, store.ToCheckpoint)
 	check(t, err)
 	for _, path := range []string{sparePath, sparePath + ".1"} {
 		harmed := faultfs.New(killed, soundDisk).Cut(100, 0)

@@ -153,16 +153,16 @@ func (at stopped) survives(t *testing.T, drive *vfs.MemFS, path string) (outcome
 		if !maps.Equal(before, treeOf(t, drive, storetest.Dir)) {
 			t.Fatal("a repair that gave up has changed the store")
 		}
-		how := store.RepairOptions{ToCheckpoint: true}
+		how := []store.Loss{store.ToCheckpoint}
 		outcome += ", went back to the checkpoint"
 		if len(at.records) > 0 {
-			_, err = store.RepairWith(t.Context(), storetest.Dir, how, storetest.Options(drive))
+			_, err = store.Repair(t.Context(), storetest.Dir, nil, storetest.Options(drive), how...)
 			wantClass(t, err, fault.ErrRecordsLost)
-			outcome, how.DropRecords = outcome+" without its records", true
+			outcome, how = outcome+" without its records", append(how, store.DropRecords)
 		}
-		if stats, err = store.RepairWith(t.Context(), storetest.Dir, how, storetest.Options(drive)); err != nil {
-			outcome, how.Archive = outcome+" with an archive", at.from.Archive
-			stats, err = store.RepairWith(t.Context(), storetest.Dir, how, storetest.Options(drive))
+		if stats, err = store.Repair(t.Context(), storetest.Dir, nil, storetest.Options(drive), how...); err != nil {
+			outcome += " with an archive"
+			stats, err = store.Repair(t.Context(), storetest.Dir, at.from.Archive, storetest.Options(drive), how...)
 		}
 		if check(t, err); stats.Ledger != at.checkpoint || stats.GivenUp != int(at.ledger-at.checkpoint) {
 			t.Fatalf("going back did %+v", stats)
@@ -171,7 +171,7 @@ func (at stopped) survives(t *testing.T, drive *vfs.MemFS, path string) (outcome
 		if !maps.Equal(before, treeOf(t, drive, storetest.Dir)) {
 			t.Fatal("a repair that refused has changed the store")
 		}
-		wantRefusalThenDrop(t, drive, store.RepairOptions{})
+		wantRefusalThenDrop(t, drive)
 		at.records = nil
 		check(t, at.opensWhole(drive, true))
 		outcome += ", kept its ledger once it could drop the records"

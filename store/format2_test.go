@@ -86,7 +86,7 @@ func TestFormat2IsRepaired(t *testing.T) {
 	t.Parallel()
 	dir := filepath.Join(t.TempDir(), "store")
 	check(t, errors.Join(os.CopyFS(dir, os.DirFS(format2+"/store")), os.RemoveAll(filepath.Join(dir, "pebble"))))
-	stats, err := store.RepairWith(t.Context(), dir, store.RepairOptions{DropRecords: true, DropHistory: true}, nil)
+	stats, err := store.Repair(t.Context(), dir, nil, nil, store.DropRecords, store.DropHistory)
 	if err != nil || stats.Ledger != 70 || !stats.Rebuilt || !stats.RecordsDropped {
 		t.Fatalf("without Pebble, the repair gave %+v and %v", stats, err)
 	}

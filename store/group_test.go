@@ -12,6 +12,7 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/core/writer"
 	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/store"
@@ -51,7 +52,7 @@ func catchUp(ctx context.Context, s *store.Store, metas storetest.Metas, checked
 func catchUpJob(t *testing.T) diskJob {
 	c := generated(t, storetest.Plan{Start: 55, Ledgers: 16, Keys: 60})
 	job := storeJob(c, c.diskAt(t, c.start), c.start, func(s *store.Store, acked *acks) error {
-		defer s.OnCommit(func(ledger uint32, _ time.Duration) { acked.committed.Store(ledger) })()
+		defer (*writer.Writer)(s).OnCommit(func(ledger uint32, _ time.Duration) { acked.committed.Store(ledger) })()
 		_, err := catchUp(t.Context(), s, c.metas[s.Sequence()-c.start:14], nil)
 		return err
 	})
@@ -64,7 +65,7 @@ func TestCatchingUpCommitsGroupsThatEndAtCheckpoints(t *testing.T) {
 	c := storetest.Generate(t, storetest.Plan{Start: 55, Ledgers: 90, Keys: 60})
 	node := c.Import(t)
 	var ends []uint32
-	node.OnCommit(func(ledger uint32, _ time.Duration) { ends = append(ends, ledger) })
+	(*writer.Writer)(node.Store).OnCommit(func(ledger uint32, _ time.Duration) { ends = append(ends, ledger) })
 	stats, err := catchUp(t.Context(), node.Store, c.Metas, nil)
 	check(t, err)
 	if stats.Applied != 90 || len(ends) > 45 || !slices.Contains(ends, 63) || !slices.Contains(ends, 127) {
@@ -130,7 +131,7 @@ func TestALedgerIsDurableAsSoonAsNoOtherIsWaiting(t *testing.T) {
 	t.Parallel()
 	c := storetest.Generate(t, storetest.Plan{Start: 30, Ledgers: 20, Keys: 60})
 	node, committed := c.Import(t), make(chan uint32, 1)
-	node.OnCommit(func(ledger uint32, _ time.Duration) { committed <- ledger })
+	(*writer.Writer)(node.Store).OnCommit(func(ledger uint32, _ time.Duration) { committed <- ledger })
 	atTip := sourceFunc(func(yield func(xdr.LedgerCloseMetaView, error) bool) {
 		for i, meta := range c.Metas {
 			if yield(meta, nil); <-committed != c.Start+uint32(i)+1 {

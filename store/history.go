@@ -1,16 +1,73 @@
 package store
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"math"
+	"strconv"
+	"strings"
 	"time"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/duration"
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
-	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
+	"github.com/ledgerstore/ledgerstore/internal/core/version"
 	"github.com/ledgerstore/ledgerstore/internal/engine/history"
 	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
 )
+
+// A Retention says which past ledgers a store keeps. The zero value keeps none. With several fields set, a ledger is
+// kept if any of them asks for it.
+type Retention struct {
+	// All keeps every ledger.
+	All bool
+	// Ledgers keeps that many before the last.
+	Ledgers uint32
+	// Age keeps the state at every moment of that long a time before the last ledger closed.
+	Age time.Duration
+}
+
+func (r Retention) check() error {
+	if r.Age < 0 {
+		return fmt.Errorf("history cannot be kept for a negative time, %v", r.Age)
+	}
+	return nil
+}
+
+// ParseRetention reads "all", "none", a number of ledgers, or a duration such as "7d", "36h" or "6mo". It refuses "6m",
+// which could be minutes or months.
+func ParseRetention(text string) (Retention, error) {
+	text = strings.TrimSpace(text)
+	if word := strings.ToLower(text); word == "all" || word == "none" {
+		return Retention{All: word == "all"}, nil
+	}
+	// Zero is refused, because a slip must not drop the history.
+	if ledgers, err := strconv.ParseUint(text, 10, 32); err == nil && ledgers > 0 {
+		return Retention{Ledgers: uint32(ledgers)}, nil
+	}
+	age, err := duration.Parse(text, math.Inf(1))
+	if err == nil && age == 0 || errors.Is(err, duration.ErrMalformed) {
+		err = fmt.Errorf("%q is not all, none, a number of ledgers from 1 to %d, or a duration such as 7d or 6mo", text, uint32(math.MaxUint32))
+	}
+	return Retention{Age: age}, err
+}
+
+// String returns the form that [ParseRetention] reads, if at most one field is set.
+func (r Retention) String() string { return history.Retention(r).String() }
+
+// SetRetention changes which past ledgers the store keeps. If there was no history, it starts at the last ledger.
+//
+// A setting that keeps all that the stored one does is durable on return. Any other takes effect, and is stored, with
+// the next ledger that commits; until then nothing is dropped. Unless trim is set, a window that leaves out stored
+// ledgers is refused. The empty Retention drops them all, and needs no trim.
+func (s *Store) SetRetention(keep Retention, trim bool) error {
+	if err := keep.check(); err != nil {
+		return err
+	}
+	return s.writer().SetRetention(history.Retention(keep), trim)
+}
 
 // HistoryStats say which ledgers [Store.SnapshotAt] can read.
 type HistoryStats struct {
@@ -41,11 +98,11 @@ func gapsOf(stored ...history.Gap) (gaps []Gap) {
 
 // History describes the store's history without reading it.
 func (s *Store) History() (stats HistoryStats, err error) {
-	err = s.pinned(context.Background(), func(_ context.Context, h *head) (err error) {
-		stats.Oldest, stats.Newest = h.history().Oldest(), h.Ledger()
-		if h.History != nil {
-			stats.Keep, stats.Gaps = Retention(h.History.Keep), gapsOf(h.History.Gaps...)
-			stats.Bytes, err = s.db.SpaceBytes(kv.PastEntry, kv.PastLedger)
+	err = s.writer().Reading(context.Background(), func(_ context.Context, v *version.Version) (err error) {
+		stats.Keep, stats.Oldest, stats.Newest = Retention(v.Past().Keep()), v.Past().Oldest(), v.Ledger()
+		if v.History != nil {
+			stats.Gaps = gapsOf(v.History.Gaps...)
+			stats.Bytes, err = v.View.DB().SpaceBytes(kv.PastEntry, kv.PastLedger)
 		}
 		return err
 	})
@@ -87,32 +144,25 @@ func (s *Store) SnapshotAtTime(at time.Time) (*Snapshot, error) {
 func formatTime(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }
 
 func (s *Store) snapshotOf(choose func(history.History) (uint32, error)) (*Snapshot, error) {
-	if err := s.db.Enter(); err != nil {
+	db := s.writer().Storage().DB
+	if err := db.Enter(); err != nil {
 		return nil, err
 	}
-	defer s.db.Leave()
-	newest := s.acquireHead()
-	ledger, err := choose(newest.history())
-	var header rawxdr.Header
-	if err == nil {
-		header, err = keptHeader(newest.history(), ledger)
+	defer db.Leave()
+	newest := s.writer().Acquire()
+	ledger, err := choose(newest.Past())
+	if err == nil && ledger == newest.Ledger() {
+		return &Snapshot{version: newest}, nil
 	}
-	switch {
-	case err != nil:
-		newest.view.Unref()
+	then := &storedir.Manifest{Passphrase: newest.Passphrase}
+	if err = cmp.Or(err, checkKept(newest.Past(), ledger)); err == nil {
+		then.Last, err = newest.Past().Header(ledger)
+	}
+	if err != nil {
+		newest.Unref()
 		return nil, err
-	case ledger == newest.Ledger():
-		return &Snapshot{head: newest}, nil
 	}
-	past := &head{Manifest: &storedir.Manifest{Passphrase: newest.Passphrase, Last: header}, view: newest.view}
-	return &Snapshot{head: past, later: new(newest.history())}, nil
-}
-
-func keptHeader(h history.History, ledger uint32) (rawxdr.Header, error) {
-	if err := checkKept(h, ledger); err != nil {
-		return rawxdr.Header{}, err
-	}
-	return h.Header(ledger)
+	return &Snapshot{version: &version.Version{Manifest: then, View: newest.View}, later: new(newest.Past())}, nil
 }
 
 func checkKept(h history.History, ledger uint32) error {
@@ -135,76 +185,4 @@ func notKept(h history.History, what string) error {
 		return fault.New(fault.ErrNoHistory, "%s: the store keeps no history, so it has only ledger %d", what, h.Oldest())
 	}
 	return fault.New(ErrNotKept, "%s: the store has ledgers %d to %d", what, h.Oldest(), h.Last.Ledger())
-}
-
-// errPastRecords is the error of reading the node's records at a past ledger.
-func (s *Snapshot) errPastRecords() error {
-	return fault.New(ErrNotKept, "the node's own records are not kept for ledger %d, only for the last one", s.Sequence())
-}
-
-func (h *head) history() history.History { return historyIn(h.view, h.Manifest) }
-
-// addHistory adds what the ledger replaces to the group's writes, if the store keeps history. It reads the tip, since
-// the setting and the view may have been replaced after the ledger was sealed.
-func (p *Sealed) addHistory(writes *kv.Writes, next *head) (err error) {
-	h := p.store.tip().history()
-	if keep := p.store.narrowed; keep != nil {
-		h = h.Keeping(history.Retention(*keep))
-	}
-	if h.State != nil {
-		next.History, err = h.Add(writes, history.Ledger{Header: next.Last, Run: p.run, Evicted: p.record.Evicted})
-	}
-	return err
-}
-
-// SetRetention changes which past ledgers the store keeps. If there was no history, it starts at the last ledger.
-//
-// A setting that keeps all that the stored one does is durable on return. Any other takes effect, and is stored, with
-// the next ledger that commits; until then nothing is dropped. Unless trim is set, a window that leaves out stored
-// ledgers is refused. The empty Retention drops them all, and needs no trim.
-func (s *Store) SetRetention(keep Retention, trim bool) error {
-	return s.writing(context.Background(), func(context.Context) error { return s.setRetention(keep, trim) })
-}
-
-func (s *Store) setRetention(keep Retention, trim bool) error {
-	if err := keep.check(); err != nil {
-		return err
-	}
-	h, wanted := s.head.history(), history.Retention(keep)
-	var stored history.Retention
-	if h.State != nil {
-		stored = h.State.Keep
-	}
-	if !wanted.Covers(stored) {
-		if !trim && keep != (Retention{}) {
-			if count, err := h.Outside(wanted); err != nil {
-				return err
-			} else if count > 0 {
-				return fault.New(fault.ErrWouldTrim, "a window of %v would drop %d of the stored ledgers, which the setting %v keeps; nothing was changed", keep, count, Retention(stored))
-			}
-		}
-		s.narrowed = &keep
-		return nil
-	}
-	if s.narrowed = nil; wanted == stored {
-		return nil
-	}
-	batch := s.db.Pebble.NewBatch()
-	defer batch.Close()
-	next := *s.head
-	next.Manifest = new(*next.Manifest)
-	next.History = h.Keeping(wanted).State
-	if err := s.saveHead(batch, &next, 0); err != nil {
-		return s.latch.Trip(err)
-	}
-	s.publish(&next)
-	return nil
-}
-
-// retainHistory applies Options.KeepHistory. A genesis comes here again once it has its first ledger.
-func (s *Store) retainHistory() error {
-	if s.options.KeepHistory == nil || s.head.Ledger() == 0 {
-		return nil
-	}
-	return s.setRetention(*s.options.KeepHistory, true)
 }

@@ -81,7 +81,7 @@ func (s *Snapshot) history() history.History {
 	if s.later != nil {
 		return *s.later
 	}
-	return s.head.history()
+	return s.version.Past()
 }
 
 // Changes yields what ledgers up to the snapshot's have changed, by ledger and then by key. A ledger that is not kept

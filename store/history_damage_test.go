@@ -17,6 +17,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/disk"
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
+	"github.com/ledgerstore/ledgerstore/internal/core/writer"
 	"github.com/ledgerstore/ledgerstore/internal/testing/faultfs"
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
@@ -65,7 +66,7 @@ func windowJob(t *testing.T) diskJob {
 	c := generated(t, storetest.Plan{Ledgers: 39, Keys: 60})
 	drive := c.keeping(t, c.diskAt(t, 1), store.Retention{Ledgers: 3}, 33)
 	job := storeJob(c, drive, 33, func(s *store.Store, acked *acks) error {
-		defer s.OnCommit(func(ledger uint32, _ time.Duration) { acked.committed.Store(ledger) })()
+		defer (*writer.Writer)(s).OnCommit(func(ledger uint32, _ time.Duration) { acked.committed.Store(ledger) })()
 		_, err := catchUp(t.Context(), s, c.metas[s.Sequence()-c.start:38], nil)
 		return err
 	})
@@ -95,11 +96,11 @@ func recordOf(t *testing.T, db *pebble.DB, space kv.Space, ledger uint32) (key, 
 // droppingHistory repairs a store that must lose history, which is refused at first.
 func droppingHistory(t *testing.T, drive *vfs.MemFS) store.RepairStats {
 	before := treeOf(t, drive, storetest.Dir)
-	_, err := store.RepairWith(t.Context(), storetest.Dir, store.RepairOptions{}, storetest.Options(drive))
+	_, err := store.Repair(t.Context(), storetest.Dir, nil, storetest.Options(drive))
 	if wantClass(t, err, fault.ErrHistoryLost, "nothing was changed"); !maps.Equal(treeOf(t, drive, storetest.Dir), before) {
 		t.Error("a repair that refused has changed the store")
 	}
-	stats, err := store.RepairWith(t.Context(), storetest.Dir, store.RepairOptions{DropHistory: true}, storetest.Options(drive))
+	stats, err := store.Repair(t.Context(), storetest.Dir, nil, storetest.Options(drive), store.DropHistory)
 	check(t, err)
 	return stats
 }
@@ -119,7 +120,7 @@ func lostLog(t *testing.T) (chain, *vfs.MemFS) {
 func TestALostLogCostsNoOlderLedgerWhereverTheRepairIsCut(t *testing.T) {
 	t.Parallel()
 	c, damaged := lostLog(t)
-	for last, how := range map[uint32]store.RepairOptions{70: {}, 63: {ToCheckpoint: true}} {
+	for last, how := range map[uint32][]store.Loss{70: nil, 63: {store.ToCheckpoint}} {
 		var mu sync.Mutex
 		var drive *faultfs.FS
 		var cuts []*vfs.MemFS
@@ -134,14 +135,14 @@ func TestALostLogCostsNoOlderLedgerWhereverTheRepairIsCut(t *testing.T) {
 			}
 			return nil
 		})
-		stats, err := store.RepairWith(t.Context(), storetest.Dir, how, storetest.Options(drive))
+		stats, err := store.Repair(t.Context(), storetest.Dir, nil, storetest.Options(drive), how...)
 		gaps := []store.Gap{{First: 51, Last: last - 1}}
 		if check(t, err); !slices.Equal(stats.HistoryGaps, gaps) || stats.HistoryLost != 0 {
 			t.Fatalf("the repair reports %+v", stats)
 		}
 		past := c.pastOf(t, keptFrom(20))
 		for _, cut := range append(cuts, drive.Cut(0, 0)) {
-			_, err := store.RepairWith(t.Context(), storetest.Dir, how, storetest.Options(cut))
+			_, err := store.Repair(t.Context(), storetest.Dir, nil, storetest.Options(cut), how...)
 			check(t, errors.Join(err, c.finish(cut, storetest.Dir), readOnly(cut, func(s *store.Store) error {
 				_, err := s.SnapshotAt(55)
 				wantClass(t, err, store.ErrNotKept, fmt.Sprint("gap from ledger 51 to ledger ", last-1))
@@ -225,7 +226,7 @@ func TestGoingBackCutsHistoryAtTheCheckpoint(t *testing.T) {
 	c, early := historyChain(t)
 	late := c.keeping(t, c.diskAt(t, 66), keepAll, 70)
 	for oldest, drive := range map[uint32]*vfs.MemFS{20: early, 63: late} {
-		stats, err := store.RepairWith(t.Context(), storetest.Dir, store.RepairOptions{ToCheckpoint: true}, storetest.Options(drive))
+		stats, err := store.Repair(t.Context(), storetest.Dir, nil, storetest.Options(drive), store.ToCheckpoint)
 		if check(t, err); stats.Ledger != 63 || stats.HistoryLost != 0 {
 			t.Errorf("the repair reports %+v", stats)
 		}

@@ -2,13 +2,9 @@ package store
 
 import (
 	"context"
-	"errors"
-	"fmt"
 
-	"github.com/cockroachdb/pebble/v2"
-
-	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
+	"github.com/ledgerstore/ledgerstore/internal/core/version"
 	"github.com/ledgerstore/ledgerstore/internal/engine/index"
 )
 
@@ -43,14 +39,14 @@ type IndexStats struct {
 
 // Indexes lists the store's indexes, in the order of their constants.
 func (s *Store) Indexes() (stats []IndexStats, err error) {
-	err = s.pinned(context.Background(), func(_ context.Context, h *head) error {
-		for kind := range h.Indexes.Kept().All() {
+	err = s.writer().Reading(context.Background(), func(_ context.Context, v *version.Version) error {
+		for kind := range v.Indexes.Kept().All() {
 			start := kv.Index.Key(kind.Prefix())
-			size, err := s.db.DiskUsage(start, kv.PrefixEnd(start))
+			size, err := v.View.DB().DiskUsage(start, kv.PrefixEnd(start))
 			if err != nil {
 				return err
 			}
-			stats = append(stats, IndexStats{Index: Index(kind.String()), Ready: h.Indexes.Whole().Has(kind), Bytes: size})
+			stats = append(stats, IndexStats{Index: Index(kind.String()), Ready: v.Indexes.Whole().Has(kind), Bytes: size})
 		}
 		return nil
 	})
@@ -67,31 +63,7 @@ func (s *Store) AddIndex(ctx context.Context, name Index) error {
 	if err != nil {
 		return err
 	}
-	var progress *indexMeter
-	for whole := false; !whole && err == nil; {
-		err = s.writing(ctx, func(context.Context) (err error) {
-			records := s.head.Indexes
-			switch whole = records.Whole().Has(kind); {
-			case whole:
-				return nil
-			case progress == nil:
-				progress = s.startIndexing(ctx, kind)
-			case !records.Kept().Has(kind):
-				return fault.New(ErrNoIndex, "it was dropped meanwhile")
-			}
-			return s.indexStep(s.head.view, kind, records.Next(kind), progress, func(batch *pebble.Batch, next []byte) error {
-				whole = next == nil
-				return s.recordIndexes(batch, records.With(kind, next))
-			})
-		})
-	}
-	if err == nil && progress != nil {
-		err = s.during(ctx, func(context.Context) error { return s.db.Flush() }) // so that Indexes has its size
-	}
-	if err != nil {
-		return fmt.Errorf("adding the index %s: %w", kind, err)
-	}
-	return nil
+	return s.writer().AddIndex(ctx, kind)
 }
 
 // DropIndex removes an index, whole or not, durably on return. It does nothing if the store lacks that index.
@@ -101,39 +73,5 @@ func (s *Store) DropIndex(ctx context.Context, name Index) error {
 	if err != nil {
 		return err
 	}
-	return s.writing(ctx, func(context.Context) error {
-		if !s.head.Indexes.Kept().Has(kind) {
-			return nil
-		}
-		batch, start := s.db.Pebble.NewBatch(), kv.Index.Key(kind.Prefix())
-		defer batch.Close()
-		if err := batch.DeleteRange(start, kv.PrefixEnd(start), nil); err != nil {
-			return err
-		}
-		if err := s.recordIndexes(batch, s.head.Indexes.Without(kind)); err != nil {
-			return err
-		}
-		return s.db.Flush() // a range deletion slows reads while it is in the memtable
-	})
-}
-
-// recordIndexes commits a batch with the records of the indexes that it leaves, and shows both to readers.
-func (s *Store) recordIndexes(batch *pebble.Batch, records index.Records) error {
-	next := *s.head
-	next.Manifest = new(*next.Manifest)
-	next.Indexes = records
-	if err := s.saveHead(batch, &next, 0); err != nil {
-		return s.latch.Trip(err)
-	}
-	s.publish(&next)
-	return nil
-}
-
-// indexRecords returns the records of a store that has no entries yet, so its indexes are whole.
-func indexRecords(names []Index) (records index.Records, err error) {
-	for _, name := range names {
-		kind, unknown := index.Parse(string(name))
-		records, err = records.With(kind, nil), errors.Join(err, unknown)
-	}
-	return records, err
+	return s.writer().DropIndex(ctx, kind)
 }

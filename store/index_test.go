@@ -176,7 +176,7 @@ func TestGoingBackToACheckpointKeepsTheIndexes(t *testing.T) {
 	node.IdleUntil(63)
 	node.Write(offerAt(2, 1, 2))
 	check(t, errors.Join(addIndexes(node.Store, store.IndexOffers), node.Close()))
-	_, err := store.RepairWith(t.Context(), storetest.Dir, store.RepairOptions{ToCheckpoint: true}, storetest.Options(node.FS))
+	_, err := store.Repair(t.Context(), storetest.Dir, nil, storetest.Options(node.FS), store.ToCheckpoint)
 	check(t, err)
 	s := openStore(t, node.FS)
 	check(t, hasIndexes(s, store.IndexOffers))

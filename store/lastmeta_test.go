@@ -8,6 +8,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/disk"
+	"github.com/ledgerstore/ledgerstore/internal/core/writer"
 	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/store"
@@ -20,7 +21,7 @@ func TestTheLastMetaOutlastsAStopAndABackup(t *testing.T) {
 	want := func(drive vfs.FS, dir string, ledger uint32, meta []byte) {
 		t.Helper()
 		check(t, withStore(drive, dir, func(s *store.Store) error {
-			got, err := s.LastMeta(chain.Header(ledger).Hash)
+			got, err := (*writer.Writer)(s).Storage().ReadMeta(chain.Header(ledger).Hash)
 			if !bytes.Equal(got, meta) {
 				t.Errorf("%s has %d bytes of meta for ledger %d, want %d", dir, len(got), ledger, len(meta))
 			}
@@ -30,8 +31,8 @@ func TestTheLastMetaOutlastsAStopAndABackup(t *testing.T) {
 	for ledger := uint32(2); ledger <= 4; ledger++ {
 		check(t, errorOf(node.Follow(t.Context(), chain.Between(ledger, ledger), store.FollowOptions{})))
 		// This is what a kill leaves between writing the next meta and committing its ledger.
-		check(t, node.KeepMeta(chain.Between(ledger+1, ledger+1)[0]))
-		if got, err := node.LastMeta(chain.Header(ledger).Hash); err != nil || !bytes.Equal(got, chain.Between(ledger, ledger)[0]) {
+		check(t, (*writer.Writer)(node.Store).KeepMeta(chain.Between(ledger+1, ledger+1)[0]))
+		if got, err := (*writer.Writer)(node.Store).Storage().ReadMeta(chain.Header(ledger).Hash); err != nil || !bytes.Equal(got, chain.Between(ledger, ledger)[0]) {
 			t.Errorf("the next ledger's meta has replaced that of ledger %d (%v)", ledger, err)
 		}
 	}
@@ -56,8 +57,8 @@ func TestANodeKeepsItsOwnMeta(t *testing.T) {
 	sealed, err := node.Seal(t.Context(), node.Next(), 23)
 	check(t, err)
 	meta, err := sealed.Meta(sealed.Header(), nil)
-	check(t, errors.Join(err, node.KeepMeta(sample.XDR(meta)), sealed.Commit(sealed.Header())))
-	if got, err := node.LastMeta(meta.LedgerHash()); err != nil || !bytes.Equal(got, sample.XDR(meta)) {
+	check(t, errors.Join(err, (*writer.Writer)(node.Store).KeepMeta(sample.XDR(meta)), sealed.Commit(sealed.Header())))
+	if got, err := (*writer.Writer)(node.Store).Storage().ReadMeta(meta.LedgerHash()); err != nil || !bytes.Equal(got, sample.XDR(meta)) {
 		t.Errorf("the meta is %x (%v)", got, err)
 	}
 }

@@ -24,7 +24,6 @@ func TestBackupIsConsistentWhileLedgersClose(t *testing.T) {
 	// Each step of the backup's copying waits for a ledger to close, and so for files to be swept.
 	steps := make(chan struct{})
 	o := storetest.Options(disk)
-	o.Progress = func(store.Progress) { <-steps }
 	s, err := store.Open(storetest.Dir, o)
 	check(t, err)
 	defer s.Close()
@@ -32,7 +31,7 @@ func TestBackupIsConsistentWhileLedgersClose(t *testing.T) {
 	var ledger uint32
 	var backup errgroup.Group
 	backup.Go(func() (err error) {
-		ledger, err = s.Backup(t.Context(), "/copy")
+		ledger, err = s.Backup(store.WithProgress(t.Context(), func(store.Progress) { <-steps }), "/copy")
 		return err
 	})
 	steps <- struct{}{}

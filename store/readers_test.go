@@ -149,7 +149,6 @@ func TestReadingWritesNothing(t *testing.T) {
 func TestWithProgressKeepsCallsApart(t *testing.T) {
 	t.Parallel()
 	o := forReading(nil)
-	o.Progress = func(now store.Progress) { t.Errorf("the store's own function heard of %s", now.Step) }
 	s, err := store.Open(closedStoreOnDisk(t), o)
 	check(t, err)
 	defer s.Close()

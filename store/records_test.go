@@ -193,16 +193,16 @@ func diskWithRecords(t *testing.T, set recordSet, written, last uint32) *vfs.Mem
 }
 
 // wantRefusalThenDrop holds a repair to refusing without a change, and to going on only when it may drop the records.
-func wantRefusalThenDrop(t *testing.T, drive vfs.FS, how store.RepairOptions) store.RepairStats {
+func wantRefusalThenDrop(t *testing.T, drive vfs.FS, how ...store.Loss) store.RepairStats {
 	t.Helper()
 	before := treeOf(t, drive, storetest.Dir)
-	_, err := store.RepairWith(t.Context(), storetest.Dir, how, storetest.Options(drive))
+	_, err := store.Repair(t.Context(), storetest.Dir, nil, storetest.Options(drive), how...)
 	wantClass(t, err, fault.ErrRecordsLost, "nothing was changed")
 	if !maps.Equal(before, treeOf(t, drive, storetest.Dir)) {
 		t.Fatal("a repair that refused has changed the store")
 	}
-	how.DropRecords = true
-	stats, err := store.RepairWith(t.Context(), storetest.Dir, how, storetest.Options(drive))
+	how = append(how, store.DropRecords)
+	stats, err := store.Repair(t.Context(), storetest.Dir, nil, storetest.Options(drive), how...)
 	if check(t, err); !stats.RecordsDropped {
 		t.Fatalf("the repair did %+v", stats)
 	}
@@ -229,7 +229,7 @@ func TestWrongRecordsAreReportedAndNeverCopied(t *testing.T) {
 				_, err := s.Backup(t.Context(), "/copy")
 				return err
 			}), store.ErrCorrupt, "records")
-			wantRefusalThenDrop(t, drive, store.RepairOptions{})
+			wantRefusalThenDrop(t, drive)
 		})
 	}
 }
@@ -237,8 +237,8 @@ func TestWrongRecordsAreReportedAndNeverCopied(t *testing.T) {
 func TestRepairDropsRecordsOnlyIfItMust(t *testing.T) {
 	t.Parallel()
 	set := recordSet{"a": "1", "empty": ""}
-	wantKept := func(t *testing.T, drive vfs.FS, how store.RepairOptions) {
-		stats, err := store.RepairWith(t.Context(), storetest.Dir, how, storetest.Options(drive))
+	wantKept := func(t *testing.T, drive vfs.FS, how ...store.Loss) {
+		stats, err := store.Repair(t.Context(), storetest.Dir, nil, storetest.Options(drive), how...)
 		if check(t, err); !stats.Rebuilt || stats.RecordsDropped {
 			t.Fatalf("the repair did %+v", stats)
 		}
@@ -250,18 +250,18 @@ func TestRepairDropsRecordsOnlyIfItMust(t *testing.T) {
 	t.Run("other damage", func(t *testing.T) {
 		drive := diskWithRecords(t, set, 2, 3)
 		withPebble(t, drive, func(db *pebble.DB) { check(t, db.Delete(kv.Manifest.Key(nil), nil)) })
-		wantKept(t, drive, store.RepairOptions{DropRecords: true})
+		wantKept(t, drive, store.DropRecords)
 	})
 	t.Run("no Pebble", func(t *testing.T) {
 		drive := diskWithRecords(t, set, 2, 3)
 		check(t, drive.RemoveAll(pebbleDir))
-		wantRefusalThenDrop(t, drive, store.RepairOptions{})
+		wantRefusalThenDrop(t, drive)
 	})
 	t.Run("unchanged since the checkpoint", func(t *testing.T) {
-		wantKept(t, diskWithRecords(t, set, 63, 65), store.RepairOptions{ToCheckpoint: true})
+		wantKept(t, diskWithRecords(t, set, 63, 65), store.ToCheckpoint)
 	})
 	t.Run("written after the checkpoint", func(t *testing.T) {
-		if stats := wantRefusalThenDrop(t, diskWithRecords(t, set, 64, 65), store.RepairOptions{ToCheckpoint: true}); stats.Ledger != 63 {
+		if stats := wantRefusalThenDrop(t, diskWithRecords(t, set, 64, 65), store.ToCheckpoint); stats.Ledger != 63 {
 			t.Errorf("the repair did %+v", stats)
 		}
 	})

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"iter"
 	"sync/atomic"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
@@ -10,56 +11,55 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
+	"github.com/ledgerstore/ledgerstore/internal/core/version"
 	"github.com/ledgerstore/ledgerstore/internal/engine/history"
+	"github.com/ledgerstore/ledgerstore/internal/engine/overlay"
 	"github.com/ledgerstore/ledgerstore/internal/engine/scan"
+	"github.com/ledgerstore/ledgerstore/txn"
 )
 
 // A Snapshot is the state of one committed ledger, unchanged by later ones. It is safe for concurrent use.
-// Damage gives ErrCorrupt, never an absent entry. Close it soon: the disk space of
-// entries that have changed since cannot be reclaimed while it is open.
+// Damage gives ErrCorrupt, never an absent entry. Close it soon: the disk space of its ledger's files,
+// and of entries that have changed since, cannot be reclaimed while it is open.
 type Snapshot struct {
-	head   *head
-	later  *history.History // nil unless the ledger is a past one, whose view holds a later state
-	closed atomic.Bool
+	version *version.Version
+	later   *history.History // nil unless the ledger is a past one, whose view holds a later state
+	closed  atomic.Bool
 }
 
 // Snapshot returns the state of the last committed ledger.
 func (s *Store) Snapshot() (*Snapshot, error) {
-	if err := s.db.Enter(); err != nil {
-		return nil, err
-	}
-	defer s.db.Leave()
-	return &Snapshot{head: s.acquireHead()}, nil
+	return s.snapshotOf(func(h history.History) (uint32, error) { return h.Last.Ledger(), nil })
 }
 
 // Close releases the snapshot. Closing it again, or after the store, does nothing.
 func (s *Snapshot) Close() {
 	if !s.closed.Swap(true) {
-		s.head.view.Unref()
+		s.version.View.Unref()
 	}
 }
 
 // Header returns the ledger's true hash and every field of its header that the SDK's type can hold. From protocol 30
 // that leaves out the close time in milliseconds, so to hash, store or send a header, use HeaderRaw.
-func (s *Snapshot) Header() xdr.LedgerHeaderHistoryEntry { return s.head.Last.Entry() }
+func (s *Snapshot) Header() xdr.LedgerHeaderHistoryEntry { return s.version.Last.Entry() }
 
 // HeaderRaw returns the XDR of the ledger's hash and header, exactly as they were committed. The bytes are the caller's.
 func (s *Snapshot) HeaderRaw() xdr.LedgerHeaderHistoryEntryView {
-	return bytes.Clone(s.head.Last.Raw())
+	return bytes.Clone(s.version.Last.Raw())
 }
 
 // Sequence returns the ledger's number.
-func (s *Snapshot) Sequence() uint32 { return s.head.Ledger() }
+func (s *Snapshot) Sequence() uint32 { return s.version.Ledger() }
 
 // Protocol returns the protocol in the ledger's header.
-func (s *Snapshot) Protocol() uint32 { return s.head.Protocol() }
+func (s *Snapshot) Protocol() uint32 { return s.version.Protocol() }
 
 // Passphrase returns the network's passphrase. It is empty if the store came from an archive that does not name it.
-func (s *Snapshot) Passphrase() string { return s.head.Passphrase }
+func (s *Snapshot) Passphrase() string { return s.version.Passphrase }
 
 // enter keeps the store and the view open until leave, even if either is closed meanwhile.
 func (s *Snapshot) enter() error {
-	view := s.head.view
+	view := s.version.View
 	if err := view.DB().Enter(); err != nil {
 		return err
 	}
@@ -71,8 +71,8 @@ func (s *Snapshot) enter() error {
 }
 
 func (s *Snapshot) leave() {
-	s.head.view.Unref()
-	s.head.view.DB().Leave()
+	s.version.View.Unref()
+	s.version.View.DB().Leave()
 }
 
 // Get returns an entry of the live list, expired or not. TTL entries have keys of their own.
@@ -109,7 +109,7 @@ func (s *Snapshot) read(space kv.Space, key []byte) ([]byte, error) {
 	if s.later != nil {
 		return s.later.Get(s.Sequence(), space, key)
 	}
-	return s.head.view.Get(nil, space, key)
+	return s.version.View.Get(nil, space, key)
 }
 
 func (s *Snapshot) readLive(key []byte) ([]byte, error) { return s.read(kv.Live, key) }
@@ -159,4 +159,73 @@ func lookUp(key []byte, ledger uint32, read func(kv.Space, []byte) ([]byte, erro
 	}
 	readLive := func(key []byte) ([]byte, error) { return read(kv.Live, key) }
 	return scan.ItemOf(scan.Record{Space: space, Key: key, Value: entry}, readLive, ledger)
+}
+
+// StateSize returns the bytes in all contract data and code of the live list, with the memory that the code is estimated
+// to take. From protocol 23 the network samples this size to set the price of rent. A past ledger gives ErrNotKept.
+func (s *Snapshot) StateSize() (uint64, error) {
+	if s.later != nil {
+		return 0, fault.New(ErrNotKept, "the state size is not kept for ledger %d, only for the last one", s.Sequence())
+	}
+	if err := s.enter(); err != nil {
+		return 0, err
+	}
+	defer s.leave()
+	return s.version.Sizes.Data + s.version.Sizes.Code, nil
+}
+
+// GetRecord returns the value of one of the node's own records, or nil if there is none: see [txn.Record].
+// The bytes are the caller's.
+func (s *Snapshot) GetRecord(key []byte) ([]byte, error) {
+	if err := s.enter(); err != nil {
+		return nil, err
+	}
+	defer s.leave()
+	if s.later != nil {
+		return nil, s.errPastRecords()
+	}
+	return overlay.CommittedRecord(s.version.View, key)
+}
+
+// ScanRecords yields the node's own records whose keys start with prefix, in the order of their keys' bytes. They are
+// the caller's. An error ends the iteration.
+func (s *Snapshot) ScanRecords(prefix []byte) iter.Seq2[txn.Record, error] {
+	if s.later != nil {
+		return func(yield func(txn.Record, error) bool) { yield(txn.Record{}, s.errPastRecords()) }
+	}
+	return scan.NodeRecords(s.state, prefix, func(key, value []byte) txn.Record { return txn.Record{Key: key, Value: value} })
+}
+
+// errPastRecords is the error of reading the node's records at a past ledger.
+func (s *Snapshot) errPastRecords() error {
+	return fault.New(ErrNotKept, "the node's own records are not kept for ledger %d, only for the last one", s.Sequence())
+}
+
+// A Status says whether an entry can be used.
+type Status = txn.Status
+
+// The statuses of an entry. [txn.Status] says what each means.
+const (
+	Absent   Status = txn.Absent
+	Live     Status = txn.Live
+	Expired  Status = txn.Expired
+	Archived Status = txn.Archived
+)
+
+// An Item is an entry with its status and TTL.
+type Item = txn.Item
+
+// A RawItem is an [Item] whose entry is still XDR. It can hold entries that are newer than the SDK's types.
+type RawItem = txn.RawItem
+
+func decodeItem(item scan.Item, rawTwin string) (Item, error) {
+	entry, err := item.Decode(rawTwin)
+	if err != nil {
+		return Item{}, err
+	}
+	return Item{Entry: entry, Status: Status(item.Status), LiveUntil: item.LiveUntil}, nil
+}
+
+func rawItem(item scan.Item) RawItem {
+	return RawItem{Entry: item.Entry, Status: Status(item.Status), LiveUntil: item.LiveUntil}
 }

@@ -3,181 +3,125 @@ package store
 import (
 	"cmp"
 	"context"
-	"sync"
-	"sync/atomic"
+	"fmt"
+	"log/slog"
 
-	"github.com/ledgerstore/ledgerstore/buckets"
-	"github.com/ledgerstore/ledgerstore/internal/base/kv"
-	"github.com/ledgerstore/ledgerstore/internal/base/pace"
-	"github.com/ledgerstore/ledgerstore/internal/engine/overlay"
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/ledgerstore/ledgerstore/internal/base/budget"
+	"github.com/ledgerstore/ledgerstore/internal/base/progress"
+	"github.com/ledgerstore/ledgerstore/internal/core/version"
+	"github.com/ledgerstore/ledgerstore/internal/core/writer"
 	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
 )
 
 // A Store is an open ledger store. It holds its directory's lock until Close.
-type Store struct {
-	*engine
-	pacer  *pace.Pacer
-	closed atomic.Bool
+type Store writer.Writer
 
-	// lifetime ends at Close, and with it every merge and long call.
-	lifetime context.Context
-	stop     context.CancelCauseFunc
+func (s *Store) writer() *writer.Writer { return (*writer.Writer)(s) }
 
-	// writer is held to begin, seal, commit or abort a ledger, and to delete files.
-	writer sync.Mutex
-	open   *overlay.Ledger
-	sealed *Sealed
-	group  group
-	// upgradedTo is the protocol that Upgrade last gave the open ledger, or zero.
-	upgradedTo uint32
-	// narrowed is a retention that may drop ledgers, and so waits for a commit.
-	narrowed *Retention
+// Options say how a store runs. Nil and the zero value give the defaults. Only those that say so are stored.
+type Options struct {
+	// FS carries all of the store's file access. The default is the operating system's.
+	FS vfs.FS
+	// Memory is the budget in bytes for caches and buffers: 512 MiB by default, and at least 16 MiB.
+	// An open ledger's changes come on top. It leaves room for garbage, but only a soft limit on the process, such as
+	// GOMEMLIMIT, makes the collector keep to it. With cgo, half of it is outside Go's heap, and glibc needs
+	// MALLOC_ARENA_MAX=1 to keep to that.
+	Memory int64
+	// ReadOnly opens a store for queries, Verify, Backup and Publish. It starts no merges and resumes no sealed ledger.
+	// Any number of read-only opens share a store, which may be on read-only media. They and a writer exclude each other.
+	ReadOnly bool
+	// Logger receives the store's log and Pebble's. Warnings deserve an operator's attention, and Pebble's routine
+	// messages come at the debug level. Nil discards the log.
+	Logger *slog.Logger
+	// Corrections is the content of CAP-76's table, corrupted_hot_archive_entries.csv. Only the ledger that upgraded the
+	// public network from protocol 23 to 24 needs it. Any other content gives ErrHashMismatch when the store opens.
+	Corrections []byte
+	// KeepHistory says which past ledgers [Store.SnapshotAt] can read, and nil leaves the stored setting as it is. It is
+	// [Store.SetRetention] with trim, so a shorter window drops the older ledgers when the next ledger commits.
+	// A read-only store ignores it.
+	KeepHistory *Retention
+}
 
-	// mu guards what readers need. Changing head takes writer too.
-	mu       sync.Mutex
-	head     *head
-	pins     map[*head]int // ledgers whose files must stay
-	watchers []*watcher    // replaced, never changed in place
+// An opener brings the storage in a locked directory to a committed ledger.
+type opener func(*version.Directory) (*version.Storage, *version.Version, error)
+
+// start checks the options, locks a directory for a job, and gives what open finds or builds there to a writer.
+func start(path string, o *Options, job storedir.Job, open opener) (*Store, error) {
+	o = cmp.Or(o, new(Options))
+	options := version.Options{
+		FS: cmp.Or(o.FS, vfs.Default), Memory: cmp.Or(o.Memory, budget.Default), ReadOnly: o.ReadOnly,
+		Logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)), Corrections: o.Corrections,
+	}
+	if options.Memory < budget.Least {
+		return nil, fmt.Errorf("a memory budget of %d bytes is too small; give at least 16 MiB", options.Memory)
+	}
+	if err := cmp.Or(o.KeepHistory, new(Retention)).check(); err != nil {
+		return nil, err
+	}
+	dir, err := version.Lock(path, options, job)
+	if err != nil {
+		return nil, err
+	}
+	var w *writer.Writer
+	storage, last, err := open(dir)
+	if err == nil {
+		w, err = writer.Start(storage, last)
+	}
+	if err != nil {
+		_ = dir.Close()
+		return nil, err
+	}
+	// A genesis has no ledger yet at which history could start.
+	if job != storedir.Genesis {
+		err = (*Store)(w).retain(o)
+	}
+	return (*Store)(w).closeIf(err)
+}
+
+func (s *Store) retain(o *Options) error {
+	if o == nil || o.KeepHistory == nil || o.ReadOnly {
+		return nil
+	}
+	return s.SetRetention(*o.KeepHistory, true)
+}
+
+// closeIf returns the store, or closes it and returns err.
+func (s *Store) closeIf(err error) (*Store, error) {
+	if err != nil {
+		_ = s.Close()
+		return nil, err
+	}
+	return s, nil
 }
 
 // Open opens the store in dir at its last committed ledger. It reads no entries: it checks that each bucket file is in
 // place, restarts the merges that had not finished and resumes a sealed ledger, which [Store.Pending] then returns.
 // A store of an older format is migrated, unless it is opened read-only. Open creates nothing where there is no store.
 func Open(dir string, o *Options) (*Store, error) {
-	site, err := lock(dir, o, storedir.None)
-	if err != nil {
-		return nil, err
-	}
-	return site.handOver(site.load())
-}
-
-// load opens the store that a site holds.
-func (s *site) load() (*Store, error) {
-	if err := s.checkFinished(); err != nil {
-		return nil, err
-	}
-	e, err := s.attach(kv.Config{ReadOnly: s.options.ReadOnly})
-	if err != nil {
-		return nil, err
-	}
-	h, err := e.loadHead()
-	if err == nil && !s.options.ReadOnly {
-		err = e.eachFile(e.filesOf(h), (*buckets.Bucket).Check)
-	}
-	if err != nil {
-		return nil, e.abandon(err)
-	}
-	return e.start(h)
-}
-
-// start makes a Store of an engine and its last committed ledger. After an error the engine is detached.
-func (e *engine) start(h *head) (*Store, error) {
-	s := &Store{engine: e, pacer: pace.New(), head: h, pins: map[*head]int{}}
-	s.lifetime, s.stop = context.WithCancelCause(context.Background())
-	if e.options.ReadOnly {
-		return s, nil
-	}
-	if err := s.resume(); err != nil {
-		s.halt()
-		return nil, e.abandon(err)
-	}
-	return s, nil
-}
-
-// resume brings what an older release wrote up to date and clears away what a crash left. Then it restarts the merges
-// and the sealed ledger.
-func (s *Store) resume() (err error) {
-	if err := s.dir.DropOldPebble(); err != nil {
-		return err
-	}
-	switch {
-	case s.head.outgrewGuess():
-		s.head, err = s.redoGuesses(s.head)
-	case s.head.Format < storedir.Format:
-		s.head, err = s.amend(s.head, *s.head.Manifest)
-	case s.head.Ledger() > 0:
-		err = s.writeCopies(s.head)
-	}
-	if err != nil {
-		return err
-	}
-	if err := s.retainHistory(); err != nil {
-		return err
-	}
-	if s.sealed, err = s.loadSealed(); err != nil {
-		return err
-	}
-	if err := s.sweep(); err != nil {
-		return err
-	}
-	if err := s.head.lists.Start(s.lifetime, s.buckets, s.pacer, s.head.Protocol()); err != nil || s.sealed == nil {
-		return err
-	}
-	return s.sealed.resume(s.lifetime)
+	return start(dir, o, storedir.None, (*version.Directory).Load)
 }
 
 // Close stops the merges, which the next Open restarts, and releases the directory. An open ledger is dropped and a
 // sealed one kept. Calls under way end with ErrClosed. If the store has failed, Close returns that failure.
-func (s *Store) Close() error {
-	if s.closed.Swap(true) {
-		return kv.ErrClosed
-	}
-	s.halt()
-	var err error
-	if s.dir.Unfinished == storedir.None && !s.options.ReadOnly {
-		if err = s.settle(s.head); err == nil {
-			err = s.dir.SyncMeta()
-		}
-	}
-	return cmp.Or(err, s.detach(), s.dir.Close())
+func (s *Store) Close() error { return s.writer().Close() }
+
+// Sequence returns the number of the last committed ledger. It works after Close too.
+func (s *Store) Sequence() uint32 { return s.writer().Sequence() }
+
+// Progress is how far one step of long work has got.
+type Progress struct {
+	// Step is a few words for people, such as "fetching buckets".
+	Step string
+	// Total is zero if it is unknown, and may grow.
+	Done, Total int64
+	// Unit is what those two count, such as "ledgers". It is empty for bytes.
+	Unit string
 }
 
-// halt ends all that runs on the engine.
-func (s *Store) halt() {
-	s.stop(kv.ErrClosed)
-	s.db.Drain()
-	lists := s.head.lists
-	_ = lists.Finish(context.Background()) // only waits: the merges are cancelled
-	if s.group.last != nil {
-		_ = s.group.last.lists.Finish(context.Background())
-	}
-	if s.sealed != nil {
-		s.sealed.run.Close()
-	}
-}
-
-// during runs work unless the store is closed or has failed. Its context also ends when the store closes.
-func (s *Store) during(ctx context.Context, work func(context.Context) error) error {
-	if err := s.db.Enter(); err != nil {
-		return err
-	}
-	defer s.db.Leave()
-	if err := context.Cause(ctx); err != nil {
-		return err
-	}
-	ctx, cancel := s.untilClose(ctx)
-	defer cancel()
-	return s.explain(work(ctx))
-}
-
-// writing is during with the writer's lock.
-func (s *Store) writing(ctx context.Context, work func(context.Context) error) error {
-	return s.during(ctx, func(ctx context.Context) error {
-		if s.options.ReadOnly {
-			return errReadOnly
-		}
-		s.writer.Lock()
-		defer s.writer.Unlock()
-		defer s.pacer.Favour(0)()
-		return work(ctx)
-	})
-}
-
-func (s *Store) untilClose(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	unhook := context.AfterFunc(s.lifetime, func() { cancel(kv.ErrClosed) })
-	return ctx, func() {
-		unhook()
-		cancel(nil)
-	}
+// WithProgress returns a context whose calls tell report how far they have got, one call at a time. report must return
+// quickly and not call the store.
+func WithProgress(ctx context.Context, report func(Progress)) context.Context {
+	return progress.With(ctx, func(r progress.Report) { report(Progress(r)) })
 }

@@ -5,13 +5,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ledgerstore/ledgerstore/internal/core/writer"
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 )
 
 func TestOnCommitHearsOfEachCommitUntilStopped(t *testing.T) {
 	n := storetest.Genesis(t, 25)
 	var all, first []uint32
-	defer n.OnCommit(func(ledger uint32, _ time.Duration) {
+	defer (*writer.Writer)(n.Store).OnCommit(func(ledger uint32, _ time.Duration) {
 		snapshot, err := n.Snapshot()
 		storetest.Check(t, err)
 		defer snapshot.Close()
@@ -20,7 +21,7 @@ func TestOnCommitHearsOfEachCommitUntilStopped(t *testing.T) {
 		}
 	})()
 	var stop func()
-	stop = n.OnCommit(func(ledger uint32, _ time.Duration) {
+	stop = (*writer.Writer)(n.Store).OnCommit(func(ledger uint32, _ time.Duration) {
 		first = append(first, ledger)
 		stop()
 	})

@@ -13,6 +13,7 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/bench/workload"
 	"github.com/ledgerstore/ledgerstore/internal/base/record"
+	"github.com/ledgerstore/ledgerstore/internal/core/writer"
 	"github.com/ledgerstore/ledgerstore/store"
 	"github.com/ledgerstore/ledgerstore/store/source"
 )
@@ -46,7 +47,7 @@ func (j *job) makeTraffic() error {
 func (j *job) followWaiting() error {
 	var lasts []uint32
 	err := withStore(j.out, j.options(), func(s *store.Store) error {
-		defer s.OnCommit(func(ledger uint32, _ time.Duration) { lasts = append(lasts, ledger) })()
+		defer (*writer.Writer)(s).OnCommit(func(ledger uint32, _ time.Duration) { lasts = append(lasts, ledger) })()
 		return j.followInto(s, store.FollowOptions{})
 	})
 	j.Note = fmt.Sprintf("%d ledgers became durable in %d groups", j.ledgers, len(lasts))

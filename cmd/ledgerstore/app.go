@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/budget"
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 	"github.com/ledgerstore/ledgerstore/store"
 )
@@ -40,7 +41,7 @@ type app struct {
 }
 
 func newApp(stdin io.Reader, stdout, stderr io.Writer) *app {
-	a := &app{stdin: newInput(stdin), stdout: stdout, stderr: stderr, memory: 512 << 20}
+	a := &app{stdin: newInput(stdin), stdout: stdout, stderr: stderr, memory: budget.Default}
 	a.progress = newProgress(stderr)
 	a.log = a.progress.log
 	return a
@@ -99,7 +100,7 @@ func (a *app) run(ctx context.Context, args []string) error {
 		a.limitHeap()
 		return err
 	}
-	cmd, err := root.ExecuteContextC(ctx)
+	cmd, err := root.ExecuteContextC(store.WithProgress(ctx, a.progress.bytes))
 	a.progress.finish()
 	if bad, ok := errors.AsType[*pflag.InvalidValueError](err); ok && bad.GetFlag().Value.Type() == "URL" {
 		err = fmt.Errorf("--%s: %w", bad.GetFlag().Name, bad.Unwrap()) // pflag quotes the value, which may hold a key
@@ -126,7 +127,7 @@ func (a *app) limitHeap() {
 }
 
 func (a *app) storeOptions() *store.Options {
-	return &store.Options{Memory: int64(a.memory), Progress: a.progress.bytes, Logger: a.log}
+	return &store.Options{Memory: int64(a.memory), Logger: a.log}
 }
 
 // reading runs work on the store, which it must not change. See handover.go for what that asks of a command.

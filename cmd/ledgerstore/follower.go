@@ -7,6 +7,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/ledgerstore/ledgerstore/internal/core/writer"
 	"github.com/ledgerstore/ledgerstore/internal/edge/transfer"
 	"github.com/ledgerstore/ledgerstore/store"
 	"github.com/ledgerstore/ledgerstore/store/source"
@@ -113,7 +114,7 @@ func (f *follower) follow(ctx context.Context, s *store.Store) error {
 
 	progress := store.Progress{Step: "following", Total: max(int64(until)-int64(start), 0)}
 	// FollowOptions.Committed would make every ledger wait for a sync of its own.
-	defer s.OnCommit(func(ledger uint32, _ time.Duration) {
+	defer (*writer.Writer)(s).OnCommit(func(ledger uint32, _ time.Duration) {
 		progress.Done = int64(ledger - start)
 		f.progress.report(progress, "ledgers", "at", ledger)
 	})()

@@ -58,7 +58,7 @@ func (h *holder) run(ctx context.Context, caller *control.Caller) (outcome contr
 	a := newApp(caller.Stdin(ctx), visitOutput{v, caller.Stdout(ctx), caller.StdoutIsTerminal}, visitOutput{v, caller.Stderr(ctx), false})
 	a.visit, a.progress.caller, a.stdin.terminal = v, caller, caller.StdinIsTerminal
 	a.stdin.forget()
-	return outcomeOf(a.run(store.WithProgress(ctx, a.progress.bytes), caller.Args))
+	return outcomeOf(a.run(ctx, caller.Args))
 }
 
 // A visit is one command that the holder runs for a caller.

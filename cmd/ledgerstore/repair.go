@@ -3,6 +3,8 @@ package main
 import (
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -49,7 +51,7 @@ func (r repairResult) text(w io.Writer) {
 
 func (a *app) repairCommand() *cobra.Command {
 	var location string
-	var how store.RepairOptions
+	var toCheckpoint, dropRecords, dropHistory bool
 	var headers *headerFlag
 	cmd := &cobra.Command{
 		Use:   "repair",
@@ -62,6 +64,7 @@ history only with --drop-history.`,
 		Example: `  ledgerstore repair
   ledgerstore repair --archive https://history.example.org`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			var archive store.Archive
 			if location != "" {
 				header, err := headers.parse()
 				if err != nil {
@@ -72,9 +75,11 @@ history only with --drop-history.`,
 					return err
 				}
 				defer tree.Close()
-				how.Archive = tree
+				archive = tree
 			}
-			stats, err := store.RepairWith(cmd.Context(), a.dir, how, a.storeOptions())
+			allowed := map[store.Loss]bool{store.ToCheckpoint: toCheckpoint, store.DropRecords: dropRecords, store.DropHistory: dropHistory}
+			maps.DeleteFunc(allowed, func(_ store.Loss, given bool) bool { return !given })
+			stats, err := store.Repair(cmd.Context(), a.dir, archive, a.storeOptions(), slices.Collect(maps.Keys(allowed))...)
 			if err != nil {
 				return err
 			}
@@ -90,9 +95,9 @@ history only with --drop-history.`,
 		},
 	}
 	cmd.Flags().StringVar(&location, "archive", "", "the `path` or URL of a history archive to fetch damaged buckets from")
-	cmd.Flags().BoolVar(&how.ToCheckpoint, "to-checkpoint", false, "go back to the last checkpoint, giving up the ledgers after it")
-	cmd.Flags().BoolVar(&how.DropRecords, "drop-records", false, "drop a node's own records if they cannot be kept, instead of refusing")
-	cmd.Flags().BoolVar(&how.DropHistory, "drop-history", false, "drop the past ledgers that cannot be kept, instead of refusing")
+	cmd.Flags().BoolVar(&toCheckpoint, "to-checkpoint", false, "go back to the last checkpoint, giving up the ledgers after it")
+	cmd.Flags().BoolVar(&dropRecords, "drop-records", false, "drop a node's own records if they cannot be kept, instead of refusing")
+	cmd.Flags().BoolVar(&dropHistory, "drop-history", false, "drop the past ledgers that cannot be kept, instead of refusing")
 	headers = addHeaderFlag(cmd, "archive")
 	return cmd
 }

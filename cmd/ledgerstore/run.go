@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/core/writer"
 	"github.com/ledgerstore/ledgerstore/internal/edge/control"
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 	"github.com/ledgerstore/ledgerstore/internal/edge/transfer"
@@ -119,7 +120,7 @@ func (r *runner) work(ctx context.Context, s *store.Store) error {
 	followed := make(chan struct{})
 	if r.target != nil {
 		p := newPublisher(s, r.target, r.web.Monitor, r.log)
-		defer s.OnCommit(p.committed)()
+		defer (*writer.Writer)(s).OnCommit(p.committed)()
 		group.Go(func() error { return p.keepUp(ctx, followed) })
 	}
 	if r.web.queries != nil {

@@ -11,6 +11,7 @@ import (
 	rpc "github.com/stellar/go-stellar-sdk/protocols/rpc"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/ledgerstore/ledgerstore/internal/core/writer"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
@@ -58,7 +59,7 @@ func (m *Monitor) Attach(s *store.Store) (*Handler, error) {
 		mux.Handle(pattern, route)
 	}
 	h.mux = allowBrowsers(mux)
-	h.stopWatching = s.OnCommit(h.committed) // first, so that no ledger slips in between
+	h.stopWatching = (*writer.Writer)(s).OnCommit(h.committed) // first, so that no ledger slips in between
 	snapshot, err := s.Snapshot()
 	if err != nil {
 		h.Close()

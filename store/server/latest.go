@@ -4,12 +4,11 @@ import (
 	"context"
 	"encoding/base64"
 	"fmt"
-	"runtime/debug"
 
-	rpc "github.com/stellar/go-stellar-sdk/protocols/rpc"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
+	"github.com/ledgerstore/ledgerstore/internal/core/writer"
 )
 
 // getLatestLedger has the fields of the SDK's type, which cannot leave out metadataXdr.
@@ -20,7 +19,7 @@ func (m *rpcMethods) getLatestLedger(ctx context.Context) (pieces, error) {
 	}
 	start := fmt.Sprintf(`{"id":"%x","protocolVersion":%d,"sequence":%d,"closeTime":"%d","headerXdr":%q`,
 		header.Hash[:], header.Protocol(), header.Ledger(), header.Header.ScpValue.CloseTime, encodeBase64(header.Bare()))
-	meta, err := m.handler.store.LastMeta(header.Hash)
+	meta, err := (*writer.Writer)(m.handler.store).Storage().ReadMeta(header.Hash)
 	size := base64.StdEncoding.EncodedLen(len(meta))
 	if meta == nil || size > m.room.limits.answer {
 		return pieces{[]byte(start + "}")}, err
@@ -31,24 +30,8 @@ func (m *rpcMethods) getLatestLedger(ctx context.Context) (pieces, error) {
 	return pieces{base64.StdEncoding.AppendEncode(nil, meta)}.between(start+`,"metadataXdr":"`, `"}`), nil
 }
 
-// OfferMeta is [store.Store.KeepMeta], and ignores the meta that that refuses. A follower needs neither.
-func (h *Handler) OfferMeta(meta xdr.LedgerCloseMetaView) { _ = h.store.KeepMeta(meta) }
-
-// versionInfo describes this program. No stellar-core is behind it, so that version stays empty.
-func versionInfo(version string) rpc.GetVersionInfoResponse {
-	info := rpc.GetVersionInfoResponse{Version: version}
-	if build, ok := debug.ReadBuildInfo(); ok {
-		if version == "" {
-			info.Version = build.Main.Version
-		}
-		for _, setting := range build.Settings {
-			switch setting.Key {
-			case "vcs.revision":
-				info.CommitHash = setting.Value
-			case "vcs.time":
-				info.BuildTimestamp = setting.Value
-			}
-		}
-	}
-	return info
+// OfferMeta gives getLatestLedger the meta of the ledger that a node is about to commit, or has just committed. The store
+// keeps a copy through a restart. Any other meta is ignored, and a follower need not call it.
+func (h *Handler) OfferMeta(meta xdr.LedgerCloseMetaView) {
+	_ = (*writer.Writer)(h.store).KeepMeta(meta)
 }

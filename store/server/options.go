@@ -9,10 +9,9 @@ import (
 
 	rpc "github.com/stellar/go-stellar-sdk/protocols/rpc"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/budget"
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 )
-
-const defaultMemory, minMemory = 512 << 20, 16 << 20
 
 // ErrOptions marks a fault in the [Options].
 var ErrOptions = errors.New("invalid server options")
@@ -36,7 +35,7 @@ type Options struct {
 // resolve fills in the defaults.
 func (o *Options) resolve() (Options, error) {
 	r := orZero(o)
-	if r.Memory = cmp.Or(r.Memory, defaultMemory); r.Memory < minMemory {
+	if r.Memory = cmp.Or(r.Memory, budget.Default); r.Memory < budget.Least {
 		return r, fault.New(ErrOptions, "a memory budget of %d bytes is too small; give at least 16 MiB", r.Memory)
 	}
 	r.Logger = cmp.Or(r.Logger, slog.New(slog.DiscardHandler))
@@ -64,7 +63,7 @@ func limitsFor(memory int64) limits {
 	cores := runtime.GOMAXPROCS(0)
 	return limits{
 		body: 512 << 10, requests: 1000, time: 5 * time.Second, answer: 16 << 20,
-		small: min(memory/8192, 64<<10), uploads: memory / 16, uploadWait: 2 * time.Second, unsent: memory / 8,
+		small: budget.SmallMessage.Of(memory), uploads: budget.Uploads.Of(memory), uploadWait: 2 * time.Second, unsent: budget.Unsent.Of(memory),
 		lookups:  min(2*cores, max(int(memory/(64<<20)), 2)),
 		listings: max(min(cores/2, int(memory/(128<<20))), 1),
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/budget"
 	"github.com/ledgerstore/ledgerstore/internal/edge/transfer"
 	"github.com/ledgerstore/ledgerstore/store/remote"
 )
@@ -68,7 +69,7 @@ func (s *opened) Close() error {
 }
 
 // readAhead is the share of the memory budget for ledgers that wait their turn. A lake's downloads take as much again.
-func (s *opened) readAhead() int { return int(min(s.Memory/16, 1<<30)) }
+func (s *opened) readAhead() int { return int(budget.ReadAhead.Of(s.Memory)) }
 
 // sawTip notes that the source has a ledger. If it is known to be the newest, the tip may also go back to it.
 func (s *opened) sawTip(ledger uint32, isNewest bool) {

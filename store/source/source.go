@@ -18,6 +18,7 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/budget"
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/edge/transfer"
 	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
@@ -76,7 +77,7 @@ type Options struct {
 // Its error is the context's, or matches [ErrFailed].
 func Open(ctx context.Context, location string, o Options) (Source, error) {
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
-	o.Memory = max(cmp.Or(o.Memory, 512<<20), 1<<20)
+	o.Memory = max(cmp.Or(o.Memory, budget.Default), 1<<20)
 	o.Poll = cmp.Or(o.Poll, time.Second)
 	o.Patience = cmp.Or(o.Patience, 10*time.Second)
 

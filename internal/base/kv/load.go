@@ -13,6 +13,8 @@ import (
 	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/ledgerstore/ledgerstore/internal/base/budget"
 )
 
 const (
@@ -81,7 +83,7 @@ func (db *DB) ingest(tables []string, firstMark uint64) error {
 // writeTables cuts the load into slabs of packed keys and values, and writes each as one table.
 func (db *DB) writeTables(ctx context.Context, fs vfs.FS, dir string, load Load) (paths []string, err error) {
 	writers := min(runtime.GOMAXPROCS(0), maxTableWriters)
-	slabSize := int(min(db.config.Memory/32, 2*tableSize))
+	slabSize := int(min(budget.LoadSlab.Of(db.config.Memory), 2*tableSize))
 	free := make(chan []byte, writers+1)
 	for range writers {
 		free <- nil

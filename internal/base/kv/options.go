@@ -9,6 +9,7 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/sstable"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/budget"
 	"github.com/ledgerstore/ledgerstore/internal/base/disk"
 )
 
@@ -25,14 +26,14 @@ func Tuning(memory int64) *pebble.Options {
 		FormatMajorVersion: pebbleFormat,
 		MaxOpenFiles:       disk.TableFiles(),
 		// Memtables are charged to the cache, so this is all of Pebble's share.
-		CacheSize:    memory / 2,
-		MemTableSize: uint64(min(memory/8, 256<<20)),
+		CacheSize:    budget.Pebble.Of(memory),
+		MemTableSize: uint64(budget.Memtable.Of(memory)),
 		// Each flush touches the whole key range, so compacting several at once rewrites far less.
 		L0CompactionThreshold: 8,
 		// A stall would outlast a failed disk; a node is better served by slower reads than by a blocked commit.
 		L0StopWritesThreshold: 1000,
 		// About what one compaction out of level 0 brings, so that it seldom rewrites much more than it adds.
-		LBaseMaxBytes: memory / 4,
+		LBaseMaxBytes: budget.Pebble.Of(memory) / 2,
 	}
 	for i := range o.Levels {
 		o.TargetFileSizes[i] = tableSize

@@ -79,6 +79,9 @@ func (v *View) Ref() bool {
 	}
 }
 
+// Released reports whether the last reference is gone, which is for good.
+func (v *View) Released() bool { return v.refs.Load() == 0 }
+
 // Unref drops a reference. It needs no Enter: once the DB is closing, DB.Close releases the view.
 func (v *View) Unref() {
 	if v.refs.Add(-1) != 0 || !v.db.users.TryRLock() {

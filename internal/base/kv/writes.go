@@ -10,6 +10,8 @@ import (
 	"sync"
 
 	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/ledgerstore/ledgerstore/internal/base/budget"
 )
 
 // Writes are changes on their way into one batch, where only the last to each key will arrive. The zero value is empty.
@@ -140,7 +142,7 @@ func (db *DB) InBatch(w *Writes, commit func(*pebble.Batch) error) (err error) {
 	}
 	clear(w.newest)
 	w.arena, w.list, w.indexed = w.arena[:0], w.list[:0], 0
-	if int64(cap(w.arena)) > db.config.Memory/8 {
+	if int64(cap(w.arena)) > budget.KeptWrites.Of(db.config.Memory) {
 		w.arena, w.list, w.newest = nil, nil, nil // one huge ledger must not hold its memory for good
 	}
 	if err != nil {

@@ -16,6 +16,14 @@ type History struct {
 	Last  rawxdr.Header
 }
 
+// Keep returns the stored setting.
+func (h History) Keep() Retention {
+	if h.State == nil {
+		return Retention{}
+	}
+	return h.State.Keep
+}
+
 // Oldest returns the first ledger that can be read.
 func (h History) Oldest() uint32 {
 	if h.State == nil {

@@ -1,8 +1,11 @@
 package history
 
 import (
+	"fmt"
 	"slices"
 	"time"
+
+	"github.com/ledgerstore/ledgerstore/internal/base/duration"
 )
 
 // A Retention is a store.Retention, which describes the fields and converts to it.
@@ -20,6 +23,23 @@ const (
 	periodsPerWindow = 4
 	usualCloseTime   = 5 * time.Second
 )
+
+// String returns the form that store.ParseRetention reads, if at most one field is set.
+func (r Retention) String() string {
+	age := duration.Exact(r.Age)
+	switch {
+	case r.All:
+		return "all"
+	case r == Retention{}:
+		return "none"
+	case r.Age == 0:
+		return fmt.Sprint(r.Ledgers)
+	case r.Ledgers == 0:
+		return age
+	default:
+		return fmt.Sprintf("%d and %s", r.Ledgers, age)
+	}
+}
 
 // Covers reports whether r keeps every ledger that other ever would.
 func (r Retention) Covers(other Retention) bool {

@@ -6,6 +6,7 @@ import (
 	"hash/maphash"
 	"slices"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/budget"
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 )
 
@@ -84,9 +85,9 @@ func (k Kind) eachSource(view *kv.View, from []byte, visit func(key, entry []byt
 // Step builds one part of an index, from a key on, into empty writes. It returns the key at which the next part starts,
 // or nil after the last. A part is small beside the memory budget, and takes a fraction of a second.
 func (k Kind) Step(view *kv.View, from []byte, memory int64, writes *kv.Writes) (next []byte, err error) {
-	entries, room := min(memory>>14, 1<<15), int(memory/32)
+	entries, size := min(memory>>14, 1<<15), int(budget.IndexStep.Of(memory))
 	err = k.eachSource(view, from, func(key, entry []byte) (bool, error) {
-		if entries--; entries < 0 || writes.Size() >= room {
+		if entries--; entries < 0 || writes.Size() >= size {
 			next = bytes.Clone(key)
 			return false, nil
 		}

@@ -19,6 +19,7 @@ var layers = [][]string{
 	{"store/server", "store/source", "store/remote"},
 	{"internal/edge"},
 	{"store"},
+	{"internal/core"},
 	{"ops"},
 	{"ttlstore"},
 	{"txn"},

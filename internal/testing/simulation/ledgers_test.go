@@ -10,6 +10,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/core/writer"
 	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/store"
@@ -110,7 +111,7 @@ func (s *simulation) follow() {
 func (s *simulation) cutDuring(writes int, work func()) uint32 {
 	var reported atomic.Uint32
 	reported.Store(s.at)
-	s.subject.OnCommit(func(ledger uint32, _ time.Duration) { reported.Store(ledger) })
+	(*writer.Writer)(s.subject).OnCommit(func(ledger uint32, _ time.Duration) { reported.Store(ledger) })
 
 	var left *vfs.MemFS
 	var promised uint32

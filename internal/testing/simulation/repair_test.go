@@ -16,7 +16,7 @@ const pebbleDir = storetest.Dir + "/pebble"
 
 func (s *simulation) repair() {
 	s.stop()
-	s.mend(store.RepairOptions{})
+	s.mend()
 }
 
 // loseFile cuts the power and removes one of Pebble's logs or markers. No ledger of the history before it may be lost.
@@ -33,7 +33,11 @@ func (s *simulation) loseFile() {
 	s.note("%s", lost)
 	s.check(s.disk.Remove(pebbleDir + "/" + lost))
 
-	stats := s.mend(store.RepairOptions{DropRecords: kind == ".log", DropHistory: kind == ".log"})
+	var allowed []store.Loss
+	if kind == ".log" {
+		allowed = []store.Loss{store.DropRecords, store.DropHistory}
+	}
+	stats := s.mend(allowed...)
 	if stats.HistoryLost > 0 {
 		// Only a history that began inside the lost log has no ledger before it.
 		if s.past.oldest <= s.flushed && s.historySince <= s.flushed {
@@ -70,7 +74,11 @@ func (s *simulation) learnGaps(safe uint32) {
 func (s *simulation) goBack() {
 	checkpoint := s.checkpoint()
 	s.stop()
-	s.mend(store.RepairOptions{ToCheckpoint: true, DropRecords: !maps.Equal(s.records[checkpoint], s.records[s.at])})
+	if maps.Equal(s.records[checkpoint], s.records[s.at]) {
+		s.mend(store.ToCheckpoint)
+	} else {
+		s.mend(store.ToCheckpoint, store.DropRecords)
+	}
 	s.at, s.past.oldest, s.flushed = checkpoint, min(s.past.oldest, checkpoint), checkpoint
 	s.past.gaps = slices.DeleteFunc(s.past.gaps, func(g gap) bool { return g.after >= checkpoint })
 	for i := range s.past.gaps {
@@ -78,8 +86,8 @@ func (s *simulation) goBack() {
 	}
 }
 
-func (s *simulation) mend(how store.RepairOptions) store.RepairStats {
-	stats, err := store.RepairWith(s.Context(), storetest.Dir, how, s.options())
+func (s *simulation) mend(how ...store.Loss) store.RepairStats {
+	stats, err := store.Repair(s.Context(), storetest.Dir, nil, s.options(), how...)
 	s.note("%+v", stats)
 	if s.check(err); stats.Rebuilt {
 		s.draft = nil

@@ -1,0 +1,127 @@
+package version
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ledgerstore/ledgerstore/buckets"
+	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/base/kv"
+	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/base/progress"
+	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
+	"github.com/ledgerstore/ledgerstore/internal/engine/ledgerend"
+	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
+)
+
+// VerifyStats are a store.VerifyStats.
+type VerifyStats struct {
+	Ledger                       uint32
+	Buckets                      int
+	LiveEntries, ArchivedEntries int64
+}
+
+// Verify rehashes a ledger's buckets, and checks all that Pebble has of it.
+func (s *Storage) Verify(ctx context.Context, v *Version) (VerifyStats, error) {
+	// Hashing is the shorter job, so the comparison alone reports progress.
+	var hashing errgroup.Group
+	var hashed int
+	hashing.Go(func() error {
+		return s.EachFile(s.FilesOf(v), func(b *buckets.Bucket) error {
+			hashed++
+			return b.Verify(ctx)
+		})
+	})
+	stats, err := s.VerifyPebble(ctx, v)
+	// A damaged bucket stops the comparison too, but only hashing names them all.
+	damage := hashing.Wait()
+	if stats.Buckets = hashed; errors.Is(damage, fault.ErrCorrupt) {
+		return stats, errors.Join(damage, s.DB.CheckTables(ctx))
+	}
+	return stats, cmp.Or(damage, err)
+}
+
+// VerifyPebble is the half of Verify that takes the buckets for sound.
+func (s *Storage) VerifyPebble(ctx context.Context, v *Version) (stats VerifyStats, err error) {
+	stats.Ledger = v.Ledger()
+	if err := s.DB.CheckTables(ctx); err != nil {
+		return stats, err
+	}
+	if _, err := ReadHeaders(v.View, v.Manifest); err != nil {
+		return stats, err
+	}
+	if err := v.EachRecord(ctx, func(_, _ []byte) error { return nil }); err != nil {
+		return stats, err
+	}
+	if _, err := v.Past().Verify(ctx); err != nil {
+		return stats, err
+	}
+	walk := s.NewWalk(ctx, "comparing entries", &v.Lists)
+	if stats.LiveEntries, err = v.compare(ctx, walk, bucketlist.Live); err != nil {
+		return stats, err
+	}
+	if stats.ArchivedEntries, err = v.compare(ctx, walk, bucketlist.Hot); err != nil {
+		return stats, err
+	}
+	// Nothing reads an index that is not whole.
+	for kind := range v.Indexes.Whole().All() {
+		progress.Start(ctx, "checking the index "+kind.String(), 0)
+		if err := kind.Verify(ctx, v.View); err != nil {
+			return stats, err
+		}
+	}
+	if walk.Sizes.Code, err = ledgerend.CodeSize(v.View, v.GetLive); err == nil && walk.Sizes != v.Sizes && !v.OutgrewGuess() {
+		err = s.DB.Damaged("its manifest's state size is %+v but the entries add up to %+v", v.Sizes, walk.Sizes)
+	}
+	return stats, err
+}
+
+// compare walks one list's entries in Pebble and in the buckets, side by side.
+func (v *Version) compare(ctx context.Context, walk *Walk, kind bucketlist.Kind) (entries int64, err error) {
+	stored := v.View.Prefetch(SpaceOf(kind))
+	defer stored.Close()
+	differs := func(how string, key []byte) error {
+		return v.View.DB().Damaged("it %s %s", how, ledgerkey.Describe(key))
+	}
+	// expect takes Pebble's next entry, of which there must be none if key is nil.
+	expect := func(key, entry []byte) error {
+		storedKey, storedEntry, err := stored.Next()
+		switch {
+		case err != nil || key == nil && storedKey == nil:
+			return err
+		case storedKey != nil && (key == nil || bytes.Compare(storedKey[1:], key) < 0):
+			return differs("holds, unlike the buckets,", storedKey[1:])
+		case storedKey == nil || !bytes.Equal(storedKey[1:], key):
+			return differs("lacks", key)
+		case !bytes.Equal(storedEntry, entry):
+			return differs("has a wrong value for", key)
+		}
+		entries++
+		return nil
+	}
+	if err := walk.Each(ctx, kind, expect); err != nil {
+		return entries, err
+	}
+	return entries, expect(nil, nil)
+}
+
+// EachRecord visits the node's own records, and then gives ErrCorrupt unless they were exactly those that the manifest
+// sums up.
+func (v *Version) EachRecord(ctx context.Context, visit func(key, value []byte) error) error {
+	var found storedir.Records
+	err := v.View.Each(kv.Record.Key(nil), func(key, value []byte) error {
+		if err := context.Cause(ctx); err != nil {
+			return err
+		}
+		found.Add(key[1:], value)
+		return visit(key[1:], value)
+	})
+	if err == nil && found != v.Records {
+		err = v.View.DB().Damaged("the %d records of the node's that it holds are not the %d that ledger %d committed", found.Count, v.Records.Count, v.Ledger())
+	}
+	return err
+}

@@ -1,0 +1,83 @@
+package writer
+
+// This file shows versions to readers, and deletes the files of those that nobody holds any more.
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/buckets"
+	"github.com/ledgerstore/ledgerstore/internal/core/version"
+)
+
+// install makes a durable version the current one.
+func (w *Writer) install(next *version.Version) {
+	next.View = w.storage.DB.NewView()
+	previous := w.current
+	w.mu.Lock()
+	w.current = next
+	w.mu.Unlock()
+	previous.Unref()
+	w.replaced = append(slices.DeleteFunc(w.replaced, isReleased), previous)
+}
+
+func isReleased(v *version.Version) bool { return v.View.Released() }
+
+// sweep deletes the files that no version, group or sealed ledger needs. The caller has the turn, so no merge can start
+// meanwhile.
+func (w *Writer) sweep() error {
+	w.replaced = slices.DeleteFunc(w.replaced, isReleased)
+	var keep []xdr.Hash
+	var keepMerges []buckets.MergeKey
+	for _, v := range append([]*version.Version{w.current, w.group.last}, w.replaced...) {
+		if v == nil {
+			continue
+		}
+		for _, file := range v.NamedFiles() {
+			keep = append(keep, file.Hash)
+		}
+		_, merges := v.Lists.References()
+		keepMerges = slices.AppendSeq(keepMerges, maps.Values(merges))
+	}
+	if sealed := w.state.sealed; sealed != nil {
+		merges, err := sealed.mergeKeys()
+		if err != nil {
+			return err
+		}
+		keepMerges = append(keepMerges, merges...)
+	}
+	return w.storage.DB.Explain(w.storage.Files.Sweep(keep, keepMerges))
+}
+
+type watcher struct {
+	committed func(ledger uint32, took time.Duration)
+}
+
+// OnCommit calls committed whenever a ledger becomes the store's last, until stop is called. The ledger is durable by
+// then, and the next one waits for the call, so a snapshot taken in it is of that very ledger. Only the last ledger of a
+// group is announced. took is the time from the start of sealing, for each ledger of the group.
+//
+// The function must be quick, and must not take the turn. A call that is under way may outlast stop.
+func (w *Writer) OnCommit(committed func(ledger uint32, took time.Duration)) (stop func()) {
+	added := &watcher{committed}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.watchers = append(slices.Clip(w.watchers), added)
+	return func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.watchers = slices.DeleteFunc(slices.Clone(w.watchers), func(other *watcher) bool { return other == added })
+	}
+}
+
+func (w *Writer) announce(ledger uint32, took time.Duration) {
+	w.mu.Lock()
+	watchers := w.watchers
+	w.mu.Unlock()
+	for _, each := range watchers {
+		each.committed(ledger, took)
+	}
+}
