@@ -4,7 +4,9 @@ import (
 	"context"
 	"encoding/base64"
 	"fmt"
+	"runtime/debug"
 
+	rpc "github.com/stellar/go-stellar-sdk/protocols/rpc"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
@@ -34,4 +36,23 @@ func (m *rpcMethods) getLatestLedger(ctx context.Context) (pieces, error) {
 // keeps a copy through a restart. Any other meta is ignored, and a follower need not call it.
 func (h *Handler) OfferMeta(meta xdr.LedgerCloseMetaView) {
 	_ = (*writer.Writer)(h.store).KeepMeta(meta)
+}
+
+// versionInfo describes this program. No stellar-core is behind it, so that version stays empty.
+func versionInfo(version string) rpc.GetVersionInfoResponse {
+	info := rpc.GetVersionInfoResponse{Version: version}
+	if build, ok := debug.ReadBuildInfo(); ok {
+		if version == "" {
+			info.Version = build.Main.Version
+		}
+		for _, setting := range build.Settings {
+			switch setting.Key {
+			case "vcs.revision":
+				info.CommitHash = setting.Value
+			case "vcs.time":
+				info.BuildTimestamp = setting.Value
+			}
+		}
+	}
+	return info
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/budget"
 	qt "github.com/ledgerstore/ledgerstore/internal/testing/querytest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
@@ -29,7 +30,7 @@ func TestAnOversizedBatchIsRefusedBeforeItIsParsed(t *testing.T) {
 }
 
 func TestSlowUploadsShareABudget(t *testing.T) {
-	r := newRig(t, func(l *limits) { *l = limitsFor(minMemory); l.uploadWait = 10 * time.Millisecond })
+	r := newRig(t, func(l *limits) { *l = limitsFor(budget.Least); l.uploadWait = 10 * time.Millisecond })
 	var slow []net.Conn
 	for range r.limits.uploads / r.limits.body {
 		slow = append(slow, r.stall("/", strings.Repeat(" ", 100<<10), int(r.limits.body)))
@@ -74,7 +75,7 @@ func TestAHeaderOfManyLinesIsRefusedButABodyIsNot(t *testing.T) {
 }
 
 func TestTheLargestAnswerFitsTheSmallestBudget(t *testing.T) {
-	r := newRig(t, func(l *limits) { *l = limitsFor(minMemory); l.time = time.Minute })
+	r := newRig(t, func(l *limits) { *l = limitsFor(budget.Least); l.time = time.Minute })
 	large := sample.Code(1, 11<<20)
 	r.commit(large)
 	if status, answer := r.send(http.MethodPost, "/getledgerentry", keyForm(large)); status != 200 || len(answer) < 14<<20 {

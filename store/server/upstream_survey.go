@@ -13,6 +13,7 @@ import (
 	rpc "github.com/stellar/go-stellar-sdk/protocols/rpc"
 	"golang.org/x/sync/singleflight"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/budget"
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 )
 
@@ -115,7 +116,7 @@ func (f *forwarder) refresh(ctx context.Context) {
 
 // look returns the facts with whatever the upstream says now.
 func (f *forwarder) look(ctx context.Context, facts upstreamFacts) upstreamFacts {
-	limits := limitsFor(minMemory)
+	limits := limitsFor(budget.Least)
 	ctx, cancel := context.WithTimeoutCause(ctx, limits.time, errTooSlow)
 	defer cancel()
 	ask := func(method string, into any) error {

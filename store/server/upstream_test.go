@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/budget"
 	qt "github.com/ledgerstore/ledgerstore/internal/testing/querytest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 )
@@ -147,7 +148,7 @@ func TestReadsGoToAnUpstreamThatIsAhead(t *testing.T) {
 }
 
 func TestForwardedCallsOutlastTheStoresOwnLimit(t *testing.T) {
-	l := limitsFor(defaultMemory)
+	l := limitsFor(budget.Default)
 	for method, seconds := range map[string]time.Duration{"sendTransaction": 16, "simulateTransaction": 16, "getEvents": 11, "getLedgers": 11, "getFeeStats": 6} {
 		if got := l.forwarded(method); got != seconds*time.Second || got > l.whole() || l.whole() >= writeTimeout {
 			t.Errorf("%s has %v of %v", method, got, l.whole())
