@@ -12,10 +12,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/base/retry"
 	"github.com/ledgerstore/ledgerstore/internal/core/writer"
 	"github.com/ledgerstore/ledgerstore/internal/edge/control"
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
-	"github.com/ledgerstore/ledgerstore/internal/edge/transfer"
 	"github.com/ledgerstore/ledgerstore/internal/engine/ledgerend"
 	"github.com/ledgerstore/ledgerstore/store"
 	"github.com/ledgerstore/ledgerstore/store/remote"
@@ -24,9 +24,6 @@ import (
 
 // checkEvery is how often run looks for a failure that no ledger has brought to light.
 const checkEvery = time.Second
-
-// backoff paces the attempts of work that run never gives up.
-var backoff = transfer.Timings{}.WithDefaults()
 
 func (a *app) runCommand() *cobra.Command {
 	var following followFlags
@@ -178,22 +175,16 @@ func (r *runner) checkTrustedHash(s *store.Store) error {
 
 // persist repeats an attempt for as long as it fails because a server is down.
 func (r *runner) persist(ctx context.Context, attempt func() error) error {
-	for failures := 1; ; failures++ {
-		err := attempt()
-		if !errors.Is(err, remote.ErrUnavailable) {
-			return err
-		}
-		pause := backoff.Pause(failures)
-		r.log.Warn("a server is down; waiting for it", "error", err, "pause", pause.Round(time.Millisecond))
-		if err := transfer.Sleep(ctx, pause); err != nil {
-			return err
-		}
+	loop := retry.Loop{Retryable: func(err error) bool { return errors.Is(err, remote.ErrUnavailable) }}
+	loop.Notify = func(cause error, pause time.Duration) {
+		r.log.Warn("a server is down; waiting for it", "error", cause, "pause", pause.Round(time.Millisecond))
 	}
+	return loop.Do(ctx, attempt)
 }
 
 // watch returns the damage that a query has met, or the failure of work in the background.
 func (r *runner) watch(ctx context.Context) error {
-	for transfer.Sleep(ctx, checkEvery) == nil {
+	for retry.Sleep(ctx, checkEvery) == nil {
 		if err := r.web.queries.Err(); err != nil {
 			return err
 		}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/base/retry"
 	"github.com/ledgerstore/ledgerstore/internal/edge/control"
 	"github.com/ledgerstore/ledgerstore/internal/edge/transfer"
 	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
@@ -62,35 +63,39 @@ func (p *publisher) committed(ledger uint32, _ time.Duration) {
 // keepUp publishes until followed is closed and the last checkpoint has had an attempt, whose error it returns. Until
 // then only a fault of the store ends it. It starts with the checkpoint that the store has, which a crash may have cut off.
 func (p *publisher) keepUp(ctx context.Context, followed <-chan struct{}) error {
-	for failures := 0; ; {
-		var retry <-chan time.Time
-		switch err := p.publish(ctx); {
-		case err == nil:
-			failures = 0
-		case ctx.Err() != nil:
-			return ctx.Err()
+	following, stop := context.WithCancel(ctx)
+	defer stop()
+	go func() {
+		select {
+		case <-followed:
+			stop()
+		case <-following.Done():
+		}
+	}()
+	loop := retry.Loop{Notify: func(cause error, pause time.Duration) {
+		p.monitor.PublishFailed()
+		p.log.Warn("cannot publish; trying again", "error", cause, "pause", pause.Round(time.Millisecond))
+	}}
+	for {
+		err := p.publish(ctx)
+		switch {
 		case errors.Is(err, store.ErrCorrupt), errors.Is(err, store.ErrFailed):
 			return err
+		case err != nil:
+			_ = loop.Failed(following, err) // it fails only once following has ended
 		default:
-			failures++
-			pause := backoff.Pause(failures)
-			retry = time.After(pause)
-			p.monitor.PublishFailed()
-			p.log.Warn("cannot publish; trying again", "error", err, "pause", pause.Round(time.Millisecond))
-		}
-		passed := p.passed
-		if retry != nil {
-			passed = nil // a failing target is tried at its own pace
-		}
-		select {
-		case <-passed:
-		case <-retry:
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-followed:
-			if retry == nil && len(p.passed) == 0 {
-				return nil
+			loop.Reset()
+			select {
+			case <-p.passed:
+				continue
+			case <-following.Done():
 			}
+		}
+		switch {
+		case following.Err() == nil:
+		case ctx.Err() != nil, err == nil && len(p.passed) == 0:
+			return ctx.Err()
+		default:
 			return p.publish(ctx)
 		}
 	}

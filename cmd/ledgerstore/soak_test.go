@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ledgerstore/ledgerstore/internal/edge/transfer"
+	"github.com/ledgerstore/ledgerstore/internal/base/retry"
 	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/testenv"
@@ -111,7 +111,7 @@ func (s *soak) underLoad(work func()) {
 	defer cancel()
 	eachStore := func(pause time.Duration, visit func(*soaked, *life) error) {
 		load.Go(func() {
-			for transfer.Sleep(ctx, pause) == nil {
+			for retry.Sleep(ctx, pause) == nil {
 				for _, held := range []*soaked{&s.primary, &s.replica} {
 					if l := held.current.Load(); l != nil {
 						if err := visit(held, l); err != nil && !l.killed.Load() {
@@ -133,17 +133,17 @@ func (s *soak) underLoad(work func()) {
 // closeLedgers gives the source each ledger at its time, or all the rest once ctx ends.
 func (s *soak) closeLedgers(ctx context.Context) {
 	for i := 1; i < len(s.chain.Metas); i++ {
-		_ = transfer.Sleep(ctx, time.Until(s.began.Add(time.Duration(i)*soakLedgerEvery)))
+		_ = retry.Sleep(ctx, time.Until(s.began.Add(time.Duration(i)*soakLedgerEvery)))
 		s.source.Append(s.t, s.chain.Metas[i:i+1])
 	}
 }
 
 func (s *soak) flap(ctx context.Context) {
 	random := rand.New(rand.NewPCG(1, 2))
-	for transfer.Sleep(ctx, between(random, 5*time.Second, 20*time.Second)) == nil {
+	for retry.Sleep(ctx, between(random, 5*time.Second, 20*time.Second)) == nil {
 		s.outages.Add(1)
 		s.source.Down.Store(true)
-		_ = transfer.Sleep(ctx, between(random, time.Second/2, 3*time.Second))
+		_ = retry.Sleep(ctx, between(random, time.Second/2, 3*time.Second))
 		s.source.Down.Store(false)
 	}
 }

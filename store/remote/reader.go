@@ -63,7 +63,7 @@ func (r *reader) Read(p []byte) (int, error) {
 		n, err := r.current.Body.Read(p)
 		if n > 0 {
 			r.offset += int64(n)
-			r.retrier.Progressed()
+			r.retrier.Reset()
 		}
 		if err != nil {
 			r.err = r.resume(err)

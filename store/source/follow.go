@@ -4,12 +4,14 @@ import (
 	"context"
 	"io"
 	"iter"
+	"log/slog"
 	"sync"
 	"time"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/budget"
+	"github.com/ledgerstore/ledgerstore/internal/base/retry"
 	"github.com/ledgerstore/ledgerstore/internal/edge/transfer"
 	"github.com/ledgerstore/ledgerstore/store/remote"
 )
@@ -89,31 +91,29 @@ func (s *opened) retrying(cause error) {
 	}
 }
 
-// outage paces and logs the attempts on a source that is failing.
+// outage paces and logs the attempts on a source that is failing. It never gives up.
 type outage struct {
-	source   *opened
-	failures int
-	since    time.Time
+	retry.Loop
+	logger *slog.Logger
+	since  time.Time
 }
 
-// endure reports cause and backs off. Its only error is the context's.
-func (o *outage) endure(ctx context.Context, cause error) error {
-	if ctx.Err() != nil {
-		return ctx.Err()
+func (s *opened) newOutage() *outage {
+	o := &outage{Loop: retry.Loop{Backoff: s.Backoff, MaxBackoff: s.MaxBackoff}, logger: s.Logger}
+	o.Notify = func(cause error, pause time.Duration) {
+		if o.Failures() == 1 {
+			o.since = time.Now()
+		}
+		s.retrying(cause)
+		s.Logger.Warn("the source is down; waiting for it", "error", cause, "pause", pause.Round(time.Millisecond))
 	}
-	if o.failures++; o.failures == 1 {
-		o.since = time.Now()
-	}
-	pause := o.source.client.Timings.Pause(o.failures)
-	o.source.retrying(cause)
-	o.source.Logger.Warn("the source is down; waiting for it", "error", cause, "pause", pause.Round(time.Millisecond))
-	return transfer.Sleep(ctx, pause)
+	return o
 }
 
 // over notes that the source has answered.
 func (o *outage) over() {
-	if o.failures > 0 {
-		o.source.Logger.Info("the source is back", "after", time.Since(o.since).Round(time.Second))
+	if o.Failures() > 0 {
+		o.logger.Info("the source is back", "after", time.Since(o.since).Round(time.Second))
 	}
-	o.failures = 0
+	o.Reset()
 }

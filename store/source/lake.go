@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/base/retry"
 	"github.com/ledgerstore/ledgerstore/internal/edge/transfer"
 	"github.com/ledgerstore/ledgerstore/store/remote"
 )
@@ -121,7 +122,7 @@ func (l *lake) watchTip(ctx context.Context) {
 		if _, last := l.span(newest); newest > 0 {
 			l.sawTip(last, false)
 		}
-		if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, remote.ErrForbidden) || transfer.Sleep(ctx, tipInterval) != nil {
+		if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, remote.ErrForbidden) || retry.Sleep(ctx, tipInterval) != nil {
 			return
 		}
 	}
@@ -131,7 +132,7 @@ func (l *lake) watchTip(ctx context.Context) {
 // While it is absent, await searches for later ones: after firstSearch, then ever less often.
 func (l *lake) await(ctx context.Context, batches *batchReader, firstSearch time.Duration) error {
 	var (
-		down     = outage{source: l.opened}
+		down     = l.newOutage()
 		interval = l.Patience
 		searchAt = time.Now().Add(firstSearch)
 		flaw     error     // a hole or damage, which an upload under way would also look like
@@ -173,12 +174,12 @@ func (l *lake) await(ctx context.Context, batches *batchReader, firstSearch time
 
 		switch {
 		case err != nil:
-			err = down.endure(ctx, err)
+			err = down.Failed(ctx, err)
 		case lastChance:
 			err = flaw
 		default:
 			down.over()
-			err = transfer.Sleep(ctx, l.Poll)
+			err = retry.Sleep(ctx, l.Poll)
 		}
 		if err != nil {
 			return err

@@ -12,6 +12,7 @@ import (
 	"github.com/creachadair/jrpc2"
 	protocol "github.com/stellar/go-stellar-sdk/protocols/rpc"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/retry"
 	"github.com/ledgerstore/ledgerstore/internal/edge/transfer"
 	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/store/remote"
@@ -27,7 +28,7 @@ type pager struct {
 	content window
 	size    pageSize
 	cadence cadence
-	outage  outage
+	outage  *outage
 
 	held      healthAnswer // the range of ledgers that the server last claimed
 	heldUntil time.Time    // when to stop trusting that it has no later ones
@@ -36,7 +37,7 @@ type pager struct {
 
 func newPager(s *rpcServer, next uint32, out *feed) *pager {
 	return &pager{
-		rpcServer: s, out: out, next: next, outage: outage{source: s.opened},
+		rpcServer: s, out: out, next: next, outage: s.newOutage(),
 		size: newPageSize(s.readAhead()), cadence: cadence{poll: s.Poll},
 	}
 }
@@ -110,7 +111,7 @@ func (p *pager) failed(ctx context.Context, cause error) error {
 	case errors.Is(cause, transfer.ErrTooLarge) && p.size.limit == 1:
 		return fmt.Errorf("ledger %d: %w", p.next, cause)
 	case errors.Is(cause, remote.ErrUnavailable): // the server keeps asking for a pause
-		return p.outage.endure(ctx, cause)
+		return p.outage.Failed(ctx, cause)
 	case tooEarly && p.next > p.held.LatestLedger && time.Now().Before(p.heldUntil):
 		return p.waitAtTip(ctx)
 	}
@@ -119,7 +120,7 @@ func (p *pager) failed(ctx context.Context, cause error) error {
 	health, err := call[healthAnswer](ctx, p.client, protocol.GetHealthMethodName)
 	if errors.Is(err, remote.ErrUnavailable) || ctx.Err() != nil {
 		p.size.excuse()
-		return p.outage.endure(ctx, err)
+		return p.outage.Failed(ctx, err)
 	}
 	if err == nil && health.LatestLedger > 0 {
 		wasAtTip := p.held.LatestLedger > 0 && p.next > p.held.LatestLedger
@@ -140,7 +141,7 @@ func (p *pager) failed(ctx context.Context, cause error) error {
 	default:
 		cause = fmt.Errorf("%w; the server itself has ledgers only from %d on, and ledger %d is needed", cause, p.held.OldestLedger, p.next)
 	}
-	return p.outage.endure(ctx, cause)
+	return p.outage.Failed(ctx, cause)
 }
 
 // isFinal reports whether the server has declined a request, rather than failed at it.
@@ -167,5 +168,5 @@ func (p *pager) waitAtTip(ctx context.Context) error {
 		p.Logger.Warn(behindWarning, "latest", p.held.LatestLedger, "needed", p.next)
 		p.warnAt = now.Add(p.Patience)
 	}
-	return transfer.Sleep(ctx, p.cadence.pause(now))
+	return retry.Sleep(ctx, p.cadence.pause(now))
 }

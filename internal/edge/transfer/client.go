@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
+	"time"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/secret"
 )
@@ -17,7 +18,7 @@ type Settings struct {
 	Logger  *slog.Logger
 	Header  http.Header
 	Retried func(error)
-	Timings Timings
+	Timings
 }
 
 // A Client sends the requests for one location. Its settings have their defaults filled in.
@@ -34,11 +35,11 @@ func NewClient(location string, s Settings) (*Client, error) {
 		return nil, err
 	}
 	s.Logger = cmp.Or(s.Logger, slog.New(slog.DiscardHandler))
-	s.Header, s.Timings = s.Header.Clone(), s.Timings.WithDefaults()
+	s.Header, s.Stall, s.Attempts = s.Header.Clone(), cmp.Or(s.Stall, 30*time.Second), cmp.Or(s.Attempts, 8)
 	if s.Retried == nil {
 		s.Retried = func(error) {}
 	}
-	return &Client{Settings: s, Root: root, transport: newTransport(s.Timings.Stall, secret.KeysOf(root, s.Header))}, nil
+	return &Client{Settings: s, Root: root, transport: newTransport(s.Stall, secret.KeysOf(root, s.Header))}, nil
 }
 
 // HTTP returns a client that cancels a stalled request, and adds the header to the requests for the location's own host.

@@ -28,6 +28,11 @@ type transientError struct {
 
 func (e transientError) Unwrap() error { return e.error }
 
+// RetryAfter returns the pause that the server asked for, or zero.
+func (e transientError) RetryAfter() time.Duration { return e.retryAfter }
+
+func isTransient(err error) bool { return errors.As(err, new(transientError)) }
+
 func (e transientError) asksForPause() bool {
 	answer, _ := errors.AsType[statusError](e.error)
 	return e.retryAfter > 0 || answer.status == http.StatusTooManyRequests

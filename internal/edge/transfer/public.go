@@ -46,7 +46,7 @@ func (b *maybePublic) read(ctx context.Context, request func(Backend) error) err
 
 // blamesCredentials reports whether the server refused the credentials, or they could not be obtained at all.
 func blamesCredentials(err error) bool {
-	if _, transient := errors.AsType[transientError](err); transient {
+	if isTransient(err) {
 		return false
 	}
 	answer, answered := errors.AsType[statusError](err)
