@@ -101,6 +101,12 @@ func (s *side) witnessedBy(w *side) *side   { s.witness = w; return s }
 func (s *side) profiledAsIs() *side         { s.profiled = s; return s }
 func (s *side) reading(name string) reading { return reading{side: s, name: name} }
 
+// besideStore moves a command's store into a subdirectory, since no output may land inside it.
+func (s *side) besideStore() *side {
+	s.command[slices.Index(s.command, "--dir")+1] += "/store"
+	return s
+}
+
 // process is the time from a command's start to its exit.
 func (s *side) process() reading { return s.reading("process") }
 

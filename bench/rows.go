@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 )
 
 var mainRows = []string{"follow", "follow-durable", "transactions", "merge", "verify", "export", "import", "extend", "reads"}
@@ -106,7 +105,7 @@ func (b *bench) ledgerRow(job, work string, ratio float64) []line {
 func (b *bench) merging(job, against string) line {
 	dir, readBack := b.buckets(b.scale), b.worker(b.scale, "hash-merged", "")
 	older, newer := filepath.Join(dir, "old.xdr"), filepath.Join(dir, "new.xdr")
-	ours := b.ledgerstore(b.scale, "merge", dir, "bucket", "merge", older, newer, "--out", filepath.Join(b.work(), "merged.xdr"))
+	ours := b.ledgerstore(b.scale, "merge", dir, "bucket", "merge", older, newer, "--out", filepath.Join(b.work(), "merged.xdr")).besideStore()
 	return line{
 		work: fmt.Sprintf("`bucket merge`, %d MB", (fileSize(older)+fileSize(newer))/1e6), ours: ours.witnessedBy(readBack).process(),
 		against: against, baseline: b.worker(b.scale, job, dir).witnessedBy(readBack).job(),
@@ -145,10 +144,7 @@ func (b *bench) verifyRow() []line {
 func (b *bench) exportRow() []line {
 	s := b.scale
 	exporting := func(format string) *side {
-		// The command refuses to write inside its store, so here the store is a subdirectory.
-		store := filepath.Join(b.work(), "store")
-		command := b.ledgerstore(s, "export", store, "export", "--format", format, "--out", filepath.Join(b.work(), "exported"))
-		command.command[slices.Index(command.command, "--dir")+1] = store
+		command := b.ledgerstore(s, "export", filepath.Join(b.work(), "store"), "export", "--format", format, "--out", filepath.Join(b.work(), "exported")).besideStore()
 		command.copies = map[string]string{"store": b.settled(s)}
 		return command.witnessedBy(b.worker(s, "count-"+format, ""))
 	}

@@ -31,7 +31,7 @@ func TestManifestIsCheckedAgainstItsHeaderAndFormat(t *testing.T) {
 	if _, err := storedir.DecodeManifest(bytes.Replace(raw, []byte(`"curr":"01`), []byte(`"curr":"03`), 1)); !errors.Is(err, fault.ErrCorrupt) {
 		t.Errorf("a changed level gave %v", err)
 	}
-	if _, err := storedir.DecodeManifest([]byte(`{"format":3, "lists": "of another shape"}`)); !errors.Is(err, fault.ErrUnsupported) {
+	if _, err := storedir.DecodeManifest([]byte(`{"format":99, "lists": "of another shape"}`)); !errors.Is(err, fault.ErrUnsupported) {
 		t.Errorf("a newer format gave %v", err)
 	}
 }
