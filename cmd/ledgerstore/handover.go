@@ -11,6 +11,7 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/edge/control"
+	"github.com/ledgerstore/ledgerstore/internal/edge/socket"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
@@ -20,20 +21,8 @@ import (
 // progress, writeFile, openTree and absolute.
 
 const (
-	// holderPatience covers the moments in which a holder has the lock but no socket, as it opens or closes the store.
-	holderPatience = 2 * time.Second
-	lockPause      = 25 * time.Millisecond
 	// waitNotice is how long a command waits for its turn before it says so.
 	waitNotice = 100 * time.Millisecond
-)
-
-// An access is what a command does with the store.
-type access int
-
-const (
-	forReading access = iota
-	forCopying        // reading that builds a second store, with memory to match
-	forWriting
 )
 
 // handedOver ends the caller's own run of a command that the holder has run, even with success.
@@ -54,7 +43,7 @@ func (a *app) withStore(how access, work func(*store.Store) error) error {
 			a.stdin.forget()
 			return use(work)(s, openErr)
 		}
-		if err := a.handOver(); !errors.Is(err, control.ErrNoHolder) {
+		if err := a.handOver(); !errors.Is(err, socket.ErrNoHolder) {
 			return err
 		}
 		if time.Now().After(giveUp) {
@@ -63,22 +52,6 @@ func (a *app) withStore(how access, work func(*store.Store) error) error {
 		if err := pauseForLock(a.ctx); err != nil {
 			return err
 		}
-	}
-}
-
-// open opens the store in this process.
-func (a *app) open(how access) (*store.Store, error) {
-	options := a.storeOptions()
-	options.ReadOnly = how != forWriting
-	return store.Open(a.dir, options)
-}
-
-func pauseForLock(ctx context.Context) error {
-	select {
-	case <-time.After(lockPause):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }
 

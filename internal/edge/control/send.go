@@ -8,6 +8,8 @@ import (
 	"io"
 	"net/rpc"
 	"strings"
+
+	"github.com/ledgerstore/ledgerstore/internal/edge/socket"
 )
 
 // ErrCutOff means that the holder stopped, or was killed, in the middle of a command.
@@ -35,7 +37,7 @@ type Surroundings struct {
 // Send has the store's holder run a command. When ctx ends the command is cancelled, and Send still waits for its
 // outcome. Files that were being written are finished or removed on return. After ErrNoHolder nothing has been run.
 func Send(ctx context.Context, storeDir, version string, request Request, here Surroundings) (Outcome, error) {
-	conn, err := dial(storeDir)
+	conn, err := socket.Dial(storeDir)
 	if err != nil {
 		return Outcome{}, err
 	}
@@ -47,7 +49,7 @@ func Send(ctx context.Context, storeDir, version string, request Request, here S
 		return Outcome{}, ctx.Err()
 	}
 	if err != nil {
-		return Outcome{}, ErrNoHolder // it was stopping
+		return Outcome{}, socket.ErrNoHolder // it was stopping
 	}
 	if holder := strings.TrimPrefix(strings.TrimSuffix(string(greeting), "\n"), greetingPrefix); holder != version {
 		return Outcome{}, &VersionError{holder, version}

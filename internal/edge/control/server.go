@@ -5,10 +5,10 @@ import (
 	"io"
 	"net"
 	"net/rpc"
-	"os"
-	"path/filepath"
 	"sync"
 	"time"
+
+	"github.com/ledgerstore/ledgerstore/internal/edge/socket"
 )
 
 // acceptPause spaces the attempts to accept while the process is out of descriptors.
@@ -20,13 +20,16 @@ type Handler func(context.Context, *Caller) Outcome
 // Serve takes commands for a store that this process has locked, until ctx ends or stop is called. Either cuts the
 // callers off at once. stop also waits for the handlers and removes the socket, so it must come before the lock's release.
 func Serve(ctx context.Context, storeDir, version string, handle Handler) (stop func(), err error) {
-	listener, err := listen(storeDir)
+	listener, err := socket.Listen(storeDir)
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	context.AfterFunc(ctx, func() { _ = listener.Close() })
 	var running sync.WaitGroup
+	running.Go(func() {
+		<-ctx.Done()
+		_ = listener.Close()
+	})
 	running.Go(func() {
 		for ctx.Err() == nil {
 			if conn, err := listener.Accept(); err == nil {
@@ -39,7 +42,6 @@ func Serve(ctx context.Context, storeDir, version string, handle Handler) (stop 
 	return func() {
 		cancel()
 		running.Wait()
-		_ = os.RemoveAll(filepath.Join(storeDir, folderName)) // the next holder replaces what stays
 	}, nil
 }
 

@@ -1,4 +1,6 @@
-package control
+// Package socket is the way into the process that has a store open for writing, which is called its holder. The holder
+// answers HTTP on a Unix socket in the store's directory, which only its own user and root can reach.
+package socket
 
 import (
 	"errors"
@@ -7,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 )
 
 const (
@@ -19,9 +23,14 @@ const (
 // ErrNoHolder means that no process takes commands for the store.
 var ErrNoHolder = errors.New("no process takes commands for the store")
 
-// listen replaces whatever a crash has left. The folder is private before the socket exists, so no other user can
-// connect at any moment, whatever the umask.
-func listen(storeDir string) (listener *net.UnixListener, err error) {
+// errUnreachable marks every other failure to connect.
+var errUnreachable = errors.New("the socket cannot be reached")
+
+// Listen makes the socket of a store that this process has locked, in place of whatever a crash has left. Closing the
+// listener removes it, so that must come before the lock's release.
+//
+// The folder is private before the socket exists, so no other user can connect at any moment, whatever the umask.
+func Listen(storeDir string) (net.Listener, error) {
 	folder := filepath.Join(storeDir, folderName)
 	if err := os.RemoveAll(folder); err != nil {
 		return nil, err
@@ -29,16 +38,32 @@ func listen(storeDir string) (listener *net.UnixListener, err error) {
 	if err := os.Mkdir(folder, 0o700); err != nil {
 		return nil, err
 	}
-	err = withAddress(folder, func(address *net.UnixAddr) (err error) {
-		if listener, err = net.ListenUnix("unix", address); err == nil {
-			listener.SetUnlinkOnClose(false) // the address may be gone by then
-		}
+	l := listener{folder: folder}
+	err := withAddress(folder, func(address *net.UnixAddr) (err error) {
+		l.UnixListener, err = net.ListenUnix("unix", address)
 		return err
 	})
-	return listener, err
+	if err != nil {
+		return nil, err
+	}
+	l.SetUnlinkOnClose(false) // the address may be gone by then
+	return l, nil
 }
 
-func dial(storeDir string) (conn *net.UnixConn, err error) {
+type listener struct {
+	*net.UnixListener
+	folder string
+}
+
+func (l listener) Close() error {
+	if err := l.UnixListener.Close(); err != nil {
+		return err // after the first Close, the folder may be another holder's
+	}
+	return os.RemoveAll(l.folder)
+}
+
+// Dial connects to a store's holder.
+func Dial(storeDir string) (conn net.Conn, err error) {
 	folder := filepath.Join(storeDir, folderName)
 	err = withAddress(folder, func(address *net.UnixAddr) (err error) {
 		conn, err = net.DialUnix("unix", nil, address)
@@ -51,6 +76,9 @@ func dial(storeDir string) (conn *net.UnixConn, err error) {
 		}
 		return err
 	})
+	if err != nil && !errors.Is(err, ErrNoHolder) {
+		err = fault.New(errUnreachable, "%w", err)
+	}
 	return conn, err
 }
 
