@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"log"
 	"net/http"
 	"os"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/credentials"
@@ -129,6 +131,28 @@ func TestS3MultipartUploadHasNoChecksums(t *testing.T) {
 		t.Fatal(err)
 	}
 	s.wantRequests(t, 4) // the start, two parts and the end
+}
+
+func TestS3FailedMultipartUploadIsAbortedInSilence(t *testing.T) {
+	var printed strings.Builder
+	log.SetOutput(&printed)
+	defer log.SetOutput(os.Stderr)
+	for _, failing := range []string{http.MethodPut, http.MethodPost} { // a part, and the request that joins the parts
+		var aborted atomic.Bool
+		s := play(func(w http.ResponseWriter, r *http.Request) {
+			_, _ = io.Copy(io.Discard, r.Body)
+			if r.Method == http.MethodDelete {
+				aborted.Store(true)
+			} else if r.Method == failing && r.URL.Query().Has("uploadId") {
+				w.WriteHeader(http.StatusForbidden)
+			}
+			fmt.Fprint(w, "<Result><UploadId>1</UploadId></Result>")
+		})
+		wantError(t, open(t, locate(t, "s3", s), quick).Put(t.Context(), "f", writing(make([]byte, 13<<20), nil)), remote.ErrForbidden)
+		if !aborted.Load() || printed.Len() > 0 {
+			t.Errorf("after a failed %s: aborted is %v, and the log has %q", failing, aborted.Load(), &printed)
+		}
+	}
 }
 
 func TestOptionsOutrankTheEnvironment(t *testing.T) {

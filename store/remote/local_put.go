@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/gofrs/flock"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/disk"
 	"github.com/ledgerstore/ledgerstore/internal/edge/transfer"
@@ -35,7 +36,9 @@ func (l *local) Put(ctx context.Context, name string, write func(io.Writer) erro
 		return err
 	}
 	l.sweep()
-	defer lockShared(l.root)()
+	writing := l.newLock()
+	_ = writing.RLock() // where locks do not work, sweep gets none either and removes nothing
+	defer writing.Close()
 
 	tempDir := dir
 	if top, _, nested := strings.Cut(name, "/"); nested {
@@ -52,6 +55,8 @@ func (l *local) Put(ctx context.Context, name string, write func(io.Writer) erro
 	return err
 }
 
+func (l *local) newLock() *flock.Flock { return flock.New(l.root, flock.SetFlag(os.O_RDONLY)) }
+
 // sweep removes the leftovers, once. While another writer is at work, it leaves them for a later call.
 func (l *local) sweep() {
 	l.sweeping.Lock()
@@ -59,11 +64,11 @@ func (l *local) sweep() {
 	if l.swept {
 		return
 	}
-	unlock, alone := tryLockAlone(l.root)
-	if !alone {
+	alone := l.newLock()
+	if locked, _ := alone.TryLock(); !locked {
 		return
 	}
-	defer unlock()
+	defer alone.Close()
 	for _, pattern := range []string{tempPattern, "*/" + tempPattern} {
 		names, _ := fs.Glob(os.DirFS(l.root), pattern) // it fails only for a malformed pattern
 		for _, name := range names {

@@ -109,7 +109,9 @@ func googleTokens(ctx context.Context, client *http.Client, allowInstance bool) 
 	}
 	// The source keeps this context for every later refresh.
 	ctx = context.WithValue(context.WithoutCancel(ctx), oauth2.HTTPClient, client)
-	credentials, err := google.CredentialsFromJSON(ctx, data, scope)
+	var file struct{ Type google.CredentialsType } // the file is the user's own, so any type will do
+	_ = json.Unmarshal(data, &file)                // the next call reports a malformed file
+	credentials, err := google.CredentialsFromJSONWithType(ctx, data, file.Type, scope)
 	if err != nil {
 		return nil, fmt.Errorf("the Google credentials in %s: %w", path, err)
 	}

@@ -18,7 +18,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials/ec2rolecreds"
 	"github.com/aws/aws-sdk-go-v2/credentials/endpointcreds"
 	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
-	"github.com/aws/aws-sdk-go-v2/feature/s3/manager"
+	"github.com/aws/aws-sdk-go-v2/feature/s3/transfermanager"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/logging"
@@ -59,7 +59,7 @@ func (o Options) open(ctx context.Context, client *transfer.Client) (transfer.Ba
 		config.WithEC2IMDSClientEnableState(metadata),
 		config.WithDefaultsMode(aws.DefaultsModeStandard), // "auto" asks the metadata address
 		config.WithDefaultRegion("us-east-1"),
-		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(client.Timings.Stall)), // fetches credentials
+		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(client.Stall)), // fetches credentials
 		config.WithLogger(logging.Nop{}))
 	if err != nil {
 		return nil, fmt.Errorf("load the AWS configuration: %w", err)
@@ -78,8 +78,8 @@ func (o Options) open(ctx context.Context, client *transfer.Client) (transfer.Ba
 	return transfer.MaybePublic(newBucket(client, cfg, o.Endpoint, false), unsigned, client.Logger), nil
 }
 
-// An upload has at most 10,000 parts, so this size allows files of 156 GiB.
-const partSize = 16 << 20
+// An upload has at most 10,000 parts, so this size allows files of 117 GiB. Five parts are in memory at most.
+const partSize = 12 << 20
 
 // bucket is a tree in Amazon S3 or in a server that speaks its protocol.
 type bucket struct {
@@ -208,41 +208,37 @@ func (b *bucket) List(ctx context.Context, dir string, limit int) ([]string, err
 
 func (b *bucket) Put(ctx context.Context, name string, write func(io.Writer) error) error {
 	return b.call(func(inRegion func(*s3.Options)) error {
-		uploader := manager.NewUploader(withoutChecksums{b.client}, manager.WithUploaderRequestOptions(inRegion), func(u *manager.Uploader) {
-			u.PartSize, u.Concurrency = partSize, 3
-			u.LeavePartsOnError = true // its own clean-up fails once ctx has ended
+		client := &quietClient{Client: s3.New(b.client.Options(), inRegion)}
+		uploader := transfermanager.New(client, func(o *transfermanager.Options) {
+			o.PartSizeBytes, o.MultipartUploadThreshold, o.Concurrency = partSize, partSize, 3
+			o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
+			o.FailTimeout = abortTimeout
 		})
 		return transfer.Upload(write, func(body io.Reader) error {
-			in := &s3.PutObjectInput{Bucket: &b.root.Host, Key: b.key(name), Body: body}
+			in := &transfermanager.UploadObjectInput{Bucket: &b.root.Host, Key: b.key(name), Body: body}
 			if control := transfer.CacheControl(name); control != "" {
 				in.CacheControl = &control
 			}
-			_, err := uploader.Upload(ctx, in)
-			if failure, ok := errors.AsType[manager.MultiUploadFailure](err); ok {
-				b.abort(ctx, name, failure.UploadID(), inRegion)
-			}
-			return err
+			_, err := uploader.UploadObject(ctx, in)
+			return cmp.Or(err, client.failure)
 		})
 	})
 }
 
-// withoutChecksums removes the checksum that the uploader adds to a multipart upload whatever the client's setting.
-type withoutChecksums struct{ *s3.Client }
+// abortTimeout bounds the deletion of a failed upload's parts. They are invisible but take space.
+const abortTimeout = time.Second
 
-func (c withoutChecksums) CreateMultipartUpload(ctx context.Context, in *s3.CreateMultipartUploadInput, o ...func(*s3.Options)) (*s3.CreateMultipartUploadOutput, error) {
-	in.ChecksumAlgorithm = ""
-	return c.Client.CreateMultipartUpload(ctx, in, o...)
+// A quietClient keeps the failure of an upload's last request from the uploader, which would print it with its URL.
+type quietClient struct {
+	*s3.Client
+	failure error
 }
 
-func (c withoutChecksums) UploadPart(ctx context.Context, in *s3.UploadPartInput, o ...func(*s3.Options)) (*s3.UploadPartOutput, error) {
-	in.ChecksumAlgorithm = ""
-	return c.Client.UploadPart(ctx, in, o...)
-}
-
-// abort tries, briefly, to delete the parts of a failed upload. They are invisible but take space.
-func (b *bucket) abort(ctx context.Context, name, uploadID string, inRegion func(*s3.Options)) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-	defer cancel()
-	in := &s3.AbortMultipartUploadInput{Bucket: &b.root.Host, Key: b.key(name), UploadId: &uploadID}
-	_, _ = b.client.AbortMultipartUpload(ctx, in, inRegion)
+func (c *quietClient) CompleteMultipartUpload(ctx context.Context, in *s3.CompleteMultipartUploadInput, o ...func(*s3.Options)) (*s3.CompleteMultipartUploadOutput, error) {
+	if _, c.failure = c.Client.CompleteMultipartUpload(ctx, in, o...); c.failure != nil {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortTimeout)
+		defer cancel()
+		_, _ = c.AbortMultipartUpload(ctx, &s3.AbortMultipartUploadInput{Bucket: in.Bucket, Key: in.Key, UploadId: in.UploadId})
+	}
+	return &s3.CompleteMultipartUploadOutput{}, nil
 }
