@@ -64,7 +64,7 @@ func TestACallersBadRecordsAreRefusedEverywhere(t *testing.T) {
 		refused("Merge's older input", err)
 		_, err = buckets.Merge(ctx, io.Discard, none, list.iterator(), buckets.MergeOptions{})
 		refused("Merge's newer input", err)
-		_, err = buckets.MergeShadowed(ctx, io.Discard, recordList{liveImage(9)}.iterator(), none, []buckets.Iterator{list.iterator()}, buckets.MergeOptions{})
+		_, err = buckets.Merge(ctx, io.Discard, recordList{liveImage(9)}.iterator(), none, buckets.MergeOptions{}, list.iterator())
 		refused("a shadow", err)
 		_, err = d.Add(ctx, list)
 		refused("Dir.Add", err)
@@ -107,10 +107,10 @@ func TestMergeOfASourceWithAnotherHashIsNotRecorded(t *testing.T) {
 		for _, content := range []bucketImage{liveImage(1, 7, 9), nil} {
 			d, inputs := openDirOnDisk(t, vfs.NewCrashableMem()), slices.Clone(honest)
 			inputs[at] = impostor{content, honest[at].Hash()}
-			if _, err := d.MergeShadowed(t.Context(), inputs[0], inputs[1], inputs[2:], buckets.MergeOptions{}); !errors.Is(err, fault.ErrHashMismatch) {
+			if _, err := d.Merge(t.Context(), inputs[0], inputs[1], buckets.MergeOptions{}, inputs[2:]...); !errors.Is(err, fault.ErrHashMismatch) {
 				t.Errorf("input %d: got %v", at, err)
 			}
-			_, err := d.MergeShadowed(t.Context(), honest[0], honest[1], honest[2:], buckets.MergeOptions{})
+			_, err := d.Merge(t.Context(), honest[0], honest[1], buckets.MergeOptions{}, honest[2:]...)
 			storetest.Check(t, err)
 			d.wantOnly(liveImage(2))
 		}

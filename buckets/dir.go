@@ -10,6 +10,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/disk"
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 )
 
@@ -25,7 +26,7 @@ type Dir struct {
 	deletions sync.WaitGroup
 
 	memory       allowance
-	holdsOutputs bool // whether small merge outputs stay in memory; see OpenStoreDir
+	holdsOutputs bool // whether small merge outputs stay in memory; see HoldOutputs
 
 	mu        sync.RWMutex
 	buckets   map[xdr.Hash]*Bucket
@@ -43,13 +44,10 @@ type mergeResult struct {
 // OpenDir opens an existing directory and changes nothing. The catalog is the keys of db that start with 'b' or 'f'.
 // The caller keeps db open for as long as it uses the Dir.
 func OpenDir(fs vfs.FS, path string, db *pebble.DB) (*Dir, error) {
-	// A little memory saves making a file for a small output that turns out to be there already.
-	return openDir(fs, path, kv.Borrow("the bucket catalog", db), chunkSize)
-}
-
-func openDir(fs vfs.FS, path string, db *kv.DB, memory int64) (*Dir, error) {
 	d := &Dir{
-		fs: fs, path: path, catalog: catalog{db}, memory: allowance{perBucket: min(memory/4, maxHeld), left: memory},
+		fs: fs, path: path, catalog: catalog{kv.Borrow("the bucket catalog", db, disk.LatchOf(fs))},
+		// A little memory saves making a file for a small output that turns out to be there already.
+		memory:  allowance{perBucket: chunkSize / 4, left: chunkSize},
 		buckets: map[xdr.Hash]*Bucket{}, merged: map[MergeKey]mergeResult{}, claimed: map[xdr.Hash]bool{},
 	}
 	d.unclaimed.L = &d.mu
@@ -107,12 +105,8 @@ func (d *Dir) Add(ctx context.Context, source Source) (*Bucket, error) {
 // is recorded, by this process or an earlier one, is not run again: its output is returned.
 //
 // It records nothing if a source's records are out of order (ErrCorrupt) or do not have its hash (ErrHashMismatch).
-func (d *Dir) Merge(ctx context.Context, older, newer Source, o MergeOptions) (*Bucket, error) {
-	return d.MergeShadowed(ctx, older, newer, nil, o)
-}
-
-// MergeShadowed is [Dir.Merge] with shadows, which act as in [MergeShadowed] and are part of the merge's key.
-func (d *Dir) MergeShadowed(ctx context.Context, older, newer Source, shadows []Source, o MergeOptions) (*Bucket, error) {
+// Shadows act as in [Merge], and are part of the merge's key.
+func (d *Dir) Merge(ctx context.Context, older, newer Source, o MergeOptions, shadows ...Source) (*Bucket, error) {
 	key := o.Key(older, newer, shadows...)
 	if output, done := d.Merged(key); done {
 		b, err := d.Get(output)
@@ -138,7 +132,7 @@ func (d *Dir) MergeShadowed(ctx context.Context, older, newer Source, shadows []
 	if draft.metadata, err = mergeMetadata(olderRecords.Metadata(), newerRecords.Metadata(), shadowRecords, o); err != nil {
 		return nil, err
 	}
-	hash, err := MergeShadowed(ctx, draft, olderRecords, newerRecords, shadowRecords, o)
+	hash, err := Merge(ctx, draft, olderRecords, newerRecords, o, shadowRecords...)
 	if err == nil {
 		err = finishChecks(ctx, shadowRecords)
 	}

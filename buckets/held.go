@@ -12,29 +12,20 @@ import (
 	"sync"
 
 	"github.com/cockroachdb/pebble/v2"
-	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/stellar/go-stellar-sdk/xdr"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/disk"
-	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 )
 
 // maxHeld is the size of the largest bucket in memory. A commit would wait too long for a larger one to be written,
 // so its merge writes it in the background instead.
 const maxHeld = 4 << 20
 
-// OpenStoreDir is [OpenDir] for package store, which alone can call it. The Dir holds small merge outputs in memory, up
-// to the given number of bytes in all, so the result of a merge is not durable until it is named in a call to commit.
-//
-// commit has its last argument apply a batch durably. It first writes those of the named buckets and merges that are
-// held, and adds their catalog records to the batch. Until it returns, every [Dir.Sweep] must keep them.
-func OpenStoreDir(fs vfs.FS, path string, db *kv.DB, memory int64) (d *Dir, commit func(*pebble.Batch, []xdr.Hash, []MergeKey, func(*pebble.Batch) error) error, err error) {
-	if d, err = openDir(fs, path, db, memory); err != nil {
-		return nil, nil, err
-	}
-	d.holdsOutputs = true
-	return d, d.commit, nil
+// HoldOutputs makes the Dir keep small merge outputs in memory, up to the given number of bytes in all. The result of
+// a merge is then not durable until it is named in a call of [Dir.Commit]. Call it before the Dir's first use.
+func (d *Dir) HoldOutputs(memory int64) {
+	d.holdsOutputs, d.memory.perBucket, d.memory.left = true, min(memory/4, maxHeld), memory
 }
 
 // An allowance is the memory that a Dir may spend on drafts and held buckets.
@@ -82,7 +73,9 @@ func (d *Dir) release(b *Bucket) {
 	b.held = nil
 }
 
-func (d *Dir) commit(batch *pebble.Batch, named []xdr.Hash, merges []MergeKey, apply func(*pebble.Batch) error) error {
+// Commit calls apply, which must commit the batch durably. It first writes those of the named buckets and merges that
+// are only in memory, and adds their catalog records to the batch. Until it returns, every [Dir.Sweep] must keep them.
+func (d *Dir) Commit(batch *pebble.Batch, named []xdr.Hash, merges []MergeKey, apply func(*pebble.Batch) error) error {
 	results := d.unrecorded(merges)
 	named = slices.Clone(named)
 	var err error

@@ -25,7 +25,7 @@ func (d *dirOnDisk) commitLedger(named xdr.Hash, merges ...buckets.MergeKey) err
 	batch := d.db.Pebble.NewBatch()
 	defer batch.Close()
 	storetest.Check(d.t, batch.Set(ledgerRecord, named[:], nil))
-	return d.commit(batch, []xdr.Hash{named}, merges, func(b *pebble.Batch) error { return b.Commit(pebble.Sync) })
+	return d.Commit(batch, []xdr.Hash{named}, merges, func(b *pebble.Batch) error { return b.Commit(pebble.Sync) })
 }
 
 func (d *dirOnDisk) wantFiles(n int) {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
-	"github.com/ledgerstore/ledgerstore/internal/base/pace"
 	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
 )
 
@@ -25,8 +24,6 @@ type MergeOptions struct {
 	NormalizeInit bool
 	// DeferSync leaves a [Dir]'s record of the merge to be made durable by the caller's next synced write to Pebble.
 	DeferSync bool
-	// Priority lets package store make a large merge give way to a closing ledger. The zero value runs at full speed.
-	Priority pace.Priority
 }
 
 // A MergeKey identifies a merge. Two merges with the same key have the same output.
@@ -52,20 +49,17 @@ func (o MergeOptions) Key(older, newer Source, shadows ...Source) MergeKey {
 // Merge writes the merge of two buckets to out, in constant memory, and returns its hash. It neither syncs out nor
 // closes the iterators. Records out of order, and a key created while it is alive, give ErrCorrupt. After any error
 // out holds no usable bucket.
-func Merge(ctx context.Context, out io.Writer, older, newer Iterator, o MergeOptions) (xdr.Hash, error) {
-	return MergeShadowed(ctx, out, older, newer, nil, o)
-}
-
-// MergeShadowed is [Merge] as the network ran it before protocol 12. Shadows are buckets from the levels above, and a
+//
+// Before protocol 12 the network's merges also had shadows. Those are buckets from the levels above, and a
 // record whose key is in one of them is left out: any record below protocol 11, and only a LIVE one at 11. A shadow of
 // protocol 11 raises the output to that protocol. The shadows are ignored if newer is of protocol 12 or later.
-func MergeShadowed(ctx context.Context, out io.Writer, older, newer Iterator, shadows []Iterator, o MergeOptions) (xdr.Hash, error) {
+func Merge(ctx context.Context, out io.Writer, older, newer Iterator, o MergeOptions, shadows ...Iterator) (xdr.Hash, error) {
 	shadows = shadowsInForce(newer, shadows)
 	metadata, err := mergeMetadata(older.Metadata(), newer.Metadata(), shadows, o)
 	if err != nil {
 		return xdr.Hash{}, err
 	}
-	return write(ctx, out, metadata, o.Priority, func(w *writer) error {
+	return write(ctx, out, metadata, func(w *writer) error {
 		m := merger{out: w, options: o, hasInit: metadata.LedgerVersion >= protocol.InitEntries}
 		m.older, m.newer = headOf(older), headOf(newer)
 		for _, shadow := range shadows {

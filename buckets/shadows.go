@@ -2,7 +2,6 @@ package buckets
 
 import (
 	"bytes"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,11 +10,12 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 )
 
 const hashSize = len(xdr.Hash{})
 
-// Shadows names the shadows of a merge; see [MergeShadowed]. It is a comparable list of hashes, whose zero value is the
+// Shadows names the shadows of a merge; see [Merge]. It is a comparable list of hashes, whose zero value is the
 // empty list. Its JSON is an array of hashes in hex.
 type Shadows struct{ joined string }
 
@@ -55,11 +55,11 @@ func (s *Shadows) UnmarshalJSON(text []byte) error {
 	}
 	var hashes []xdr.Hash
 	for _, text := range texts {
-		raw, err := hex.DecodeString(text)
-		if err != nil || len(raw) != hashSize {
-			return fmt.Errorf("a shadow's hash must be 64 hex digits, not %.80q", text)
+		hash, err := rawxdr.ParseHash(text)
+		if err != nil {
+			return fmt.Errorf("a shadow: %w", err)
 		}
-		hashes = append(hashes, xdr.Hash(raw))
+		hashes = append(hashes, hash)
 	}
 	*s = ShadowsOf(hashes...)
 	return nil

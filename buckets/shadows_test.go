@@ -28,7 +28,7 @@ func mergeShadowed(t *testing.T, out io.Writer, o buckets.MergeOptions, inputs .
 		defer reader.Close()
 		readers = append(readers, reader)
 	}
-	return buckets.MergeShadowed(t.Context(), out, readers[0], readers[1], readers[2:], o)
+	return buckets.Merge(t.Context(), out, readers[0], readers[1], o, readers[2:]...)
 }
 
 func TestRealMergesWithShadowsGiveTheNetworksHashes(t *testing.T) {

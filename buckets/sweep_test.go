@@ -13,7 +13,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
@@ -56,8 +55,7 @@ type dirOnDisk struct {
 	drive *faultfs.FS
 	hook  atomic.Pointer[faultfs.Hook]
 
-	db     *kv.DB
-	commit func(*pebble.Batch, []xdr.Hash, []buckets.MergeKey, func(*pebble.Batch) error) error
+	db *kv.DB
 }
 
 func openDirOnDisk(t *testing.T, mem *vfs.MemFS) *dirOnDisk { return openHoldingDir(t, mem, 0) }
@@ -74,12 +72,12 @@ func openHoldingDir(t *testing.T, mem *vfs.MemFS, memory int64) *dirOnDisk {
 	storetest.Check(t, disk.MakeDir(d.drive, "/buckets"))
 	db, err := kv.Open(kv.Config{FS: d.drive, Latch: disk.NewLatch(), Dir: "/pebble", Scratch: "/scratch", Memory: 16 << 20, Create: true, Logger: slog.New(slog.DiscardHandler)})
 	storetest.Check(t, err)
-	if d.db = db; memory == 0 {
-		d.Dir, err = buckets.OpenDir(d.drive, "/buckets", db.Pebble)
-	} else {
-		d.Dir, d.commit, err = buckets.OpenStoreDir(d.drive, "/buckets", db, memory)
-	}
+	d.db = db
+	d.Dir, err = buckets.OpenDir(d.drive, "/buckets", db.Pebble)
 	storetest.Check(t, err)
+	if memory > 0 {
+		d.HoldOutputs(memory)
+	}
 	t.Cleanup(func() {
 		d.Wait()
 		storetest.Check(t, db.Close())

@@ -38,9 +38,7 @@ type writer struct {
 	chunk []byte
 	size  int64 // of the chunks handed on
 	sum   hash.Hash
-
-	priority pace.Priority
-	lane     pace.Lane // of the goroutine that fills
+	lane  pace.Lane // of the goroutine that fills
 
 	// The channels exist from the first full chunk on; a small bucket is not worth a goroutine.
 	full chan<- passedChunk
@@ -54,8 +52,8 @@ type passedChunk struct {
 }
 
 // write gives fill a writer that already holds the metadata, and returns the bucket's hash.
-func write(ctx context.Context, out io.Writer, metadata xdr.BucketMetadata, priority pace.Priority, fill func(*writer) error) (xdr.Hash, error) {
-	w := &writer{ctx: ctx, out: out, chunk: chunks.Get().(*[chunkSize]byte)[:0], sum: sha256.New(), priority: priority, lane: priority.Lane()}
+func write(ctx context.Context, out io.Writer, metadata xdr.BucketMetadata, fill func(*writer) error) (xdr.Hash, error) {
+	w := &writer{ctx: ctx, out: out, chunk: chunks.Get().(*[chunkSize]byte)[:0], sum: sha256.New(), lane: pace.NewLane(ctx)}
 	defer func() { chunks.Put((*[chunkSize]byte)(w.chunk[:chunkSize])) }()
 	first, err := metadataRecord(metadata)
 	if err == nil {
@@ -79,7 +77,7 @@ func write(ctx context.Context, out io.Writer, metadata xdr.BucketMetadata, prio
 // the iterator.
 func Write(ctx context.Context, out io.Writer, records Iterator) (xdr.Hash, error) {
 	records = checked(records)
-	return write(ctx, out, records.Metadata(), pace.Priority{}, func(w *writer) error {
+	return write(ctx, out, records.Metadata(), func(w *writer) error {
 		for {
 			rec, err := records.Next()
 			if errors.Is(err, io.EOF) {
@@ -174,7 +172,7 @@ func (w *writer) startStages() {
 func (w *writer) runStage(in <-chan passedChunk, job func([]byte) error, out chan<- passedChunk) {
 	defer close(out)
 	var err error
-	lane, size := w.priority.Lane(), 0
+	lane, size := pace.NewLane(w.ctx), 0
 	for passed := range in {
 		if size += chunkSize; size > pacedFrom {
 			lane.Enter()

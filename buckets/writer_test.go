@@ -37,7 +37,7 @@ func TestLargeWritersThatTakeTurnsFinishAndKeepNoTurn(t *testing.T) {
 			return xdr.Hash{}, err
 		}
 		defer empty.Close()
-		return buckets.Merge(ctx, io.Discard, empty, records, buckets.MergeOptions{Priority: pacer.AtLevel(10)})
+		return buckets.Merge(pacer.AtLevel(ctx, 10), io.Discard, empty, records, buckets.MergeOptions{})
 	}
 	var writers sync.WaitGroup
 	for range min(runtime.GOMAXPROCS(0), 8) + 1 {

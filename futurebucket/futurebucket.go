@@ -35,7 +35,7 @@ type FutureBucket struct {
 	output     *buckets.Bucket // in LiveOutput
 }
 
-// A merge is one running call of Dir.MergeShadowed. Its output or its error is set before done is closed.
+// A merge is one running call of Dir.Merge. Its output or its error is set before done is closed.
 type merge struct {
 	done   chan struct{}
 	output *buckets.Bucket
@@ -64,7 +64,7 @@ func (f *FutureBucket) start(ctx context.Context, dir *buckets.Dir, curr, snap b
 	f.state, f.merge, f.key = StateLiveInputs, m, o.Key(curr, snap, shadows...)
 	go func() {
 		defer close(m.done)
-		if m.output, m.err = dir.MergeShadowed(ctx, curr, snap, shadows, o); m.err != nil {
+		if m.output, m.err = dir.Merge(ctx, curr, snap, o, shadows...); m.err != nil {
 			m.output, m.err = nil, fmt.Errorf("merging %x with %x: %w", curr.Hash(), snap.Hash(), m.err)
 		}
 	}()

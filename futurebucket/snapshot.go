@@ -1,12 +1,10 @@
 package futurebucket
 
 import (
-	"encoding/hex"
 	"fmt"
 
-	"github.com/stellar/go-stellar-sdk/xdr"
-
 	"github.com/ledgerstore/ledgerstore/buckets"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 )
 
 // A Snapshot is a future in a form that can be stored. Hashes are in hex. Its JSON is that of a history archive's
@@ -47,25 +45,17 @@ func FromSnapshot(s Snapshot) (*FutureBucket, error) {
 	switch s.State {
 	case StateClear:
 	case StateHashOutput:
-		f.outputHash, err = parseHash("output", s.Output)
+		f.outputHash, err = rawxdr.ParseHash(s.Output)
 	case StateHashInputs:
 		f.key = MergeKey{KeepTombstones: s.KeepTombstones, NormalizeInit: s.NormalizeInit, Shadows: s.Shadows}
-		if f.key.Curr, err = parseHash("curr", s.Curr); err == nil {
-			f.key.Snap, err = parseHash("snap", s.Snap)
+		if f.key.Curr, err = rawxdr.ParseHash(s.Curr); err == nil {
+			f.key.Snap, err = rawxdr.ParseHash(s.Snap)
 		}
 	default:
-		err = fmt.Errorf("a future's snapshot cannot be in state %v", s.State)
+		return nil, fmt.Errorf("a future's snapshot cannot be in state %v", s.State)
 	}
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("a future in state %v: %w", s.State, err)
 	}
 	return f, nil
-}
-
-func parseHash(field, text string) (xdr.Hash, error) {
-	raw, err := hex.DecodeString(text)
-	if err != nil || len(raw) != len(xdr.Hash{}) {
-		return xdr.Hash{}, fmt.Errorf("a future's %s hash must be 64 hex digits, not %.80q", field, text)
-	}
-	return xdr.Hash(raw), nil
 }

@@ -32,7 +32,7 @@ func beforeTheUpgrade(t *testing.T, table []byte, archived []xdr.LedgerEntry) *s
 	}.Files(t)
 	options := storetest.Options(vfs.NewMem())
 	options.Corrections = table
-	s, err := store.Import(t.Context(), storetest.Dir, store.Checkpoint{Archive: store.ArchiveFS(files)}, options)
+	s, err := store.Import(t.Context(), storetest.Dir, store.Checkpoint{Archive: storetest.FS{Files: files}}, options)
 	check(t, err)
 	t.Cleanup(func() { _ = s.Close() })
 	return s

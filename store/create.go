@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"io"
-	"io/fs"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
@@ -19,15 +18,6 @@ type Archive interface {
 	// Open reads a file, given its slash-separated path in the archive. An absent file gives fs.ErrNotExist.
 	// If the reader has the method Size() int64, progress reports have a total.
 	Open(ctx context.Context, name string) (io.ReadCloser, error)
-}
-
-// ArchiveFS returns the archive in a file system, such as os.DirFS("path/to/archive").
-func ArchiveFS(fsys fs.FS) Archive { return fsArchive{fsys} }
-
-type fsArchive struct{ fs fs.FS }
-
-func (a fsArchive) Open(_ context.Context, name string) (io.ReadCloser, error) {
-	return a.fs.Open(name)
 }
 
 // A Checkpoint says which ledger to import, and from where.

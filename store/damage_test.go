@@ -294,7 +294,7 @@ func TestRepairLeavesWhatItCannotMend(t *testing.T) {
 		drive := c.diskAt(t, 30)
 		hash := xdr.Hash(manifestOf(t, drive).Lists[bucketlist.Live][0].Curr)
 		flipBit(t, drive, bucketPath(hash), 30)
-		wantUnmendable(t, drive, store.ArchiveFS(os.DirFS(t.TempDir())), hash.HexString(), "live level 0 curr")
+		wantUnmendable(t, drive, storetest.FS{Files: os.DirFS(t.TempDir())}, hash.HexString(), "live level 0 curr")
 	})
 }
 

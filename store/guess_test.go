@@ -69,7 +69,7 @@ func TestUnknownProtocolIsTriedAndCheckedByItsHash(t *testing.T) {
 		disk := vfs.NewMem()
 		options := storetest.Options(disk)
 		options.Logger = slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelWarn}))
-		s, err := store.Import(t.Context(), storetest.Dir, store.Checkpoint{Archive: store.ArchiveFS(start.Files(t))}, options)
+		s, err := store.Import(t.Context(), storetest.Dir, store.Checkpoint{Archive: storetest.FS{Files: start.Files(t)}}, options)
 		check(t, err)
 		follow := func(raw []byte) error {
 			_, err := s.Follow(t.Context(), storetest.Metas{raw}, store.FollowOptions{})

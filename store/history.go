@@ -102,7 +102,7 @@ func (s *Store) History() (stats HistoryStats, err error) {
 		stats.Keep, stats.Oldest, stats.Newest = Retention(v.Past().Keep()), v.Past().Oldest(), v.Ledger()
 		if v.History != nil {
 			stats.Gaps = gapsOf(v.History.Gaps...)
-			stats.Bytes, err = v.View.DB().SpaceBytes(kv.PastEntry, kv.PastLedger)
+			stats.Bytes, err = v.View.DB().DiskUsage(kv.PastEntry.Key(nil), kv.PrefixEnd(kv.PastLedger.Key(nil)))
 		}
 		return err
 	})

@@ -159,8 +159,8 @@ func (s *Snapshot) listChanges(ctx context.Context, f ChangeFilter) (*changeList
 		return f.Passed(list.since, list.after)
 	}
 	if list.question = q; f.Net {
-		suspects := h.Suspects(q, picked.From)
-		list.events, list.close = suspects.Next, suspects.Close
+		candidates := h.Candidates(q, picked.From)
+		list.events, list.close = candidates.Next, candidates.Close
 	} else {
 		events := h.Events(q, picked.From)
 		list.events, list.close = events.Next, events.Close

@@ -40,7 +40,7 @@ func TestImportRefusesAnArchiveThatIsNotWhatItClaims(t *testing.T) {
 		`not "theirs"`:       {func(_ fstest.MapFS, c *store.Checkpoint) { c.Passphrase = "theirs" }, nil},
 	} {
 		files, options := crafted(1), storetest.Options(vfs.NewMem())
-		from := store.Checkpoint{Archive: store.ArchiveFS(files)}
+		from := store.Checkpoint{Archive: storetest.FS{Files: files}}
 		c.spoil(files, &from)
 		if _, err := store.Import(t.Context(), "/store", from, options); err == nil || !strings.Contains(err.Error(), want) || c.class != nil && !errors.Is(err, c.class) {
 			t.Errorf("got %v, want %v with %q", err, c.class, want)
@@ -48,7 +48,7 @@ func TestImportRefusesAnArchiveThatIsNotWhatItClaims(t *testing.T) {
 		if _, err := store.Open("/store", options); err == nil {
 			t.Fatalf("%s: the refused import left a store", want)
 		}
-		s, err := store.Import(t.Context(), "/store", store.Checkpoint{Archive: store.ArchiveFS(crafted(1))}, options)
+		s, err := store.Import(t.Context(), "/store", store.Checkpoint{Archive: storetest.FS{Files: crafted(1)}}, options)
 		check(t, err)
 		check(t, s.Close())
 	}
@@ -61,7 +61,7 @@ func TestImportAcceptsACheckpointEveryEightLedgers(t *testing.T) {
 		own, later := files[archive.HeadersPath(ledger)], storetest.Crafted{Ledger: 63, Protocol: 25}.Files(t)
 		files[archive.HeadersPath(ledger)] = later[archive.HeadersPath(63)]
 		files[fmt.Sprintf("ledger/00/00/00/ledger-%08x.xdr.gz", ledger)] = own
-		s, err := store.Import(t.Context(), storetest.Dir, store.Checkpoint{Archive: store.ArchiveFS(files)}, storetest.Options(vfs.NewMem()))
+		s, err := store.Import(t.Context(), storetest.Dir, store.Checkpoint{Archive: storetest.FS{Files: files}}, storetest.Options(vfs.NewMem()))
 		if check(t, err); s.Sequence() != ledger {
 			t.Errorf("imported ledger %d, want %d", s.Sequence(), ledger)
 		}
@@ -74,7 +74,7 @@ func TestImportWarnsThatAnUnnamedNetworkIsNotChecked(t *testing.T) {
 		var log strings.Builder
 		options := storetest.Options(vfs.NewMem())
 		options.Logger = slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelWarn}))
-		files := store.ArchiveFS(storetest.Crafted{Ledger: 63, Protocol: 25, Passphrase: named}.Files(t))
+		files := storetest.FS{Files: storetest.Crafted{Ledger: 63, Protocol: 25, Passphrase: named}.Files(t)}
 		s, err := store.Import(t.Context(), storetest.Dir, store.Checkpoint{Archive: files, Passphrase: "some network"}, options)
 		check(t, err)
 		if check(t, s.Close()); strings.Contains(log.String(), "does not name its network") != warns {

@@ -154,8 +154,8 @@ func TestVerifyFindsAWrongIndexAndRepairMendsIt(t *testing.T) {
 		"a stray term": {"io", func(db *pebble.DB, term []byte) error {
 			return db.Set(append(slices.Clone(term[:len(term)-1]), 0x77), nil, nil)
 		}},
-		"a lost front":  {"io\xff", func(db *pebble.DB, term []byte) error { return db.Delete(term, nil) }},
-		"a wrong front": {"io\xff", func(db *pebble.DB, term []byte) error { return db.Set(term, make([]byte, 58), nil) }},
+		"a lost best offer":  {"io\xff", func(db *pebble.DB, term []byte) error { return db.Delete(term, nil) }},
+		"a wrong best offer": {"io\xff", func(db *pebble.DB, term []byte) error { return db.Set(term, make([]byte, 58), nil) }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			account := sample.Account(1, 1)

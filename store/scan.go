@@ -115,16 +115,16 @@ func (s *Snapshot) source() scan.Source {
 type bookState struct {
 	snapshotState
 	present *kv.Seeker
-	book    []byte // nil once front is read
-	front   index.Front
+	book    []byte // nil once best is read
+	best    index.BestOffer
 }
 
 func (s *bookState) First(from, end []byte) (key, value []byte, err error) {
 	if s.book != nil {
-		if s.front, err = index.ReadFront(s.snapshot.version.View, s.book); err != nil {
+		if s.best, err = index.ReadBestOffer(s.snapshot.version.View, s.book); err != nil {
 			return nil, nil, err
 		}
 		s.book = nil
 	}
-	return s.front.First(s.present, from, end)
+	return s.best.First(s.present, from, end)
 }

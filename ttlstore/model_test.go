@@ -97,7 +97,8 @@ func (m *model) step(rng *rand.Rand, tx *txn.Tx, writable, bumpable []int) error
 func (m *model) compare(tx *txn.Tx) error {
 	for key, want := range m {
 		got, _, err := ttlstore.GetTTL(tx, sample.KeyHash(modelEntry(key)))
-		modified, _, modifiedErr := tx.LastModified(sample.Key(sample.TTL(modelEntry(key), 0)))
+		stored, _, modifiedErr := tx.Get(sample.Key(sample.TTL(modelEntry(key), 0)))
+		modified := uint32(stored.LastModifiedLedgerSeq)
 		if err != nil || modifiedErr != nil || uint32(got.LiveUntilLedgerSeq) != want.liveUntil || modified != want.modified {
 			return fmt.Errorf("key %d is %d@%d, want %+v (%w)", key, got.LiveUntilLedgerSeq, modified, want, errors.Join(err, modifiedErr))
 		}

@@ -26,7 +26,6 @@ func calls(tx *txn.Tx) map[string]error {
 	results := map[string]error{"Put": tx.Put(alice), "Delete": tx.Delete(key), "ScanRaw": scanError(tx)}
 	_, _, results["Get"] = tx.Get(key)
 	_, _, results["GetArchived"] = tx.GetArchived(key)
-	_, _, results["LastModified"] = tx.LastModified(key)
 	_, results["Restore"] = tx.Restore(key, 1)
 	_, results["Nested"] = tx.Nested(storetest.Put())
 	_, results["Commit"] = tx.Commit()

@@ -31,15 +31,6 @@ func (t *Tx) GetArchived(key xdr.LedgerKey) (entry xdr.LedgerEntry, found bool, 
 	return entry, found, rawxdr.NameRawTwin(err, "Tx.GetArchivedRaw")
 }
 
-// LastModified returns the ledger that last wrote an entry of live state.
-func (t *Tx) LastModified(key xdr.LedgerKey) (ledger uint32, found bool, err error) {
-	entry, err := withKey(key, t.raw().Get)
-	if entry == nil {
-		return 0, false, err
-	}
-	return rawxdr.LastModified(entry), true, nil
-}
-
 func withKey(key xdr.LedgerKey, read func([]byte) ([]byte, error)) ([]byte, error) {
 	ordered, _, err := ledgerkey.Encode(key)
 	if err != nil {

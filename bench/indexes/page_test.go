@@ -41,7 +41,7 @@ func planted() (entries []xdr.LedgerEntry) {
 func indexedStore(b *testing.B, entries int) query.Local {
 	archive := b.TempDir()
 	check(b, workload.State{Seed: 1, Entries: entries}.WriteArchive(archive))
-	s, err := store.Import(b.Context(), b.TempDir(), store.Checkpoint{Archive: store.ArchiveFS(os.DirFS(archive))}, nil)
+	s, err := store.Import(b.Context(), b.TempDir(), store.Checkpoint{Archive: storetest.FS{Files: os.DirFS(archive)}}, nil)
 	check(b, err)
 	b.Cleanup(func() { check(b, s.Close()) })
 	ledger, err := s.Begin(s.Sequence() + 1)

@@ -4,14 +4,23 @@ package main
 
 import (
 	"fmt"
-	"os"
 	"time"
 
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/remote"
 )
 
+func (j *job) importFrom(dir string, ledger uint32, o *store.Options) (*store.Store, error) {
+	archive, err := remote.Open(j.ctx, dir, remote.Options{})
+	if err != nil {
+		return nil, err
+	}
+	defer archive.Close()
+	return store.Import(j.ctx, j.out, store.Checkpoint{Archive: archive, Ledger: ledger}, o)
+}
+
 func (j *job) importArchive() error {
-	s, err := store.Import(j.ctx, j.out, store.Checkpoint{Archive: store.ArchiveFS(os.DirFS(j.in))}, j.options())
+	s, err := j.importFrom(j.in, 0, j.options())
 	if err != nil {
 		return err
 	}

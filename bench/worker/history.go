@@ -12,7 +12,6 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
 	"github.com/ledgerstore/ledgerstore/store"
 	"github.com/ledgerstore/ledgerstore/store/source"
-	"github.com/ledgerstore/ledgerstore/txn"
 )
 
 // The store of past reads has accounts that every ledger changes, then ones that take turns, then ones that never change.
@@ -51,7 +50,7 @@ func (j *job) makePast() error {
 		if every := max(1, j.ledgers/(contractEntries/10)); n%every == 0 {
 			written = append(written, storageEntry(n/every*10%contractEntries, ledger))
 		}
-		err = j.closeWith(s, ledger, written)
+		err = closeWith(&node{store: s}, ledger, written)
 	}
 	if err := errors.Join(err, s.Close()); err != nil {
 		return err
@@ -60,25 +59,17 @@ func (j *job) makePast() error {
 	return err
 }
 
-func (j *job) closeWith(s *store.Store, sequence uint32, written []xdr.LedgerEntry) error {
-	ledger, err := s.Begin(sequence)
-	if err != nil {
+func closeWith(n *node, ledger uint32, written []xdr.LedgerEntry) error {
+	if err := n.begin(ledger); err != nil {
 		return err
 	}
-	_, err = ledger.Update(func(tx *txn.Tx) (err error) {
+	err := n.update(func(tx transaction) (err error) {
 		for _, entry := range written {
 			err = errors.Join(err, tx.Put(entry))
 		}
 		return err
 	})
-	if err != nil {
-		return err
-	}
-	sealed, err := s.Seal(j.ctx, ledger, ledger.Protocol())
-	if err != nil {
-		return err
-	}
-	return sealed.Commit(sealed.Header())
+	return errors.Join(err, n.commit())
 }
 
 // pastReads times the same reads at the first ledger and at the last.
@@ -138,7 +129,7 @@ func (j *job) historyDisk() error {
 	const firstLedger = 63_092_981
 	o, changes := j.options(), 0
 	o.KeepHistory = &store.Retention{All: true}
-	s, err := store.Import(j.ctx, j.out, store.Checkpoint{Archive: store.ArchiveFS(os.DirFS(filepath.Join(j.in, "archive"))), Ledger: firstLedger}, o)
+	s, err := j.importFrom(filepath.Join(j.in, "archive"), firstLedger, o)
 	if err != nil {
 		return err
 	}

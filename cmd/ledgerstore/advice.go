@@ -44,8 +44,8 @@ var remedies = []struct {
 	{fault.ErrBadBatch, "Export that batch again, or follow another source."},
 	{fault.ErrOtherNetwork, "Follow a source of the store's network."},
 	{keepalive.ErrTooMany, "Plan fewer contracts at a time, or a shorter time, or give --skip-temporary."},
-	{source.ErrNoLakeConfig, "If it is a lake without .config.json, give --ledgers-per-batch and --batches-per-partition."},
-	{source.ErrHistoryArchive, "Give it to `ledgerstore import`, and follow a stream, a data lake or an RPC server."},
+	{fault.ErrNoLakeConfig, "If it is a lake without .config.json, give --ledgers-per-batch and --batches-per-partition."},
+	{fault.ErrHistoryArchive, "Give it to `ledgerstore import`, and follow a stream, a data lake or an RPC server."},
 	{ledgerend.ErrNoCorrections, "Give that URL, or the path of a copy, to `ledgerstore follow --corrections`."},
 }
 

@@ -50,7 +50,7 @@ versions of. They are the curr and snap of levels 0 to N-2; give each with --sha
 			err = readBuckets(paths, a.progress.meter("merging", paths...), nil, func(inputs []buckets.Iterator) error {
 				a.warnOfShadows(inputs[0], inputs[1], len(shadows))
 				return a.writeFile(out, compressedAs(out, func(w io.Writer) (err error) {
-					hash, err = buckets.MergeShadowed(cmd.Context(), w, inputs[0], inputs[1], inputs[2:], buckets.MergeOptions{KeepTombstones: !dropTombstones})
+					hash, err = buckets.Merge(cmd.Context(), w, inputs[0], inputs[1], buckets.MergeOptions{KeepTombstones: !dropTombstones}, inputs[2:]...)
 					return err
 				}))
 			})

@@ -31,7 +31,7 @@ func (a *app) fetchCorrections(ctx context.Context, location string) ([]byte, er
 		return nil, err
 	}
 	defer tree.Close()
-	file, err := tree.Open(ctx, remote.Self)
+	file, err := tree.Open(ctx, ".")
 	if err != nil {
 		return nil, err
 	}

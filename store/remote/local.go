@@ -42,7 +42,7 @@ func (l *local) path(name string) string { return filepath.Join(l.root, filepath
 
 // explain drops the path, which the caller adds, and tells a missing tree from a missing file.
 func (l *local) explain(name string, err error) error {
-	if errors.Is(err, fs.ErrNotExist) && name != Self && !exists(l.root) {
+	if errors.Is(err, fs.ErrNotExist) && name != transfer.Self && !exists(l.root) {
 		return fmt.Errorf("there is no directory %s: %w", l.root, fs.ErrNotExist)
 	}
 	if wrapper, ok := errors.AsType[*fs.PathError](err); ok {

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"net/http"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/record"
 	"github.com/ledgerstore/ledgerstore/internal/edge/transfer"
 )
 
@@ -46,14 +47,14 @@ func (r *reader) connect() error {
 // catchUp skips the bytes of d that the caller has had already.
 func (r *reader) catchUp(d transfer.Download) error {
 	if r.offset > 0 && d.Version != r.current.Version {
-		return ErrReplaced
+		return record.ErrReplaced
 	}
 	if d.Start < 0 || d.Start > r.offset {
 		return fmt.Errorf("the server sent offset %d when asked for %d", d.Start, r.offset)
 	}
 	_, err := io.CopyN(io.Discard, d.Body, r.offset-d.Start)
 	if errors.Is(err, io.EOF) {
-		return ErrReplaced
+		return record.ErrReplaced
 	}
 	return err
 }

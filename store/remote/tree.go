@@ -18,20 +18,14 @@ import (
 	"time"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
-	"github.com/ledgerstore/ledgerstore/internal/base/record"
 	"github.com/ledgerstore/ledgerstore/internal/edge/transfer"
 )
-
-// Self is the name of the location itself, for one that is a file and not a directory.
-const Self = transfer.Self
 
 var (
 	// ErrUnavailable means that every attempt failed in a way that may pass, such as a time-out or HTTP 503.
 	ErrUnavailable = transfer.ErrUnavailable
 	// ErrForbidden is HTTP 403, which a bucket that cannot be listed also answers for an absent file.
 	ErrForbidden = transfer.ErrForbidden
-	// ErrReplaced means that a download could not resume, because the server now has another version of the file.
-	ErrReplaced = record.ErrReplaced
 )
 
 // A Cloud gives access to the buckets of one kind of URL. The sub-packages s3 and gcs make them.
@@ -58,7 +52,8 @@ type Timings struct {
 	Attempts   int           // tries in a row without progress: 8
 }
 
-// A Tree is a tree of files with slash-separated names. It is safe for concurrent use.
+// A Tree is a tree of files with slash-separated names. The name "." is the location itself, which may be a file.
+// It is safe for concurrent use.
 //
 // Its errors name the file and show only a URL's scheme and host. They match fs.ErrNotExist,
 // ErrForbidden, ErrUnavailable or the context's error where one of those is the cause.
@@ -99,7 +94,7 @@ func openBackend(ctx context.Context, client *transfer.Client, clouds []Cloud) (
 }
 
 // Open returns the file's bytes as they are stored, never decompressed. A dropped or
-// stalled download resumes by itself, or gives ErrReplaced if the file has changed meanwhile.
+// stalled download resumes by itself, or fails if the file has changed meanwhile.
 // ctx covers the reads too. The caller closes the result, whose method Size() int64 gives
 // the file's length, or zero for a pipe or a server that does not say.
 func (t *Tree) Open(ctx context.Context, name string) (io.ReadCloser, error) {

@@ -130,12 +130,12 @@ func checkWritable(t *testing.T, location string, big int) {
 	}
 	wantContent(t, tree, "empty", []byte("replaced"))
 
-	for dir, want := range map[string][]string{remote.Self: {".hidden/", "a/", "empty"}, "a": {"b/", "odd name+%41#?.json"}} {
+	for dir, want := range map[string][]string{".": {".hidden/", "a/", "empty"}, "a": {"b/", "odd name+%41#?.json"}} {
 		if got, err := tree.List(ctx, dir, 10); err != nil || !slices.Equal(got, want) {
 			t.Errorf("List(%q) = %q, %v, want %q", dir, got, err, want)
 		}
 	}
-	wantContent(t, open(t, location+"/.hidden/x", quick), remote.Self, []byte{1})
+	wantContent(t, open(t, location+"/.hidden/x", quick), ".", []byte{1})
 }
 
 func TestLocal(t *testing.T) {

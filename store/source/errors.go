@@ -19,14 +19,6 @@ var (
 	ErrFailed = errors.New("the source has failed")
 )
 
-// Two causes of ErrFailed from [Open], which the caller can put right.
-var (
-	// ErrNoLakeConfig marks a location that has no .config.json. If it is a lake, Options.Lake can open it.
-	ErrNoLakeConfig = errors.New("the lake has no " + configName)
-	// ErrHistoryArchive marks a history archive, which can be imported but holds no ledger meta.
-	ErrHistoryArchive = errors.New("the location is a history archive")
-)
-
 // A GoneError gives the facts of [ErrGone].
 type GoneError struct {
 	Source     string // a path, or a URL's scheme and host

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/base/record"
 	"github.com/ledgerstore/ledgerstore/internal/base/retry"
 	"github.com/ledgerstore/ledgerstore/internal/edge/transfer"
 	"github.com/ledgerstore/ledgerstore/store/remote"
@@ -38,7 +39,7 @@ func openLake(ctx context.Context, s *opened) (kind, error) {
 	case absent(err) && s.Lake.given():
 		return openBareLake(ctx, s)
 	case absent(err):
-		return nil, otherKind{fault.New(ErrNoLakeConfig, "not a data lake: %w", err)}
+		return nil, otherKind{fault.New(fault.ErrNoLakeConfig, "not a data lake: %w", err)}
 	case err != nil:
 		return nil, otherKind{fmt.Errorf("not a data lake: %w", err)}
 	case s.Lake.given() && s.Lake.describe() != l.describe():
@@ -54,7 +55,7 @@ func openLake(ctx context.Context, s *opened) (kind, error) {
 // batch look absent, so they are tried on the newest batch if the lake can be listed.
 func openBareLake(ctx context.Context, s *opened) (kind, error) {
 	l := &lake{layout: layout{LakeSizes: s.Lake}, opened: s, bare: true}
-	newest, err := l.newestListed(ctx, remote.Self)
+	newest, err := l.newestListed(ctx, transfer.Self)
 	if err != nil || newest == 0 {
 		return l, nil
 	}
@@ -104,7 +105,7 @@ func (l *lake) fill(ctx context.Context, from uint32, out *feed) error {
 		watcher.Go(func() { l.watchTip(ctx) })
 	}
 	// A lake that lacks the very first batch may start later, so it is searched at once.
-	for firstSearch := time.Duration(0); batches.next <= math.MaxUint32; firstSearch = l.Patience {
+	for firstSearch := time.Duration(0); batches.next <= math.MaxUint32; firstSearch = l.patience {
 		if err := l.await(ctx, batches, firstSearch); err != nil {
 			return err
 		}
@@ -117,7 +118,7 @@ func (l *lake) fill(ctx context.Context, from uint32, out *feed) error {
 func (l *lake) watchTip(ctx context.Context) {
 	for {
 		listing, cancel := context.WithTimeout(ctx, tipTimeout)
-		newest, err := l.newestListed(listing, remote.Self)
+		newest, err := l.newestListed(listing, transfer.Self)
 		cancel()
 		if _, last := l.span(newest); newest > 0 {
 			l.sawTip(last, false)
@@ -133,7 +134,7 @@ func (l *lake) watchTip(ctx context.Context) {
 func (l *lake) await(ctx context.Context, batches *batchReader, firstSearch time.Duration) error {
 	var (
 		down     = l.newOutage()
-		interval = l.Patience
+		interval = l.patience
 		searchAt = time.Now().Add(firstSearch)
 		flaw     error     // a hole or damage, which an upload under way would also look like
 		flawAt   time.Time // when to believe it
@@ -142,7 +143,7 @@ func (l *lake) await(ctx context.Context, batches *batchReader, firstSearch time
 		if flaw == nil {
 			l.retrying(err)
 			l.Logger.Warn("the lake may be faulty; giving it a moment", "error", err)
-			flawAt = time.Now().Add(l.Patience)
+			flawAt = time.Now().Add(l.patience)
 		}
 		flaw = err
 	}
@@ -168,7 +169,7 @@ func (l *lake) await(ctx context.Context, batches *batchReader, firstSearch time
 			}
 		case absent(err):
 			err = nil
-		case !errors.Is(err, remote.ErrUnavailable) && !errors.Is(err, remote.ErrReplaced):
+		case !errors.Is(err, remote.ErrUnavailable) && !errors.Is(err, record.ErrReplaced):
 			return err
 		}
 

@@ -6,6 +6,7 @@ import (
 	"math"
 	"strings"
 
+	"github.com/ledgerstore/ledgerstore/internal/edge/transfer"
 	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/store/remote"
 )
@@ -21,7 +22,7 @@ func (l *lake) findHole(ctx context.Context, needed uint32) (*GoneError, error) 
 		return nil, err
 	}
 	missing := l.batchOf(needed)
-	held, err := l.newestListed(ctx, remote.Self)
+	held, err := l.newestListed(ctx, transfer.Self)
 	if err != nil && !errors.Is(err, remote.ErrUnavailable) {
 		held, err = l.probeAfter(ctx, missing)
 	}
@@ -57,7 +58,7 @@ func (l *lake) newestListed(ctx context.Context, dir string) (uint32, error) {
 		switch {
 		case ok && !isPartition:
 			return l.batchOf(first), nil
-		case ok && dir == remote.Self:
+		case ok && dir == transfer.Self:
 			if batch, err := l.newestListed(ctx, partition); batch > 0 || err != nil {
 				return batch, err
 			}

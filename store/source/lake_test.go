@@ -15,6 +15,7 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/support/datastore"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/testing/testenv"
 )
 
@@ -93,7 +94,7 @@ func TestLakeWaitsAtTheTipAndThroughOutages(t *testing.T) {
 	lake.Write(t, metas[:6])
 	var outage atomic.Int32
 	o := quick()
-	o.Patience = 200 * time.Millisecond
+	o.patience = 200 * time.Millisecond
 	f := follow(t, serveUnlistable(t, lake.Location, &outage), 2, o)
 	f.want(metas[:6])
 	f.wantAfter(f.logged("waiting for the lake", 1), func() { lake.Write(t, metas[6:8]) }, metas[6:8])
@@ -145,7 +146,7 @@ func TestLakeBearsWithUploadsUnderWay(t *testing.T) {
 	lake.Write(t, metas[1:])
 	lake.Put(t, lake.Name(4), []byte{0x28, 0xb5})
 	o := quick()
-	o.Patience = time.Hour
+	o.patience = time.Hour
 	f := follow(t, lake.Location, 2, o)
 	f.wantAfter(f.logged("may be faulty", 1), func() { lake.Write(t, metas[:1]) }, metas[:2])
 	f.wantAfter(f.logged("may be faulty", 2), func() { lake.Write(t, metas[2:]) }, metas[2:])
@@ -195,7 +196,7 @@ func TestLakeWithoutConfig(t *testing.T) {
 	wantError(t, err, "do not fit batches of 2 and partitions of 8")
 	o.Lake = LakeSizes{2, 4}
 	for _, location := range []string{lake.Location, serveDir(t, lake.Location), serveUnlistable(t, lake.Location, new(atomic.Int32))} {
-		if _, err := Open(t.Context(), location, quick()); !errors.Is(err, ErrNoLakeConfig) {
+		if _, err := Open(t.Context(), location, quick()); !errors.Is(err, fault.ErrNoLakeConfig) {
 			t.Errorf("without sizes: %v", err)
 		}
 		f := follow(t, location, 2, o)

@@ -73,7 +73,7 @@ func swollenStarts(t *testing.T) map[string][]byte {
 // wantCheapRefusal fails if the source allocates more than a few of its first buffers before it gives up.
 func wantCheapRefusal(t *testing.T, location string, o Options, phrase string) {
 	t.Helper()
-	o.Patience = time.Hour // bad bytes are no upload under way
+	o.patience = time.Hour // bad bytes are no upload under way
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	follow(t, location, 4, o).wantError(phrase)

@@ -94,7 +94,7 @@ func (p *pager) learn(got page, asked time.Time) {
 }
 
 func (p *pager) claims(held healthAnswer) {
-	p.held, p.heldUntil = held, time.Now().Add(p.Patience)
+	p.held, p.heldUntil = held, time.Now().Add(p.patience)
 	p.sawTip(held.LatestLedger, true)
 }
 
@@ -166,7 +166,7 @@ func (p *pager) waitAtTip(ctx context.Context) error {
 	now := time.Now()
 	if p.next-p.held.LatestLedger > 1 && !now.Before(p.warnAt) {
 		p.Logger.Warn(behindWarning, "latest", p.held.LatestLedger, "needed", p.next)
-		p.warnAt = now.Add(p.Patience)
+		p.warnAt = now.Add(p.patience)
 	}
 	return retry.Sleep(ctx, p.cadence.pause(now))
 }

@@ -257,7 +257,7 @@ func TestRPCDoesNotAskForHealthAtTheTip(t *testing.T) {
 	metas := testenv.EmptyMetas(t, 2, 4)
 	server := testenv.StartRPC(t, passphrase, metas[:2])
 	o := quick()
-	o.Patience = time.Hour
+	o.patience = time.Hour
 	f := follow(t, server.URL, 2, o)
 	f.want(metas[:2])
 	before := server.Calls.Load() - server.Overruns.Load()

@@ -67,9 +67,9 @@ type Options struct {
 	remote.Timings
 	// Poll is the longest pause between looks for the next ledger. The default is 1 s.
 	Poll time.Duration
-	// Patience is how long a lake may lack a batch that it should have, and how long a server's range of ledgers is
+	// patience is how long a lake may lack a batch that it should have, and how long a server's range of ledgers is
 	// trusted. The default is 10 s.
-	Patience time.Duration
+	patience time.Duration
 }
 
 // Open finds out what location is: "-", or the path or URL of a stream, a data lake or an RPC server.
@@ -79,7 +79,7 @@ func Open(ctx context.Context, location string, o Options) (Source, error) {
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	o.Memory = max(cmp.Or(o.Memory, budget.Default), 1<<20)
 	o.Poll = cmp.Or(o.Poll, time.Second)
-	o.Patience = cmp.Or(o.Patience, 10*time.Second)
+	o.patience = cmp.Or(o.patience, 10*time.Second)
 
 	s := &opened{Options: o}
 	if err := s.open(ctx, location); err != nil {
@@ -103,7 +103,7 @@ func (s *opened) open(ctx context.Context, location string) (err error) {
 		return err
 	}
 	if s.kind, err = s.detect(ctx); isOtherKind(err) && isHistoryArchive(ctx, s.tree) {
-		return fault.New(ErrHistoryArchive, "%s is a history archive, which holds no ledger meta", s.tree)
+		return fault.New(fault.ErrHistoryArchive, "%s is a history archive, which holds no ledger meta", s.tree)
 	}
 	return err
 }

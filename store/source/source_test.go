@@ -50,7 +50,7 @@ func quick() Options {
 		Clouds:     testenv.Clouds,
 		Timings:    remote.Timings{Backoff: time.Millisecond, MaxBackoff: 4 * time.Millisecond, Attempts: 2},
 		Poll:       2 * time.Millisecond,
-		Patience:   20 * time.Millisecond,
+		patience:   20 * time.Millisecond,
 	}
 }
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/record"
+	"github.com/ledgerstore/ledgerstore/internal/edge/transfer"
 	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
-	"github.com/ledgerstore/ledgerstore/store/remote"
 )
 
 // maxStreamAhead is enough to keep the store busy, since a stream has no round trips to hide.
@@ -33,7 +33,7 @@ func stdinStream(s *opened) (kind, error) {
 }
 
 func fileStream(s *opened) *stream {
-	openFile := func(ctx context.Context) (io.ReadCloser, error) { return s.tree.Open(ctx, remote.Self) }
+	openFile := func(ctx context.Context) (io.ReadCloser, error) { return s.tree.Open(ctx, transfer.Self) }
 	return &stream{opened: s, name: s.tree.String(), openFile: openFile}
 }
 

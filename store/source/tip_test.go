@@ -93,7 +93,7 @@ func TestListingShowsATipBeyondAHole(t *testing.T) {
 	lake.Write(t, testenv.EmptyMetas(t, 5000, 5000))
 	var heard listener
 	o := heard.options()
-	o.Patience = time.Hour
+	o.patience = time.Hour
 	f := follow(t, lake.Location, 2, o)
 	f.want(metas)
 	eventually(t, "the tip", func() bool { return heard.tip.Load() == 5000 })

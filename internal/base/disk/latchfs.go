@@ -15,6 +15,14 @@ func (l *Latch) Reporting(inner vfs.FS) vfs.FS { return &latchedFS{FS: inner, la
 // Silent wraps inner so that the failed change, and each later one, seems to succeed.
 func (l *Latch) Silent(inner vfs.FS) vfs.FS { return &latchedFS{FS: inner, latch: l, silent: true} }
 
+// LatchOf returns the latch of a filesystem from Reporting or Silent. Any other gets a new latch, which nothing trips.
+func LatchOf(fsys vfs.FS) *Latch {
+	if latched, ok := fsys.(*latchedFS); ok {
+		return latched.latch
+	}
+	return NewLatch()
+}
+
 type latchedFS struct {
 	vfs.FS
 	latch  *Latch

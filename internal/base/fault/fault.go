@@ -44,6 +44,8 @@ var (
 	ErrNoHistory       = New(ErrNotKept, "the store keeps no history")
 	ErrOnlyNet         = New(ErrNotKept, "only the net change across a gap is kept")
 	ErrBadBatch        = errors.New("a lake's batch is damaged")
+	ErrNoLakeConfig    = errors.New("the lake has no .config.json")
+	ErrHistoryArchive  = errors.New("the location is a history archive")
 	ErrOtherNetwork    = errors.New("the source is of another network")
 	ErrGap             = errors.New("the source lacks the next ledger")
 	ErrBadMeta         = errors.New("a ledger's meta cannot be read")

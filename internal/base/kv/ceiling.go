@@ -23,9 +23,3 @@ func (v *View) Ceiling(from, prefix []byte) (key, value []byte, err error) {
 	}
 	return key, value, nil
 }
-
-// SpaceBytes estimates the disk that the keys from one space up to and including another take in tables.
-func (db *DB) SpaceBytes(first, last Space) (int64, error) {
-	size, err := db.Pebble.EstimateDiskUsage(first.Key(nil), PrefixEnd(last.Key(nil)))
-	return int64(size), db.Explain(err)
-}

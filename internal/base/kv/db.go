@@ -78,6 +78,12 @@ func Open(config Config) (*DB, error) {
 	return db, nil
 }
 
+// Borrow returns a DB for reading and writing a Pebble database that someone else has opened, and will close.
+// Errors call it name, and report a failure that the latch holds.
+func Borrow(name string, db *pebble.DB, latch *disk.Latch) *DB {
+	return &DB{Pebble: db, config: Config{Dir: name, Latch: latch}, views: map[*View]struct{}{}}
+}
+
 func (db *DB) prepare() error {
 	if err := db.readEvidence(); err != nil || db.config.ReadOnly {
 		return err

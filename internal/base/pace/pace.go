@@ -5,6 +5,7 @@
 package pace
 
 import (
+	"context"
 	"math"
 	"runtime"
 	"sync/atomic"
@@ -34,23 +35,25 @@ func (p *Pacer) Favour(level int) (restore func()) {
 	return func() { p.deepest.Store(before) }
 }
 
-// A Priority is a merge's place under a Pacer. With the zero value a merge never waits.
-type Priority struct {
-	pacer *Pacer
-	level int32
-}
-
-// AtLevel returns the priority of a merge into a level.
-func (p *Pacer) AtLevel(level int) Priority { return Priority{pacer: p, level: int32(level)} }
-
-// A Lane is one goroutine of one merge.
+// A Lane is one goroutine of one merge. The zero value never waits.
 type Lane struct {
-	Priority
+	pacer   *Pacer
+	level   int32
 	hasTurn bool
 }
 
-// Lane returns a new lane for a merge of this priority.
-func (p Priority) Lane() Lane { return Lane{Priority: p} }
+type laneKey struct{}
+
+// AtLevel returns the context for a merge into a level.
+func (p *Pacer) AtLevel(ctx context.Context, level int) context.Context {
+	return context.WithValue(ctx, laneKey{}, Lane{pacer: p, level: int32(level)})
+}
+
+// NewLane returns a lane for the merge that runs under ctx. It never waits unless ctx comes from AtLevel.
+func NewLane(ctx context.Context) Lane {
+	lane, _ := ctx.Value(laneKey{}).(Lane)
+	return lane
+}
 
 // Enter waits for a turn, if the lane needs one now. Leave must follow before the goroutine waits for another.
 func (l *Lane) Enter() {

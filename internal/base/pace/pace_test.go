@@ -1,6 +1,7 @@
 package pace
 
 import (
+	"context"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -10,11 +11,11 @@ func TestDeepMergesTakeTurnsOnlyWhileALedgerIsFavoured(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := New()
 		// entered starts one lane more than there are turns, and counts those that get to run.
-		entered := func(priority Priority) int {
+		entered := func(merge context.Context) int {
 			running, stop := make(chan struct{}, cap(p.turns)+1), make(chan struct{})
 			for range cap(running) {
 				go func() {
-					lane := priority.Lane()
+					lane := NewLane(merge)
 					lane.Enter()
 					defer lane.Leave()
 					running <- struct{}{}
@@ -26,18 +27,18 @@ func TestDeepMergesTakeTurnsOnlyWhileALedgerIsFavoured(t *testing.T) {
 			defer close(stop)
 			return len(running)
 		}
-		want := func(when string, priority Priority, n int) {
-			if got := entered(priority); got != n {
+		want := func(when string, merge context.Context, n int) {
+			if got := entered(merge); got != n {
 				t.Errorf("%s: %d lanes ran, want %d", when, got, n)
 			}
 		}
 		paced, free := cap(p.turns), cap(p.turns)+1
-		shallow, deep := p.AtLevel(4), p.AtLevel(10)
+		shallow, deep := p.AtLevel(t.Context(), 4), p.AtLevel(t.Context(), 10)
 
 		want("idle", deep, free)
 		closed := p.Favour(0)
 		want("closing", shallow, paced)
-		want("closing, outside the store", Priority{}, free)
+		want("closing, outside the store", t.Context(), free)
 		resolved := p.Favour(4)
 		want("waited for", shallow, free)
 		want("deeper than what is waited for", deep, paced)
@@ -53,13 +54,13 @@ func TestAQueuedMergeGoesOnOnceALedgerWaitsForIt(t *testing.T) {
 		p := New()
 		p.Favour(0)
 		for range cap(p.turns) {
-			stalled := p.AtLevel(10).Lane()
+			stalled := NewLane(p.AtLevel(t.Context(), 10))
 			stalled.Enter()
 			defer stalled.Leave()
 		}
 		var entered atomic.Bool
 		go func() {
-			due := p.AtLevel(4).Lane()
+			due := NewLane(p.AtLevel(t.Context(), 4))
 			due.Enter()
 			entered.Store(true)
 		}()

@@ -3,7 +3,9 @@ package rawxdr
 import (
 	"bytes"
 	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"slices"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
@@ -44,6 +46,15 @@ func EncodeHeader(header xdr.LedgerHeader) (Header, error) {
 		return Header{}, err
 	}
 	return HashHeader(bare)
+}
+
+// ParseHash reads a hash in hex.
+func ParseHash(text string) (xdr.Hash, error) {
+	raw, err := hex.DecodeString(text)
+	if err != nil || len(raw) != len(xdr.Hash{}) {
+		return xdr.Hash{}, fmt.Errorf("%.80q is not a hash of 64 hex digits", text)
+	}
+	return xdr.Hash(raw), nil
 }
 
 // Raw returns the LedgerHeaderHistoryEntry's XDR, which the caller must not change.

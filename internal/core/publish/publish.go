@@ -107,7 +107,7 @@ func (p publication) merger(key buckets.MergeKey, o buckets.MergeOptions) mergeW
 			defer records.Close()
 			inputs = append(inputs, records)
 		}
-		return buckets.MergeShadowed(ctx, w, inputs[0], inputs[1], inputs[2:], o)
+		return buckets.Merge(ctx, w, inputs[0], inputs[1], o, inputs[2:]...)
 	}
 }
 

@@ -62,7 +62,7 @@ func (s *Storage) Record(batch *pebble.Batch, v *Version, merges ...buckets.Merg
 // are only in memory are written first. The buckets of other ledgers stay in memory, until a sweep drops them.
 func (s *Storage) commitNaming(batch *pebble.Batch, commit func(*pebble.Batch) error, lists *bucketlist.Pair, merges ...buckets.MergeKey) error {
 	files, pending := lists.References()
-	return s.commitFiles(batch, HashesOf(files), slices.AppendSeq(merges, maps.Values(pending)), commit)
+	return s.Files.Commit(batch, HashesOf(files), slices.AppendSeq(merges, maps.Values(pending)), commit)
 }
 
 // WriteCopies durably writes the files that repeat what Pebble says of the last ledger.

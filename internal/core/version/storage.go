@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/cockroachdb/pebble/v2"
 	"github.com/stellar/go-stellar-sdk/xdr"
 	"golang.org/x/sync/errgroup"
 
@@ -26,8 +25,6 @@ type Storage struct {
 	Latch *disk.Latch
 	DB    *kv.DB
 	Files *buckets.Dir
-	// commitFiles applies a batch after it has written those of the named buckets that are only in memory.
-	commitFiles func(*pebble.Batch, []xdr.Hash, []buckets.MergeKey, func(*pebble.Batch) error) error
 
 	// The last checkpoint as Pebble and as the file have it, so that each is written only when it changes.
 	savedCheckpoint, filedCheckpoint *storedir.Spare
@@ -39,10 +36,10 @@ func (d *Directory) Attach(config kv.Config) (_ *Storage, err error) {
 	if s.DB, err = d.OpenPebble(s.Latch, config); err != nil {
 		return nil, err
 	}
-	s.Files, s.commitFiles, err = buckets.OpenStoreDir(s.Latch.Reporting(d.FS), d.Buckets(), s.DB, budget.HeldBuckets.Of(d.Memory))
-	if err != nil {
+	if s.Files, err = buckets.OpenDir(s.Latch.Reporting(d.FS), d.Buckets(), s.DB.Pebble); err != nil {
 		return nil, s.Abandon(s.DB.Explain(err))
 	}
+	s.Files.HoldOutputs(budget.HeldBuckets.Of(d.Memory))
 	return s, nil
 }
 

@@ -149,7 +149,7 @@ func (w *Writer) commitGroup() error {
 func (w *Writer) saveGroup() (err error) {
 	g, s := &w.group, w.storage
 	if w.current.Indexes.Kept().Has(index.Offers) {
-		err = index.MoveFronts(w.current.View, &g.writes)
+		err = index.UpdateBestOffers(w.current.View, &g.writes)
 	}
 	if g.view != nil {
 		g.view.Unref()

@@ -19,6 +19,7 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/futurebucket"
 	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 )
 
 // Levels is the number of levels in a list.
@@ -32,12 +33,9 @@ func (h Hash) MarshalText() ([]byte, error) { return hex.AppendEncode(nil, h[:])
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (h *Hash) UnmarshalText(text []byte) error {
-	raw, err := hex.AppendDecode(nil, text)
-	if err != nil || len(raw) != len(h) {
-		return fmt.Errorf("%.80q is not a hash of 64 hex digits", text)
-	}
-	*h = Hash(raw)
-	return nil
+	hash, err := rawxdr.ParseHash(string(text))
+	*h = Hash(hash)
+	return err
 }
 
 // A Level has the JSON form of a level in a history archive's state file.

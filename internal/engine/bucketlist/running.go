@@ -27,9 +27,7 @@ func (r *Running) Start(ctx context.Context, dir *buckets.Dir, pacer *pace.Pacer
 			}
 			future, err := futurebucket.FromSnapshot(r.Pair[kind][level].Next)
 			if err == nil {
-				options := MergeOptions(level, version)
-				options.Priority = pacer.AtLevel(level)
-				err = future.MakeLive(ctx, dir, nil, options)
+				err = future.MakeLive(pacer.AtLevel(ctx, level), dir, nil, MergeOptions(level, version))
 			}
 			if err != nil {
 				return fmt.Errorf("%v: %w", Place{kind, level, "next"}, err)

@@ -36,19 +36,19 @@ const firstPass, largestPass = 1 << 9, 1 << 17
 // Events lists a question's events by ledger and then by key. It makes passes over a few ledgers at a time, which share
 // one search for the owners of TTLs.
 type Events struct {
-	history  History
-	question Question // its Since rises with each pass
-	from     []byte
-	begun    bool
-	first    *Suspects // of the first ledger, so that a reader gets somewhere however long that search is
-	room     int
-	ready    []Event
+	history   History
+	question  Question // its Since rises with each pass
+	from      []byte
+	begun     bool
+	first     *Candidates // the first ledger is listed key by key, so that a reader can stop and resume within a long search
+	maxEvents int         // of the next pass
+	ready     []Event
 }
 
 // Events returns the list, of which nothing is read yet. It may leave out the first ledger's keys that are below from.
 // It must be closed.
 func (h History) Events(q Question, from []byte) *Events {
-	return &Events{history: h, question: q, from: from, room: firstPass}
+	return &Events{history: h, question: q, from: from, maxEvents: firstPass}
 }
 
 // Close releases the list.
@@ -67,7 +67,7 @@ func (e *Events) Next() (Event, bool, error) {
 			return Event{}, false, err
 		}
 		if q.Until = q.Since + 1; list != nil {
-			e.first = e.history.Suspects(q, e.from)
+			e.first = e.history.Candidates(q, e.from)
 		}
 	}
 	if e.begun = true; e.first != nil {
@@ -82,11 +82,11 @@ func (e *Events) Next() (Event, bool, error) {
 		if e.question.Since >= e.question.Until {
 			return Event{}, false, nil
 		}
-		p := pass{history: e.history, Question: e.question, room: e.room}
+		p := pass{history: e.history, Question: e.question, maxEvents: e.maxEvents}
 		if err := p.run(); err != nil {
 			return Event{}, false, err
 		}
-		e.ready, e.question.Since, e.room = append(p.events, Event{Ledger: p.Until}), p.Until, min(4*e.room, largestPass)
+		e.ready, e.question.Since, e.maxEvents = append(p.events, Event{Ledger: p.Until}), p.Until, min(4*e.maxEvents, largestPass)
 	}
 	next := e.ready[0]
 	e.ready = e.ready[1:]
@@ -98,15 +98,15 @@ func (q Question) isBroad() bool {
 	return slices.ContainsFunc(slices.Concat(q.Prefixes, q.TTLs), func(prefix []byte) bool { return len(prefix) == 1 })
 }
 
-// A pass finds the events after Since. It lowers Until when they do not fit its room.
+// A pass finds the events after Since. It lowers Until when there are more than maxEvents.
 type pass struct {
 	Question
-	history History
-	room    int
-	events  []Event
-	ttls    []Event             // under the TTL entry's key
-	unowned map[string][]uint32 // the ledgers of those whose owner is not found yet
-	read    int
+	history   History
+	maxEvents int
+	events    []Event
+	ttls      []Event             // under the TTL entry's key
+	unowned   map[string][]uint32 // the ledgers of those whose owner is not found yet
+	read      int
 }
 
 func (p *pass) run() error {
@@ -148,10 +148,10 @@ func (p *pass) step() error {
 
 // collectByLedger reads one ledger's places after another, and reports whether it could read any.
 func (p *pass) collectByLedger() (bool, error) {
-	// A ledger with nothing wanted takes room too, or a pass might never end.
-	const roomPerLedger = 16
+	// A ledger with nothing wanted counts as a few events, or a pass might never end.
+	const eventsPerLedger = 16
 	done := p.Since
-	for ; p.isBroad() && done < p.Until && len(p.events)+len(p.ttls)+roomPerLedger*int(done-p.Since) < p.room; done++ {
+	for ; p.isBroad() && done < p.Until && len(p.events)+len(p.ttls)+eventsPerLedger*int(done-p.Since) < p.maxEvents; done++ {
 		places, listed, err := p.history.places(done, done+1)
 		if listed {
 			err = p.collectAt(places, done, done+1)
@@ -206,7 +206,7 @@ func spacesOf(prefix []byte) []kv.Space {
 func (p *pass) collectByKey() error {
 	within := p.history.State.periodOf(p.Since + 1)
 	p.Until = min(p.Until, within.last)
-	p.room = max(p.room, largestPass/32) // each pass reads the same records
+	p.maxEvents = max(p.maxEvents, largestPass/32) // each pass reads the same records
 	for _, prefix := range p.Prefixes {
 		for _, space := range spacesOf(prefix) {
 			if err := p.collect(&p.events, within, space, prefix); err != nil {
@@ -230,15 +230,16 @@ func (p *pass) collect(events *[]Event, within period, space kv.Space, prefix []
 		}
 		if p.Since < c.ledger && c.ledger <= p.Until {
 			*events = append(*events, Event{Ledger: c.ledger, Key: bytes.Clone(c.spaced[1:]), Evicted: c.evicted})
-			p.makeRoom()
+			p.deferLaterLedgers()
 		}
 		return p.step()
 	})
 }
 
-// makeRoom leaves the later ledgers to the next pass. One ledger's events always stay together.
-func (p *pass) makeRoom() {
-	if len(p.events)+len(p.ttls) < 2*p.room || p.Until == p.Since+1 {
+// deferLaterLedgers leaves them to the next pass if this one holds too many events.
+// One ledger's events always stay together.
+func (p *pass) deferLaterLedgers() {
+	if len(p.events)+len(p.ttls) < 2*p.maxEvents || p.Until == p.Since+1 {
 		return
 	}
 	var ledgers []uint32
@@ -246,7 +247,7 @@ func (p *pass) makeRoom() {
 		ledgers = append(ledgers, event.Ledger)
 	}
 	slices.Sort(ledgers)
-	p.Until = max(ledgers[p.room]-1, p.Since+1)
+	p.Until = max(ledgers[p.maxEvents]-1, p.Since+1)
 	isLater := func(event Event) bool { return event.Ledger > p.Until }
 	p.events, p.ttls = slices.DeleteFunc(p.events, isLater), slices.DeleteFunc(p.ttls, isLater)
 }

@@ -17,9 +17,9 @@ const (
 	searchStride = 256
 )
 
-// Suspects lists in key order the entries that may differ between a question's two ledgers. Those are the ones with a
+// Candidates lists in key order the entries that may differ between a question's two ledgers. Those are the ones with a
 // record in between, and the owners of the TTLs that have one. If those TTLs are not listed, any entry may be an owner.
-type Suspects struct {
+type Candidates struct {
 	pass    pass   // of the entries that have a TTL; its unowned is nil if the TTLs are not listed
 	from    []byte // the least ordered key that may come next
 	begun   bool
@@ -31,9 +31,9 @@ type Suspects struct {
 	nextChanged, nextSearched []byte
 }
 
-// Suspects returns the list, from an ordered key on. It must be closed.
-func (h History) Suspects(q Question, from []byte) *Suspects {
-	s := &Suspects{
+// Candidates returns the list, from an ordered key on. It must be closed.
+func (h History) Candidates(q Question, from []byte) *Candidates {
+	s := &Candidates{
 		pass: pass{history: h, Question: q}, from: from, places: q.Prefixes,
 		changed: changedKeys{history: h, since: q.Since, until: q.Until}, search: h.searchOwners(q, from),
 	}
@@ -42,10 +42,10 @@ func (h History) Suspects(q Question, from []byte) *Suspects {
 }
 
 // Close releases the list.
-func (s *Suspects) Close() { s.search.state.Close() }
+func (s *Candidates) Close() { s.search.state.Close() }
 
 // narrow turns to the ledgers' places, if it can.
-func (s *Suspects) narrow() error {
+func (s *Candidates) narrow() error {
 	p := &s.pass
 	if p.Until-p.Since > mostListedLedgers {
 		return nil
@@ -68,7 +68,7 @@ func (s *Suspects) narrow() error {
 
 // Next returns the next entry as an event of the second ledger, and reports whether there is one. It counts as evicted
 // if that was the last that happened to it in live state. The key is the caller's.
-func (s *Suspects) Next() (_ Event, found bool, err error) {
+func (s *Candidates) Next() (_ Event, found bool, err error) {
 	if !s.begun {
 		s.begun, err = true, s.narrow()
 	}
@@ -91,10 +91,10 @@ func (s *Suspects) Next() (_ Event, found bool, err error) {
 	return Event{Ledger: s.pass.Until, Key: bytes.Clone(key), Evicted: evicted}, err == nil, err
 }
 
-func (s *Suspects) isPassed(key []byte) bool { return key == nil || bytes.Compare(key, s.from) < 0 }
+func (s *Candidates) isPassed(key []byte) bool { return key == nil || bytes.Compare(key, s.from) < 0 }
 
 // findChanged returns the next key that has a record, or nil.
-func (s *Suspects) findChanged() (least []byte, err error) {
+func (s *Candidates) findChanged() (least []byte, err error) {
 	for ; len(s.places) > 0; s.places = s.places[1:] {
 		place := s.places[0]
 		from := place
@@ -120,7 +120,7 @@ func (s *Suspects) findChanged() (least []byte, err error) {
 }
 
 // findSearched returns the next key at which the search for owners stops, or nil.
-func (s *Suspects) findSearched() ([]byte, error) {
+func (s *Candidates) findSearched() ([]byte, error) {
 	p := &s.pass
 	for passed := 1; p.unowned == nil || len(p.unowned) > 0; passed++ {
 		left := len(p.unowned)
@@ -136,7 +136,7 @@ func (s *Suspects) findSearched() ([]byte, error) {
 }
 
 // endsEvicted answers only for a temporary entry or a TTL. An evicted persistent one shows in the hot archive.
-func (s *Suspects) endsEvicted(key []byte) (evicted bool, err error) {
+func (s *Candidates) endsEvicted(key []byte) (evicted bool, err error) {
 	if !ledgerkey.IsTemporary(key) && ledgerkey.Type(key) != xdr.LedgerEntryTypeTtl {
 		return false, nil
 	}

@@ -10,10 +10,11 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/engine/index"
 )
 
-// A change of a TTL counts as one of its entry, its owner. A TTL's key is a hash of the owner's, so the ways back are
-// to hash the entries that changed too, to ask the index of expiry if there is one, and last to hash all the others.
+// A change of a TTL counts as one of its entry, its owner. A TTL's key is only a hash of its owner's key, so the
+// owner is looked for in three places, the cheapest first: among the entries that changed too, in the index of expiry
+// if there is one, and among all other contract data and code.
 
-// claimKnown takes the first two ways. It adds the events of the owners that are wanted, and leaves the rest in unowned.
+// claimKnown looks in the first two places. It adds the events of the owners that are wanted, and leaves the rest in unowned.
 func (p *pass) claimKnown() error {
 	p.unowned = map[string][]uint32{}
 	for _, ttl := range p.ttls {
@@ -100,7 +101,7 @@ func (s *ownerSearch) next() (key, entry []byte, err error) {
 	return nil, nil, nil
 }
 
-// claimRest takes the last way.
+// claimRest looks among all contract data and code.
 func (p *pass) claimRest() error {
 	search := p.history.searchOwners(p.Question, nil)
 	defer search.state.Close()

@@ -2,8 +2,8 @@ package index
 
 // The index Offers files an offer under its pair, its price and its ID, so a pair's terms are its order book.
 //
-// Offers leave a book mostly at its front, and Pebble steps over each deleted term until it has compacted them. So the
-// index also stores each book's front, its first term. Reading the best offer then takes no search at all.
+// The offers that leave a book are mostly its best ones, and Pebble steps over each deleted term until it has compacted
+// them. So the index also stores a pointer to each book's best offer. Reading that offer then takes no search at all.
 
 import (
 	"bytes"
@@ -22,8 +22,8 @@ const (
 	offerKeySize = 1 + 1 + 32 + 8
 	// placeSize is the length of what follows the pair in a term: the price, the ID and the key.
 	placeSize = 8 + 8 + offerKeySize
-	// frontMark follows the index's tag in the key of a front. In a term, an asset's first byte is there, which is zero.
-	frontMark = 0xff
+	// bestMark follows the index's tag in the key of a book's pointer. A term has a zero there, the first byte of an asset.
+	bestMark = 0xff
 )
 
 func (r *reading) placeInBook() {
@@ -62,35 +62,35 @@ func Book(selling, buying xdr.Asset) ([]byte, error) {
 // OfferKey returns the ordered key in a term of Offers.
 func OfferKey(term []byte) []byte { return term[len(term)-offerKeySize:] }
 
-func frontKey(book []byte) []byte { return slices.Concat(book[:1], []byte{frontMark}, book[1:]) }
+func bestKey(book []byte) []byte { return slices.Concat(book[:1], []byte{bestMark}, book[1:]) }
 
-// A Front is a book's first term in some view, with its space. It is nil if the book is empty.
-type Front []byte
+// A BestOffer is a book's first term in some view, with its space. It is nil if the book is empty.
+type BestOffer []byte
 
-// ReadFront returns the front of a book.
-func ReadFront(view *kv.View, book []byte) (Front, error) {
-	return view.Get(append(append(make([]byte, 0, 1+len(book)+placeSize), byte(kv.Index)), book...), kv.Index, frontKey(book))
+// ReadBestOffer reads a book's pointer to its best offer.
+func ReadBestOffer(view *kv.View, book []byte) (BestOffer, error) {
+	return view.Get(append(append(make([]byte, 0, 1+len(book)+placeSize), byte(kv.Index)), book...), kv.Index, bestKey(book))
 }
 
-// First is the seeker's First for a range within the front's book. It searches only if the range starts past the front.
-func (f Front) First(terms *kv.Seeker, from, end []byte) (key, value []byte, err error) {
+// First is the seeker's First for a range within the offer's book. It searches only if the range starts past the offer.
+func (best BestOffer) First(terms *kv.Seeker, from, end []byte) (key, value []byte, err error) {
 	switch {
-	case f == nil || bytes.Compare(f, end) >= 0:
+	case best == nil || bytes.Compare(best, end) >= 0:
 		return nil, nil, nil
-	case bytes.Compare(from, f) <= 0:
-		return f, nil, nil
+	case bytes.Compare(from, best) <= 0:
+		return best, nil, nil
 	}
 	return terms.First(from, end)
 }
 
-// MoveFronts adds to writes the new front of each book whose terms they change. view is the state before them.
-func MoveFronts(view *kv.View, writes *kv.Writes) error {
+// UpdateBestOffers adds to writes the new best offer of each book whose terms they change. view is the state before them.
+func UpdateBestOffers(view *kv.View, writes *kv.Writes) error {
 	terms := view.NewSeeker()
 	defer terms.Close()
 	var change bookChange
 	for term, comes := range writes.Net(kv.Index.Key(Offers.Prefix([]byte{0}))) {
 		if book := term[1 : len(term)-placeSize]; !bytes.Equal(book, change.book) {
-			if err := change.moveFront(view, terms, writes); err != nil {
+			if err := change.updateBest(view, terms, writes); err != nil {
 				return err
 			}
 			change = bookChange{book: book}
@@ -103,21 +103,21 @@ func MoveFronts(view *kv.View, writes *kv.Writes) error {
 			change.gone = append(change.gone, term)
 		}
 	}
-	return change.moveFront(view, terms, writes)
+	return change.updateBest(view, terms, writes)
 }
 
-// A bookChange is what one batch does to the front of one book. Its terms have their space.
+// A bookChange is what one batch does to the best end of one book. Its terms have their space.
 type bookChange struct {
 	book     []byte
 	firstNew []byte   // the best term that comes, if any does
 	gone     [][]byte // the better terms that go, in order
 }
 
-func (c bookChange) moveFront(view *kv.View, terms *kv.Seeker, writes *kv.Writes) error {
+func (c bookChange) updateBest(view *kv.View, terms *kv.Seeker, writes *kv.Writes) error {
 	if c.book == nil {
 		return nil
 	}
-	old, err := ReadFront(view, c.book)
+	old, err := ReadBestOffer(view, c.book)
 	if err != nil {
 		return err
 	}
@@ -125,22 +125,22 @@ func (c bookChange) moveFront(view *kv.View, terms *kv.Seeker, writes *kv.Writes
 	if end == nil {
 		end = kv.PrefixEnd(from)
 	}
-	var front []byte
-	for isGone := true; isGone; from = kv.JustAfter(from, front) {
-		if front, _, err = old.First(terms, from, end); err != nil {
+	var best []byte
+	for isGone := true; isGone; from = kv.JustAfter(from, best) {
+		if best, _, err = old.First(terms, from, end); err != nil {
 			return err
 		}
-		_, isGone = slices.BinarySearchFunc(c.gone, front, bytes.Compare)
+		_, isGone = slices.BinarySearchFunc(c.gone, best, bytes.Compare)
 	}
-	if front == nil {
-		front = c.firstNew
+	if best == nil {
+		best = c.firstNew
 	}
 	switch {
-	case bytes.Equal(front, old):
-	case front == nil:
-		writes.Delete(kv.Index, frontKey(c.book))
+	case bytes.Equal(best, old):
+	case best == nil:
+		writes.Delete(kv.Index, bestKey(c.book))
 	default:
-		writes.Set(kv.Index, frontKey(c.book), front[len(front)-placeSize:])
+		writes.Set(kv.Index, bestKey(c.book), best[len(best)-placeSize:])
 	}
 	return nil
 }

@@ -96,7 +96,7 @@ func (k Kind) Step(view *kv.View, from []byte, memory int64, writes *kv.Writes) 
 	if err != nil {
 		return nil, err
 	}
-	return next, MoveFronts(view, writes)
+	return next, UpdateBestOffers(view, writes)
 }
 
 // A tally sums up a set of keys with their values, in any order, so two sets can be compared without sorting either.
@@ -126,10 +126,10 @@ func (k Kind) Verify(ctx context.Context, view *kv.View) error {
 	err = view.Each(kv.Index.Key(k.Prefix()), func(key, value []byte) error {
 		key = key[1:]
 		got.add(key, value)
-		// The first term of each book calls for a front.
-		if pairEnd := len(key) - placeSize; k == Offers && pairEnd > 1 && key[1] != frontMark && !bytes.Equal(key[:pairEnd], book) {
+		// The first term of each book must also be stored as its best offer.
+		if pairEnd := len(key) - placeSize; k == Offers && pairEnd > 1 && key[1] != bestMark && !bytes.Equal(key[:pairEnd], book) {
 			book = append(book[:0], key[:pairEnd]...)
-			want.add(frontKey(book), key[pairEnd:])
+			want.add(bestKey(book), key[pairEnd:])
 		}
 		return context.Cause(ctx)
 	})

@@ -166,7 +166,7 @@ func eachMissing(terms, from [][]byte, comes bool, visit func([]byte, bool) erro
 	return nil
 }
 
-// Write adds to writes the terms that come and go when an entry changes. MoveFronts must follow before they commit.
+// Write adds to writes the terms that come and go when an entry changes. UpdateBestOffers must follow before they commit.
 func (s Set) Write(writes *kv.Writes, key, before, after []byte) error {
 	return s.Diff(key, before, after, func(term []byte, comes bool) error {
 		if comes {

@@ -17,7 +17,7 @@ import (
 // Describe tells a ledger, before its first transaction, its network and the indexes that its view has whole.
 func (l *Ledger) Describe(passphrase string, whole index.Set) {
 	if l.passphrase = passphrase; whole.Has(index.Offers) {
-		l.indexes, l.fronts = l.indexes.With(index.Offers), map[string]index.Front{}
+		l.indexes, l.bestOffers = l.indexes.With(index.Offers), map[string]index.BestOffer{}
 		return
 	}
 	// This ledger's offers will fill no gap among the terms, and the index may be back by the next ledger.
@@ -49,12 +49,12 @@ func (s bookState) First(from, end []byte) (key, value []byte, err error) {
 		return nil, nil, fault.New(fault.ErrNoIndex,
 			"ledger %d: a transaction's order book needs the index offers, which the store lacked when the ledger began", scope.sequence)
 	}
-	front, known := scope.fronts[string(s.book)]
+	best, known := scope.bestOffers[string(s.book)]
 	if !known {
-		if front, err = index.ReadFront(scope.view, s.book); err != nil {
+		if best, err = index.ReadBestOffer(scope.view, s.book); err != nil {
 			return nil, nil, err
 		}
-		scope.fronts[string(s.book)] = front
+		scope.bestOffers[string(s.book)] = best
 	}
-	return s.firstOver(func(from, end []byte) ([]byte, []byte, error) { return front.First(scope.committed, from, end) }, from, end)
+	return s.firstOver(func(from, end []byte) ([]byte, []byte, error) { return best.First(scope.committed, from, end) }, from, end)
 }

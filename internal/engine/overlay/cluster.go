@@ -68,7 +68,7 @@ func (s *Stage) Barrier() error {
 	}
 	s.ledger.staging = false
 	return s.ledger.between(func() error {
-		if err := s.ledger.checkRoom(s.ledger.layer, added); err != nil {
+		if err := s.ledger.checkSize(s.ledger.layer, added); err != nil {
 			return err
 		}
 		for _, c := range s.Clusters {

@@ -18,19 +18,19 @@ const smallLedger, smallLayer = 8 << 20, 1 << 20
 // size returns the bytes in the layer and those below it.
 func (l *layer) size() int { return l.sizeBelow + l.batch.Len() }
 
-// checkRoom refuses to add bytes to the top layer if the ledger would then be too large.
-func (s *scope) checkRoom(top *layer, bytes int) error {
+// checkSize refuses to add bytes to the top layer if the ledger would then be too large.
+func (s *scope) checkSize(top *layer, bytes int) error {
 	if top.size()+bytes > s.maxSize {
 		return fault.New(fault.ErrTooLarge, "the changes of ledger %d exceed the limit of %d MiB for one ledger", s.sequence, s.maxSize>>20)
 	}
 	return nil
 }
 
-func (t *Tx) makeRoom(bytes int) error {
+func (t *Tx) prepareToWrite(bytes int) error {
 	if err := t.scope.compactIfDue(t.layer); err != nil {
 		return err
 	}
-	return t.scope.checkRoom(t.layer, bytes)
+	return t.scope.checkSize(t.layer, bytes)
 }
 
 // compactIfDue drops the values that have been overwritten in the top layer, since a batch only ever appends. It does so

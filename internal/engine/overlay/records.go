@@ -59,7 +59,7 @@ func (t *Tx) writeRecord(key []byte, kind xdr.BucketEntryType, value []byte) err
 	case len(key) > maxRecordKey:
 		return fault.New(fault.ErrTooLarge, "ledger %d: a record's key has %d bytes, and the limit is %d", t.scope.sequence, len(key), maxRecordKey)
 	}
-	if err := t.makeRoom(len(key) + len(value)); err != nil {
+	if err := t.prepareToWrite(len(key) + len(value)); err != nil {
 		return err
 	}
 	return t.layer.setRecord(kv.Record, key, kind, value)

@@ -28,7 +28,7 @@ func (t *Tx) Restore(key, rawKey []byte, liveUntil uint32) (bool, error) {
 		return false, err
 	}
 	ttl := rawxdr.NewTTL(ledgerkey.KeyHash(ttlKey), liveUntil, t.scope.sequence)
-	// One write asks for the room of all three records, so that a full ledger refuses all or none.
+	// One write is checked for the size of all three records, so that a full ledger refuses all or none.
 	err = t.write(key, len(entry)+len(key)+len(rawKey)+len(ttlKey)+len(ttl), func(touch *Touch) error {
 		ttlTouch, err := t.touch(ttlKey)
 		if err != nil {

@@ -46,7 +46,7 @@ func (r *Run) Touched(key []byte) (bool, error) {
 
 // Put writes an entry as given. The caller knows whether its key existed before the ledger.
 func (r *Run) Put(key, entry []byte, existed bool) error {
-	if err := r.checkRoom(key, entry); err != nil {
+	if err := r.checkSize(key, entry); err != nil {
 		return err
 	}
 	return r.scope.layer.put(key, entry, existed)
@@ -54,7 +54,7 @@ func (r *Run) Put(key, entry []byte, existed bool) error {
 
 // Remove is Put for an entry that is gone.
 func (r *Run) Remove(key, rawKey []byte, existed bool) error {
-	if err := r.checkRoom(key, rawKey); err != nil {
+	if err := r.checkSize(key, rawKey); err != nil {
 		return err
 	}
 	return r.scope.layer.remove(key, rawKey, existed)
@@ -62,7 +62,7 @@ func (r *Run) Remove(key, rawKey []byte, existed bool) error {
 
 // Archive adds an entry to the hot archive.
 func (r *Run) Archive(key, entry []byte) error {
-	if err := r.checkRoom(key, entry); err != nil {
+	if err := r.checkSize(key, entry); err != nil {
 		return err
 	}
 	return r.scope.layer.setRecord(kv.Archived, key, xdr.BucketEntryTypeLiveentry, entry)
@@ -71,8 +71,8 @@ func (r *Run) Archive(key, entry []byte) error {
 // Unarchive removes an entry from the hot archive.
 func (r *Run) Unarchive(key, rawKey []byte) error { return r.scope.layer.unarchive(key, rawKey) }
 
-func (r *Run) checkRoom(key, body []byte) error {
-	return r.scope.checkRoom(r.scope.layer, len(key)+len(body))
+func (r *Run) checkSize(key, body []byte) error {
+	return r.scope.checkSize(r.scope.layer, len(key)+len(body))
 }
 
 // Each visits the records of one space in key order. The bytes are lent.

@@ -18,9 +18,9 @@ type scope struct {
 	passphrase string
 	maxSize    int
 	layer      *layer
-	committed  *kv.Seeker             // for scans; nil in a cluster
-	indexes    index.Set              // whose terms the layers keep
-	fronts     map[string]index.Front // of the committed books that have been read
+	committed  *kv.Seeker                 // for scans; nil in a cluster
+	indexes    index.Set                  // whose terms the layers keep
+	bestOffers map[string]index.BestOffer // of the committed books that have been read
 	openTx     *Tx
 	staging    bool
 	ended      atomic.Bool

@@ -118,7 +118,7 @@ func (t *Tx) deferBump(keyHash xdr.Hash, liveUntil uint32) (*Touch, error) {
 		return nil, fault.New(fault.ErrOutsideFootprint,
 			"ledger %d: the entry of %s is not in the transaction's footprint", t.scope.sequence, ledgerkey.Describe(key))
 	}
-	if err := t.makeRoom(len(key) + len(bump)); err != nil {
+	if err := t.prepareToWrite(len(key) + len(bump)); err != nil {
 		return nil, err
 	}
 	highest, _, err := t.layer.find(kv.Bump, key)

@@ -108,7 +108,7 @@ func (t *Tx) write(key []byte, size int, change func(*Touch) error) error {
 		return fault.New(fault.ErrOutsideFootprint,
 			"ledger %d: %s is not in the transaction's read-write footprint", t.scope.sequence, ledgerkey.Describe(key))
 	}
-	if err := t.makeRoom(len(key) + size); err != nil {
+	if err := t.prepareToWrite(len(key) + size); err != nil {
 		return err
 	}
 	touch, err := t.touch(key)

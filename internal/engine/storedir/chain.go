@@ -5,9 +5,6 @@ package storedir
 
 import (
 	"bytes"
-	"cmp"
-	"errors"
-	"io/fs"
 	"math"
 	"slices"
 
@@ -25,12 +22,10 @@ func (d *Dir) NoteCheckpoint(checkpoint *Spare) error {
 	if checkpoint == nil || len(checkpoint.Headers) == 0 || d.Unfinished != None || checkpoint.Manifest.Last.Hash == d.noted {
 		return nil
 	}
-	file, err := d.fs.OpenReadWrite(d.join(chainFile), vfs.WriteCategoryUnspecified)
-	if err != nil {
-		return err
-	}
-	err = appendHashes(file, checkpoint.Headers[0].Header.PreviousLedgerHash, checkpoint.Manifest.Last.Hash)
-	if err = cmp.Or(err, file.Close()); err == nil && d.noted == (xdr.Hash{}) {
+	err := d.edit(chainFile, func(file vfs.File) error {
+		return appendHashes(file, checkpoint.Headers[0].Header.PreviousLedgerHash, checkpoint.Manifest.Last.Hash)
+	})
+	if err == nil && d.noted == (xdr.Hash{}) {
 		err = disk.SyncDir(d.fs, d.Path)
 	}
 	d.noted = checkpoint.Manifest.Last.Hash
@@ -59,23 +54,15 @@ func appendHashes(file vfs.File, hashes ...xdr.Hash) error {
 	return file.SyncData()
 }
 
-func (d *Dir) readChain() ([]byte, error) {
-	list, err := disk.ReadFile(d.fs, d.join(chainFile), math.MaxInt32)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	return list, err
-}
-
 // HasPassed reports whether the list has a ledger's hash. Damage can only make it forget one.
 func (d *Dir) HasPassed(ledger xdr.Hash) (bool, error) {
-	list, err := d.readChain()
+	list, err := d.read(chainFile, math.MaxInt32)
 	return bytes.Contains(list, ledger[:]), err
 }
 
 // CopyChain durably gives another directory the list.
 func (d *Dir) CopyChain(to *Dir) error {
-	list, err := d.readChain()
+	list, err := d.read(chainFile, math.MaxInt32)
 	if err != nil {
 		return err
 	}

@@ -33,21 +33,19 @@ func (d *Dir) WriteMeta(committed, ledger xdr.Hash, meta []byte) error {
 	d.metaLock.Lock()
 	defer d.metaLock.Unlock()
 	slot := 0
-	if taken, err := disk.ReadFile(d.fs, d.join(metaFiles[0]), metaLengthAt); slices.Equal(taken, committed[:]) {
+	if taken, err := d.read(metaFiles[0], metaLengthAt); err != nil {
+		return err
+	} else if slices.Equal(taken, committed[:]) {
 		slot = 1
-	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	}
+	return d.edit(metaFiles[slot], func(file vfs.File) (err error) {
+		d.metaUnsynced[slot] = true
+		start := binary.BigEndian.AppendUint32(slices.Clone(ledger[:]), uint32(len(meta)))
+		if _, err = file.Write(binary.BigEndian.AppendUint32(start, metaSum(ledger, meta))); err == nil {
+			_, err = file.Write(meta)
+		}
 		return err
-	}
-	file, err := d.fs.OpenReadWrite(d.join(metaFiles[slot]), vfs.WriteCategoryUnspecified)
-	if err != nil {
-		return err
-	}
-	d.metaUnsynced[slot] = true
-	start := binary.BigEndian.AppendUint32(slices.Clone(ledger[:]), uint32(len(meta)))
-	if _, err = file.Write(binary.BigEndian.AppendUint32(start, metaSum(ledger, meta))); err == nil {
-		_, err = file.Write(meta)
-	}
-	return cmp.Or(err, file.Close())
+	})
 }
 
 // SyncMeta makes what WriteMeta has stored durable. No WriteMeta may be running.
@@ -56,11 +54,7 @@ func (d *Dir) SyncMeta() error {
 		if !d.metaUnsynced[slot] {
 			continue
 		}
-		file, err := d.fs.OpenReadWrite(d.join(name), vfs.WriteCategoryUnspecified)
-		if err != nil {
-			return err
-		}
-		if err := cmp.Or(file.SyncData(), file.Close(), disk.SyncDir(d.fs, d.Path)); err != nil {
+		if err := cmp.Or(d.edit(name, vfs.File.SyncData), disk.SyncDir(d.fs, d.Path)); err != nil {
 			return err
 		}
 	}

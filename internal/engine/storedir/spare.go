@@ -2,12 +2,10 @@ package storedir
 
 import (
 	"bytes"
-	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
@@ -76,14 +74,13 @@ func (d *Dir) overwrite(slot uint64, spare *Spare) error {
 	if err != nil {
 		return err
 	}
-	file, err := d.fs.OpenReadWrite(d.join(spareFiles[slot]), vfs.WriteCategoryUnspecified)
-	if err != nil {
-		return err
-	}
-	if _, err = file.Write(raw); err == nil {
-		err = file.SyncData()
-	}
-	if err = cmp.Or(err, file.Close()); err != nil || d.spareNamed[slot] {
+	err = d.edit(spareFiles[slot], func(file vfs.File) error {
+		if _, err := file.Write(raw); err != nil {
+			return err
+		}
+		return file.SyncData()
+	})
+	if err != nil || d.spareNamed[slot] {
 		return err
 	}
 	d.spareNamed[slot] = true
@@ -107,8 +104,8 @@ func (d *Dir) WriteCheckpoint(checkpoint *Spare) error {
 
 // readCopy takes a file that is absent or damaged for none, since Pebble holds the original.
 func (d *Dir) readCopy(name string) (*Spare, error) {
-	raw, err := disk.ReadFile(d.fs, d.join(name), maxSmallFile)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	raw, err := d.read(name, maxSmallFile)
+	if err != nil {
 		return nil, err
 	}
 	if spare, err := DecodeSpare(raw); err == nil {

@@ -2,6 +2,7 @@
 package storedir
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -129,6 +130,24 @@ func (d *Dir) Scratch() string { return d.join("scratch") }
 
 func (d *Dir) join(name string) string { return d.fs.PathJoin(d.Path, name) }
 
+// edit opens one of the small files for a change in place, and creates it if need be. Syncing is up to change.
+func (d *Dir) edit(name string, change func(vfs.File) error) error {
+	file, err := d.fs.OpenReadWrite(d.join(name), vfs.WriteCategoryUnspecified)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(change(file), file.Close())
+}
+
+// read returns at most limit bytes of one of the small files, and nothing if it is absent.
+func (d *Dir) read(name string, limit int64) ([]byte, error) {
+	content, err := disk.ReadFile(d.fs, d.join(name), limit)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return content, err
+}
+
 // Begin durably marks the directory as unfinished.
 func (d *Dir) Begin(job Job) error {
 	d.Unfinished = job
@@ -198,10 +217,7 @@ func (d *Dir) checkEmpty() error {
 }
 
 func (d *Dir) readUnfinished() error {
-	text, err := disk.ReadFile(d.fs, d.join(unfinishedFile), maxSmallFile)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
+	text, err := d.read(unfinishedFile, maxSmallFile)
 	d.Unfinished = Job(strings.TrimSpace(string(text)))
 	return err
 }

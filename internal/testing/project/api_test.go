@@ -8,14 +8,64 @@ import (
 	"go/types"
 	"io"
 	"os"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/ledgerstore/ledgerstore/internal/testing/promises"
 )
 
-func TestAPIOnlyGrows(t *testing.T) { promises.Check(t, "testdata/api.txt", features(t)) }
+// A name is promised once the manual has shown it, and stays so if a later page leaves it out.
+func TestAPIOnlyGrows(t *testing.T) {
+	const record = "testdata/api.txt"
+	shown, promised := wordsOfTheManual(t), strings.Split(read(t, record), "\n")
+	qualifiedName := regexp.MustCompile(`^[\w/.]+\.(\w+)`)
+	promises.Check(t, record, slices.DeleteFunc(features(t), func(line string) bool {
+		return !shown[qualifiedName.FindStringSubmatch(line)[1]] && !slices.Contains(promised, line)
+	}))
+}
+
+// A public type may be defined as an internal one that has no exported fields, since a caller then sees nothing of it.
+func TestNoSignatureNamesAnInternalType(t *testing.T) {
+	for _, line := range features(t) {
+		if strings.Contains(line, module+"internal/") {
+			t.Errorf("a caller cannot name the internal type in\n\t%s", line)
+		}
+	}
+}
+
+// wordsOfTheManual returns the words in the code of the README, the pages and the example programs.
+func wordsOfTheManual(t *testing.T) map[string]bool {
+	code, word := regexp.MustCompile("(?s)```.*?```|`[^`]*`"), regexp.MustCompile(`\w+`)
+	words := map[string]bool{}
+	for _, pattern := range []string{"README.md", "docs/*.md", "docs/examples/*/*.go"} {
+		paths, _ := filepath.Glob("../../../" + pattern) // it fails only for a malformed pattern
+		if len(paths) == 0 {
+			t.Fatalf("no file matches %s", pattern)
+		}
+		for _, path := range paths {
+			text := read(t, path)
+			if strings.HasSuffix(path, ".md") {
+				text = strings.Join(code.FindAllString(text, -1), " ")
+			}
+			for _, w := range word.FindAllString(text, -1) {
+				words[w] = true
+			}
+		}
+	}
+	return words
+}
+
+func read(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
 
 func features(t *testing.T) (lines []string) {
 	args := []string{"-export", "-deps"}
@@ -133,7 +183,7 @@ func describeType(named *types.Named) (lines []string) {
 func spell(t types.Type) string {
 	signature, ok := t.(*types.Signature)
 	if !ok {
-		return types.TypeString(t, (*types.Package).Name)
+		return types.TypeString(t, qualifier)
 	}
 	list := func(tuple *types.Tuple) string {
 		var spelled []string
@@ -147,6 +197,14 @@ func spell(t types.Type) string {
 		text += "..."
 	}
 	return text + " " + list(signature.Results())
+}
+
+// qualifier gives an internal package its whole path, so that it stands out.
+func qualifier(p *types.Package) string {
+	if strings.HasPrefix(p.Path(), module+"internal/") {
+		return p.Path()
+	}
+	return p.Name()
 }
 
 func spellTypeParams(params *types.TypeParamList) (text string) {

@@ -9,6 +9,12 @@ import (
 	"testing/fstest"
 )
 
+// An FS is a store.Archive in a file system.
+type FS struct{ Files fs.FS }
+
+// Open implements store.Archive.
+func (a FS) Open(_ context.Context, name string) (io.ReadCloser, error) { return a.Files.Open(name) }
+
 // An Archive is a store.WritableArchive in memory. The zero value is empty.
 type Archive struct{ files sync.Map }
 

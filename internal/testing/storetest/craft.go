@@ -87,5 +87,5 @@ func (c Crafted) addBucket(files fstest.MapFS, kind bucketlist.Kind, entries []x
 // Import imports the checkpoint.
 func (c Crafted) Import(t testing.TB) *Node {
 	t.Helper()
-	return importNode(t, store.Checkpoint{Archive: store.ArchiveFS(c.Files(t))})
+	return importNode(t, store.Checkpoint{Archive: FS{Files: c.Files(t)}})
 }

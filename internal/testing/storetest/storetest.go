@@ -63,7 +63,7 @@ func Genesis(t testing.TB, protocol uint32, entries ...xdr.LedgerEntry) *Node {
 
 // Checkpoint returns the state that a stream starts from.
 func Checkpoint(stream vectors.Stream) store.Checkpoint {
-	return store.Checkpoint{Archive: store.ArchiveFS(os.DirFS(stream.Archive)), Ledger: stream.Start}
+	return store.Checkpoint{Archive: FS{Files: os.DirFS(stream.Archive)}, Ledger: stream.Start}
 }
 
 // Import imports the state that a stream starts from.
@@ -81,7 +81,7 @@ func importNode(t testing.TB, from store.Checkpoint) *Node {
 func (n *Node) Reopen() {
 	n.t.Helper()
 	Check(n.t, n.Close())
-	n.open()
+	n.open(Options(n.FS))
 }
 
 // Keep closes the store and opens it again with a setting for its history.
@@ -90,9 +90,7 @@ func (n *Node) Keep(keep store.Retention) {
 	Check(n.t, n.Close())
 	o := Options(n.FS)
 	o.KeepHistory = &keep
-	reopened, err := store.Open(Dir, o)
-	Check(n.t, err)
-	n.Store = reopened
+	n.open(o)
 }
 
 // Crash loses all that is not synced, and opens the store again.
@@ -101,12 +99,12 @@ func (n *Node) Crash() {
 	survivor := n.FS.CrashClone(vfs.CrashCloneCfg{})
 	Check(n.t, n.Close())
 	n.FS = survivor
-	n.open()
+	n.open(Options(n.FS))
 }
 
-func (n *Node) open() {
+func (n *Node) open(o *store.Options) {
 	n.t.Helper()
-	reopened, err := store.Open(Dir, Options(n.FS))
+	reopened, err := store.Open(Dir, o)
 	Check(n.t, err)
 	n.Store = reopened
 }
