@@ -60,13 +60,13 @@ func indexedStore(b *testing.B, entries int) query.Local {
 // listing's first nine, at random. Run it with -benchtime 1x.
 func BenchmarkPage(b *testing.B) {
 	small, large := indexedStore(b, *smaller), indexedStore(b, *smaller*10)
-	for name, listing := range map[string]query.Listing{
-		"offers":    {Book: &query.Book{Selling: selling, Buying: buying}},
+	for name, listing := range map[string]query.Query{
+		"offers":    {Kind: query.BookKind, Selling: selling, Buying: buying},
 		"assets":    {Filter: store.Filter{Asset: &selling}},
 		"signers":   {Filter: store.Filter{Signer: &xdr.SignerKey{Ed25519: subject.Ed25519}}},
 		"sponsors":  {Filter: store.Filter{Sponsor: &subject}},
 		"claimants": {Filter: store.Filter{Claimant: &subject}},
-		"expiry":    {Expiry: &query.Expiry{Within: 1 << 30, Soonest: true}},
+		"expiry":    {Kind: query.ExpiringKind, Within: query.Span{Ledgers: 1 << 30}, Soonest: true},
 	} {
 		times := microseconds(201, 1, randomPage(b, small, listing), randomPage(b, large, listing))
 		b.ReportMetric(times[1], name+"-µs")
@@ -74,21 +74,18 @@ func BenchmarkPage(b *testing.B) {
 	}
 }
 
-func randomPage(b *testing.B, source query.Local, listing query.Listing) func() {
-	read := func(listing query.Listing) query.Page {
-		page, err := source.List(b.Context(), listing, 100)
+func randomPage(b *testing.B, source query.Local, listing query.Query) func() {
+	read := func(listing query.Query) *query.Page {
+		listing.Limit = 100
+		page, err := query.First[*query.Page](b.Context(), source, listing)
 		if check(b, err); len(page.Rows) == 0 {
 			b.Fatal("a page is empty")
 		}
 		return page
 	}
-	starts := []query.Listing{listing}
+	starts := []query.Query{listing}
 	for range 8 {
-		if cursor := read(listing).Cursor; listing.IsSorted() {
-			listing.Place = cursor
-		} else {
-			listing.AfterRaw = cursor
-		}
+		listing.Cursor = read(listing).Cursor
 		starts = append(starts, listing)
 	}
 	random := rand.New(rand.NewPCG(1, 2))

@@ -16,7 +16,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/budget"
-	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
@@ -31,7 +30,6 @@ type app struct {
 	dir    string
 	json   bool
 	memory byteSize
-	moment query.Moment // of a query
 
 	// ctx and args are those of run, for handing the command over to the store's holder.
 	ctx      context.Context
@@ -73,7 +71,6 @@ Exit status: 0 done, 1 failed, 2 bad usage, 3 damage or a hash mismatch found,
 		a.bookCommand(), a.assetCommand(), a.indexCommand(),
 		a.backupCommand(), a.repairCommand(), a.publishCommand(), a.bucketCommand(), a.versionCommand(),
 	)
-	a.addMomentFlags(root)
 	root.SetIn(a.stdin)
 	root.SetOut(hidingSeeds{a.stdout})
 	root.SetErr(hidingSeeds{a.stderr})

@@ -7,15 +7,13 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/ledgerstore/ledgerstore/internal/edge/client"
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
-	"github.com/ledgerstore/ledgerstore/store"
 )
 
 const exampleAsset = "USDC:GA5ZSEJYB37JRC5AVCIA5MOP4RHTM335X2KGX3IHOJAPP5RE34K4KZVN"
 
 func (a *app) assetCommand() *cobra.Command {
-	var server *client.Client
+	var f queryFlags
 	cmd := &cobra.Command{
 		Use:   "asset CODE:ISSUER",
 		Short: "Count an asset's holders and supply, by where it is held",
@@ -32,10 +30,8 @@ Without the index assets, it reads every trust line, claimable balance and pool.
 			if err != nil {
 				return usageError{err}
 			}
-			return a.withSource(server, func(source query.Source) error {
-				supply, err := query.ReadSupply(cmd.Context(), source, asset, func(entries int64) {
-					a.progress.report(store.Progress{Step: "counting", Done: entries}, "entries")
-				})
+			return a.withSource(cmd.Context(), &f, func(source query.Source) error {
+				supply, err := query.ReadSupply(cmd.Context(), source, asset)
 				if err != nil {
 					return err
 				}
@@ -46,7 +42,7 @@ Without the index assets, it reads every trust line, claimable balance and pool.
 			})
 		},
 	}
-	addServerFlag(cmd, &server)
+	f.register(cmd)
 	return cmd
 }
 

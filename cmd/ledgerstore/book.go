@@ -10,7 +10,7 @@ import (
 )
 
 func (a *app) bookCommand() *cobra.Command {
-	var flags listFlags
+	var f queryFlags
 	cmd := &cobra.Command{
 		Use:   "book SELLING BUYING",
 		Short: "List the offers that sell one asset for another, from the best price",
@@ -31,13 +31,11 @@ SELLING. For the other side of the market, swap the two. Without the index offer
 			if selling.Equals(buying) {
 				return usagef("no offer sells an asset for itself; give two different assets")
 			}
-			flags.Book = &query.Book{Selling: selling, Buying: buying}
-			return a.list(cmd.Context(), flags, a.newRowPrinter(bookLayout))
+			f.Selling, f.Buying = selling, buying
+			return a.listRows(cmd.Context(), &f, bookLayout)
 		},
 	}
-	flags.register(cmd)
-	cursor := cmd.Flags().Lookup("cursor")
-	cursor.Value, cursor.Usage = newFlag("cursor", query.ParsePlace, func(place []byte) { flags.Place = place }), "start where the page before ended"
+	f.registerKind(cmd, query.BookKind)
 	return cmd
 }
 

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"strings"
-
 	"github.com/spf13/cobra"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
@@ -11,7 +9,7 @@ import (
 
 // addContractsFlag adds a flag that takes contracts, repeated or separated by commas.
 func addContractsFlag(cmd *cobra.Command, name string, target *[]xdr.ContractId, usage string) {
-	flag := newFlag("C...", parseContracts, func(more []xdr.ContractId) { *target = append(*target, more...) })
+	flag := newFlag("C...", query.ParseContracts, func(more []xdr.ContractId) { *target = append(*target, more...) })
 	cmd.Flags().Var(flag, name, usage+"; repeatable")
 	_ = cmd.Flags().SetAnnotation(name, repeatable, nil)
 }
@@ -19,26 +17,11 @@ func addContractsFlag(cmd *cobra.Command, name string, target *[]xdr.ContractId,
 // addContracts takes each argument for a --contract.
 func addContracts(target *[]xdr.ContractId, args []string) error {
 	for _, arg := range args {
-		more, err := parseContracts(arg)
+		more, err := query.ParseContracts(arg)
 		if err != nil {
 			return usageError{err}
 		}
 		*target = append(*target, more...)
 	}
 	return nil
-}
-
-func parseContracts(text string) (contracts []xdr.ContractId, err error) {
-	addresses := strings.Fields(strings.ReplaceAll(text, ",", " "))
-	if len(addresses) == 0 {
-		addresses = []string{text} // an empty variable must not pass for no contract
-	}
-	for _, address := range addresses {
-		contract, err := query.ParseContract(address)
-		if err != nil {
-			return nil, err
-		}
-		contracts = append(contracts, contract)
-	}
-	return contracts, nil
 }

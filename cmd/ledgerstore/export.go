@@ -10,10 +10,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/stellar/go-stellar-sdk/strkey"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/edge/client"
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 )
 
@@ -38,8 +36,8 @@ var (
 type exportJob func(context.Context, io.Writer, query.Source) (int64, error)
 
 func (a *app) exportCommand() *cobra.Command {
-	var filters filterFlags
-	var server *client.Client
+	var f queryFlags
+	var given addresses
 	var format, out string
 	var protocol uint32
 	cmd := &cobra.Command{
@@ -73,54 +71,54 @@ The file is plain unless its name ends in .gz or .sz. The SHA-256 that is printe
 			case out == "-" && slices.Contains(binaryFormats, format) && isTerminal(a.stdout):
 				return usagef("the %s format is binary; give --out a file, or redirect standard output", format)
 			}
-			job, err := a.exportJob(format, protocol, filters, args)
+			job, err := newExportJob(format, protocol, f.Query, given, args)
 			if err != nil {
 				return err
 			}
-			return a.withSource(server, func(source query.Source) error { return a.export(cmd.Context(), job, source, out) })
+			return a.withSource(cmd.Context(), &f, func(source query.Source) error { return a.export(cmd.Context(), job, source, out) })
 		},
 	}
 	cmd.Flags().StringVar(&format, "format", "xdr", "the `format`: "+strings.Join(exportFormats, ", "))
 	cmd.Flags().StringVar(&out, "out", "", "the output `file`; - is standard output")
-	cmd.Flags().Var(newFlag("number", parseCount(1), func(n uint32) { protocol = n }), "protocol",
+	cmd.Flags().Var(newFlag("number", query.ParseCount(1), func(n uint32) { protocol = n }), "protocol",
 		"the protocol of the soroban-sdk that will load the snapshot (default: the ledger's)")
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(exportFormats, cobra.ShellCompDirectiveNoFileComp))
-	filters.register(cmd)
-	addServerFlag(cmd, &server)
+	f.register(cmd, query.FilterFields...)
+	given.collect(cmd.Flags())
 	return cmd
 }
 
-func (a *app) exportJob(format string, protocol uint32, filters filterFlags, args []string) (exportJob, error) {
-	switch {
-	case exporters[format] != nil:
-		filter, err := a.filter(filters, args)
+func newExportJob(format string, protocol uint32, q query.Query, given addresses, args []string) (exportJob, error) {
+	if export := exporters[format]; export != nil {
 		return func(ctx context.Context, out io.Writer, source query.Source) (int64, error) {
-			return exporters[format](ctx, out, source, filter)
-		}, err
-	case len(filters.types) > 0:
-		return nil, usagef("the %s format takes no --type", format)
-	case filters.searches():
-		return nil, usagef("the %s format takes no --asset, --signer, --sponsor or --claimant", format)
-	case format == "wasm":
-		return wasmJob(filters, args)
+			return export(ctx, out, source, q.Filter)
+		}, given.narrow(&q.Filter, args)
 	}
-	if err := filters.addAddresses(args); err != nil {
+	for _, field := range query.FilterFields {
+		if len(field.Get(&q)) > 0 {
+			return nil, usagef("the %s format takes no --%s", format, flagName(field))
+		}
+	}
+	if format == "wasm" {
+		return wasmJob(given, args)
+	}
+	if err := given.add(args); err != nil {
 		return nil, err
 	}
-	if len(filters.accounts)+len(filters.contracts) == 0 {
+	if len(given.accounts)+len(given.contracts) == 0 {
 		return nil, usagef("give the contracts and accounts that the snapshot should hold")
 	}
 	return func(ctx context.Context, out io.Writer, source query.Source) (int64, error) {
-		return query.ExportSorobanSnapshot(ctx, out, source, filters.accounts, filters.contracts, protocol)
+		return query.ExportSorobanSnapshot(ctx, out, source, given.accounts, given.contracts, protocol)
 	}, nil
 }
 
-func wasmJob(filters filterFlags, args []string) (exportJob, error) {
+func wasmJob(given addresses, args []string) (exportJob, error) {
 	const wanted = "the wasm format takes one contract, or one Wasm's hash"
-	for _, contract := range filters.contracts {
-		args = append(args, strkey.MustEncode(strkey.VersionByteContract, contract[:]))
+	for _, contract := range given.contracts {
+		args = append(args, query.ContractAddress(contract))
 	}
-	if len(args) != 1 || len(filters.accounts) > 0 {
+	if len(args) != 1 || len(given.accounts) > 0 {
 		return nil, usagef(wanted)
 	}
 	key, err := query.ParseKey(args[0])
@@ -136,7 +134,7 @@ func wasmJob(filters filterFlags, args []string) (exportJob, error) {
 }
 
 func (a *app) export(ctx context.Context, job exportJob, source query.Source, out string) error {
-	header, err := source.Header(ctx)
+	header, err := query.ReadHeader(ctx, source)
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"strings"
@@ -10,13 +9,12 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 	"golang.org/x/term"
 
-	"github.com/ledgerstore/ledgerstore/internal/edge/client"
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
 func (a *app) getCommand() *cobra.Command {
-	var server *client.Client
+	var f queryFlags
 	var contract *xdr.ContractId
 	cmd := &cobra.Command{
 		Use:   "get [KEY...]",
@@ -49,29 +47,18 @@ Without keys, or with -, they are read from standard input: one a line, as a JSO
 			layout := entryLayout(store.Filter{})
 			layout.contract, layout.whole = contract, len(names) == 1
 			layout.columns[len(layout.columns)-1].Implied = layout.whole // the value follows in full
-			out := a.newRowPrinter(layout)
-			return a.ask(server, out, func(source query.Source) error { return get(cmd.Context(), source, names, out) })
+			return a.withSource(cmd.Context(), &f, func(source query.Source) error {
+				keys, err := query.Resolve(cmd.Context(), source, names)
+				if err != nil {
+					return err
+				}
+				return a.newRowPrinter(layout).printAll(query.Lookups(cmd.Context(), source, keys), &f)
+			})
 		},
 	}
 	cmd.Flags().Var(pointerFlag("C...", query.ParseContract, &contract), "contract", "look up storage keys of this contract")
-	addServerFlag(cmd, &server)
+	f.register(cmd)
 	return cmd
-}
-
-func get(ctx context.Context, source query.Source, names []query.Name, out *rowPrinter) error {
-	keys, err := query.Resolve(ctx, source, names)
-	if err != nil {
-		return err
-	}
-	for page, err := range query.Lookups(ctx, source, keys) {
-		if err == nil {
-			err = out.print(page)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (a *app) namesOf(args []string, contract *xdr.ContractId) (names []query.Name, err error) {

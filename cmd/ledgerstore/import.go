@@ -10,6 +10,7 @@ import (
 	"github.com/stellar/go-stellar-sdk/network"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
@@ -87,7 +88,9 @@ An interrupted import continues when it is run again. A store or a folder of oth
 			if from.location == "" {
 				return usagef("give --archive or --network")
 			}
-			return use(a.printInfo)(a.importStore(cmd.Context(), from, a.storeOptions()))
+			return use(func(s *store.Store) error {
+				return withSnapshot(s, query.Moment{}, func(source query.Source) error { return a.printInfo(cmd.Context(), source) })
+			})(a.importStore(cmd.Context(), from, a.storeOptions()))
 		},
 	}
 	flags.register(cmd)

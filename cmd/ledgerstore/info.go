@@ -1,15 +1,15 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/ledgerstore/ledgerstore/internal/edge/client"
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
-	"github.com/ledgerstore/ledgerstore/store"
 )
 
 type infoResult query.Info
@@ -31,38 +31,25 @@ func (r infoResult) text(w io.Writer) {
 }
 
 func (a *app) infoCommand() *cobra.Command {
-	var client *client.Client
+	var f queryFlags
 	cmd := &cobra.Command{
 		Use:     "info",
 		Short:   "Show the store's ledger, hashes and size",
 		Example: "  ledgerstore info --json\n  ledgerstore info --server http://127.0.0.1:8000",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if client == nil {
-				return a.reading(a.printInfo)
-			}
-			defer client.Close()
-			client.Choose(a.moment)
-			info, err := client.Info(cmd.Context())
-			if err != nil {
-				return err
-			}
-			return a.print(infoResult(info))
+			return a.withSource(cmd.Context(), &f, func(source query.Source) error { return a.printInfo(cmd.Context(), source) })
 		},
 	}
-	addServerFlag(cmd, &client)
+	f.register(cmd)
 	return cmd
 }
 
-func (a *app) printInfo(s *store.Store) error {
-	snapshot, err := a.moment.Snapshot(s)
+func (a *app) printInfo(ctx context.Context, source query.Source) error {
+	info, err := query.First[*query.Info](ctx, source, query.Query{Kind: query.InfoKind})
 	if err != nil {
 		return err
 	}
-	defer snapshot.Close()
-	info, err := query.ReadInfo(s, snapshot)
-	if err != nil {
-		return err
-	}
-	return a.print(infoResult(info))
+	info.CloseTimeMs = cmp.Or(info.CloseTimeMs, info.CloseTime*1000) // an older server does not give it
+	return a.print(infoResult(*info))
 }

@@ -16,10 +16,8 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/duration"
-	"github.com/ledgerstore/ledgerstore/internal/edge/client"
 	"github.com/ledgerstore/ledgerstore/internal/edge/keepalive"
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
-	"github.com/ledgerstore/ledgerstore/store"
 )
 
 // leastInclusionFee is the base fee of every public network, in stroops.
@@ -27,7 +25,7 @@ const leastInclusionFee = 100
 
 type keepAliveFlags struct {
 	keepalive.Request
-	client   *client.Client
+	query    queryFlags
 	source   *xdr.AccountId
 	sequence int64
 	out      string
@@ -58,7 +56,7 @@ With --source and --out it also writes the transactions, unsigned, one base64 en
 			if f.out, err = a.output(f.out); err != nil {
 				return err
 			}
-			return a.withSource(f.client, func(source query.Source) error { return a.keepAlive(cmd.Context(), source, f) })
+			return a.withSource(cmd.Context(), &f.query, func(source query.Source) error { return a.keepAlive(cmd.Context(), source, f) })
 		},
 	}
 	flags := cmd.Flags()
@@ -68,9 +66,9 @@ With --source and --out it also writes the transactions, unsigned, one base64 en
 	flags.Var(pointerFlag("G...", query.ParseAccount, &f.source), "source", "the account that sends the transactions and pays for them")
 	flags.StringVar(&f.out, "out", "", "write the unsigned transactions to this `file`; - is standard output")
 	flags.Var(newFlag("number", parseSequence, func(n int64) { f.sequence = n }), "sequence", "the first transaction's sequence number (default: the account's next)")
-	flags.Var(newFlag("stroops", parseCount(leastInclusionFee), func(n uint32) { f.InclusionFee = n }),
+	flags.Var(newFlag("stroops", query.ParseCount(leastInclusionFee), func(n uint32) { f.InclusionFee = n }),
 		"inclusion-fee", "what each transaction bids for its place in a ledger (default 100)")
-	addServerFlag(cmd, &f.client)
+	f.query.register(cmd)
 	_ = cmd.MarkFlagRequired("for")
 	return cmd
 }
@@ -84,9 +82,7 @@ func parseSequence(text string) (int64, error) {
 }
 
 func (a *app) keepAlive(ctx context.Context, source query.Source, f keepAliveFlags) error {
-	plan, err := keepalive.New(ctx, source, f.Request, func(entries int64) {
-		a.progress.report(store.Progress{Step: "planning", Done: entries}, "entries")
-	})
+	plan, err := keepalive.New(ctx, source, f.Request)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"io"
 	"log/slog"
 	"math"
@@ -42,8 +43,8 @@ func newProgress(out io.Writer) *progress {
 	return p
 }
 
-// bytes reports a step that is measured in bytes.
-func (p *progress) bytes(now store.Progress) { p.report(now, "bytes") }
+// bytes reports a step that is measured in bytes, unless it names its unit.
+func (p *progress) bytes(now store.Progress) { p.report(now, cmp.Or(now.Unit, "bytes")) }
 
 // A meter reports the bytes that are written to it as a step's progress.
 type meter struct {

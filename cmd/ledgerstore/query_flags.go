@@ -1,13 +1,10 @@
 package main
 
 import (
-	"fmt"
-	"strconv"
-	"strings"
-
 	"github.com/spf13/cobra"
 
 	"github.com/ledgerstore/ledgerstore/internal/edge/client"
+	"github.com/ledgerstore/ledgerstore/store"
 )
 
 // A parsedFlag hands its parsed value to a function.
@@ -37,22 +34,13 @@ func (f *parsedFlag[T]) Set(text string) error {
 	return err
 }
 
-func parseCount(least uint32) func(string) (uint32, error) {
-	return func(text string) (uint32, error) {
-		n, err := strconv.ParseUint(strings.TrimSpace(text), 10, 32)
-		if err != nil || uint32(n) < least {
-			return 0, fmt.Errorf("give a number from %d to 4294967295, in plain digits", least)
-		}
-		return uint32(n), nil
-	}
-}
-
-func addServerFlag(cmd *cobra.Command, target **client.Client) {
-	flag := newFlag("URL", client.New, func(c *client.Client) { *target = c })
-	cmd.Flags().Var(flag, "server", "ask a running serve or follow --listen instead of opening the store")
-}
-
 func addListenFlag(cmd *cobra.Command, address *string) {
 	flag := newFlag("address", client.ParseAddress, func(parsed string) { *address = parsed })
 	cmd.Flags().Var(flag, "listen", "answer queries at this port on loopback, or at HOST:PORT; port 0 picks a free one")
+}
+
+func addKeepHistoryFlag(cmd *cobra.Command, target **store.Retention) {
+	cmd.Flags().Var(pointerFlag("window", store.ParseRetention, target), "keep-history",
+		"keep past ledgers: all, a number of ledgers, or a duration such as 7d or 6mo; the setting is stored, and none drops the history")
+	_ = cmd.RegisterFlagCompletionFunc("keep-history", cobra.FixedCompletions([]string{"all", "none", "7d"}, cobra.ShellCompDirectiveNoFileComp))
 }

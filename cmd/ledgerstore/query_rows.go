@@ -1,9 +1,8 @@
 package main
 
 import (
-	"bufio"
 	"cmp"
-	"encoding/json"
+	"context"
 	"fmt"
 	"slices"
 
@@ -53,7 +52,7 @@ func typeColumn(types []xdr.LedgerEntryType) table.Column {
 	return column
 }
 
-// entryColumn has room for the longest name of each type. A storage key has no such limit, so it gets room for an
+// entryColumn is as wide as the longest name of each type. A storage key has no such limit, so it gets the width of an
 // address inside a vector, and a longer key pushes aside the rest of its own row only.
 func entryColumn(types []xdr.LedgerEntryType, listed *xdr.ContractId) table.Column {
 	const address, storageKey = 56, 92
@@ -84,80 +83,39 @@ func liveUntilCell(row query.Row) string {
 	return fmt.Sprint(row.LiveUntil)
 }
 
-// A rowPrinter streams rows: as a table, or as one JSON object a line.
-type rowPrinter struct {
-	layout  tableLayout
-	out     *bufio.Writer
-	width   int
-	table   *table.Writer
-	details [][]table.Node // of each row, if the layout is whole
-	encoder *json.Encoder  // nil for a table
-
-	ledger uint32
-	rows   int
-	last   query.Row
-	more   bool
-}
-
-func (a *app) newRowPrinter(layout tableLayout) *rowPrinter {
-	p := &rowPrinter{layout: layout, out: bufio.NewWriterSize(a.stdout, 64<<10), width: a.width()}
-	if p.table = table.NewWriter(p.out, p.width, layout.columns); a.json {
-		p.encoder = newJSONEncoder(p.out)
+// newRowPrinter prints entries. Its table ends with the ledger that it shows.
+func (a *app) newRowPrinter(layout tableLayout) *printer[query.Row] {
+	p := newPrinter[query.Row](a, layout.columns)
+	var details [][]table.Node // of each row, if the layout is whole
+	p.cells = func(row query.Row) ([]string, error) {
+		description, err := query.Describe(row, layout.contract)
+		if err == nil && layout.whole && row.Entry != nil {
+			var detail []table.Node
+			detail, err = query.Detail(row)
+			details = append(details, detail)
+		}
+		return layout.cells(row, description), err
+	}
+	p.footer = func() (err error) {
+		for _, detail := range details {
+			fmt.Fprintln(p.out)
+			err = cmp.Or(err, table.WriteTree(p.out, a.width(), detail))
+		}
+		if details != nil {
+			fmt.Fprintln(p.out)
+		}
+		lines := []table.Node{{Label: fmt.Sprintf("%s at ledger %d", count(p.rows, "entry", "entries"), p.page.Ledger)}}
+		if layout.summary != nil {
+			ending, notes := layout.summary(p.more)
+			lines[0].Label += ending
+			lines = append(lines, notes...)
+		}
+		return cmp.Or(err, table.WriteTree(p.out, a.width(), lines))
 	}
 	return p
 }
 
-func (p *rowPrinter) print(page query.Page) (err error) {
-	p.ledger = page.Ledger
-	for _, row := range page.Rows {
-		if p.encoder != nil {
-			err = p.encoder.Encode(row)
-		} else {
-			err = p.tableRow(row)
-		}
-		if err != nil {
-			return err
-		}
-		p.rows, p.last = p.rows+1, row
-	}
-	return p.out.Flush()
+// listRows prints the entries that the flags ask for.
+func (a *app) listRows(ctx context.Context, f *queryFlags, layout tableLayout) error {
+	return a.withSource(ctx, f, func(source query.Source) error { return a.newRowPrinter(layout).list(ctx, source, f) })
 }
-
-func (p *rowPrinter) tableRow(row query.Row) error {
-	description, err := query.Describe(row, p.layout.contract)
-	if err != nil {
-		return err
-	}
-	if p.layout.whole && row.Entry != nil {
-		detail, err := query.Detail(row)
-		if err != nil {
-			return err
-		}
-		p.details = append(p.details, detail)
-	}
-	return p.table.Write(p.layout.cells(row, description))
-}
-
-// footer ends a table with the ledger that it shows.
-func (p *rowPrinter) footer() error {
-	if p.encoder != nil || p.ledger == 0 {
-		return nil
-	}
-	err := p.table.Flush()
-	for _, detail := range p.details {
-		fmt.Fprintln(p.out)
-		err = cmp.Or(err, table.WriteTree(p.out, p.width, detail))
-	}
-	if p.details != nil {
-		fmt.Fprintln(p.out)
-	}
-	lines := []table.Node{{Label: fmt.Sprintf("%s at ledger %d", count(int64(p.rows), "entry", "entries"), p.ledger)}}
-	if p.layout.summary != nil {
-		ending, notes := p.layout.summary(p.more)
-		lines[0].Label += ending
-		lines = append(lines, notes...)
-	}
-	return cmp.Or(err, table.WriteTree(p.out, p.width, lines))
-}
-
-func (p *rowPrinter) flush() error { return cmp.Or(p.table.Flush(), p.out.Flush()) }

@@ -27,15 +27,12 @@ func TestRowsPassNoControlCodes(t *testing.T) {
 	snapshot, err := storetest.Genesis(t, 25, entries...).Snapshot()
 	storetest.Check(t, err)
 	defer snapshot.Close()
-	page, err := query.Local{Snapshot: snapshot}.Get(t.Context(), querytest.RawKeys(entries...))
-	storetest.Check(t, err)
-	for asJSON, lines := range map[bool]int{false: len(entries) + 1, true: len(entries)} {
+	pages := query.Lookups(t.Context(), query.Local{Snapshot: snapshot}, querytest.RawKeys(entries...))
+	for asJSON, lines := range map[bool]int{false: len(entries) + 2, true: len(entries)} {
 		var out strings.Builder
 		a := newApp(nil, &out, io.Discard)
 		a.json = asJSON
-		printer := a.newRowPrinter(entryLayout(store.Filter{}))
-		storetest.Check(t, printer.print(page))
-		storetest.Check(t, printer.flush())
+		storetest.Check(t, a.newRowPrinter(entryLayout(store.Filter{})).printAll(pages, new(queryFlags)))
 		unsafe := func(r rune) bool { return r != '\n' && (r > unicode.MaxASCII || !unicode.IsPrint(r)) }
 		if text := out.String(); strings.ContainsFunc(text, unsafe) || strings.Count(text, "\n") != lines || strings.Count(text, `\x1b`) < 4 {
 			t.Errorf("%q", text)

@@ -1,10 +1,13 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/ledgerstore/ledgerstore/internal/edge/query"
+)
 
 func (a *app) scanCommand() *cobra.Command {
-	var flags listFlags
-	var filters filterFlags
+	var f queryFlags
 	cmd := &cobra.Command{
 		Use:   "scan [C... | G...]",
 		Short: "List entries by type, account, contract, asset, signer, sponsor or claimant",
@@ -17,16 +20,12 @@ the types that could match; see index.`,
 		Example: `  ledgerstore scan CDZFVEBB57T3GIMEEN5JITCNF25WF2KQZBTUBTXZDPOANKAP7Z4X5UDB
   ledgerstore scan --type contract_code --limit 100 --json`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			filter, err := a.filter(filters, args)
-			if err != nil {
+			if err := new(addresses).narrow(&f.Filter, args); err != nil {
 				return err
 			}
-			filter.AfterRaw = flags.AfterRaw
-			flags.Filter = filter
-			return a.list(cmd.Context(), flags, a.newRowPrinter(entryLayout(filter)))
+			return a.listRows(cmd.Context(), &f, entryLayout(f.Filter))
 		},
 	}
-	filters.register(cmd)
-	flags.register(cmd)
+	f.registerKind(cmd, query.ScanKind)
 	return cmd
 }

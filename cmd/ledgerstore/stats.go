@@ -8,16 +8,12 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
-	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/edge/client"
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
-	"github.com/ledgerstore/ledgerstore/store"
 )
 
 func (a *app) statsCommand() *cobra.Command {
-	var server *client.Client
-	var filters filterFlags
+	var f queryFlags
 	top := 10
 	cmd := &cobra.Command{
 		Use:   "stats [C...]",
@@ -28,17 +24,14 @@ It reads the whole state, archived entries included. With a contract, it reads o
 		Example: "  ledgerstore stats\n  ledgerstore stats --top 50 --json",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			filter, err := a.filter(filters, args)
-			if err != nil {
+			if err := new(addresses).narrow(&f.Filter, args); err != nil {
 				return err
 			}
-			if filter.Account != nil {
+			if f.Account != nil {
 				return usagef("stats takes a contract; scan lists an account's entries")
 			}
-			return a.withSource(server, func(source query.Source) error {
-				stats, err := query.ReadStats(cmd.Context(), source, filter.Contract, top, func(entries int64) {
-					a.progress.report(store.Progress{Step: "counting", Done: entries}, "entries")
-				})
+			return a.withSource(cmd.Context(), &f, func(source query.Source) error {
+				stats, err := query.ReadStats(cmd.Context(), source, f.Contract, top)
 				if err != nil {
 					return err
 				}
@@ -46,10 +39,8 @@ It reads the whole state, archived entries included. With a contract, it reads o
 			})
 		},
 	}
-	cmd.Flags().Var(newFlag("number", parseCount(1), func(n uint32) { top = int(n) }), "top", "how many contracts to list (default 10)")
-	cmd.Flags().Var(newFlag("C...", query.ParseContract, func(id xdr.ContractId) { filters.contracts = append(filters.contracts, id) }),
-		"contract", "only this contract's storage, its instance included")
-	addServerFlag(cmd, &server)
+	cmd.Flags().Var(newFlag("number", query.ParseCount(1), func(n uint32) { top = int(n) }), "top", "how many contracts to list (default 10)")
+	f.register(cmd, query.ContractField)
 	return cmd
 }
 

@@ -19,10 +19,10 @@ var (
 )
 
 type request struct {
-	query  string
-	body   []byte
-	origin string // of the web page that sent it, if one did
-	room   *room
+	query     string
+	body      []byte
+	origin    string // of the web page that sent it, if one did
+	allowance *allowance
 	// whole bounds a request that forwards calls, which may outlast the time for the store's own answers.
 	whole context.Context //nolint:containedctx // it lasts no longer than the request
 	// pathLedger is the N of /ledger/N, and moment the ledger that JSON-RPC answers from.
@@ -45,8 +45,8 @@ type workers chan struct{}
 // its body, a worker, and memory for its answer. Nothing is parsed until it has the worker.
 func (h *Handler) admit(name string, pool workers, refuse refuser, answer route) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		room := &room{limits: &h.limits, unsent: &h.unsent}
-		defer room.release()
+		allowance := &allowance{limits: &h.limits, unsent: &h.unsent}
+		defer allowance.release()
 		defer h.requests.Add(-1)
 		var out reply
 		if h.requests.Add(1) > h.limits.requests {
@@ -55,7 +55,7 @@ func (h *Handler) admit(name string, pool workers, refuse refuser, answer route)
 			out = refuseUnread(w, refuse, err)
 		} else {
 			defer release() // in case of a panic
-			out = h.compute(r.Context(), request{query: r.URL.RawQuery, body: body, origin: r.Header.Get("Origin"), room: room, pathLedger: r.PathValue("ledger")}, pool, refuse, answer)
+			out = h.compute(r.Context(), request{query: r.URL.RawQuery, body: body, origin: r.Header.Get("Origin"), allowance: allowance, pathLedger: r.PathValue("ledger")}, pool, refuse, answer)
 			release()
 		}
 		h.monitor.metrics.requests.WithLabelValues(name, strconv.Itoa(out.status)).Inc()
@@ -119,8 +119,8 @@ func (h *Handler) compute(ctx context.Context, in request, pool workers, refuse 
 		return refuse(http.StatusServiceUnavailable, errTooSlow)
 	}
 	out := answer(ctx, in)
-	if err := in.room.hold(out.body.size()); err != nil {
-		in.room.release()
+	if err := in.allowance.hold(out.body.size()); err != nil {
+		in.allowance.release()
 		return refuse(http.StatusServiceUnavailable, err)
 	}
 	return out

@@ -46,12 +46,12 @@ type coreRequest struct {
 }
 
 // coreRoute speaks stellar-core's dialect, in which every failure is a 404 with a few words.
-func (h *Handler) coreRoute(answer func(context.Context, coreRequest, *room) (pieces, error)) route {
+func (h *Handler) coreRoute(answer func(context.Context, coreRequest, *allowance) (pieces, error)) route {
 	return func(ctx context.Context, in request) reply {
 		var response pieces
 		parsed, err := parseCoreRequest(in.body)
 		if err == nil {
-			response, err = answer(ctx, parsed, in.room)
+			response, err = answer(ctx, parsed, in.allowance)
 			h.watch(err)
 		}
 		if err != nil {
@@ -109,7 +109,7 @@ func decodeKeyAt(i int, text string) (xdr.LedgerKeyView, error) {
 	return key, err
 }
 
-func (h *Handler) getLedgerEntry(ctx context.Context, r coreRequest, room *room) (_ pieces, err error) {
+func (h *Handler) getLedgerEntry(ctx context.Context, r coreRequest, allowance *allowance) (_ pieces, err error) {
 	if len(r.keys) == 0 {
 		return nil, coreRefusal("Must specify key " + keyHint)
 	}
@@ -139,14 +139,14 @@ func (h *Handler) getLedgerEntry(ctx context.Context, r coreRequest, room *room)
 		if out.State, out.LiveUntil = coreState(key, item); out.State != coreNotFound {
 			out.Entry = item.Entry
 		}
-		if err := addEntry(ctx, &entries, room, out); err != nil {
+		if err := addEntry(ctx, &entries, allowance, out); err != nil {
 			return nil, err
 		}
 	}
 	return coreResponse(entries, ledger.Sequence()), nil
 }
 
-func (h *Handler) getLedgerEntryRaw(ctx context.Context, r coreRequest, room *room) (_ pieces, err error) {
+func (h *Handler) getLedgerEntryRaw(ctx context.Context, r coreRequest, allowance *allowance) (_ pieces, err error) {
 	if len(r.keys) == 0 {
 		return nil, errors.New("Must specify ledger key " + keyHint) //nolint:staticcheck // stellar-core's words
 	}
@@ -164,7 +164,7 @@ func (h *Handler) getLedgerEntryRaw(ctx context.Context, r coreRequest, room *ro
 			raw, err = ledger.GetRaw(key)
 		}
 		if err == nil && raw != nil {
-			err = addEntry(ctx, &entries, room, coreEntry{Entry: raw})
+			err = addEntry(ctx, &entries, allowance, coreEntry{Entry: raw})
 		}
 		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
 			return nil, err

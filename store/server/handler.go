@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/ledgerstore/ledgerstore/internal/core/writer"
+	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
@@ -105,14 +106,15 @@ func (h *Handler) routes() map[string]http.Handler {
 		"OPTIONS /{$}":       allowBrowsers(http.NotFoundHandler()),
 		"/getledgerentry":    h.admit("getledgerentry", h.lookups, refuseAsCore, h.coreRoute(h.getLedgerEntry)),
 		"/getledgerentryraw": h.admit("getledgerentryraw", h.lookups, refuseAsCore, h.coreRoute(h.getLedgerEntryRaw)),
-		"/info":              h.admit("info", h.lookups, refuseInJSON, h.ownRoute(h.parseInfo)),
-		"/get":               h.admit("get", h.lookups, refuseInJSON, h.ownRoute(parseGet)),
-		"/header":            h.admit("header", h.lookups, refuseInJSON, h.ownRoute(parseHeader)),
-		"/scan":              h.admit("scan", h.listings, refuseInJSON, h.ownRoute(parseScan)),
-		"/expiring":          h.admit("expiring", h.listings, refuseInJSON, h.ownRoute(parseExpiring)),
-		"/book":              h.admit("book", h.listings, refuseInJSON, h.ownRoute(parseBook)),
-		"/changes":           h.admit("changes", h.listings, refuseInJSON, h.ownRoute(parseChanges)),
-		"/tally":             h.admit("tally", h.listings, refuseInJSON, h.ownRoute(parseTally)),
+	}
+	for kind, route := range query.Routes {
+		pool := h.lookups
+		if route.Searches {
+			pool = h.listings
+		}
+		if route.NewAnswer != nil {
+			routes["/"+route.Name] = h.admit(route.Name, pool, refuseInJSON, h.queryRoute(query.Kind(kind)))
+		}
 	}
 	// Some clients add a slash to the URL that they are given.
 	for _, path := range []string{"/ledger/{ledger}", "/ledger/{ledger}/{$}"} {

@@ -69,7 +69,7 @@ func (h *Handler) callMethods(ctx context.Context, calls []*jrpc2.ParsedRequest,
 		return slices.Repeat([]outcome{{err: err}}, len(calls))
 	}
 	defer release()
-	methods, outcomes := rpcMethods{handler: h, ledger: ledger, room: in.room}, make([]outcome, len(calls))
+	methods, outcomes := rpcMethods{handler: h, ledger: ledger, allowance: in.allowance}, make([]outcome, len(calls))
 	if upstream != nil {
 		methods.upstream, methods.behind = upstream.known(), upstream.serves(in.origin) && upstream.isPast(ledger.Sequence())
 	}

@@ -23,10 +23,10 @@ func (m *rpcMethods) getLatestLedger(ctx context.Context) (pieces, error) {
 		header.Hash[:], header.Protocol(), header.Ledger(), header.Header.ScpValue.CloseTime, encodeBase64(header.Bare()))
 	meta, err := (*writer.Writer)(m.handler.store).Storage().ReadMeta(header.Hash)
 	size := base64.StdEncoding.EncodedLen(len(meta))
-	if meta == nil || size > m.room.limits.answer {
+	if meta == nil || size > m.allowance.limits.answer {
 		return pieces{[]byte(start + "}")}, err
 	}
-	if err := m.room.spend(ctx, size); err != nil {
+	if err := m.allowance.spend(ctx, size); err != nil {
 		return nil, err
 	}
 	return pieces{base64.StdEncoding.AppendEncode(nil, meta)}.between(start+`,"metadataXdr":"`, `"}`), nil

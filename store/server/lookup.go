@@ -46,11 +46,11 @@ func typeOf(key xdr.LedgerKeyView) xdr.LedgerEntryType {
 	return xdr.LedgerEntryType(binary.BigEndian.Uint32(key))
 }
 
-// addEntry encodes an entry as the next item of an answer, if there is room for it.
-func addEntry[T any](ctx context.Context, entries *pieces, room *room, entry T) error {
+// addEntry encodes an entry as the next item of an answer, if the allowance covers it.
+func addEntry[T any](ctx context.Context, entries *pieces, allowance *allowance, entry T) error {
 	text, err := encode(entry)
 	if err == nil {
-		err = room.spend(ctx, text.size())
+		err = allowance.spend(ctx, text.size())
 	}
 	if err == nil {
 		entries.addItem(text...)

@@ -20,9 +20,9 @@ const maxRPCKeys = 200
 
 // rpcMethods are stellar-rpc's methods, for one request or batch.
 type rpcMethods struct {
-	handler *Handler
-	ledger  *heldLedger
-	room    *room
+	handler   *Handler
+	ledger    *heldLedger
+	allowance *allowance
 
 	upstream upstreamFacts // zero if there is none
 	behind   bool          // the upstream has a newer ledger, and takes this caller's calls
@@ -114,7 +114,7 @@ func (m *rpcMethods) getLedgerEntries(ctx context.Context, params rpc.GetLedgerE
 			return nil, err
 		}
 		out.LastModifiedLedger, out.LiveUntilLedgerSeq = rawxdr.LastModified(item.Entry), liveUntil
-		if err := addEntry(ctx, &entries, m.room, out); err != nil {
+		if err := addEntry(ctx, &entries, m.allowance, out); err != nil {
 			return nil, err
 		}
 	}

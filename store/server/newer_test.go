@@ -70,8 +70,8 @@ func TestAnEntryThatTheSDKCannotHold(t *testing.T) {
 	r.Handler, r.url = start(t, r.node.Store)
 
 	client := connect(t, r.url)
-	listing := query.Listing{Expiry: &query.Expiry{Contracts: []xdr.ContractId{sample.ID(77)}, Within: 10, ExtendTo: 1000}}
-	page, err := client.List(t.Context(), listing, 10)
+	listing := query.Query{Kind: query.ExpiringKind, Contracts: []xdr.ContractId{sample.ID(77)}, Within: query.Span{Ledgers: 10}, ExtendTo: query.Span{Ledgers: 1000}}
+	page, err := query.First[*query.Page](t.Context(), client, listing)
 	if err != nil || len(page.Rows) != 2 || !bytes.Equal(page.Rows[0].Entry[4:], raw[4:]) {
 		t.Fatalf("got %v, %v", page.Rows, err)
 	}
@@ -118,9 +118,10 @@ func TestPagesGoOnAfterAKeyThatTheSDKCannotHold(t *testing.T) {
 
 	client, contract := connect(t, r.url), xdr.ContractId(sample.ID(77))
 	filter := store.Filter{Contract: &contract}
-	for _, listing := range []query.Listing{{Filter: filter}, {Expiry: &query.Expiry{Contracts: []xdr.ContractId{contract}, Within: 10}}} {
+	for _, listing := range []query.Query{{Filter: filter}, {Kind: query.ExpiringKind, Contracts: []xdr.ContractId{contract}, Within: query.Span{Ledgers: 10}}} {
 		var got [][]byte
-		for page, err := range query.Pages(t.Context(), client, listing, 1) {
+		listing.Limit = 1
+		for page, err := range query.Answers[*query.Page](t.Context(), client, listing) {
 			storetest.Check(t, err)
 			for _, row := range page.Rows {
 				got = append(got, row.Key)
@@ -131,12 +132,12 @@ func TestPagesGoOnAfterAKeyThatTheSDKCannotHold(t *testing.T) {
 		}
 	}
 	cursor := slices.Concat(binary.BigEndian.AppendUint32(nil, since), keys[0])
-	changes, err := client.Changes(t.Context(), query.ChangeListing{Filter: filter, Cursor: cursor}, 10)
+	changes, err := query.First[*query.ChangePage](t.Context(), client, query.Query{Kind: query.ChangesKind, Filter: filter, Cursor: cursor})
 	if err != nil || len(changes.Rows) != 1 || !bytes.Equal(changes.Rows[0].Key, keys[1]) {
 		t.Errorf("the changes after the first key are %v, %v", changes.Rows, err)
 	}
-	filter.AfterRaw = keys[0]
-	if tally, err := client.Tally(t.Context(), filter); err != nil || len(tally.Contracts) != 1 || tally.Contracts[0].Entries != 1 {
+	counts := query.Query{Kind: query.TallyKind, Filter: filter, Cursor: keys[0]}
+	if tally, err := query.First[*query.Tally](t.Context(), client, counts); err != nil || len(tally.Contracts) != 1 || tally.Contracts[0].Entries != 1 {
 		t.Errorf("the tally after the first key is %v, %v", tally.Contracts, err)
 	}
 }
@@ -146,7 +147,7 @@ func TestServesProtocol30(t *testing.T) {
 	r := &rig{t: t, node: storetest.Import(t, stream)}
 	r.Handler, r.url = start(t, r.node.Store)
 	client, asked := connect(t, r.url), map[string]bool{}
-	for page, err := range query.Pages(t.Context(), client, query.Listing{}, query.MaxRows) {
+	for page, err := range query.Answers[*query.Page](t.Context(), client, query.Query{}) {
 		storetest.Check(t, err)
 		for _, row := range page.Rows {
 			_, rest, muxed := strings.Cut(string(row.EntryJSON), `"address":"W`)
@@ -159,7 +160,7 @@ func TestServesProtocol30(t *testing.T) {
 	if !asked["live"] || !asked["archived"] {
 		t.Errorf("muxed contracts were found only in %v", asked)
 	}
-	info, err := client.Info(t.Context())
+	info, err := query.First[*query.Info](t.Context(), client, query.Query{Kind: query.InfoKind})
 	if err != nil || info.CloseTimeMs/1000 != info.CloseTime || info.CloseTimeMs%1000 == 0 {
 		text, _ := json.Marshal(info)
 		t.Errorf("got %s, %v", text, err)

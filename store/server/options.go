@@ -42,6 +42,13 @@ func (o *Options) resolve() (Options, error) {
 	return r, nil
 }
 
+func orZero[T any](given *T) (value T) {
+	if given != nil {
+		value = *given
+	}
+	return value
+}
+
 // limits bound requests. The first three are stellar-rpc's.
 type limits struct {
 	body     int64
@@ -52,7 +59,7 @@ type limits struct {
 	// Any request may hold a body or an answer of small bytes, so that large ones cannot crowd out a simple look-up.
 	small      int64
 	uploads    int64         // bytes in all larger bodies
-	uploadWait time.Duration // how long such a body waits for room
+	uploadWait time.Duration // how long such a body waits for memory
 	unsent     int64         // bytes in all larger answers, until their clients have read them
 
 	// A worker's page takes up to 16 MiB while it is encoded, so memory bounds the workers as the cores do.

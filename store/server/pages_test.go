@@ -16,7 +16,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
-func connect(t *testing.T, url string) *client.Client {
+func connect(t *testing.T, url string) *client.Server {
 	c, err := client.New(url)
 	storetest.Check(t, err)
 	t.Cleanup(c.Close)
@@ -29,7 +29,7 @@ func TestClientStaysOnOneLedgerWhileOthersClose(t *testing.T) {
 	storetest.Check(t, err)
 	defer snapshot.Close()
 	local, client, ctx := query.Local{Snapshot: snapshot}, connect(t, r.url), t.Context()
-	rows := func(pages iter.Seq2[query.Page, error]) (rows []query.Row) {
+	rows := func(pages iter.Seq2[*query.Page, error]) (rows []query.Row) {
 		for page, err := range pages {
 			storetest.Check(t, err)
 			rows = append(rows, page.Rows...)
@@ -46,12 +46,14 @@ func TestClientStaysOnOneLedgerWhileOthersClose(t *testing.T) {
 		}
 	}
 	contract := store.Filter{Contract: new(xdr.ContractId(sample.ID(qt.Contract)))}
-	for _, listing := range []query.Listing{
+	for _, listing := range []query.Query{
 		{}, {Filter: contract}, {Filter: store.Filter{Account: new(sample.AccountID(1))}},
 		{Filter: store.Filter{Types: []xdr.LedgerEntryType{xdr.LedgerEntryTypeTtl, xdr.LedgerEntryTypeContractCode}}},
-		{Expiry: &query.Expiry{}}, {Expiry: &query.Expiry{Contracts: []xdr.ContractId{*contract.Contract}, Within: 25, ExtendTo: 12}},
+		{Kind: query.ExpiringKind}, {Kind: query.ExpiringKind, Contracts: []xdr.ContractId{*contract.Contract}, Within: query.Span{Ledgers: 25}, ExtendTo: query.Span{Ledgers: 12}},
 	} {
-		same(rows(query.Pages(ctx, client, listing, 3)), rows(query.Pages(ctx, local, listing, query.MaxRows)))
+		whole := rows(query.Answers[*query.Page](ctx, local, listing))
+		listing.Limit = 3
+		same(rows(query.Answers[*query.Page](ctx, client, listing)), whole)
 	}
 	keys := qt.RawKeys(append(accounts(query.MaxRows+1), qt.Archived)...)
 	long := sample.Key(sample.Data(1, "", sample.Persistent, ""))
@@ -64,7 +66,7 @@ func TestClientStaysOnOneLedgerWhileOthersClose(t *testing.T) {
 		r.commit()
 		r.want("/scan", "limit=1", 200, "*")
 	}
-	if _, err := client.Get(ctx, keys[:1]); err == nil || !strings.Contains(err.Error(), "does not hold ledger 20") {
+	if _, err := query.ReadHeader(ctx, client); err == nil || !strings.Contains(err.Error(), "does not hold ledger 20") {
 		t.Errorf("once others have crowded the ledger out: %v", err)
 	}
 	if held := len(r.ledgers.held); held != maxLeased+recentLedgers {
@@ -75,7 +77,7 @@ func TestClientStaysOnOneLedgerWhileOthersClose(t *testing.T) {
 func TestOnlyAQueryThatGoesOnKeepsItsLedger(t *testing.T) {
 	r := newRig(t)
 	client, keys := connect(t, r.url), qt.RawKeys(accounts(query.MaxRows+1)...)
-	_, err := client.Get(t.Context(), keys)
+	_, err := query.First[*query.Page](t.Context(), client, query.Query{Kind: query.GetKind, Keys: keys[:query.MaxRows], More: true})
 	storetest.Check(t, err)
 	for range maxLeased + recentLedgers + 1 {
 		r.commit()
@@ -83,7 +85,7 @@ func TestOnlyAQueryThatGoesOnKeepsItsLedger(t *testing.T) {
 		r.want("/scan", "type=account", 200, "*")
 		r.want("/info", "", 200, "*")
 	}
-	_, err = client.Get(t.Context(), keys[query.MaxRows:])
+	_, err = query.First[*query.Page](t.Context(), client, query.Query{Kind: query.GetKind, Keys: keys[query.MaxRows:]})
 	storetest.Check(t, err)
 	r.want("/info", "ledger=20", 200, `{"ledger":20,*"ledgerHash":"*`)
 	r.want("/info", "ledger=21", 410, `{"error":*`)
@@ -93,13 +95,14 @@ func TestPageRoutesRefuseBadParameters(t *testing.T) {
 	r := newRig(t)
 	const account = "GAACPBHVYFWHGPTUZUMFIHIZBSPBV5H4K7ZEEVJ4EE2UZ6CBJN3A7Z5X"
 	for path, want := range map[string]string{
-		"/scan?contarct=C":                     "no parameter",
-		"/scan?type=coin":                      "not an entry type",
-		"/scan?limit=-1":                       "limit: give a number",
-		"/scan?limit=1&limit=2":                "give limit once",
-		"/scan?cursor=AAAA":                    "cursor: ",
-		"/scan?contract=" + account:            "is not a contract",
-		"/scan?contract=C&account=" + account:  "not both",
+		"/scan?contarct=C":          "no parameter",
+		"/scan?type=coin":           "not an entry type",
+		"/scan?limit=-1":            "limit: give a number",
+		"/scan?limit=1&limit=2":     "give limit once",
+		"/scan?cursor=AAAA":         "cursor: ",
+		"/scan?contract=" + account: "is not a contract",
+		"/scan?contract=" + query.ContractAddress(sample.ID(1)) + "&account=" + account: "not both",
+		"/changes?until=20&ledger=20":          "not both",
 		"/expiring":                            "give within",
 		"/expiring?within=1&extendTo=99999999": "at most 99999",
 		"/get?more=1&key=" + account:           "give true or false",

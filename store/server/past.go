@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,49 +39,16 @@ func (h *Handler) explainGone(moment query.Moment, notKept error) error {
 	return fmt.Errorf("%w: %w", errLedgerGone, notKept)
 }
 
-// parseMoment reads the parameters with which any of the server's own routes chooses its ledger.
-func parseMoment(f *form) query.Moment {
-	moment := query.Moment{Ledger: one(f, "ledger", parseNumber), Time: one(f, "at", query.ParseTime)}
-	if moment.Ledger != nil && moment.Time != nil {
-		f.fail("give ledger or at, not both")
-	}
-	return moment
-}
-
 // pastRPCRoute answers JSON-RPC as if the ledger in the path were the newest. It forwards nothing, since an upstream
 // server would answer from the present.
 func (h *Handler) pastRPCRoute() route {
 	answer := h.rpcRoute(nil)
 	return func(ctx context.Context, in request) reply {
-		sequence, err := parseNumber(in.pathLedger)
+		sequence, err := query.ParseCount(0)(in.pathLedger)
 		if err != nil {
 			return refuseInText(http.StatusNotFound, fmt.Errorf("the path must end in a ledger: %w", err))
 		}
 		in.moment.Ledger = &sequence
 		return answer(ctx, in)
-	}
-}
-
-func parseChanges(f *form) question {
-	// Here the ledger that every route takes is the end of the list, so it goes by that name too.
-	if until, given := f.values["until"]; given {
-		f.values["ledger"] = append(f.values["ledger"], until...)
-		delete(f.values, "until")
-	}
-	if f.known = append(f.known, "until"); len(f.values["key"]) > query.MaxRows {
-		f.fail("give key at most %d times", query.MaxRows)
-	}
-	since := one(f, "since", parseNumber)
-	if since != nil && *since == 0 {
-		f.fail("since: ledgers start at 1; leave it out for the oldest that is kept")
-	}
-	listing := query.ChangeListing{
-		Since: orZero(since), Filter: parseFilter(f), Keys: all(f, "key", query.ParseKey),
-		Net: orZero(one(f, "net", parseBool)), Cursor: orZero(one(f, "cursor", query.ParseChangeCursor)),
-	}
-	limit := min(cmp.Or(orZero(one(f, "limit", parseNumber)), defaultRows), query.MaxRows)
-	return func(ctx context.Context, source query.Local) (any, bool, error) {
-		page, err := source.Changes(ctx, listing, int(limit))
-		return page, page.Cursor != nil, err
 	}
 }

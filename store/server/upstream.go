@@ -92,19 +92,19 @@ func (f *forwarder) forward(ctx context.Context, call *jrpc2.ParsedRequest, in r
 	if !f.serves(in.origin) {
 		return nil, jrpc2.Errorf(jrpc2.MethodNotFound, "method not found, and this server forwards no calls for the origin %.100q", in.origin)
 	}
-	// Without room the client would never learn of the effect.
-	if err := cmp.Or(in.room.spend(ctx, 0), f.known().unfit); err != nil {
+	// A call may have an effect, so it is not sent if its answer could not be passed on.
+	if err := cmp.Or(in.allowance.spend(ctx, 0), f.known().unfit); err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, in.room.limits.forwarded(call.Method), errTooSlow)
+	ctx, cancel := context.WithTimeoutCause(ctx, in.allowance.limits.forwarded(call.Method), errTooSlow)
 	defer cancel()
-	result, err := f.ask(ctx, call, in.room)
+	result, err := f.ask(ctx, call, in.allowance)
 	return pieces{result}, err
 }
 
 // ask returns a call's result or the upstream's own error, with no key in either.
-func (f *forwarder) ask(ctx context.Context, call *jrpc2.ParsedRequest, room *room) ([]byte, error) {
-	text, err := f.post(ctx, call, room)
+func (f *forwarder) ask(ctx context.Context, call *jrpc2.ParsedRequest, allowance *allowance) ([]byte, error) {
+	text, err := f.post(ctx, call, allowance)
 	var answer struct {
 		Result json.RawMessage `json:"result"`
 		Error  *jrpc2.Error    `json:"error"`
@@ -113,7 +113,7 @@ func (f *forwarder) ask(ctx context.Context, call *jrpc2.ParsedRequest, room *ro
 		err = errors.New("the upstream server did not answer in JSON-RPC")
 	}
 	if err != nil {
-		if limit := room.spend(ctx, 0); limit != nil {
+		if limit := allowance.spend(ctx, 0); limit != nil {
 			return nil, limit
 		}
 		return nil, f.failed(err)
@@ -138,7 +138,7 @@ func (f *forwarder) ask(ctx context.Context, call *jrpc2.ParsedRequest, room *ro
 	return answer.Result, nil
 }
 
-func (f *forwarder) post(ctx context.Context, call *jrpc2.ParsedRequest, room *room) ([]byte, error) {
+func (f *forwarder) post(ctx context.Context, call *jrpc2.ParsedRequest, allowance *allowance) ([]byte, error) {
 	body, err := json.Marshal(struct {
 		Version string          `json:"jsonrpc"`
 		ID      int             `json:"id"`
@@ -161,7 +161,7 @@ func (f *forwarder) post(ctx context.Context, call *jrpc2.ParsedRequest, room *r
 	if response.StatusCode != http.StatusOK {
 		return nil, fmt.Errorf("the upstream server answered with HTTP status %d", response.StatusCode)
 	}
-	text, err := io.ReadAll(spending{ctx, response.Body, room})
+	text, err := io.ReadAll(spending{ctx, response.Body, allowance})
 	if err != nil {
 		return nil, unreachable{err}
 	}
@@ -186,14 +186,14 @@ type unreachable struct{ cause error }
 func (unreachable) Error() string   { return "the upstream server cannot be reached" }
 func (u unreachable) Unwrap() error { return u.cause }
 
-// spending charges what is read to an answer's room.
+// spending charges what is read to an answer's allowance.
 type spending struct {
-	ctx  context.Context
-	from io.Reader
-	room *room
+	ctx       context.Context
+	from      io.Reader
+	allowance *allowance
 }
 
 func (s spending) Read(p []byte) (int, error) {
 	n, err := s.from.Read(p)
-	return n, cmp.Or(s.room.spend(s.ctx, n), err)
+	return n, cmp.Or(s.allowance.spend(s.ctx, n), err)
 }

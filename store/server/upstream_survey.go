@@ -120,7 +120,7 @@ func (f *forwarder) look(ctx context.Context, facts upstreamFacts) upstreamFacts
 	ctx, cancel := context.WithTimeoutCause(ctx, limits.time, errTooSlow)
 	defer cancel()
 	ask := func(method string, into any) error {
-		result, err := f.ask(ctx, &jrpc2.ParsedRequest{Method: method}, &room{limits: &limits, unsent: new(atomic.Int64)})
+		result, err := f.ask(ctx, &jrpc2.ParsedRequest{Method: method}, &allowance{limits: &limits, unsent: new(atomic.Int64)})
 		if err != nil {
 			return err
 		}

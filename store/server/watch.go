@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/stellar/go-stellar-sdk/strkey"
 	"github.com/stellar/go-stellar-sdk/xdr"
 	"golang.org/x/sync/singleflight"
 
@@ -107,7 +106,7 @@ func (w *contractWatch) refresh() (err error) {
 	}
 	next := reading{ledger: clock.Ledger}
 	for _, contract := range h.monitor.watched {
-		address := strkey.MustEncode(strkey.VersionByteContract, contract[:])
+		address := query.ContractAddress(contract)
 		life, err := source.Lifetime(w.closing, contract)
 		missing := errors.Is(err, query.ErrNoContract)
 		if err != nil && !missing {

@@ -39,7 +39,9 @@ func TestClientExplainsOtherAnswers(t *testing.T) {
 		}))
 		client, err := New(other.URL)
 		storetest.Check(t, err)
-		_, err = client.Get(t.Context(), qt.RawKeys(qt.Account))
+		for _, err = range query.Lookups(t.Context(), client, qt.RawKeys(qt.Account)) {
+			break
+		}
 		if err == nil || !strings.Contains(err.Error(), c.want) || c.class != nil && !errors.Is(err, c.class) {
 			t.Errorf("%d %s: %v", c.status, c.body, err)
 		}

@@ -82,9 +82,9 @@ const (
 	TooCostly  Reason = "too-costly"  // alone, it costs more than a transaction's fee field can hold
 )
 
-// New plans for the source's ledger, and tells progress how many entries it has found so far. A time that the network
-// does not allow gives query.ErrInvalid, and a contract that the ledger lacks gives query.ErrNoContract.
-func New(ctx context.Context, source query.Source, request Request, progress func(entries int64)) (*Plan, error) {
+// New plans for the source's ledger. A time that the network does not allow gives query.ErrInvalid,
+// and a contract that the ledger lacks gives query.ErrNoContract.
+func New(ctx context.Context, source query.Source, request Request) (*Plan, error) {
 	if len(request.Contracts) == 0 {
 		return nil, fault.New(query.ErrInvalid, "give at least one contract")
 	}
@@ -105,7 +105,7 @@ func New(ctx context.Context, source query.Source, request Request, progress fun
 		Ledger: clock.Ledger, CloseTime: clock.CloseTime, ExtendTo: min(ledgers, most-1), LeftOut: []Omission{},
 		LiveUntil: clock.Ledger + ledgers, LiveUntilTime: clock.TimeOf(clock.Ledger + ledgers), clock: clock, frozen: network.frozen,
 	}
-	due, err := plan.findDue(ctx, source, request, &network, progress)
+	due, err := plan.findDue(ctx, source, request, &network)
 	if err != nil {
 		return nil, err
 	}
@@ -125,9 +125,9 @@ func New(ctx context.Context, source query.Source, request Request, progress fun
 }
 
 // findDue returns the entries that would not reach the plan's last ledger, less those that it has to leave out.
-func (p *Plan) findDue(ctx context.Context, source query.Source, request Request, n *network, progress func(int64)) (due []entry, err error) {
-	listing := query.Listing{Expiry: &query.Expiry{Contracts: request.Contracts, Within: p.LiveUntil - p.Ledger - 1}}
-	for page, err := range query.Pages(ctx, source, listing, query.MaxRows) {
+func (p *Plan) findDue(ctx context.Context, source query.Source, request Request, n *network) (due []entry, err error) {
+	q := query.Query{Kind: query.ExpiringKind, Contracts: request.Contracts, Within: query.Span{Ledgers: p.LiveUntil - p.Ledger - 1}}
+	for page, err := range query.Answers[*query.Page](ctx, source, q) {
 		if err != nil {
 			return nil, err
 		}
@@ -149,7 +149,7 @@ func (p *Plan) findDue(ctx context.Context, source query.Source, request Request
 			return nil, fmt.Errorf("%w: more than %d entries are due", ErrTooMany, maxEntries)
 		}
 		if page.Cursor != nil {
-			progress(int64(len(due)))
+			query.ReportEntries(ctx, "planning", int64(len(due)))
 		}
 	}
 	return due, nil

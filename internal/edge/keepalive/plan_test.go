@@ -216,7 +216,7 @@ func TestEnvelopesFitTheDecoderOfStellarRPC(t *testing.T) {
 func TestATimeBeyondTheMaximumIsRefused(t *testing.T) {
 	source := small(t, 25, data(1, sample.Persistent, 50)...).source()
 	for _, span := range []query.Span{{}, {Ledgers: 3_110_401}, {Duration: 180*day + time.Second}, {Ledgers: math.MaxUint32}} {
-		_, err := New(t.Context(), source, Request{Contracts: contract, For: span}, func(int64) {})
+		_, err := New(t.Context(), source, Request{Contracts: contract, For: span})
 		if !errors.Is(err, query.ErrInvalid) || !strings.Contains(err.Error(), "3110400 ledgers (180d)") {
 			t.Errorf("%+v: %v", span, err)
 		}

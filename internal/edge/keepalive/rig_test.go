@@ -42,13 +42,13 @@ func (r rig) source() query.Local {
 func (r rig) plan(request Request) *Plan {
 	r.t.Helper()
 	request.InclusionFee = 100
-	plan, err := New(r.t.Context(), r.source(), request, func(int64) {})
+	plan, err := New(r.t.Context(), r.source(), request)
 	storetest.Check(r.t, err)
 	return plan
 }
 
 func (r rig) largestContracts(n int) (contracts []xdr.ContractId) {
-	stats, err := query.ReadStats(r.t.Context(), r.source(), nil, n, func(int64) {})
+	stats, err := query.ReadStats(r.t.Context(), r.source(), nil, n)
 	storetest.Check(r.t, err)
 	for _, group := range stats.Contracts {
 		id, err := query.ParseContract(group.Name)
@@ -160,8 +160,8 @@ func declaredBy(envelope xdr.TransactionEnvelope, liveInMemory bool) usage {
 
 // short returns the contracts' entries that are not live through a ledger, but for temporary ones that are gone.
 func (r rig) short(ledger uint32, contracts ...xdr.ContractId) (rows []query.Row) {
-	listing := query.Listing{Expiry: &query.Expiry{Contracts: contracts, Within: math.MaxUint32}}
-	for page, err := range query.Pages(r.t.Context(), r.source(), listing, query.MaxRows) {
+	listing := query.Query{Kind: query.ExpiringKind, Contracts: contracts, Within: query.Span{Ledgers: math.MaxUint32}}
+	for page, err := range query.Answers[*query.Page](r.t.Context(), r.source(), listing) {
 		storetest.Check(r.t, err)
 		for _, row := range page.Rows {
 			if row.LiveUntil < ledger {

@@ -1,7 +1,6 @@
 package query
 
 import (
-	"cmp"
 	"context"
 	"math/big"
 	"slices"
@@ -52,10 +51,10 @@ const (
 	inLapsedContracts
 )
 
-// ReadSupply adds up all that holds an asset. It tells progress how many entries it has counted so far.
-func ReadSupply(ctx context.Context, source Source, asset xdr.Asset, progress func(entries int64)) (Supply, error) {
+// ReadSupply adds up all that holds an asset.
+func ReadSupply(ctx context.Context, source Source, asset xdr.Asset) (Supply, error) {
 	const entriesPerReport, stroopsPerUnit = 1 << 12, 10_000_000
-	header, err := source.Header(ctx)
+	header, err := ReadHeader(ctx, source)
 	if err != nil {
 		return Supply{}, err
 	}
@@ -63,19 +62,17 @@ func ReadSupply(ctx context.Context, source Source, asset xdr.Asset, progress fu
 	for _, name := range []string{"accounts", "trust lines", "trust lines, not authorized", "claimable balances", "pools", "contracts", "contracts, expired or archived"} {
 		supply.Places = append(supply.Places, &Holding{Name: name})
 	}
-	for item, err := range itemsOf(ctx, source, store.Filter{Asset: &asset}) {
-		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
-			return Supply{}, err
-		}
+	_, err = eachItem(ctx, source, Query{Filter: store.Filter{Asset: &asset}}, func(item store.RawItem) error {
 		place, stroops, err := holdingOf(item, asset)
 		if err != nil {
-			return Supply{}, err
+			return err
 		}
 		supply.Places[place].add(stroops)
 		if supply.Total.add(stroops); supply.Total.Entries%entriesPerReport == 0 {
-			progress(supply.Total.Entries)
+			ReportEntries(ctx, "counting", supply.Total.Entries)
 		}
-	}
+		return nil
+	})
 	if asset.Type == xdr.AssetTypeAssetTypeNative {
 		supply.Places = slices.Delete(supply.Places, inAuthorized, inClaimable)
 	} else {
@@ -84,7 +81,7 @@ func ReadSupply(ctx context.Context, source Source, asset xdr.Asset, progress fu
 	for _, h := range append([]*Holding{supply.Total}, supply.Places...) {
 		h.Amount = new(big.Rat).SetFrac(&h.stroops, big.NewInt(stroopsPerUnit)).FloatString(7)
 	}
-	return supply, nil
+	return supply, err
 }
 
 func holdingOf(item store.RawItem, asset xdr.Asset) (place int, stroops *big.Int, err error) {

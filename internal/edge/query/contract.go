@@ -9,7 +9,6 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/stellar/go-stellar-sdk/strkey"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
@@ -171,7 +170,7 @@ func checkContract(snapshot *store.Snapshot, contract xdr.ContractId) error {
 		return err
 	}
 	return fault.New(ErrNoContract, "ledger %d has no instance and no storage of contract %s; check the address, and that the store is of its network and has reached its deployment",
-		snapshot.Sequence(), strkey.MustEncode(strkey.VersionByteContract, contract[:]))
+		snapshot.Sequence(), ContractAddress(contract))
 }
 
 // codeOf follows a contract's instance to its Wasm, by way of another contract's entry if the instance refers to one.

@@ -192,17 +192,14 @@ func ExportCSV(ctx context.Context, out io.Writer, source Source, filter store.F
 	if err := file.Write(append(cells, "sponsor", "last_modified", "key")); err != nil {
 		return 0, err
 	}
-	for item, err := range itemsOf(ctx, source, filter) {
-		if err = cmp.Or(err, context.Cause(ctx)); err == nil {
-			cells, err = appendCells(cells[:0], columns, hasTTL, item)
+	n, err = eachItem(ctx, source, Query{Filter: filter}, func(item store.RawItem) (err error) {
+		if cells, err = appendCells(cells[:0], columns, hasTTL, item); err != nil {
+			return err
 		}
-		if err == nil {
-			err = file.Write(cells)
-		}
-		if err != nil {
-			return n, err
-		}
-		n++
+		return file.Write(cells)
+	})
+	if err != nil {
+		return n, err
 	}
 	file.Flush()
 	return n, file.Error()

@@ -24,14 +24,14 @@ func (slowContext) Err() error {
 func TestASlowListingReturnsACursor(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var entries []xdr.LedgerEntry
-		for i := range 10 {
-			entries = append(entries, sample.Code(i, 1), sample.TTL(sample.Code(i, 1), uint32(100-i)))
+		for i := range 600 {
+			entries = append(entries, sample.Code(i, 1), sample.TTL(sample.Code(i, 1), uint32(690-i)))
 		}
 		snapshot, err := storetest.Genesis(t, 25, entries...).Snapshot()
 		storetest.Check(t, err)
 		defer snapshot.Close()
 		var sizes []int
-		for page, err := range Pages(slowContext{context.Background()}, Local{Snapshot: snapshot}, Listing{Expiry: &Expiry{Within: 90}}, MaxRows) {
+		for page, err := range Answers[*Page](slowContext{context.Background()}, Local{Snapshot: snapshot}, Query{Kind: ExpiringKind, Within: Span{Ledgers: 90}}) {
 			storetest.Check(t, err)
 			sizes = append(sizes, len(page.Rows))
 		}
@@ -50,15 +50,12 @@ func TestASlowSearchReturnsACursorBehindWhatItPassed(t *testing.T) {
 		snapshot, err := storetest.Genesis(t, 25, entries...).Snapshot()
 		storetest.Check(t, err)
 		defer snapshot.Close()
-		var listing Listing
+		var listing Query
 		listing.Asset = new(sample.Asset(1))
 		rows, emptyPages := 0, 0
-		for more := true; more; {
-			page, err := Local{Snapshot: snapshot}.List(slowContext{context.Background()}, listing, MaxRows)
+		for page, err := range Answers[*Page](slowContext{context.Background()}, pageByPage{Local{Snapshot: snapshot}}, listing) {
 			storetest.Check(t, err)
-			if rows, more = rows+len(page.Rows), page.Cursor != nil; more {
-				listing.continueAt(page.Cursor)
-			}
+			rows += len(page.Rows)
 			if len(page.Rows) == 0 {
 				emptyPages++
 			}

@@ -2,6 +2,7 @@ package query
 
 import (
 	"context"
+	"iter"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
@@ -9,37 +10,26 @@ import (
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
-// MaxContracts is the most contracts that one Expiry takes, since each page looks them all up.
+// MaxContracts is the most contracts that one query takes, since each page looks them all up.
 const MaxContracts = 1000
 
-// An Expiry picks the live entries whose last ledger is at most Within after the current one.
-type Expiry struct {
-	// Contracts, unless empty, narrows it to their storage, instances, Wasm and token balances. It then also picks what
-	// has lapsed and can be restored, so that a contract that no longer runs never looks healthy.
-	Contracts []xdr.ContractId
-	Within    uint32
-	// ExtendTo, unless zero, adds to each row the rent that an ExtendFootprintTTL of that one key would pay in the next ledger.
-	ExtendTo uint32
-	// Soonest lists by last ledger instead of by key, with Listing.Place as its cursor.
-	Soonest bool
-}
-
-// SetSpans sets Within and ExtendTo, at the pace of the source's network.
-func (e *Expiry) SetSpans(ctx context.Context, source Source, within, extendTo Span) error {
-	if e.Within, e.ExtendTo = within.Ledgers, extendTo.Ledgers; within.Duration == 0 && extendTo.Duration == 0 {
+// CountLedgers turns Within and ExtendTo into numbers of ledgers, at the pace of the source's network.
+func (q *Query) CountLedgers(ctx context.Context, source Source) error {
+	extendsForDuration := q.ExtendTo.Duration != 0
+	if q.Within.Duration == 0 && !extendsForDuration {
 		return nil
 	}
 	clock, err := ReadClock(ctx, source)
 	if err != nil {
 		return err
 	}
-	if e.Within, e.ExtendTo = clock.Ledgers(within), clock.Ledgers(extendTo); extendTo.Duration == 0 {
+	if q.Within, q.ExtendTo = (Span{Ledgers: clock.Ledgers(q.Within)}), (Span{Ledgers: clock.Ledgers(q.ExtendTo)}); !extendsForDuration {
 		return nil
 	}
 	// The largest extendTo is one ledger short of the network's maximum, since it counts from the next ledger.
 	rules, err := ops.NetworkRules(StateOf(ctx, source, clock.Protocol))
-	if err == nil && e.ExtendTo == rules.MaxExtendTo()+1 {
-		e.ExtendTo--
+	if err == nil && q.ExtendTo.Ledgers == rules.MaxExtendTo()+1 {
+		q.ExtendTo.Ledgers--
 	}
 	return err
 }
@@ -55,59 +45,69 @@ const (
 	None Action = "none"
 )
 
-func (l Local) expiring(ctx context.Context, listing Listing) (s selection, err error) {
-	ledger, expiry := l.Snapshot.Sequence(), *listing.Expiry
-	if s.advise, err = expiry.adviser(ctx, l); err != nil {
-		return s, err
+func (l Local) expiring(ctx context.Context, q Query, send func(Answer) error) (err error) {
+	if err := q.CountLedgers(ctx, l); err != nil {
+		return err
 	}
-	s.wants = func(item store.RawItem) bool {
+	list, ofContracts := l.newListing(ctx, q, send), len(q.Contracts) > 0
+	if list.advise, err = adviser(ctx, l, q.ExtendTo.Ledgers); err != nil {
+		return err
+	}
+	list.wants = func(item store.RawItem) bool {
 		if item.Status == store.Live {
-			return item.LiveUntil != 0 && item.LiveUntil-ledger <= expiry.Within
+			return item.LiveUntil != 0 && item.LiveUntil-l.Snapshot.Sequence() <= q.Within.Ledgers
 		}
-		return len(expiry.Contracts) > 0 && !IsTemporary(item.Entry)
+		return ofContracts && !IsTemporary(item.Entry)
 	}
-	switch ofContracts := len(expiry.Contracts) > 0; {
-	case ofContracts && expiry.Soonest:
-		s.items, err = soonestOfContracts(l.Snapshot, listing, s.wants, sortBatch)
+	var items iter.Seq2[store.RawItem, error]
+	switch after := xdr.LedgerKeyView(q.Cursor); {
+	case ofContracts && q.Soonest:
+		items, err = contractItems(l.Snapshot, q.Contracts, nil, list.passed)
+		items = list.soonestOf(l.Snapshot, items, sortBatch)
 	case ofContracts:
-		s.items, err = contractItems(l.Snapshot, expiry.Contracts, listing.AfterRaw, listing.Passed)
-	case expiry.Soonest:
-		s.items, err = soonestItems(l.Snapshot, listing)
+		items, err = contractItems(l.Snapshot, q.Contracts, after, list.passed)
+	case q.Soonest:
+		items = list.soonest(l.Snapshot)
 	default:
-		withTTL := []xdr.LedgerEntryType{xdr.LedgerEntryTypeContractData, xdr.LedgerEntryTypeContractCode}
-		s.items = l.Snapshot.ScanRawItems(store.Filter{Types: withTTL, AfterRaw: listing.AfterRaw})
+		items = l.Snapshot.ScanRawItems(store.Filter{Types: TypesWithTTL, AfterRaw: after})
 	}
-	return s, err
+	if err != nil {
+		return err
+	}
+	return list.fill(ctx, items)
 }
 
+// TypesWithTTL are the types of the entries that can expire.
+var TypesWithTTL = []xdr.LedgerEntryType{xdr.LedgerEntryTypeContractData, xdr.LedgerEntryTypeContractCode}
+
 // adviser returns the function that adds to a row when it expires, what it needs, and its rent.
-func (e Expiry) adviser(ctx context.Context, source Source) (func(*Row, store.RawItem) error, error) {
+func adviser(ctx context.Context, source Source, extendTo uint32) (func(*Row, store.RawItem) error, error) {
 	clock, err := ReadClock(ctx, source)
 	if err != nil {
 		return nil, err
 	}
 	var rules ops.Rules
-	if e.ExtendTo != 0 {
+	if extendTo != 0 {
 		if rules, err = ops.NetworkRules(StateOf(ctx, source, clock.Protocol)); err != nil {
 			return nil, err
 		}
-		if most := rules.MaxExtendTo(); e.ExtendTo > most {
+		if most := rules.MaxExtendTo(); extendTo > most {
 			return nil, invalid("cannot extend to %s: this network allows at most %d, which keeps an entry for %s",
-				clock.Describe(e.ExtendTo), most, clock.Describe(most+1))
+				clock.Describe(extendTo), most, clock.Describe(most+1))
 		}
 	}
 	return func(row *Row, item store.RawItem) error {
 		if item.LiveUntil != 0 {
 			row.ExpiresAt, row.SecondsLeft = new(clock.TimeOf(item.LiveUntil)), new(clock.SecondsTo(item.LiveUntil))
 		}
-		if row.Action = actionFor(item, clock.Ledger); row.Action != Extend || e.ExtendTo == 0 {
+		if row.Action = actionFor(item, clock.Ledger); row.Action != Extend || extendTo == 0 {
 			return nil
 		}
 		basis, err := RentBasisOf(item.Entry)
 		if err != nil {
 			return err
 		}
-		target := clock.Ledger + 1 + e.ExtendTo
+		target := clock.Ledger + 1 + extendTo
 		rent, err := ops.Rent(rules, basis.Extension(target-min(target, item.LiveUntil)))
 		row.Rent = &rent
 		return err

@@ -43,7 +43,7 @@ func TestExportsHashToTheModelsState(t *testing.T) {
 			var lines, encoded bytes.Buffer
 			encoder := json.NewEncoder(&encoded)
 			encoder.SetEscapeHTML(false)
-			for _, row := range list(t, source, query.Listing{}, query.MaxRows) {
+			for _, row := range list(t, source, query.Query{}, query.MaxRows) {
 				storetest.Check(t, encoder.Encode(row))
 				if d, err := query.Describe(row, nil); err != nil || d.Name == "" || d.Value == "" && d.Type != "contract_data" {
 					t.Fatalf("%s is described as %q, %v", row.EntryJSON, d, err)

@@ -14,6 +14,7 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/base/progress"
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 	"github.com/ledgerstore/ledgerstore/internal/edge/xdrjson"
@@ -53,7 +54,7 @@ func TestCSVAndStatsHaveEveryEntry(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			source := local(t, storetest.Import(t, stream(t)))
 			want := make([]query.Group, ledgerkey.Types)
-			for _, row := range list(t, source, query.Listing{}, query.MaxRows) {
+			for _, row := range list(t, source, query.Query{}, query.MaxRows) {
 				want[row.Type()].Entries++
 				want[row.Type()].Bytes += int64(len(row.Entry))
 			}
@@ -62,7 +63,7 @@ func TestCSVAndStatsHaveEveryEntry(t *testing.T) {
 					t.Errorf("the CSV of %s does not have %d entries", name, want[i].Entries)
 				}
 			}
-			if stats, err := query.ReadStats(t.Context(), source, nil, 3, func(int64) {}); err != nil || !slices.Equal(stats.Types, want) {
+			if stats, err := query.ReadStats(t.Context(), source, nil, 3); err != nil || !slices.Equal(stats.Types, want) {
 				t.Errorf("got %v, %v; want %v", stats.Types, err, want)
 			}
 		})
@@ -83,7 +84,8 @@ func TestStatsJoinAContractThatSpansPages(t *testing.T) {
 	}
 	add(7, "c", 2+180*day)
 	pages := 1
-	stats, err := query.ReadStats(t.Context(), local(t, storetest.Genesis(t, 25, entries...)), nil, 2*query.MaxRows, func(int64) { pages++ })
+	counting := progress.With(t.Context(), func(progress.Report) { pages++ })
+	stats, err := query.ReadStats(counting, local(t, storetest.Genesis(t, 25, entries...)), nil, 2*query.MaxRows)
 	storetest.Check(t, err)
 	if c := stats.Contracts; pages < 2 || len(c) != query.MaxRows+5 || c[0].Entries != 3 || slices.ContainsFunc(c[1:], func(g query.Group) bool { return g.Entries != 2 }) {
 		t.Errorf("%d contracts in %d pages, starting with %v", len(c), pages, c[:2])

@@ -19,22 +19,31 @@ type Header struct {
 	NetworkPassphrase string `json:"networkPassphrase"`
 }
 
-// Header implements Source.
-func (l Local) Header(ctx context.Context) (Header, error) {
+// Position implements Answer. A header is the first answer of an export, so more questions will follow.
+func (h *Header) Position() Position { return Position{Ledger: h.Ledger, More: true} }
+
+// ReadHeader describes a source's ledger.
+func ReadHeader(ctx context.Context, source Source) (*Header, error) {
+	return First[*Header](ctx, source, Query{Kind: HeaderKind})
+}
+
+func (l Local) header(_ context.Context, _ Query, send func(Answer) error) error {
 	header := l.Snapshot.Header().Header
-	return Header{
+	return send(&Header{
 		Ledger: l.Snapshot.Sequence(), Protocol: l.Snapshot.Protocol(), NetworkPassphrase: l.Snapshot.Passphrase(),
 		CloseTime: int64(header.ScpValue.CloseTime), BaseReserve: uint32(header.BaseReserve),
-	}, context.Cause(ctx)
+	})
 }
 
 // lookup reads one entry.
-func lookup(ctx context.Context, source Source, key xdr.LedgerKeyView) (store.RawItem, error) {
-	page, err := source.Get(ctx, []xdr.LedgerKeyView{key})
-	if err != nil {
-		return store.RawItem{}, err
+func lookup(ctx context.Context, source Source, key xdr.LedgerKeyView) (item store.RawItem, err error) {
+	for page, err := range Lookups(ctx, source, []xdr.LedgerKeyView{key}) {
+		if err != nil {
+			return item, err
+		}
+		item = page.Rows[0].item()
 	}
-	return page.Rows[0].item(), nil
+	return item, nil
 }
 
 // setting reads a network setting. If the ledger does not have it, no arm of the result is set.

@@ -1,6 +1,9 @@
 package query
 
 import (
+	"cmp"
+	"context"
+
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/store"
 )
@@ -24,23 +27,23 @@ type Info struct {
 	HistoryGaps []store.Gap `json:"historyGaps,omitempty"`
 }
 
-// ReadInfo describes one of a store's snapshots. The sizes are those of the store as it is now.
-func ReadInfo(s *store.Store, snapshot *store.Snapshot) (Info, error) {
-	last, err := rawxdr.ParseHeader(snapshot.HeaderRaw())
-	if err != nil {
-		return Info{}, err
+// Position implements Answer.
+func (i *Info) Position() Position { return Position{Ledger: i.Ledger} }
+
+// info gives the sizes of the store as it is now, whichever the ledger.
+func (l Local) info(_ context.Context, _ Query, send func(Answer) error) error {
+	last, headerErr := rawxdr.ParseHeader(l.Snapshot.HeaderRaw())
+	history, historyErr := l.Store.History()
+	stats, statsErr := l.Store.Stats()
+	if err := cmp.Or(headerErr, historyErr, statsErr); err != nil {
+		return err
 	}
-	history, err := s.History()
-	if err != nil {
-		return Info{}, err
-	}
-	stats, err := s.Stats()
-	return Info{
-		Ledger: snapshot.Sequence(), Protocol: snapshot.Protocol(), NetworkPassphrase: snapshot.Passphrase(),
+	return send(&Info{
+		Ledger: l.Snapshot.Sequence(), Protocol: l.Snapshot.Protocol(), NetworkPassphrase: l.Snapshot.Passphrase(),
 		LedgerHash: last.Hash.HexString(), BucketListHash: last.Header.BucketListHash.HexString(),
 		CloseTime: int64(last.Header.ScpValue.CloseTime), CloseTimeMs: int64(last.CloseTimeMs()),
 		BucketBytes: stats.BucketBytes, PebbleBytes: stats.PebbleBytes,
-		OldestLedger: min(history.Oldest, snapshot.Sequence()), HistoryBytes: history.Bytes, KeepHistory: history.Keep.String(),
+		OldestLedger: min(history.Oldest, l.Snapshot.Sequence()), HistoryBytes: history.Bytes, KeepHistory: history.Keep.String(),
 		HistoryGaps: history.Gaps,
-	}, err
+	})
 }

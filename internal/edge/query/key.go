@@ -83,10 +83,30 @@ func ParseAccount(text string) (xdr.AccountId, error) {
 // ParseContract reads a C... address.
 func ParseContract(text string) (xdr.ContractId, error) {
 	if contract, ok := muxedContract(text); ok {
-		return contract, invalid("%s is a muxed address, which has no entry; use its contract, %s",
-			quote(text), strkey.MustEncode(strkey.VersionByteContract, contract[:]))
+		return contract, invalid("%s is a muxed address, which has no entry; use its contract, %s", quote(text), ContractAddress(contract))
 	}
 	return parseAddress(text, strkey.VersionByteContract, "a contract", 'C')
+}
+
+// ParseContracts reads C... addresses that are separated by commas or spaces.
+func ParseContracts(text string) (contracts []xdr.ContractId, err error) {
+	addresses := strings.Fields(strings.ReplaceAll(text, ",", " "))
+	if len(addresses) == 0 {
+		addresses = []string{text} // an empty variable must not pass for no contract
+	}
+	for _, address := range addresses {
+		contract, err := ParseContract(address)
+		if err != nil {
+			return nil, err
+		}
+		contracts = append(contracts, contract)
+	}
+	return contracts, nil
+}
+
+// ContractAddress undoes ParseContract.
+func ContractAddress(contract xdr.ContractId) string {
+	return strkey.MustEncode(strkey.VersionByteContract, contract[:])
 }
 
 // muxedContract returns the contract inside a W... address, which the SDK cannot read.

@@ -20,7 +20,7 @@ type Lifetime struct {
 
 // Lifetime reads all of a contract's entries. It gives ErrNoContract if there are none.
 func (l Local) Lifetime(ctx context.Context, contract xdr.ContractId) (life Lifetime, err error) {
-	items, err := contractItems(l.Snapshot, []xdr.ContractId{contract}, nil, l.whileSearching(ctx, nil))
+	items, err := contractItems(l.Snapshot, []xdr.ContractId{contract}, nil, whileSearching(ctx, nil))
 	if err != nil {
 		return life, err
 	}

@@ -43,7 +43,7 @@ func find(t *testing.T, source query.Source, text string, listed *xdr.ContractId
 // checkOwnNames reads back each name that a table or a JSON row has for an entry, and lays the entry out.
 func checkOwnNames(t *testing.T, source query.Source, oneIn int) {
 	seen := map[xdr.LedgerEntryType]int{}
-	for _, row := range list(t, source, query.Listing{}, query.MaxRows) {
+	for _, row := range list(t, source, query.Query{}, query.MaxRows) {
 		if _, err := query.Detail(row); err != nil {
 			t.Fatalf("%s: %v", row.EntryJSON, err)
 		}

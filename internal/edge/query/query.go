@@ -1,26 +1,22 @@
 // Package query answers the questions that people ask of one ledger: look-ups, scans, what expires, and exports.
 //
-// An answer is a series of pages of rows, and each row is about one key. The pages come from a Source, which is either
-// a snapshot (Local) or the client of a server that has one. So a command prints the same with --server as without.
+// A question is data: a Query. Routes lists the kinds of query, with the fields of each. From that one table come a
+// command's flags, the server's parameters, and the form in which a client sends them.
+//
+// Answers come from a Source, which is a snapshot (Local) or the client of a process that has one. So a command prints
+// the same whichever it asks.
 package query
 
 import (
 	"context"
 	"errors"
+	"fmt"
 	"iter"
-	"time"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/store"
-)
-
-// A page ends when it has this many rows, holds this many bytes, or has taken this long, whichever comes first.
-const (
-	MaxRows   = 1000
-	pageBytes = 4 << 20
-	pageTime  = 250 * time.Millisecond
 )
 
 // ErrInvalid marks a fault in the question rather than in the store.
@@ -31,52 +27,120 @@ var ErrNoContract = errors.New("no such contract")
 
 func invalid(format string, args ...any) error { return fault.New(ErrInvalid, format, args...) }
 
-// A Page is a bounded part of an answer. Its JSON fields are a promise to users.
-type Page struct {
-	Ledger uint32 `json:"ledger"`
-	Rows   []Row  `json:"rows"`
-	// Cursor is where the next page starts: in a listing by key, the key before it. It is nil on the last page. A page can
-	// have a cursor and no rows, if its time ran out before any entry matched.
-	Cursor []byte `json:"cursor,omitempty"`
-
-	size int
-}
-
-func (p *Page) add(row Row) {
-	p.Rows = append(p.Rows, row)
-	p.size += (len(row.Key)+len(row.Entry))*4/3 + len(row.KeyJSON) + len(row.EntryJSON)
-}
-
-// A Listing asks for the entries that its filter picks. With Expiry it asks for those that expire soon instead, and
-// uses only the filter's AfterRaw.
-type Listing struct {
+// A Query is one question. Its kind reads only the fields that its Route lists. The zero value scans everything.
+type Query struct {
+	Kind Kind
+	// Moment is for opening a source, which then stays at that ledger.
+	Moment
 	store.Filter
-	Expiry *Expiry
-	// Book asks for an order book's offers instead, from the best. It does not use the filter.
-	Book *Book
-	// Place is the cursor behind which a Book or a Soonest listing starts. They are not in key order, and take no key.
-	Place []byte
+	// Limit is the most rows in a page. Zero means MaxRows.
+	Limit  uint32
+	Cursor Cursor
+
+	// Keys are the entries to look up, or the only ones whose changes are listed.
+	Keys []xdr.LedgerKeyView
+	// Names stand for Keys in a look-up that a server has parsed.
+	Names []Name
+	// More asks a server to keep its ledger, since further keys will follow.
+	More bool
+
+	// Within picks the live entries whose last ledger is at most that long after the current one.
+	Within Span
+	// ExtendTo, unless zero, adds to each row the rent that an ExtendFootprintTTL of that one key would pay in the next ledger.
+	ExtendTo Span
+	// Contracts, unless empty, narrows what expires to their storage, instances, Wasm and token balances. It then also
+	// picks what has lapsed and can be restored, so that a contract that no longer runs never looks healthy.
+	Contracts []xdr.ContractId
+	// Soonest lists what expires by its last ledger instead of by key.
+	Soonest bool
+
+	// Selling and Buying name an order book.
+	Selling, Buying xdr.Asset
+
+	// Since and Net are those of store.ChangeFilter.
+	Since uint32
+	Net   bool
+
+	// LiveOnly leaves the hot archive out of the entries, and does not read their TTLs, which is faster.
+	LiveOnly bool
 }
 
-// A Source gives pages that all come from one ledger.
+// Check refuses, with ErrInvalid, fields that do not fit each other.
+func (q Query) Check() error {
+	switch {
+	case q.Account != nil && q.Contract != nil:
+		return invalid("give one account or one contract, not both")
+	case q.Cursor != nil && !q.cursorFits():
+		return invalid("cursor: it is from another kind of listing, or not a cursor; give the one that the page before ended with")
+	default:
+		return nil
+	}
+}
+
+// A Source answers queries, all from one ledger.
 type Source interface {
-	// Get returns a row for each of the first keys, in their order. It answers as many as fit a page, and at least one.
-	Get(ctx context.Context, keys []xdr.LedgerKeyView) (Page, error)
-	// List gives the listing's first rows, at most limit.
-	List(ctx context.Context, listing Listing, limit int) (Page, error)
-	// Changes gives the listing's first changes, at most limit.
-	Changes(ctx context.Context, listing ChangeListing, limit int) (ChangePage, error)
-	// Header describes the ledger.
-	Header(ctx context.Context) (Header, error)
-	// Tally counts the first of the entries that a filter picks. It uses only the filter's Contract and AfterRaw.
-	Tally(ctx context.Context, filter store.Filter) (Tally, error)
+	// Ask gives send the first page of a query's answer, and as many more as it can without being asked again.
+	// An error from send ends it, and is returned.
+	Ask(ctx context.Context, q Query, send func(Answer) error) error
 }
 
-// Lookups yields the pages that answer all the keys. An error ends the iteration.
-func Lookups(ctx context.Context, source Source, keys []xdr.LedgerKeyView) iter.Seq2[Page, error] {
-	return func(yield func(Page, error) bool) {
+// An Answer is a pointer to one page of what a query gives.
+type Answer interface{ Position() Position }
+
+// A Position says where a page lies in a whole answer.
+type Position struct {
+	Ledger uint32
+	// Cursor is where the next page starts, and is nil on the last page.
+	Cursor Cursor
+	// More is set if another question about the ledger will follow, though the page has no cursor.
+	More bool
+}
+
+var errEnough = errors.New("no more pages are wanted")
+
+// Answers yields all pages of an answer, whose type is the one that the query's kind names. An error ends the iteration.
+func Answers[A Answer](ctx context.Context, source Source, q Query) iter.Seq2[A, error] {
+	return func(yield func(A, error) bool) {
+		for rest := q; ; {
+			err := source.Ask(ctx, rest, func(page Answer) error {
+				if rest.Cursor = page.Position().Cursor; !yield(page.(A), nil) {
+					return errEnough
+				}
+				return nil
+			})
+			if err != nil && !errors.Is(err, errEnough) {
+				var none A
+				yield(none, err)
+			}
+			if err != nil || rest.Cursor == nil {
+				return
+			}
+		}
+	}
+}
+
+// First returns the first page of an answer, which for a kind without a cursor is all of it.
+func First[A Answer](ctx context.Context, source Source, q Query) (page A, err error) {
+	for page, err = range Answers[A](ctx, source, q) {
+		break
+	}
+	return page, err
+}
+
+// Lookups yields the pages that answer all the keys, in their order. An error ends the iteration.
+func Lookups(ctx context.Context, source Source, keys []xdr.LedgerKeyView) iter.Seq2[*Page, error] {
+	// So many bytes of keys fit a server's limit on a body, even if every character of their base64 is escaped.
+	const mostBytes = 96 << 10
+	return func(yield func(*Page, error) bool) {
 		for rest := keys; len(rest) > 0; {
-			page, err := source.Get(ctx, rest)
+			n := 1
+			for size := len(rest[0]); n < min(len(rest), MaxRows) && size+len(rest[n]) <= mostBytes; n++ {
+				size += len(rest[n])
+			}
+			page, err := First[*Page](ctx, source, Query{Kind: GetKind, Keys: rest[:n], More: n < len(rest)})
+			if err == nil && (len(page.Rows) == 0 || len(page.Rows) > n) {
+				err = fmt.Errorf("the server gave %d rows for %d keys", len(page.Rows), n)
+			}
 			if !yield(page, err) || err != nil {
 				return
 			}
@@ -85,28 +149,10 @@ func Lookups(ctx context.Context, source Source, keys []xdr.LedgerKeyView) iter.
 	}
 }
 
-// Pages yields a listing's pages, each of at most size rows. An error ends the iteration.
-func Pages(ctx context.Context, source Source, listing Listing, size int) iter.Seq2[Page, error] {
-	if local, ok := source.(Local); ok {
-		return local.pages(ctx, listing, size)
-	}
-	return func(yield func(Page, error) bool) {
-		for rest := listing; ; {
-			page, err := source.List(ctx, rest, size)
-			if err == nil && page.Cursor != nil {
-				rest.continueAt(page.Cursor)
-			}
-			if !yield(page, err) || err != nil || page.Cursor == nil {
-				return
-			}
-		}
-	}
-}
-
-// rowsOf yields all of a listing's rows. An error ends the iteration.
-func rowsOf(ctx context.Context, source Source, listing Listing) iter.Seq2[Row, error] {
+// Rows yields all of a listing's rows. An error ends the iteration.
+func Rows(ctx context.Context, source Source, q Query) iter.Seq2[Row, error] {
 	return func(yield func(Row, error) bool) {
-		for page, err := range Pages(ctx, source, listing, MaxRows) {
+		for page, err := range Answers[*Page](ctx, source, q) {
 			if err != nil {
 				yield(Row{}, err)
 				return
@@ -118,4 +164,10 @@ func rowsOf(ctx context.Context, source Source, listing Listing) iter.Seq2[Row, 
 			}
 		}
 	}
+}
+
+// A Failure is the body of an error from the server's own routes. Its JSON fields are a promise to users.
+type Failure struct {
+	Error   string `json:"error"`
+	Damaged bool   `json:"damaged,omitempty"`
 }

@@ -25,9 +25,10 @@ func local(t *testing.T, n *storetest.Node) query.Local {
 	return query.Local{Snapshot: snapshot}
 }
 
-func list(t *testing.T, source query.Source, listing query.Listing, size int) (rows []query.Row) {
+func list(t *testing.T, source query.Source, listing query.Query, size int) (rows []query.Row) {
 	t.Helper()
-	for page, err := range query.Pages(t.Context(), source, listing, size) {
+	listing.Limit = uint32(size)
+	for page, err := range query.Answers[*query.Page](t.Context(), source, listing) {
 		storetest.Check(t, err)
 		if len(page.Rows) > size {
 			t.Fatalf("a page of %d has %d rows", size, len(page.Rows))
@@ -37,9 +38,9 @@ func list(t *testing.T, source query.Source, listing query.Listing, size int) (r
 	return rows
 }
 
-func expiring(contract int, expiry query.Expiry) query.Listing {
+func expiring(contract int, expiry query.Query) query.Query {
 	expiry.Contracts = []xdr.ContractId{sample.ID(contract)}
-	return query.Listing{Expiry: &expiry}
+	return expiry
 }
 
 // wantRows compares each row's key, and its status, TTL and action.
@@ -59,7 +60,7 @@ func wantRows(t *testing.T, rows []query.Row, entries []xdr.LedgerEntry, want ..
 
 func TestGetTellsTheStatesApart(t *testing.T) {
 	entries := []xdr.LedgerEntry{qt.LastLedger, qt.Expired, qt.ExpiredTemp, qt.Archived, qt.Absent, qt.Account, qt.Account}
-	page, err := local(t, qt.New(t, 25)).Get(t.Context(), qt.RawKeys(entries...))
+	page, err := query.First[*query.Page](t.Context(), local(t, qt.New(t, 25)), query.Query{Kind: query.GetKind, Keys: qt.RawKeys(entries...)})
 	storetest.Check(t, err)
 	wantRows(t, page.Rows, entries, "live 20 ", "expired 19 ", "expired 19 ", "archived 0 ", "absent 0 ", "live 0 ", "live 0 ")
 	if archived := page.Rows[3]; !bytes.Equal(archived.Entry, sample.XDR(qt.Stored(qt.Archived, 1))) || *archived.LastModified != 1 {
@@ -73,13 +74,13 @@ func TestGetTellsTheStatesApart(t *testing.T) {
 func TestExpiringBoundaryAndActions(t *testing.T) {
 	source := local(t, qt.New(t, 25))
 	for _, size := range []int{1, 2, query.MaxRows} {
-		wantRows(t, list(t, source, query.Listing{Expiry: &query.Expiry{Within: 10}}, size),
+		wantRows(t, list(t, source, query.Query{Kind: query.ExpiringKind, Within: query.Span{Ledgers: 10}}, size),
 			[]xdr.LedgerEntry{qt.LastTemp, qt.LastLedger, qt.LiveTo30, qt.StrangerTo30},
 			"live 20 none", "live 20 restore", "live 30 extend", "live 30 extend")
-		wantRows(t, list(t, source, expiring(qt.Contract, query.Expiry{Within: 9}), size),
+		wantRows(t, list(t, source, expiring(qt.Contract, query.Query{Kind: query.ExpiringKind, Within: query.Span{Ledgers: 9}}), size),
 			[]xdr.LedgerEntry{qt.Archived, qt.Expired, qt.LastTemp, qt.LastLedger},
 			"archived 0 restore", "expired 19 restore", "live 20 none", "live 20 restore")
-		wantRows(t, list(t, source, expiring(qt.Contract, query.Expiry{Within: math.MaxUint32}), size)[4:],
+		wantRows(t, list(t, source, expiring(qt.Contract, query.Query{Kind: query.ExpiringKind, Within: query.Span{Ledgers: math.MaxUint32}}), size)[4:],
 			[]xdr.LedgerEntry{qt.TempTo31, qt.LiveTo30, qt.InstanceTo50, qt.WasmTo40},
 			"live 31 extend", "live 30 extend", "live 50 extend", "live 40 extend")
 	}
@@ -101,7 +102,7 @@ func TestExpiringFollowsAReferenceToTheWasm(t *testing.T) {
 		if owner < user {
 			want[0], want[1] = tag, instance
 		}
-		wantRows(t, list(t, local(t, n), expiring(user, query.Expiry{Within: 4}), 1), want, slices.Repeat([]string{"live 5 extend"}, 3)...)
+		wantRows(t, list(t, local(t, n), expiring(user, query.Query{Kind: query.ExpiringKind, Within: query.Span{Ledgers: 4}}), 1), want, slices.Repeat([]string{"live 5 extend"}, 3)...)
 	}
 }
 
@@ -125,7 +126,7 @@ func TestRentIsWhatTheNextLedgerCharges(t *testing.T) {
 		for _, extendTo := range []uint32{9, 10, 5000, rules.MaxExtendTo()} {
 			var keys []xdr.LedgerKey
 			var sum int64
-			for _, row := range list(t, source, expiring(qt.Contract, query.Expiry{Within: 100, ExtendTo: extendTo}), 3) {
+			for _, row := range list(t, source, expiring(qt.Contract, query.Query{Kind: query.ExpiringKind, Within: query.Span{Ledgers: 100}, ExtendTo: query.Span{Ledgers: extendTo}}), 3) {
 				var key xdr.LedgerKey
 				storetest.Check(t, key.UnmarshalBinary(row.Key))
 				var rent int64
@@ -142,7 +143,7 @@ func TestRentIsWhatTheNextLedgerCharges(t *testing.T) {
 				t.Errorf("protocol %d, to %d: the rows add up to %d, and one operation charges %d", protocol, extendTo, sum, together)
 			}
 		}
-		_, err = source.List(t.Context(), expiring(qt.Contract, query.Expiry{ExtendTo: rules.MaxExtendTo() + 1}), 1)
+		_, err = query.First[*query.Page](t.Context(), source, expiring(qt.Contract, query.Query{Kind: query.ExpiringKind, ExtendTo: query.Span{Ledgers: rules.MaxExtendTo() + 1}}))
 		if !errors.Is(err, query.ErrInvalid) {
 			t.Errorf("beyond the network's limit: %v", err)
 		}
@@ -155,8 +156,8 @@ func TestPagesAreBoundedInBytes(t *testing.T) {
 		entries = append(entries, sample.Code(i, 512<<10))
 	}
 	source := local(t, storetest.Genesis(t, 25, entries...))
-	listing := query.Listing{Filter: store.Filter{Types: []xdr.LedgerEntryType{xdr.LedgerEntryTypeContractCode}}}
-	page, err := source.List(t.Context(), listing, query.MaxRows)
+	listing := query.Query{Filter: store.Filter{Types: []xdr.LedgerEntryType{xdr.LedgerEntryTypeContractCode}}}
+	page, err := query.First[*query.Page](t.Context(), source, listing)
 	if err != nil || len(page.Rows) > 3 || page.Cursor == nil {
 		t.Errorf("%d rows, cursor %x, %v", len(page.Rows), page.Cursor, err)
 	}

@@ -100,7 +100,7 @@ func existing(ctx context.Context, source Source, names []Name) (found [][]xdr.L
 			}
 		}
 		for i := first; i < len(found); i++ {
-			// The copy lets go of the room that thousands of guesses took.
+			// Copying frees the array that held thousands of guesses.
 			found[i] = append([]xdr.LedgerKeyView(nil), slices.DeleteFunc(found[i], func(key xdr.LedgerKeyView) bool { return absent[string(key)] })...)
 		}
 	}
@@ -146,7 +146,7 @@ func (n Name) guesses(ctx context.Context, source Source) ([]xdr.LedgerKeyView, 
 		filter.Contract = new(xdr.ContractId(id))
 	}
 	keys := slices.Clone(n.keys)
-	for row, err := range rowsOf(ctx, source, Listing{Filter: filter}) {
+	for row, err := range Rows(ctx, source, Query{Filter: filter}) {
 		if err != nil {
 			return nil, err
 		}

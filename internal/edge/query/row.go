@@ -45,6 +45,10 @@ func (r Row) Type() xdr.LedgerEntryType {
 	return -1
 }
 
+func (r Row) jsonSize() int { return (len(r.Key)+len(r.Entry))*4/3 + len(r.KeyJSON) + len(r.EntryJSON) }
+
+func (r Row) cursor(q Query, _ uint32) Cursor { return q.cursorAfter(r.Key, r.item()) }
+
 // item undoes newRow.
 func (r Row) item() store.RawItem {
 	item := store.RawItem{Entry: r.Entry, LiveUntil: r.LiveUntil}
@@ -56,21 +60,21 @@ func (r Row) item() store.RawItem {
 	return item
 }
 
-// newRow returns the row of one key. It copies the key and the entry.
+// newRow returns the row of one key. It keeps the key, and copies the entry.
 func newRow(ledger uint32, key []byte, item store.RawItem) (r Row, err error) {
-	r = Row{Ledger: ledger, Key: bytes.Clone(key), Status: item.Status.String(), LiveUntil: item.LiveUntil}
-	if r.KeyJSON, err = xdrjson.AppendKey(roomForJSON(key), key); err != nil || item.Status == store.Absent {
+	r = Row{Ledger: ledger, Key: key, Status: item.Status.String(), LiveUntil: item.LiveUntil}
+	if r.KeyJSON, err = xdrjson.AppendKey(jsonBuffer(key), key); err != nil || item.Status == store.Absent {
 		return r, err
 	}
-	if r.EntryJSON, err = xdrjson.AppendEntry(roomForJSON(item.Entry), item.Entry); err != nil {
+	if r.EntryJSON, err = xdrjson.AppendEntry(jsonBuffer(item.Entry), item.Entry); err != nil {
 		return r, err
 	}
 	r.Entry, r.LastModified = bytes.Clone(item.Entry), new(rawxdr.LastModified(item.Entry))
 	return r, nil
 }
 
-// roomForJSON returns an empty buffer that is large enough for most JSON that raw could have.
-func roomForJSON(raw []byte) []byte { return make([]byte, 0, 2*len(raw)+256) }
+// jsonBuffer returns an empty buffer that is large enough for most JSON that raw could have.
+func jsonBuffer(raw []byte) []byte { return make([]byte, 0, 2*len(raw)+256) }
 
 // appendRowLine appends the line that package json would write for the Row of an entry that exists. It is several
 // times faster, since it writes each part straight into the line.

@@ -41,7 +41,7 @@ func ExportSorobanSnapshot(ctx context.Context, out io.Writer, source Source, ac
 		}
 		// The host requires a TTL of contract data and code. An archived entry has 0, so a test restores it on first use.
 		liveUntil := "null"
-		if t := row.Type(); t == xdr.LedgerEntryTypeContractData || t == xdr.LedgerEntryTypeContractCode {
+		if slices.Contains(TypesWithTTL, row.Type()) {
 			liveUntil = fmt.Sprint(row.LiveUntil)
 		}
 		compact := fmt.Appendf(nil, `{"entry":%s,"live_until":%s}`, row.EntryJSON, liveUntil)
@@ -62,7 +62,7 @@ func ExportSorobanSnapshot(ctx context.Context, out io.Writer, source Source, ac
 }
 
 func writeSnapshotHead(ctx context.Context, out io.Writer, source Source, protocol uint32) error {
-	header, err := source.Header(ctx)
+	header, err := ReadHeader(ctx, source)
 	if err != nil {
 		return err
 	}
@@ -100,7 +100,7 @@ func snapshotRows(ctx context.Context, source Source, accounts []xdr.AccountId, 
 			if found {
 				continue
 			}
-			for row, err := range rowsOf(ctx, source, Listing{Filter: store.Filter{Account: &account, Types: types}}) {
+			for row, err := range Rows(ctx, source, Query{Filter: store.Filter{Account: &account, Types: types}}) {
 				if found = true; !yield(row, err) || err != nil {
 					return
 				}
@@ -114,7 +114,7 @@ func snapshotRows(ctx context.Context, source Source, accounts []xdr.AccountId, 
 			return
 		}
 		// What expires at any time, or has expired and can be restored, is all that the contracts can reach.
-		for row, err := range rowsOf(ctx, source, Listing{Expiry: &Expiry{Contracts: contracts, Within: math.MaxUint32}}) {
+		for row, err := range Rows(ctx, source, Query{Kind: ExpiringKind, Contracts: contracts, Within: Span{Ledgers: math.MaxUint32}}) {
 			// A balance is of no use without its token.
 			if holderOf(row.Key) != nil && !slices.ContainsFunc(contracts, func(c xdr.ContractId) bool { return isStorageOf(c, row.Key) }) {
 				continue

@@ -40,8 +40,9 @@ func eachWay(t *testing.T, node *storetest.Node, test func(query.Source)) {
 	}
 }
 
-func inPagesOf(t *testing.T, size int, source query.Source, listing query.Listing, cell func(query.Row) string) (cells []string) {
-	for page, err := range query.Pages(t.Context(), source, listing, size) {
+func inPagesOf(t *testing.T, size uint32, source query.Source, listing query.Query, cell func(query.Row) string) (cells []string) {
+	listing.Limit = size
+	for page, err := range query.Answers[*query.Page](t.Context(), source, listing) {
 		storetest.Check(t, err)
 		for _, row := range page.Rows {
 			cells = append(cells, cell(row))
@@ -53,7 +54,7 @@ func inPagesOf(t *testing.T, size int, source query.Source, listing query.Listin
 func TestTheSoonestToExpireComeFirstAcrossPages(t *testing.T) {
 	eachWay(t, querytest.New(t, 25), func(source query.Source) {
 		var ledgers []uint32
-		listing := query.Listing{Expiry: &query.Expiry{Within: 20, Soonest: true}}
+		listing := query.Query{Kind: query.ExpiringKind, Within: query.Span{Ledgers: 20}, Soonest: true}
 		keys := inPagesOf(t, 1, source, listing, func(row query.Row) string {
 			ledgers = append(ledgers, row.LiveUntil)
 			return string(row.Key)
@@ -71,7 +72,7 @@ func TestABookComesFromTheBestAcrossPages(t *testing.T) {
 		return sample.Offer(int(9-id), id, selling, buying, id, xdr.Price{N: n, D: 4})
 	}
 	eachWay(t, storetest.Genesis(t, 25, offer(1, 3), offer(2, 1), offer(3, 3), offer(4, 2)), func(source query.Source) {
-		got := inPagesOf(t, 1, source, query.Listing{Book: &query.Book{Selling: selling, Buying: buying}}, func(row query.Row) string {
+		got := inPagesOf(t, 1, source, query.Query{Kind: query.BookKind, Selling: selling, Buying: buying}, func(row query.Row) string {
 			price, amount := query.DescribeOffer(row)
 			return amount + " at " + price
 		})
@@ -111,7 +112,7 @@ func TestSupplyAddsUpEachPlace(t *testing.T) {
 		`{"name":"contracts, expired or archived","entries":1,"holders":1,"amount":"0.0000005"},` +
 		`{"name":"total","entries":7,"holders":6,"amount":"1844674407370.9555942"}]`
 	eachWay(t, node, func(source query.Source) {
-		supply, err := query.ReadSupply(t.Context(), source, asset, func(int64) {})
+		supply, err := query.ReadSupply(t.Context(), source, asset)
 		storetest.Check(t, err)
 		if got, _ := json.Marshal(append(supply.Places, supply.Total)); string(got) != want {
 			t.Errorf("%T gives %s", source, got)

@@ -35,15 +35,23 @@ func ParseSpan(text string) (Span, error) {
 	return Span{Duration: length}, nil
 }
 
+// String returns text that ParseSpan reads. It rounds a duration up to whole seconds.
+func (s Span) String() string {
+	if s.Duration == 0 {
+		return decimal(s.Ledgers)
+	}
+	return fmt.Sprintf("%.0fs", math.Ceil(s.Duration.Seconds()))
+}
+
 // A Clock converts between ledgers and time. It counts from one ledger's close, at the pace that the network aims for.
 type Clock struct {
-	Header
+	*Header
 	Interval time.Duration
 }
 
 // ReadClock returns the clock of a source's ledger.
 func ReadClock(ctx context.Context, source Source) (clock Clock, err error) {
-	if clock.Header, err = source.Header(ctx); err == nil {
+	if clock.Header, err = ReadHeader(ctx, source); err == nil {
 		clock.Interval, err = closeInterval(ctx, source)
 	}
 	return clock, err

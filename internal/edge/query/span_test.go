@@ -43,12 +43,12 @@ func TestDurationsAndDatesUseTheNetworksInterval(t *testing.T) {
 		ConfigSettingId: xdr.ConfigSettingIdConfigSettingScpTiming, ContractScpTiming: &xdr.ConfigSettingScpTiming{LedgerTargetCloseTimeMilliseconds: 4000},
 	}))
 	source := local(t, n)
-	expiry := new(query.Expiry)
-	storetest.Check(t, expiry.SetSpans(t.Context(), source, query.Span{Duration: 33 * time.Second}, query.Span{Duration: 400_000 * time.Second}))
-	if expiry.Within != 9 || expiry.ExtendTo != 99_999 {
+	expiry := query.Query{Kind: query.ExpiringKind, Within: query.Span{Duration: 33 * time.Second}, ExtendTo: query.Span{Duration: 400_000 * time.Second}}
+	storetest.Check(t, expiry.CountLedgers(t.Context(), source))
+	if expiry.Within.Ledgers != 9 || expiry.ExtendTo.Ledgers != 99_999 {
 		t.Errorf("%+v", expiry)
 	}
-	rows := list(t, source, query.Listing{Expiry: expiry}, 10)
+	rows := list(t, source, expiry, 10)
 	if len(rows) != 2 || *rows[0].SecondsLeft != 36 || *rows[0].ExpiresAt != int64(n.Header().ScpValue.CloseTime)+36 {
 		t.Errorf("%+v", rows)
 	}
@@ -60,7 +60,7 @@ func TestSeveralContractsListEachEntryOnceInKeyOrder(t *testing.T) {
 	n.Write(twin, sample.TTL(twin, 60))
 	contracts := []xdr.ContractId{sample.ID(qt.Contract + 1), sample.ID(qt.Contract), sample.ID(qt.Contract - 1), sample.ID(qt.Contract)}
 	for _, size := range []int{1, query.MaxRows} {
-		wantRows(t, list(t, local(t, n), query.Listing{Expiry: &query.Expiry{Contracts: contracts, Within: 100}}, size),
+		wantRows(t, list(t, local(t, n), query.Query{Kind: query.ExpiringKind, Contracts: contracts, Within: query.Span{Ledgers: 100}}, size),
 			[]xdr.LedgerEntry{twin, qt.Archived, qt.Expired, qt.LastLedger, qt.TempTo31, qt.LiveTo30, qt.InstanceTo50, qt.StrangerTo30, qt.WasmTo40},
 			"live 60 extend", "archived 0 restore", "expired 19 restore", "expired 20 restore",
 			"live 31 extend", "live 30 extend", "live 50 extend", "live 30 extend", "live 40 extend")

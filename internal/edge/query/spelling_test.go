@@ -63,7 +63,7 @@ func checkCSVNames(t *testing.T, source query.Source) {
 				filter, err := query.ParseHolding(cells[1])
 				storetest.Check(t, err)
 				filter.Types = []xdr.LedgerEntryType{of}
-				rows := list(t, source, query.Listing{Filter: filter}, query.MaxRows)
+				rows := list(t, source, query.Query{Filter: filter}, query.MaxRows)
 				if !slices.ContainsFunc(rows, func(r query.Row) bool { return isKey(r.Key) }) ||
 					slices.ContainsFunc(rows, func(r query.Row) bool { return !bytes.Equal(r.Key[40:], keys[i][40:]) }) {
 					t.Errorf("the filter %s gives %d rows", cells[1], len(rows))
@@ -144,9 +144,9 @@ func TestAContractNeedsItsTokenBalances(t *testing.T) {
 	source := local(t, storetest.Genesis(t, 25, withTTLs(append(all, own, oversized)...)...))
 	want = append(want, own)
 	for _, soonest := range []bool{false, true} {
-		expiry := &query.Expiry{Contracts: []xdr.ContractId{sample.ID(80), sample.ID(30), sample.ID(31)}, Within: 100, Soonest: soonest}
+		expiry := query.Query{Kind: query.ExpiringKind, Contracts: []xdr.ContractId{sample.ID(80), sample.ID(30), sample.ID(31)}, Within: query.Span{Ledgers: 100}, Soonest: soonest}
 		var got []xdr.LedgerKeyView
-		for _, row := range list(t, source, query.Listing{Expiry: expiry}, 100) {
+		for _, row := range list(t, source, expiry, 100) {
 			got = append(got, row.Key)
 		}
 		keys := qt.RawKeys(want...)

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/stellar/go-stellar-sdk/strkey"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/base/lowest"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
@@ -42,8 +42,11 @@ func (g *Group) add(other Group) {
 type Tally struct {
 	Stats
 	// Cursor is the key after which the next page starts, and is nil on the last page.
-	Cursor []byte `json:"cursor,omitempty"`
+	Cursor Cursor `json:"cursor,omitempty"`
 }
+
+// Position implements Answer.
+func (t *Tally) Position() Position { return Position{Ledger: t.Ledger, Cursor: t.Cursor} }
 
 const day = 24 * time.Hour
 
@@ -82,24 +85,23 @@ func expiryGroup(item store.RawItem, ledger uint32, interval time.Duration) int 
 	return 2 + i
 }
 
-// Tally implements Source.
-func (l Local) Tally(ctx context.Context, filter store.Filter) (Tally, error) {
+func (l Local) tally(ctx context.Context, q Query, send func(Answer) error) error {
 	const entriesPerClockCheck = 256
 	tally := Tally{Stats: newStats()}
 	tally.Ledger = l.Snapshot.Sequence()
 	interval, err := closeInterval(ctx, l)
 	if err != nil {
-		return tally, err
+		return err
 	}
 	deadline, seen := time.Now().Add(pageTime), 0
 	var key []byte
 	var contract xdr.ContractId
-	for item, err := range l.Snapshot.ScanRawItems(store.Filter{Contract: filter.Contract, AfterRaw: filter.AfterRaw}) {
+	for item, err := range l.Snapshot.ScanRawItems(store.Filter{Contract: q.Contract, AfterRaw: xdr.LedgerKeyView(q.Cursor)}) {
 		if err = cmp.Or(err, context.Cause(ctx)); err == nil {
 			key, err = ledgerkey.AppendRawKey(key[:0], item.Entry)
 		}
 		if err != nil {
-			return tally, err
+			return err
 		}
 		one, t := Group{Entries: 1, Bytes: int64(len(item.Entry))}, Row{Key: key}.Type()
 		tally.Types[t].add(one)
@@ -109,7 +111,7 @@ func (l Local) Tally(ctx context.Context, filter store.Filter) (Tally, error) {
 		if id := contractOf(t, key); id != nil {
 			if len(tally.Contracts) == 0 || contract != xdr.ContractId(id) {
 				contract = xdr.ContractId(id)
-				tally.Contracts = append(tally.Contracts, Group{Name: strkey.MustEncode(strkey.VersionByteContract, id)})
+				tally.Contracts = append(tally.Contracts, Group{Name: ContractAddress(contract)})
 			}
 			tally.Contracts[len(tally.Contracts)-1].add(one)
 		}
@@ -118,7 +120,7 @@ func (l Local) Tally(ctx context.Context, filter store.Filter) (Tally, error) {
 			break
 		}
 	}
-	return tally, nil
+	return send(&tally)
 }
 
 // contractOf returns the ID of the contract whose storage a key is in, or nil. Accounts have storage too: their nonces.
@@ -130,13 +132,18 @@ func contractOf(t xdr.LedgerEntryType, key []byte) (id []byte) {
 }
 
 // ReadStats adds up the tallies of the whole state, or of one contract if that is not nil. It keeps the top contracts
-// by bytes, the largest first, and tells progress how many entries it has counted so far.
-func ReadStats(ctx context.Context, source Source, contract *xdr.ContractId, top int, progress func(entries int64)) (Stats, error) {
-	stats, filter := newStats(), store.Filter{Contract: contract}
-	var open Group // the last contract seen, which may have more entries
+// by bytes, the largest first.
+func ReadStats(ctx context.Context, source Source, contract *xdr.ContractId, top int) (Stats, error) {
+	// Of contracts of one size, the first in key order stays in front.
+	type ranked struct {
+		Group
+		place int
+	}
+	largest := lowest.New(top, func(a, b ranked) int { return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), a.place-b.place) })
+	stats := newStats()
+	var open ranked // the last contract seen, which may have more entries
 	var entries int64
-	for {
-		tally, err := source.Tally(ctx, filter)
+	for tally, err := range Answers[*Tally](ctx, source, Query{Kind: TallyKind, Filter: store.Filter{Contract: contract}}) {
 		if err != nil {
 			return stats, err
 		}
@@ -145,18 +152,22 @@ func ReadStats(ctx context.Context, source Source, contract *xdr.ContractId, top
 		addGroups(&stats.Expiry, tally.Expiry)
 		for _, group := range tally.Contracts {
 			if group.Name != open.Name {
-				stats.keepLargest(open, top)
-				open = Group{Name: group.Name}
+				largest.Add(open)
+				open = ranked{Group{Name: group.Name}, open.place + 1}
 			}
 			open.add(group)
 		}
-		if tally.Cursor == nil {
-			stats.keepLargest(open, top)
-			return stats, nil
+		if tally.Cursor != nil {
+			ReportEntries(ctx, "counting", entries)
 		}
-		progress(entries)
-		filter.AfterRaw = tally.Cursor
 	}
+	largest.Add(open)
+	for _, contract := range largest.Sorted() {
+		if contract.Entries > 0 { // open starts empty
+			stats.Contracts = append(stats.Contracts, contract.Group)
+		}
+	}
+	return stats, nil
 }
 
 // addGroups adds each of more to the group of the same name, and returns the number of entries added.
@@ -170,14 +181,4 @@ func addGroups(groups *[]Group, more []Group) (entries int64) {
 		entries += group.Entries
 	}
 	return entries
-}
-
-func (s *Stats) keepLargest(contract Group, top int) {
-	if contract.Entries == 0 {
-		return
-	}
-	// Of contracts of one size, the first in key order stays in front.
-	i, _ := slices.BinarySearchFunc(s.Contracts, contract, func(kept, next Group) int { return cmp.Or(cmp.Compare(next.Bytes, kept.Bytes), -1) })
-	s.Contracts = slices.Insert(s.Contracts, i, contract)
-	s.Contracts = s.Contracts[:min(len(s.Contracts), top)]
 }

@@ -3,11 +3,11 @@ package scan
 import (
 	"bytes"
 	"iter"
-	"slices"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
+	"github.com/ledgerstore/ledgerstore/internal/base/lowest"
 	"github.com/ledgerstore/ledgerstore/internal/engine/index"
 )
 
@@ -35,29 +35,21 @@ func (s termSearch) batches(open func() State) iter.Seq2[[][]byte, error] {
 	}
 }
 
-func (s termSearch) lowest(open func() State) (found [][]byte, err error) {
-	keepLowest := func() {
-		if slices.SortFunc(found, bytes.Compare); len(found) > termsPerPass {
-			found, s.end = found[:termsPerPass], found[termsPerPass]
-		}
-	}
-	err = eachLive(open, s.sources, s.passed, func(r Record) error {
+func (s termSearch) lowest(open func() State) ([][]byte, error) {
+	found := lowest.New(termsPerPass, bytes.Compare)
+	err := eachLive(open, s.sources, s.passed, func(r Record) error {
 		terms, err := s.kind.Terms(r.Key, r.Value)
 		for _, term := range terms {
 			if bytes.Compare(s.from, term) <= 0 && bytes.Compare(term, s.end) < 0 {
-				found = append(found, term)
+				found.Add(term)
 			}
-		}
-		if len(found) >= 2*termsPerPass {
-			keepLowest()
 		}
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	keepLowest()
-	return found, nil
+	return found.Sorted(), nil
 }
 
 // eachLive visits the entries of live state under some prefixes, and shows each to passed unless that is nil.

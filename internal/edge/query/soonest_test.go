@@ -1,6 +1,7 @@
 package query
 
 import (
+	"context"
 	"math"
 	"slices"
 	"testing"
@@ -13,25 +14,36 @@ import (
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
+// pageByPage makes each page a question of its own, as a server does.
+type pageByPage struct{ Local }
+
+func (s pageByPage) Ask(ctx context.Context, q Query, send func(Answer) error) error {
+	page, err := First[Answer](ctx, s.Local, q)
+	if err != nil {
+		return err
+	}
+	return send(page)
+}
+
 func TestContractsSortAlikeInPagesAndBatchesOfAnySize(t *testing.T) {
 	snapshot, err := qt.New(t, 25).Snapshot()
 	storetest.Check(t, err)
 	defer snapshot.Close()
 	contracts := []xdr.ContractId{sample.ID(qt.Contract), sample.ID(qt.Contract + 1)}
-	listing := Listing{Expiry: &Expiry{Contracts: contracts, Within: math.MaxUint32, Soonest: true}}
-	listing.Passed = func(xdr.LedgerEntryView) error { return nil }
+	source, q := Local{Snapshot: snapshot}, Query{Kind: ExpiringKind, Contracts: contracts, Within: Span{Ledgers: math.MaxUint32}, Soonest: true}
 	want := []uint32{0, 19, 20, 20, 30, 30, 31, 40, 50}
 	for size := 1; size <= len(want)+1; size++ {
 		var batched, paged []uint32
-		notGone := func(item store.RawItem) bool { return item.Status == store.Live || !IsTemporary(item.Entry) }
-		items, err := soonestOfContracts(snapshot, listing, notGone, size)
+		list := source.newListing(t.Context(), q, nil)
+		list.wants = func(item store.RawItem) bool { return item.Status == store.Live || !IsTemporary(item.Entry) }
+		items, err := contractItems(snapshot, contracts, nil, list.passed)
 		storetest.Check(t, err)
-		for item, err := range items {
+		for item, err := range list.soonestOf(snapshot, items, size) {
 			storetest.Check(t, err)
 			batched = append(batched, item.LiveUntil)
 		}
-		// The wrapper makes each page a question of its own, as through a server.
-		for page, err := range Pages(t.Context(), struct{ Source }{Local{Snapshot: snapshot}}, listing, size) {
+		q.Limit = uint32(size)
+		for page, err := range Answers[*Page](t.Context(), pageByPage{source}, q) {
 			storetest.Check(t, err)
 			for _, row := range page.Rows {
 				paged = append(paged, row.LiveUntil)
