@@ -112,12 +112,14 @@ func (s *Store) Sequence() uint32 { return s.writer().Sequence() }
 
 // Progress is how far one step of long work has got.
 type Progress struct {
-	// Step is a few words for people, such as "fetching buckets".
+	// Step is a few words for people, such as "fetching buckets". It is empty when a service has stopped following.
 	Step string
 	// Total is zero if it is unknown, and may grow.
 	Done, Total int64
 	// Unit is what those two count, such as "ledgers". It is empty for bytes.
 	Unit string
+	// Ledger is the one that following has reached, and zero in other steps.
+	Ledger uint32
 }
 
 // WithProgress returns a context whose calls tell report how far they have got, one call at a time. report must return

@@ -7,8 +7,8 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/secret"
-	"github.com/ledgerstore/ledgerstore/internal/edge/control"
 	"github.com/ledgerstore/ledgerstore/internal/edge/keepalive"
+	"github.com/ledgerstore/ledgerstore/internal/edge/socket"
 	"github.com/ledgerstore/ledgerstore/internal/engine/ledgerend"
 	"github.com/ledgerstore/ledgerstore/internal/engine/scan"
 	"github.com/ledgerstore/ledgerstore/store/source"
@@ -24,8 +24,8 @@ var remedies = []struct {
 	{fault.ErrNoStore, "Check the path, or create a store with `ledgerstore import`."},
 	{fault.ErrUnfinished, "Run that command again to finish it."},
 	{fault.ErrBeingRead, "Wait for the commands that are reading it, or stop them. `ledgerstore serve` is one."},
-	{fault.ErrLocked, "Wait for that process or stop it. Once `run` or `follow` has the store open, queries, verify, backup, publish and\ncompact work beside it."},
-	{control.ErrCutOff, "Run the command again."},
+	{fault.ErrLocked, "Wait for that process or stop it. Once `run`, `follow` or a node's service has the store open, queries, verify,\nbackup, publish and compact work beside it."},
+	{socket.ErrCutOff, "Run the command again."},
 	{fault.ErrBadArchive, "Import again from another archive of this network. The buckets fetched so far are kept."},
 	{fault.ErrNewestUntrusted, "The newest checkpoint moves on, so give the ledger of the trusted hash with --ledger."},
 	{fault.ErrMustGoBack, "Give --archive an archive that has the buckets, or run `ledgerstore repair --to-checkpoint` to go back to that\ncheckpoint and follow the later ledgers again."},
@@ -57,7 +57,7 @@ func withAdvice(err error) string {
 	if gone, ok := errors.AsType[*source.GoneError](err); ok {
 		return fmt.Sprintf("%v\nFollow a source with more history, or run `ledgerstore import --ledger %d` into a new directory.", err, gone.Checkpoint)
 	}
-	if errors.As(err, new(*control.VersionError)) {
+	if errors.As(err, new(*socket.VersionError)) {
 		return err.Error() + "\nRestart that process with this version, or run the command with that one."
 	}
 	for _, remedy := range remedies {

@@ -8,7 +8,6 @@ import (
 	"io"
 	"log/slog"
 	"math"
-	"os"
 	"runtime/debug"
 	"sync/atomic"
 
@@ -16,31 +15,29 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/budget"
+	"github.com/ledgerstore/ledgerstore/internal/base/progress"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/server"
 )
 
 // An app is one run of the program: its streams and the flags that all commands share.
 type app struct {
-	stdin          *input
+	stdin          io.Reader
 	stdout, stderr io.Writer
 	log            *slog.Logger
 	jsonLog        atomic.Pointer[slog.Logger] // log, if that is in JSON; a signal's goroutine reads it too
-	progress       *progress
+	progress       *display
 
 	dir    string
 	json   bool
 	memory byteSize
 
-	// ctx and args are those of run, for handing the command over to the store's holder.
-	ctx      context.Context
-	args     []string
-	hadStore bool
-	visit    *visit // nil unless this process runs the command for another
+	ctx context.Context //nolint:containedctx // that of run, for a command that waits for the store
 }
 
 func newApp(stdin io.Reader, stdout, stderr io.Writer) *app {
-	a := &app{stdin: newInput(stdin), stdout: stdout, stderr: stderr, memory: budget.Default}
-	a.progress = newProgress(stderr)
+	a := &app{stdin: stdin, stdout: stdout, stderr: stderr, memory: budget.Default}
+	a.progress = newDisplay(stderr)
 	a.log = a.progress.log
 	return a
 }
@@ -53,7 +50,11 @@ func (a *app) rootCommand() *cobra.Command {
 
 Results go to standard output; progress and logs go to standard error.
 Exit status: 0 done, 1 failed, 2 bad usage, 3 damage or a hash mismatch found,
-4 expiring --check listed something.`,
+4 expiring --check listed something.
+
+Every flag can come from the environment. --dir is $LEDGERSTORE_DIR, and likewise --json, --memory,
+--server and the flags of run, import, follow and serve. Any other has its command's name too, as
+in $LEDGERSTORE_SCAN_LIMIT. The command line wins.`,
 		Example: `  ledgerstore run --network testnet --from https://rpc.example.org --listen 8000
   ledgerstore info`,
 		Version:       buildVersion(),
@@ -61,7 +62,7 @@ Exit status: 0 done, 1 failed, 2 bad usage, 3 damage or a hash mismatch found,
 		SilenceErrors: true,
 	}
 	flags := root.PersistentFlags()
-	flags.StringVar(&a.dir, "dir", cmp.Or(os.Getenv("LEDGERSTORE_DIR"), "./ledgerstore-data"), "the store's `directory`; $LEDGERSTORE_DIR sets the default")
+	flags.StringVar(&a.dir, "dir", "./ledgerstore-data", "the store's `directory`")
 	flags.BoolVar(&a.json, "json", false, "print results as JSON")
 	flags.Var(&a.memory, "memory", "the memory budget, such as 2GiB")
 	_ = root.MarkPersistentFlagDirname("dir")
@@ -76,6 +77,7 @@ Exit status: 0 done, 1 failed, 2 bad usage, 3 damage or a hash mismatch found,
 	root.SetErr(hidingSeeds{a.stderr})
 	addCompletion(root)
 	arrangeHelp(root)
+	takeFlagsFromEnvironment(root)
 	return root
 }
 
@@ -84,7 +86,7 @@ func (a *app) run(ctx context.Context, args []string) error {
 	if err := checkNoSeed(args); err != nil {
 		return err
 	}
-	a.ctx, a.args = ctx, args
+	a.ctx = ctx
 	root := a.rootCommand()
 	root.SetArgs(args)
 	started := false
@@ -97,17 +99,14 @@ func (a *app) run(ctx context.Context, args []string) error {
 		a.limitHeap()
 		return err
 	}
-	cmd, err := root.ExecuteContextC(store.WithProgress(ctx, a.progress.bytes))
+	cmd, err := root.ExecuteContextC(progress.With(ctx, a.progress.report))
 	a.progress.finish()
 	if bad, ok := errors.AsType[*pflag.InvalidValueError](err); ok && bad.GetFlag().Value.Type() == "URL" {
 		err = fmt.Errorf("--%s: %w", bad.GetFlag().Name, bad.Unwrap()) // pflag quotes the value, which may hold a key
 	}
 	var usage usageError
-	var done handedOver
 	switch {
-	case errors.As(err, &done) && done.Status == 0:
-		return nil
-	case err != nil && (!started || errors.As(err, &usage)):
+	case err != nil && (!started || errors.As(err, &usage) || errors.Is(err, server.ErrOptions)):
 		return usageError{fmt.Errorf("%w\nRun '%s --help' for usage", err, cmd.CommandPath())}
 	case errors.Is(err, context.Canceled):
 		return cmp.Or(context.Cause(ctx), err)
@@ -118,7 +117,7 @@ func (a *app) run(ctx context.Context, args []string) error {
 
 // limitHeap makes the collector keep to the budget, unless the operator has set GOMEMLIMIT.
 func (a *app) limitHeap() {
-	if a.visit == nil && debug.SetMemoryLimit(-1) == math.MaxInt64 {
+	if debug.SetMemoryLimit(-1) == math.MaxInt64 {
 		debug.SetMemoryLimit(int64(a.memory) / 8 * heapEighths)
 	}
 }
@@ -126,12 +125,6 @@ func (a *app) limitHeap() {
 func (a *app) storeOptions() *store.Options {
 	return &store.Options{Memory: int64(a.memory), Logger: a.log}
 }
-
-// reading runs work on the store, which it must not change. See handover.go for what that asks of a command.
-func (a *app) reading(work func(*store.Store) error) error { return a.withStore(forReading, work) }
-
-// writing is reading for a command that changes the store.
-func (a *app) writing(work func(*store.Store) error) error { return a.withStore(forWriting, work) }
 
 // use returns a function that takes the result of opening a store, runs work on it and closes it.
 func use(work func(*store.Store) error) func(*store.Store, error) error {

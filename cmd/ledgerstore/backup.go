@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/internal/edge/upkeep"
 )
 
 // A copyResult is that of backup and of publish.
@@ -34,12 +34,8 @@ func (a *app) backupCommand() *cobra.Command {
 			if err := checkLocal("--to", to); err != nil {
 				return err
 			}
-			return a.withStore(forCopying, func(s *store.Store) error {
-				dir, err := a.absolute(to)
-				if err != nil {
-					return err
-				}
-				ledger, err := s.Backup(cmd.Context(), dir)
+			return a.upkeep(forReading, func(s upkeep.Store) error {
+				ledger, err := s.Backup(cmd.Context(), to)
 				if err != nil {
 					return err
 				}

@@ -37,3 +37,13 @@ func readBucket(path string, meter io.Writer, work func(*buckets.Reader) error) 
 	err = work(records)
 	return cmp.Or(err, records.Close())
 }
+
+// sizeOf leaves a file that is missing for its reader to report.
+func sizeOf(paths []string) (total int64) {
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil {
+			total += info.Size()
+		}
+	}
+	return total
+}

@@ -13,6 +13,7 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/buckets"
+	"github.com/ledgerstore/ledgerstore/internal/base/progress"
 	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
 )
 
@@ -47,7 +48,7 @@ versions of. They are the curr and snap of levels 0 to N-2; give each with --sha
 			}
 			var hash xdr.Hash
 			paths := slices.Concat(args, shadows)
-			err = readBuckets(paths, a.progress.meter("merging", paths...), nil, func(inputs []buckets.Iterator) error {
+			err = readBuckets(paths, progress.Start(cmd.Context(), "merging", sizeOf(paths)), nil, func(inputs []buckets.Iterator) error {
 				a.warnOfShadows(inputs[0], inputs[1], len(shadows))
 				return a.writeFile(out, compressedAs(out, func(w io.Writer) (err error) {
 					hash, err = buckets.Merge(cmd.Context(), w, inputs[0], inputs[1], buckets.MergeOptions{KeepTombstones: !dropTombstones}, inputs[2:]...)

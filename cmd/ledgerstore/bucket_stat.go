@@ -9,6 +9,7 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/buckets"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/base/progress"
 	"github.com/ledgerstore/ledgerstore/internal/base/record"
 )
 
@@ -47,7 +48,7 @@ func (a *app) bucketStatCommand() *cobra.Command {
 		Example: "  ledgerstore bucket stat bucket.xdr.gz",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return readBucket(args[0], a.progress.meter("reading", args...), func(records *buckets.Reader) error {
+			return readBucket(args[0], progress.Start(cmd.Context(), "reading", sizeOf(args)), func(records *buckets.Reader) error {
 				r := statResult{Protocol: uint32(records.Metadata().LedgerVersion), HotArchive: isHotArchive(records), Types: []typeStat{}}
 				hash, err := buckets.Write(cmd.Context(), io.Discard, counted{Reader: records, tally: &r})
 				if err != nil {

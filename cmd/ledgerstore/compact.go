@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ledgerstore/ledgerstore/internal/edge/upkeep"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
@@ -39,7 +40,7 @@ No level and no hash changes. Each finished merge is one more file, so without -
 		Example: "  ledgerstore compact --compress",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.writing(func(s *store.Store) error {
+			return a.upkeep(forWriting, func(s upkeep.Store) error {
 				stats, err := s.Compact(cmd.Context(), options)
 				if err != nil {
 					return err

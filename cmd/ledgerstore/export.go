@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/progress"
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 )
 
@@ -145,7 +146,7 @@ func (a *app) export(ctx context.Context, job exportJob, source query.Source, ou
 	result, sum := exportResult{Ledger: header.Ledger}, sha256.New()
 	err = a.writeFile(out, compressedAs(out, func(file io.Writer) error {
 		// The file comes last, since it may overwrite the bytes that it is given.
-		return writeBehind(io.MultiWriter(sum, a.progress.meter("exporting"), file), func(w io.Writer) (err error) {
+		return writeBehind(io.MultiWriter(sum, progress.Start(ctx, "exporting", 0), file), func(w io.Writer) (err error) {
 			result.Entries, err = job(ctx, w, source)
 			return err
 		})

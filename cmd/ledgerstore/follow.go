@@ -5,10 +5,15 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"io/fs"
+	"os"
 
 	"github.com/spf13/cobra"
 
+	"github.com/ledgerstore/ledgerstore/internal/edge/transfer"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/service"
+	"github.com/ledgerstore/ledgerstore/store/source"
 )
 
 type followResult struct {
@@ -65,28 +70,73 @@ until a signal.`,
 		Example: `  ledgerstore follow --from ledgers.xdr.gz
   ledgerstore follow --from s3://bucket/lake --until 247487
   ledgerstore follow --from https://rpc.example.org --listen 8000`,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			f, err := a.newFollower(flags)
-			if err != nil {
-				return err
-			}
-			return f.hold(cmd.Context(), f.open, f.followAndServe)
-		},
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.follow(cmd.Context(), flags) },
 	}
 	flags.register(cmd)
 	a.addLogFormatFlag(cmd)
 	return cmd
 }
 
-func (f *follower) followAndServe(ctx context.Context, s *store.Store) error {
-	return f.web.serve(ctx, s, func(ctx context.Context) error {
-		err := f.follow(ctx, s)
-		if ctx.Err() != nil && f.flags.until == 0 && f.result.Ledger != 0 {
+func (a *app) follow(ctx context.Context, flags followFlags) error {
+	feed, options, err := a.parseFollowing(flags)
+	if err != nil {
+		return err
+	}
+	storeOptions := a.storeOptions()
+	if storeOptions.Corrections, err = a.fetchCorrections(ctx, flags.corrections); err != nil {
+		return err
+	}
+	return flags.withService(options, func(v *service.Service) error {
+		done, err := v.Follow(ctx, feed)
+		if ctx.Err() != nil && feed.Until == 0 && done.Ledger != 0 {
 			err = nil // a signal is how open-ended following ends
 		}
-		if err = cmp.Or(err, f.printResult()); err == nil {
-			f.linger(ctx, nil)
+		switch err = cmp.Or(err, a.printFollowed(done)); {
+		case err != nil:
+			return err
+		case flags.listen != "" || ctx.Err() != nil:
+			return v.Wait(ctx)
+		default:
+			return v.Shutdown(ctx)
 		}
-		return err
-	})
+	})(store.Open(a.dir, storeOptions))
+}
+
+// parseFollowing turns the flags into options. It touches neither the store nor the source.
+func (a *app) parseFollowing(f followFlags) (feed service.Feed, o service.Options, err error) {
+	if f.from == "" {
+		return feed, o, usagef("give the ledgers' source with --from")
+	}
+	feed = service.Feed{From: f.from, Until: uint32(f.until), KeepHistory: f.keepHistory, TrimHistory: f.trimHistory}
+	feed.Source = source.Options{
+		Stdin: a.stdin, Clouds: clouds,
+		Lake: source.LakeSizes{LedgersPerBatch: uint32(f.ledgersPerBatch), BatchesPerPartition: uint32(f.batchesPerPartition)},
+	}
+	if feed.Source.Header, err = f.header.parse(); err != nil {
+		return feed, o, err
+	}
+	if f.maxLag == nil && f.until == 0 && !a.isRegularFile(f.from) {
+		f.maxLag = new(defaultMaxLag)
+	}
+	o, err = a.serviceOptions(f.serveFlags)
+	o.Indexes = f.indexes
+	return feed, o, err
+}
+
+// isRegularFile reports whether a source is a recording, whose ledgers are old for a good reason.
+func (a *app) isRegularFile(location string) bool {
+	var info fs.FileInfo
+	if stdin, ok := a.stdin.(*os.File); location == "-" && ok {
+		info, _ = stdin.Stat()
+	} else if root, err := transfer.ParseLocation(location); err == nil && root.Scheme == "" {
+		info, _ = os.Stat(root.Path) // opening the source reports any fault
+	}
+	return info != nil && info.Mode().IsRegular()
+}
+
+func (a *app) printFollowed(done service.Followed) error {
+	if done.Ledger == 0 {
+		return nil
+	}
+	return a.print(followResult(done))
 }

@@ -106,14 +106,6 @@ func nextName(args []string, contract *xdr.ContractId) (name query.Name, used in
 }
 
 func isTerminal(stream any) bool {
-	switch stream := stream.(type) {
-	case *os.File:
-		return term.IsTerminal(int(stream.Fd()))
-	case *input:
-		return stream.terminal
-	case visitOutput:
-		return stream.terminal
-	default:
-		return false
-	}
+	file, isFile := stream.(*os.File)
+	return isFile && term.IsTerminal(int(file.Fd()))
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"maps"
 	"net/http"
 	"slices"
@@ -60,16 +59,6 @@ func (f *importFlags) parse() (from origin, err error) {
 	return from, err
 }
 
-func (a *app) importStore(ctx context.Context, from origin, options *store.Options) (*store.Store, error) {
-	archive, err := a.openTree(ctx, from.location, from.header)
-	if err != nil {
-		return nil, err
-	}
-	defer archive.Close()
-	from.Archive = archive
-	return store.Import(ctx, a.dir, from.Checkpoint, options)
-}
-
 func (a *app) importCommand() *cobra.Command {
 	var flags importFlags
 	cmd := &cobra.Command{
@@ -88,9 +77,15 @@ An interrupted import continues when it is run again. A store or a folder of oth
 			if from.location == "" {
 				return usagef("give --archive or --network")
 			}
+			archive, err := a.openTree(cmd.Context(), from.location, from.header)
+			if err != nil {
+				return err
+			}
+			defer archive.Close()
+			from.Archive = archive
 			return use(func(s *store.Store) error {
 				return withSnapshot(s, query.Moment{}, func(source query.Source) error { return a.printInfo(cmd.Context(), source) })
-			})(a.importStore(cmd.Context(), from, a.storeOptions()))
+			})(store.Import(cmd.Context(), a.dir, from.Checkpoint, a.storeOptions()))
 		},
 	}
 	flags.register(cmd)

@@ -1,15 +1,14 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/ledgerstore/ledgerstore/internal/edge/upkeep"
 	"github.com/ledgerstore/ledgerstore/internal/engine/index"
 	"github.com/ledgerstore/ledgerstore/store"
 )
@@ -33,19 +32,19 @@ space, and some time as each ledger closes.
 		Args:    cobra.NoArgs,
 		RunE:    func(*cobra.Command, []string) error { return usagef("choose add, drop or list") },
 	}
-	add := a.indexChange("add", (*store.Store).AddIndex)
+	add := a.indexChange("add", upkeep.Store.AddIndex)
 	add.Short = "Build indexes, and keep them current from now on"
 	add.Long = add.Short + ".\n\nIf it is stopped, the same command goes on from there. While follow or run holds the store, it builds between their ledgers."
-	drop := a.indexChange("drop", (*store.Store).DropIndex)
+	drop := a.indexChange("drop", upkeep.Store.DropIndex)
 	drop.Short = "Remove indexes"
 	cmd.AddCommand(add, drop, &cobra.Command{
 		Use: "list", Short: "Show the store's indexes and their sizes", Example: "  ledgerstore index list", Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error { return a.reading(a.printIndexes) },
+		RunE: func(*cobra.Command, []string) error { return a.upkeep(forReading, a.printIndexes) },
 	})
 	return cmd
 }
 
-func (a *app) indexChange(verb string, change func(*store.Store, context.Context, store.Index) error) *cobra.Command {
+func (a *app) indexChange(verb string, change func(upkeep.Store, context.Context, store.Index) error) *cobra.Command {
 	return &cobra.Command{
 		Use:       verb + " INDEX...",
 		Example:   "  ledgerstore index " + verb + " offers",
@@ -55,7 +54,7 @@ func (a *app) indexChange(verb string, change func(*store.Store, context.Context
 			if err != nil {
 				return usageError{err}
 			}
-			return a.writing(func(s *store.Store) error {
+			return a.upkeep(forWriting, func(s upkeep.Store) error {
 				for _, name := range names {
 					if err := change(s, cmd.Context(), name); err != nil {
 						return err
@@ -91,7 +90,7 @@ type indexRow struct {
 	Bytes int64       `json:"bytes"`
 }
 
-func (a *app) printIndexes(s *store.Store) error {
+func (a *app) printIndexes(s upkeep.Store) error {
 	indexes, err := s.Indexes()
 	if err != nil {
 		return err
@@ -122,34 +121,4 @@ func addIndexFlag(cmd *cobra.Command, names *[]store.Index) {
 	flag := newFlag("names", parseIndexes, func(parsed []store.Index) { *names = append(*names, parsed...) })
 	cmd.Flags().Var(flag, "index", "build these indexes while following, unless the store has them: "+strings.Join(index.Names(), ", "))
 	_ = cmd.Flags().SetAnnotation("index", repeatable, nil)
-}
-
-// whileIndexing runs work while it builds indexes. It waits for both, unless work fails or the store is unsound.
-// An index that cannot be built costs only speed, so work goes on without it.
-func (a *app) whileIndexing(ctx context.Context, s *store.Store, names []store.Index, work func(context.Context, *store.Store) error) error {
-	building, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	built := make(chan error, 1)
-	go func() {
-		quiet := store.WithProgress(building, func(store.Progress) {}) // following has the terminal's progress bar
-		for _, name := range names {
-			switch err := s.AddIndex(quiet, name); {
-			case err == nil:
-				a.log.Info("an index is ready", "index", name)
-			case building.Err() != nil: // the next start goes on from here
-			case errors.Is(err, store.ErrCorrupt), errors.Is(err, store.ErrFailed):
-				cancel(err)
-				built <- err
-				return
-			default:
-				a.log.Warn("going on without an index", "error", err)
-			}
-		}
-		built <- nil
-	}()
-	err := work(building, s)
-	if err != nil {
-		cancel(err)
-	}
-	return cmp.Or(<-built, err)
 }

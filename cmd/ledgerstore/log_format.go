@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"log/slog"
+	"time"
 
 	"github.com/spf13/cobra"
 )
@@ -25,15 +26,19 @@ func (a *app) addLogFormatFlag(cmd *cobra.Command) {
 
 // logInJSON covers the result too, since collectors read both streams.
 func (a *app) logInJSON() {
-	a.log = slog.New(slog.NewJSONHandler(hidingSeeds{aboveBar{a.progress}}, &slog.HandlerOptions{ReplaceAttr: spellDuration}))
+	a.log = slog.New(slog.NewJSONHandler(hidingSeeds{aboveBar{a.progress}}, logOptions))
 	a.progress.log, a.progress.terminal, a.json = a.log, false, true
 	a.jsonLog.Store(a.log)
 }
 
-// spellDuration gives "1.5s", as the text log does, in place of a count of nanoseconds.
-func spellDuration(_ []string, attr slog.Attr) slog.Attr {
-	if attr.Value.Kind() == slog.KindDuration {
-		return slog.String(attr.Key, attr.Value.String())
+// logOptions give an error its next step, and spell a duration as "1.5s" in JSON too.
+var logOptions = &slog.HandlerOptions{ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
+	switch value := attr.Value.Any().(type) {
+	case error:
+		return slog.String(attr.Key, withAdvice(value))
+	case time.Duration:
+		return slog.String(attr.Key, value.String())
+	default:
+		return attr
 	}
-	return attr
-}
+}}

@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/ledgerstore/ledgerstore/internal/edge/control"
+	"github.com/ledgerstore/ledgerstore/internal/edge/socket"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
@@ -27,6 +27,7 @@ const stopGrace = 1500 * time.Millisecond
 var errInterrupted = errors.New("interrupted; run the same command to continue")
 
 func main() {
+	socket.Version = buildVersion()
 	ctx, interrupt := context.WithCancelCause(context.Background())
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
@@ -49,32 +50,21 @@ func (a *app) report(err error) int {
 	if err == nil {
 		return 0
 	}
-	outcome := outcomeOf(err)
 	if log := a.jsonLog.Load(); log != nil {
-		log.Error("exiting", "error", outcome.Message)
+		log.Error("exiting", "error", withAdvice(err))
 	} else {
-		fmt.Fprintln(hidingSeeds{a.stderr}, "ledgerstore:", printableLines(outcome.Message))
+		fmt.Fprintln(hidingSeeds{a.stderr}, "ledgerstore:", printableLines(withAdvice(err)))
 	}
-	return outcome.Status
-}
-
-func outcomeOf(err error) control.Outcome {
-	if err == nil {
-		return control.Outcome{}
-	}
-	if done, ok := errors.AsType[handedOver](err); ok {
-		return done.Outcome
-	}
-	outcome := control.Outcome{Status: exitFailed, Message: withAdvice(err)}
 	switch {
 	case errors.As(err, new(usageError)):
-		outcome.Status = exitUsage
+		return exitUsage
 	case errors.Is(err, store.ErrCorrupt), errors.Is(err, store.ErrHashMismatch):
-		outcome.Status = exitDamage
+		return exitDamage
 	case errors.Is(err, errExpiring):
-		outcome.Status = exitExpiring
+		return exitExpiring
+	default:
+		return exitFailed
 	}
-	return outcome
 }
 
 // A usageError is a fault in the command line.

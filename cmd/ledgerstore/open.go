@@ -1,13 +1,14 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"net/http"
 	"time"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/base/retry"
 	"github.com/ledgerstore/ledgerstore/internal/edge/socket"
+	"github.com/ledgerstore/ledgerstore/internal/edge/upkeep"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
@@ -22,7 +23,6 @@ type access int
 
 const (
 	forReading access = iota
-	forCopying        // reading that builds a second store, with memory to match
 	forWriting
 )
 
@@ -46,17 +46,17 @@ func (a *app) openOrHolder(how access) (*store.Store, *http.Client, error) {
 		if time.Now().After(giveUp) {
 			return nil, nil, openErr
 		}
-		if err := pauseForLock(a.ctx); err != nil {
+		if err := retry.Sleep(a.ctx, lockPause); err != nil {
 			return nil, nil, err
 		}
 	}
 }
 
-func pauseForLock(ctx context.Context) error {
-	select {
-	case <-time.After(lockPause):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
+// upkeep runs work on the store: here if it can be opened, and otherwise through the process that holds it.
+func (a *app) upkeep(how access, work func(upkeep.Store) error) error {
+	s, holder, err := a.openOrHolder(how)
+	if holder != nil {
+		return work(upkeep.Client{Holder: holder, Log: a.log})
 	}
+	return use(func(s *store.Store) error { return work(s) })(s, err)
 }

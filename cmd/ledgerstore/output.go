@@ -60,11 +60,8 @@ func (a *app) output(path string) (string, error) {
 	return path, cmp.Or(checkLocal("--out", path), a.checkOutside("--out", path))
 }
 
-// checkOutside refuses an output inside any store. A holder leaves that to its caller, whose paths they are.
+// checkOutside refuses an output inside any store.
 func (a *app) checkOutside(flag, path string) error {
-	if a.visit != nil {
-		return nil
-	}
 	if err := storedir.CheckOutside(vfs.Default, path, a.dir); err != nil {
 		return usagef("%s: %v", flag, err)
 	}
@@ -85,9 +82,6 @@ func (a *app) checkArchiveOutside(flag, location string) error {
 }
 
 func (a *app) isStdout(path string) bool {
-	if a.visit != nil {
-		return a.visit.IsStdout(path)
-	}
 	stdout, isFile := a.stdout.(*os.File)
 	if !isFile || path == os.DevNull {
 		return false
@@ -101,9 +95,6 @@ func (a *app) isStdout(path string) bool {
 func (a *app) writeFile(path string, write func(io.Writer) error) error {
 	if path == "-" {
 		return write(a.stdout)
-	}
-	if a.visit != nil {
-		return a.visit.WriteFile(path, write)
 	}
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		// A pipe or a device must be written to, not replaced.
@@ -163,9 +154,6 @@ func printable(text string) string { return table.Printable(text) }
 
 // width returns the number of columns that results must fit: $COLUMNS, or the terminal's, or 0 for any number.
 func (a *app) width() int {
-	if a.visit != nil {
-		return a.visit.Width
-	}
 	const narrowest = 20
 	columns, _ := strconv.Atoi(os.Getenv("COLUMNS"))
 	if file, isFile := a.stdout.(*os.File); isFile && columns <= 0 {

@@ -7,81 +7,55 @@ import (
 	"math"
 	"os"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/dustin/go-humanize"
 	"golang.org/x/term"
 
-	"github.com/ledgerstore/ledgerstore/internal/edge/control"
-	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/internal/base/progress"
 )
 
 const logEvery = 5 * time.Second
 
-// progress shows long work: as a bar on a terminal, and as log lines elsewhere.
-type progress struct {
+// A display shows long work: as a bar on a terminal, and as log lines elsewhere.
+type display struct {
 	log      *slog.Logger
 	out      io.Writer
 	terminal bool
-	caller   *control.Caller // shows the progress instead, if it is not nil
 
 	mu     sync.Mutex
-	now    store.Progress
+	now    progress.Report
 	began  time.Time
 	logged time.Time
 	bar    *bar
 }
 
-func newProgress(out io.Writer) *progress {
-	p := &progress{out: out}
+func newDisplay(out io.Writer) *display {
+	p := &display{out: out}
 	if file, isFile := out.(*os.File); isFile && os.Getenv("TERM") != "dumb" {
 		width, _, _ := term.GetSize(int(file.Fd())) // zero unless it is a terminal with room for a bar
 		p.terminal = width > 0
 	}
-	p.log = slog.New(slog.NewTextHandler(hidingSeeds{aboveBar{p}}, nil))
+	p.log = slog.New(slog.NewTextHandler(hidingSeeds{aboveBar{p}}, logOptions))
 	return p
 }
 
-// bytes reports a step that is measured in bytes, unless it names its unit.
-func (p *progress) bytes(now store.Progress) { p.report(now, cmp.Or(now.Unit, "bytes")) }
-
-// A meter reports the bytes that are written to it as a step's progress.
-type meter struct {
-	to    *progress
-	step  string
-	total int64
-	done  atomic.Int64
-}
-
-// meter returns a meter whose total is the size of the files.
-func (p *progress) meter(step string, paths ...string) *meter {
-	m := &meter{to: p, step: step}
-	for _, path := range paths {
-		if info, err := os.Stat(path); err == nil {
-			m.total += info.Size()
-		}
-	}
-	return m
-}
-
-func (m *meter) Write(data []byte) (int, error) {
-	m.to.bytes(store.Progress{Step: m.step, Done: m.done.Add(int64(len(data))), Total: m.total})
-	return len(data), nil
-}
-
-// report reports a step that is measured in the given unit. A log line also gets the details.
-func (p *progress) report(now store.Progress, unit string, details ...any) {
-	if p.caller != nil {
-		p.relay(now, unit, details)
+// report hears all progress. A report without a step ends the last one.
+func (p *display) report(now progress.Report) {
+	now.Unit = cmp.Or(now.Unit, "bytes")
+	if now.Step == "" {
+		p.finish()
 	} else if p.terminal {
-		p.show(now, unit)
-	} else if attrs, due := p.logLine(now, unit); due {
-		p.log.Info(now.Step, append(details, attrs...)...)
+		p.show(now)
+	} else if attrs, due := p.logLine(now); due {
+		if now.Ledger != 0 {
+			attrs = append([]any{"at", now.Ledger}, attrs...)
+		}
+		p.log.Info(now.Step, attrs...)
 	}
 }
 
-func (p *progress) logLine(now store.Progress, unit string) (attrs []any, due bool) {
+func (p *display) logLine(now progress.Report) (attrs []any, due bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if now.Step != p.now.Step {
@@ -93,40 +67,37 @@ func (p *progress) logLine(now store.Progress, unit string) (attrs []any, due bo
 	}
 	p.logged = time.Now()
 	rate := float64(now.Done) / time.Since(p.began).Seconds()
-	attrs = []any{unit, now.Done, "perSecond", humanize.FtoaWithDigits(rate, 1)}
+	attrs = []any{now.Unit, now.Done, "perSecond", humanize.FtoaWithDigits(rate, 1)}
 	if now.Total > now.Done && rate > 0 {
 		attrs = append(attrs, "total", now.Total, "left", timeLeft(now, rate))
 	}
 	return attrs, true
 }
 
-func timeLeft(now store.Progress, rate float64) time.Duration {
+func timeLeft(now progress.Report, rate float64) time.Duration {
 	return time.Duration(math.Ceil(float64(now.Total-now.Done)/rate)) * time.Second
 }
 
 // show updates the bar, or starts a new one for a new step.
-func (p *progress) show(now store.Progress, unit string) {
+func (p *display) show(now progress.Report) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.bar == nil || now.Step != p.now.Step {
 		p.clear()
-		p.bar = newBar(p.out, now.Step, unit)
+		p.bar = newBar(p.out, now.Step, now.Unit)
 	}
 	p.now = now
 	p.bar.set(now)
 }
 
 // finish takes the bar away, so that a result or an error has the line to itself.
-func (p *progress) finish() {
-	if p.caller != nil {
-		p.caller.EndProgress()
-	}
+func (p *display) finish() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.clear()
 }
 
-func (p *progress) clear() {
+func (p *display) clear() {
 	if p.bar != nil {
 		p.bar.remove()
 		p.bar = nil
@@ -134,7 +105,7 @@ func (p *progress) clear() {
 }
 
 // aboveBar writes log lines without tearing the bar.
-type aboveBar struct{ *progress }
+type aboveBar struct{ *display }
 
 func (w aboveBar) Write(line []byte) (int, error) {
 	w.mu.Lock()

@@ -10,7 +10,7 @@ import (
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
 
-	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/internal/base/progress"
 )
 
 // A bar shows one step on a terminal. Package mpb redraws it, fits it to the width and keeps log lines above it.
@@ -22,7 +22,7 @@ type bar struct {
 func newBar(terminal io.Writer, step, unit string) *bar {
 	began := time.Now()
 	figures := decor.Any(func(s decor.Statistics) string {
-		return describeWork(store.Progress{Done: s.Current, Total: s.Total}, unit, time.Since(began))
+		return describeWork(progress.Report{Done: s.Current, Total: s.Total}, unit, time.Since(began))
 	})
 	screen := mpb.New(mpb.WithOutput(terminal), mpb.WithAutoRefresh())
 	// A bar that starts without a total does not end itself when it is full. That matters, since a total may grow.
@@ -30,7 +30,7 @@ func newBar(terminal io.Writer, step, unit string) *bar {
 	return &bar{screen, line}
 }
 
-func (b *bar) set(now store.Progress) {
+func (b *bar) set(now progress.Report) {
 	b.line.SetTotal(now.Total, false)
 	b.line.SetCurrent(now.Done)
 }
@@ -40,7 +40,7 @@ func (b *bar) remove() {
 	b.screen.Wait()
 }
 
-func describeWork(now store.Progress, unit string, took time.Duration) string {
+func describeWork(now progress.Report, unit string, took time.Duration) string {
 	if now.Done == 0 {
 		return took.Round(time.Second).String()
 	}

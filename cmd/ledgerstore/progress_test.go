@@ -6,17 +6,17 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/internal/base/progress"
 )
 
 func TestBarShowsTheLastStateOfWorkThatPauses(t *testing.T) {
 	for want, total := range map[string]int64{"64 ledgers (71.1/s)": 0, "64 of 128 ledgers (71.1/s, 1s left)": 128} {
 		synctest.Test(t, func(t *testing.T) {
 			var screen transcript
-			p := newProgress(&screen)
+			p := newDisplay(&screen)
 			p.terminal = true
 			for done := range int64(65) {
-				p.report(store.Progress{Step: "following", Done: done, Total: total}, "ledgers")
+				p.report(progress.Report{Step: "following", Done: done, Total: total, Unit: "ledgers"})
 			}
 			p.log.Info("above the bar")
 			time.Sleep(time.Second)
@@ -35,9 +35,9 @@ func TestBarShowsTheLastStateOfWorkThatPauses(t *testing.T) {
 func TestLogLinesGiveRateAndTimeLeft(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var log transcript
-		p := newProgress(&log)
+		p := newDisplay(&log)
 		for done := range int64(6) {
-			p.report(store.Progress{Step: "following", Done: done, Total: 35}, "ledgers")
+			p.report(progress.Report{Step: "following", Done: done, Total: 35, Unit: "ledgers"})
 			time.Sleep(2 * time.Second)
 		}
 		lines := strings.Split(strings.TrimSpace(log.String()), "\n")

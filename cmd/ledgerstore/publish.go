@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ledgerstore/ledgerstore/internal/edge/upkeep"
 	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/store"
 )
@@ -28,7 +29,7 @@ Buckets that the archive has are skipped, and no transactions are written.`,
 			if err := a.checkArchiveOutside("--to", to); err != nil {
 				return err
 			}
-			return a.reading(func(s *store.Store) error {
+			return a.upkeep(forReading, func(s upkeep.Store) error {
 				files, err := a.openTree(cmd.Context(), to, nil)
 				if err != nil {
 					return err

@@ -8,9 +8,9 @@ import (
 	"fmt"
 	"iter"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/progress"
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 	"github.com/ledgerstore/ledgerstore/internal/edge/table"
-	"github.com/ledgerstore/ledgerstore/store"
 )
 
 // A printer streams rows: as a table, or as one JSON object a line.
@@ -62,7 +62,7 @@ func (p *printer[R]) printAll(pages iter.Seq2[*query.PageOf[R], error], f *query
 		}
 		// A store reports its own search, but a server shows one only by pages that end early.
 		if f.server != nil && page.Cursor != nil && len(page.Rows) < query.MaxRows {
-			p.progress.report(store.Progress{Step: "searching", Done: p.rows}, "rows")
+			p.progress.report(progress.Report{Step: "searching", Done: p.rows, Unit: "rows"})
 		}
 	}
 	p.progress.finish()

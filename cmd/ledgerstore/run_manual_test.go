@@ -52,7 +52,7 @@ func TestTheManualsUnitPassesSystemdAnalyze(t *testing.T) {
 	run, _, _ := newRoot().Find([]string{"run"})
 	known := map[string]bool{}
 	for _, flags := range []*pflag.FlagSet{run.LocalFlags(), run.InheritedFlags()} {
-		flags.VisitAll(func(flag *pflag.Flag) { known[variableOf(flag.Name)] = true })
+		flags.VisitAll(func(flag *pflag.Flag) { known[variableOf(run, flag.Name)] = true })
 	}
 	for _, variable := range regexp.MustCompile(`LEDGERSTORE_\w+`).FindAllString(unit, -1) {
 		if !known[variable] {

@@ -4,7 +4,6 @@ package main
 
 import (
 	"bytes"
-	"context"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -27,20 +26,19 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/testenv"
-	"github.com/ledgerstore/ledgerstore/store"
 )
 
-// A service is a running command that listens.
-type service struct {
+// A runProcess is a running command that listens.
+type runProcess struct {
 	*process
 	url string
 }
 
-func (o *operator) startRun(args ...string) service {
+func (o *operator) startRun(args ...string) runProcess {
 	o.t.Helper()
 	p := o.start(append([]string{"run", "--listen", "0"}, args...)...)
 	p.await("an address", func() bool { return address.MatchString(listeningLine(p)) })
-	return service{p, address.FindString(listeningLine(p))}
+	return runProcess{p, address.FindString(listeningLine(p))}
 }
 
 func listeningLine(p *process) string {
@@ -49,7 +47,7 @@ func listeningLine(p *process) string {
 }
 
 // ask posts a body, or gets the path if there is none.
-func (s service) ask(path, body string) (status int, answer string, err error) {
+func (s runProcess) ask(path, body string) (status int, answer string, err error) {
 	var response *http.Response
 	if body == "" {
 		response, err = http.Get(s.url + path)
@@ -65,7 +63,7 @@ func (s service) ask(path, body string) (status int, answer string, err error) {
 }
 
 // awaitPage waits until a path gives the status, with each of the phrases.
-func (s service) awaitPage(path string, status int, phrases ...string) (page string) {
+func (s runProcess) awaitPage(path string, status int, phrases ...string) (page string) {
 	s.t.Helper()
 	s.await(fmt.Sprint(path, " to give ", status, phrases), func() bool {
 		var got int
@@ -75,13 +73,13 @@ func (s service) awaitPage(path string, status int, phrases ...string) (page str
 	return page
 }
 
-func (s service) awaitLedger(ledger uint32) {
+func (s runProcess) awaitLedger(ledger uint32) {
 	s.t.Helper()
 	s.awaitPage("/healthz", http.StatusOK, `"ledger":`+decimal(ledger))
 }
 
 // metrics returns the value of each series, by its name and labels.
-func (s service) metrics() (map[string]float64, error) {
+func (s runProcess) metrics() (map[string]float64, error) {
 	_, page, err := s.ask("/metrics", "")
 	values := map[string]float64{}
 	for line := range strings.Lines(page) {
@@ -92,7 +90,7 @@ func (s service) metrics() (map[string]float64, error) {
 	return values, err
 }
 
-func (s service) awaitMetric(name string, least float64) {
+func (s runProcess) awaitMetric(name string, least float64) {
 	s.t.Helper()
 	s.await(fmt.Sprint(name, " to reach ", least), func() bool {
 		values, _ := s.metrics()
@@ -100,7 +98,7 @@ func (s service) awaitMetric(name string, least float64) {
 	})
 }
 
-func (s service) end() {
+func (s runProcess) end() {
 	s.t.Helper()
 	s.stop(syscall.SIGTERM)
 	s.wantExit(0)
@@ -218,19 +216,10 @@ func TestOnlyALiveSourceHasADefaultMaxLag(t *testing.T) {
 		{followFlags{from: "http://127.0.0.1:1"}, defaultMaxLag},
 	} {
 		c.flags.header = &headerFlag{}
-		f, err := newApp(nil, io.Discard, io.Discard).newFollower(c.flags)
-		if storetest.Check(t, err); f.web.options.MaxLag != c.want {
-			t.Errorf("--from %s has the limit %v", c.flags.from, f.web.options.MaxLag)
+		_, o, err := newApp(nil, io.Discard, io.Discard).parseFollowing(c.flags)
+		if storetest.Check(t, err); o.Server.MaxLag != c.want {
+			t.Errorf("--from %s has the limit %v", c.flags.from, o.Server.MaxLag)
 		}
-	}
-}
-
-func TestAnIndexThatCannotBeBuiltEndsNoWork(t *testing.T) {
-	var log transcript
-	s := storetest.Generate(t, storetest.Plan{}).Import(t).Store
-	err := newApp(nil, &log, &log).whileIndexing(t.Context(), s, []store.Index{"unknown", store.IndexOffers}, func(context.Context, *store.Store) error { return nil })
-	if text := log.String(); err != nil || !strings.Contains(text, "without an index") || !strings.Contains(text, "an index is ready") {
-		t.Errorf("got %v and the log %s", err, text)
 	}
 }
 
@@ -366,7 +355,7 @@ func TestAVariableMayHoldSeveralValues(t *testing.T) {
 	storetest.Check(t, err)
 	for name, want := range map[string][]string{"upstream-origin": {"https://a.example", "https://b.example"}, "header": {"Accept: a, b", "X-Key: c"}} {
 		flag := run.Flags().Lookup(name)
-		storetest.Check(t, setFromEnvironment(flag))
+		storetest.Check(t, setFromEnvironment(flag, variableOf(run, name)))
 		if got := flag.Value.(pflag.SliceValue).GetSlice(); !slices.Equal(got, want) {
 			t.Errorf("--%s is %q", name, got)
 		}

@@ -1,11 +1,9 @@
 package main
 
 import (
-	"context"
-
 	"github.com/spf13/cobra"
 
-	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/service"
 )
 
 func (a *app) serveCommand() *cobra.Command {
@@ -23,17 +21,12 @@ Prometheus metrics at /metrics.`,
   ledgerstore serve --listen 8000 --upstream https://rpc.example.org`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			web, err := a.newEndpoint(flags)
+			options, err := a.serviceOptions(flags)
 			if err != nil {
 				return err
 			}
-			// A server is never handed over to the store's holder, which has its own --listen.
-			return use(func(s *store.Store) error {
-				return web.serve(cmd.Context(), s, func(ctx context.Context) error {
-					<-ctx.Done()
-					return nil
-				})
-			})(a.open(forReading))
+			// A server never goes through the store's holder, which has its own --listen.
+			return flags.withService(options, func(v *service.Service) error { return v.Wait(cmd.Context()) })(a.open(forReading))
 		},
 	}
 	flags.register(cmd)

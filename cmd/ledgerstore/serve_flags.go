@@ -1,7 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
+	"net"
 	"strings"
 	"time"
 
@@ -9,7 +12,9 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/duration"
+	"github.com/ledgerstore/ledgerstore/store"
 	"github.com/ledgerstore/ledgerstore/store/server"
+	"github.com/ledgerstore/ledgerstore/store/service"
 )
 
 // defaultMaxLag is for a process that follows a live source, and has no end.
@@ -61,14 +66,45 @@ func parseMaxLag(text string) (time.Duration, error) {
 	return duration.Parse(strings.TrimSpace(text), 0)
 }
 
-func (a *app) serverOptions(f serveFlags) (options *server.Options, err error) {
-	options = &server.Options{Memory: int64(a.memory), Logger: a.log, Version: buildVersion()}
+// serviceOptions checks the flags, and leaves out the listener.
+func (a *app) serviceOptions(f serveFlags) (o service.Options, err error) {
+	o = service.Options{Watch: f.watch, Server: server.Options{Version: buildVersion()}}
 	if f.maxLag != nil {
-		options.MaxLag = *f.maxLag
+		o.Server.MaxLag = *f.maxLag
 	}
 	if f.upstream.URL != "" {
-		options.Upstream = &f.upstream
-		options.Upstream.Header, err = f.upstreamHeader.parse()
+		if f.upstream.Header, err = f.upstreamHeader.parse(); err != nil {
+			return o, err
+		}
+		o.Server.Upstream = &f.upstream
 	}
-	return options, err
+	_, err = server.NewMonitor(&o.Server) // so that bad usage is found before the store is touched
+	return o, err
+}
+
+// listener returns nil without --listen.
+func (f *serveFlags) listener() (net.Listener, error) {
+	if f.listen == "" {
+		return nil, nil
+	}
+	listener, err := net.Listen("tcp", f.listen)
+	if err != nil {
+		return nil, fmt.Errorf("%w; give --listen another address", err)
+	}
+	return listener, nil
+}
+
+// withService is [use] for work with a service on the store.
+func (f *serveFlags) withService(o service.Options, work func(*service.Service) error) func(*store.Store, error) error {
+	return use(func(s *store.Store) (err error) {
+		if o.Listener, err = f.listener(); err != nil {
+			return err
+		}
+		v, err := service.Start(s, o)
+		if err != nil {
+			return err
+		}
+		err = work(v)
+		return cmp.Or(err, v.Close())
+	})
 }

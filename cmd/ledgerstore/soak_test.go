@@ -63,7 +63,7 @@ type soaked struct {
 
 // A life is one process of a soaked store.
 type life struct {
-	service
+	runProcess
 	killed atomic.Bool
 }
 
@@ -167,7 +167,7 @@ func (s *soak) keepRunning() {
 
 // start returns once the process is ready, or has been killed on its way there.
 func (s *soak) start(held *soaked, doomed bool, args ...string) {
-	l := &life{service: held.startRun(append(args, "--from", s.source.URL, "--memory", "64MiB")...)}
+	l := &life{runProcess: held.startRun(append(args, "--from", s.source.URL, "--memory", "64MiB")...)}
 	if doomed {
 		lifetime := between(s.killings, 0, min(s.length/10, 15*time.Second))
 		if s.killings.IntN(4) == 0 {

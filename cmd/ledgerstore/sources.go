@@ -2,10 +2,10 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net/http"
 
-	"github.com/ledgerstore/ledgerstore/internal/edge/control"
 	"github.com/ledgerstore/ledgerstore/internal/engine/ledgerend"
 	"github.com/ledgerstore/ledgerstore/store/remote"
 	"github.com/ledgerstore/ledgerstore/store/remote/gcs"
@@ -15,17 +15,19 @@ import (
 // clouds take their credentials and endpoints from the environment.
 var clouds = []remote.Cloud{s3.Cloud(s3.Options{}), gcs.Cloud(gcs.Options{})}
 
-func (a *app) openTree(ctx context.Context, location string, header http.Header) (control.Archive, error) {
-	if a.visit != nil {
-		return a.visit.OpenArchive(ctx, location)
-	}
+func (a *app) openTree(ctx context.Context, location string, header http.Header) (*remote.Tree, error) {
 	return remote.Open(ctx, location, remote.Options{Clouds: clouds, Header: header, Logger: a.log})
 }
 
-func (a *app) fetchCorrections(ctx context.Context, location string) ([]byte, error) {
+func (a *app) fetchCorrections(ctx context.Context, location string) (table []byte, err error) {
 	if location == "" {
 		return nil, nil
 	}
+	defer func() {
+		if err != nil {
+			table, err = nil, fmt.Errorf("reading --corrections: %w", err)
+		}
+	}()
 	tree, err := a.openTree(ctx, location, nil)
 	if err != nil {
 		return nil, err

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/internal/edge/upkeep"
 )
 
 type verifyResult struct {
@@ -29,7 +29,7 @@ func (a *app) verifyCommand() *cobra.Command {
 		Example: "  ledgerstore verify --dir ./futurenet",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.reading(func(s *store.Store) error {
+			return a.upkeep(forReading, func(s upkeep.Store) error {
 				stats, err := s.Verify(cmd.Context())
 				if err != nil {
 					return err

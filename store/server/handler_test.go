@@ -16,7 +16,6 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 	"github.com/ledgerstore/ledgerstore/internal/testing/promises"
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
-	"github.com/ledgerstore/ledgerstore/store"
 )
 
 // TestRoutesAndMetricsOnlyGrow asks a running server what it offers.
@@ -55,9 +54,10 @@ func TestRoutesAndMetricsOnlyGrow(t *testing.T) {
 	for field := range reflect.TypeFor[health]().Fields() {
 		features = append(features, "json of health: "+strings.TrimSuffix(field.Tag.Get("json"), ",omitempty"))
 	}
-	r.monitor.Importing(store.Progress{Step: "loading", Total: 1})
-	r.monitor.SourceTip(1)
-	r.monitor.Published(63, 0)
+	r.monitor.metrics.ImportDone.WithLabelValues("loading").Set(0)
+	r.monitor.metrics.ImportTotal.WithLabelValues("loading").Set(1)
+	r.monitor.metrics.SourceTip.WithLabelValues().Set(1)
+	r.monitor.metrics.Published.WithLabelValues().Set(63)
 	_, page := r.send(http.MethodGet, "/metrics", "")
 	for _, metric := range regexp.MustCompile(`(?m)^# TYPE (ledgerstore_\w+ \w+)\n\w+(\{.*\})?`).FindAllStringSubmatch(page, -1) {
 		features = append(features, "metric "+metric[1])

@@ -35,15 +35,15 @@ func (m *Monitor) probe(passes func(health) bool) http.Handler {
 func (m *Monitor) health() health {
 	h := m.attached.Load()
 	switch {
-	case h == nil && m.importing.Load():
+	case h == nil && m.metrics.Importing.Load():
 		return health{Healthy: true, Reason: "importing"}
 	case h == nil:
 		return health{Healthy: true, Reason: "starting"}
 	}
 	_, newest := h.ledgers.span()
 	err, lag := h.Err(), lagOf(newest)
-	stopped := orZero(m.stopped.Load())
-	now := health{Healthy: err == nil, Ledger: newest.Sequence(), FollowingStopped: stopped.reason}
+	stopped := orZero(m.metrics.Stopped.Load())
+	now := health{Healthy: err == nil, Ledger: newest.Sequence(), FollowingStopped: stopped.Reason}
 	switch {
 	case errors.Is(err, store.ErrCorrupt):
 		now.Reason = "the store is damaged"
@@ -51,8 +51,8 @@ func (m *Monitor) health() health {
 		now.Reason = "the store is closed"
 	case err != nil:
 		now.Reason = "the store's storage has failed"
-	case stopped.isFault:
-		now.Reason = "following has stopped: " + stopped.reason
+	case stopped.IsFault:
+		now.Reason = "following has stopped: " + stopped.Reason
 	case m.options.MaxLag > 0 && lag > m.options.MaxLag:
 		now.Reason = fmt.Sprintf("the last ledger closed %v ago, and the limit is %v", lag.Round(time.Second), m.options.MaxLag)
 	default:

@@ -9,8 +9,8 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/edge/activity"
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
-	"github.com/ledgerstore/ledgerstore/store"
 )
 
 func (r *rig) wantProbes(healthz, readyz int, body string) {
@@ -34,7 +34,7 @@ func TestHealthFromBeforeTheStoreUntilAfterIt(t *testing.T) {
 	defer web.Close()
 	r := &rig{t: t, url: web.URL}
 	r.wantProbes(200, 503, `{"healthy":true,"ready":false,"reason":"starting"}`)
-	m.Importing(store.Progress{Step: "fetching buckets", Done: 1})
+	m.metrics.Importing.Store(true)
 	r.wantProbes(200, 503, `"reason":"importing"`)
 	r.want("/", call("getHealth", "{}"), 503, "*no state yet*")
 	if _, page := r.send(http.MethodGet, "/metrics", ""); strings.Contains(page, "ledgerstore_ledger ") || strings.Contains(page, "ledgerstore_source_tip") {
@@ -46,9 +46,9 @@ func TestHealthFromBeforeTheStoreUntilAfterIt(t *testing.T) {
 	storetest.Check(t, err)
 	defer h.Close()
 	r.wantProbes(200, 200, `{"healthy":true,"ready":true,"ledger":1}`)
-	m.FollowingStopped("no more")
+	m.metrics.Stopped.Store(&activity.Stop{Reason: "no more"})
 	r.wantProbes(200, 200, `"followingStopped":"no more"`)
-	m.FollowingFailed("a gap")
+	m.metrics.Stopped.Store(&activity.Stop{Reason: "a gap", IsFault: true})
 	r.wantProbes(200, 503, `"reason":"following has stopped: a gap"`)
 	storetest.Check(t, node.Close())
 	r.wantProbes(503, 503, "the store is closed")

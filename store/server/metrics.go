@@ -8,6 +8,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/ledgerstore/ledgerstore/internal/edge/activity"
 )
 
 const maxScrapes = 4
@@ -22,12 +24,9 @@ var (
 )
 
 type metrics struct {
+	*activity.Activity
 	closing  prometheus.Histogram
 	requests *prometheus.CounterVec
-
-	sourceErrors, publishErrors, skippedCheckpoints prometheus.Counter
-	// These are vectors so that each is absent until it has a value.
-	sourceTip, published, importDone, importTotal *prometheus.GaugeVec
 
 	handler http.Handler
 }
@@ -36,13 +35,8 @@ func newMetrics(m *Monitor) *metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(storeCollector{m}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	registered := promauto.With(registry)
-	counter := func(name, help string) prometheus.Counter {
-		return registered.NewCounter(prometheus.CounterOpts{Name: name, Help: help})
-	}
-	gauge := func(name, help string, labels ...string) *prometheus.GaugeVec {
-		return registered.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels)
-	}
 	return &metrics{
+		Activity: activity.New(registered),
 		closing: registered.NewHistogram(prometheus.HistogramOpts{
 			Name: "ledgerstore_ledger_close_seconds", Help: "The time to apply, check and commit a ledger, or a group of them.",
 			Buckets: prometheus.ExponentialBuckets(0.001, 2, 15),
@@ -50,14 +44,6 @@ func newMetrics(m *Monitor) *metrics {
 		requests: registered.NewCounterVec(prometheus.CounterOpts{
 			Name: "ledgerstore_requests_total", Help: "The queries answered, by route and HTTP status.",
 		}, []string{"route", "status"}),
-
-		sourceErrors:       counter("ledgerstore_source_errors_total", "The failed attempts to read the source of ledgers."),
-		publishErrors:      counter("ledgerstore_publish_errors_total", "The failed attempts to publish a checkpoint."),
-		skippedCheckpoints: counter("ledgerstore_publish_skipped_total", "The checkpoints that passed without being published."),
-		sourceTip:          gauge("ledgerstore_source_tip", "The newest ledger that the source is known to have."),
-		published:          gauge("ledgerstore_published_checkpoint", "The last checkpoint that was published."),
-		importDone:         gauge("ledgerstore_import_done_bytes", "How far each step of the import has come.", "step"),
-		importTotal:        gauge("ledgerstore_import_total_bytes", "The size of each step of the import, where it is known.", "step"),
 
 		handler: promhttp.HandlerFor(registry, promhttp.HandlerOpts{
 			MaxRequestsInFlight: maxScrapes, ErrorHandling: promhttp.ContinueOnError,

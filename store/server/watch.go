@@ -3,7 +3,6 @@ package server
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -26,17 +25,6 @@ var (
 	lapsedMetric = prometheus.NewDesc("ledgerstore_contract_lapsed_entries",
 		"The entries of a watched contract that need restoring.", []string{"contract"}, nil)
 )
-
-// WatchContracts adds to /metrics how soon each contract's first entry expires, its instance, Wasm and token
-// balances included.
-// Call it before [Monitor.Attach].
-func (m *Monitor) WatchContracts(contracts ...xdr.ContractId) {
-	for _, contract := range contracts {
-		if !slices.Contains(m.watched, contract) {
-			m.watched = append(m.watched, contract)
-		}
-	}
-}
 
 // A contractWatch reads the watched contracts when a scrape asks, at most once a ledger, so that ledgers pay nothing.
 type contractWatch struct {
@@ -70,7 +58,7 @@ func (w *contractWatch) close() {
 }
 
 func (w *contractWatch) collect(out chan<- prometheus.Metric) {
-	if len(w.handler.monitor.watched) == 0 {
+	if len(w.handler.monitor.metrics.Watched) == 0 {
 		return
 	}
 	select {
@@ -105,7 +93,7 @@ func (w *contractWatch) refresh() (err error) {
 		return err
 	}
 	next := reading{ledger: clock.Ledger}
-	for _, contract := range h.monitor.watched {
+	for _, contract := range h.monitor.metrics.Watched {
 		address := query.ContractAddress(contract)
 		life, err := source.Lifetime(w.closing, contract)
 		missing := errors.Is(err, query.ErrNoContract)

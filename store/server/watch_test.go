@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/stellar/go-stellar-sdk/strkey"
+	"github.com/stellar/go-stellar-sdk/xdr"
 
 	qt "github.com/ledgerstore/ledgerstore/internal/testing/querytest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
@@ -18,7 +19,7 @@ func TestWatchedContractsShowTheirSoonestExpiry(t *testing.T) {
 	node := qt.New(t, 25)
 	monitor, err := NewMonitor(nil)
 	storetest.Check(t, err)
-	monitor.WatchContracts(sample.ID(lapsed), sample.ID(healthy), sample.ID(unknown), sample.ID(healthy))
+	monitor.metrics.Watched = []xdr.ContractId{sample.ID(lapsed), sample.ID(healthy), sample.ID(unknown)}
 	handler, err := monitor.Attach(node.Store)
 	storetest.Check(t, err)
 	defer handler.Close()

@@ -17,7 +17,7 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/store"
 	"github.com/ledgerstore/ledgerstore/store/remote"
-	"github.com/ledgerstore/ledgerstore/store/server"
+	"github.com/ledgerstore/ledgerstore/store/service"
 	"github.com/ledgerstore/ledgerstore/store/source"
 	"github.com/ledgerstore/ledgerstore/txn"
 )
@@ -46,29 +46,22 @@ func main() {
 	defer func() { check(s.Close()) }()
 	check(s.AddIndex(ctx, store.IndexOffers))
 
-	handler, listener := must(server.New(s, nil)), must(net.Listen("tcp", *listen))
-	defer handler.Close()
-	go func() { check(server.Serve(ctx, listener, handler, nil)) }()
-	fmt.Println("serving at", listener.Addr())
-
 	lake := must(remote.Open(ctx, filepath.Join(*dir, "lake"), remote.Options{}))
 	archive := must(remote.Open(ctx, filepath.Join(*dir, "archive"), remote.Options{}))
-	for {
-		// Publishing comes first, so that it also happens after a kill that followed the checkpoint's commit.
-		if s.Sequence()%64 == 63 {
-			must(s.Publish(ctx, archive))
-		}
-		if *until != 0 && uint(s.Sequence()) >= *until {
-			return
-		}
+	listener := must(net.Listen("tcp", *listen))
+	services := must(service.Start(s, service.Options{Listener: listener, PublishTo: archive}))
+	fmt.Println("serving at", listener.Addr())
+
+	for *until == 0 || uint(s.Sequence()) < *until {
 		time.Sleep(*pace)
 		sealed := s.Pending()
 		if sealed == nil {
 			sealed = seal(ctx, s)
 		}
-		commit(ctx, sealed, lake)
+		services.OfferMeta(commit(ctx, sealed, lake))
 		fmt.Println("closed ledger", s.Sequence())
 	}
+	check(services.Shutdown(ctx))
 }
 
 // seal runs the next ledger. It keeps the ledger's changes in a record, since commit may be left to a later process.
@@ -84,17 +77,18 @@ func seal(ctx context.Context, s *store.Store) *store.Sealed {
 	return must(s.Seal(ctx, ledger, protocol))
 }
 
-// commit depends on the sealed ledger alone, so after a kill it writes the same meta again.
-func commit(ctx context.Context, sealed *store.Sealed, lake *remote.Tree) {
+// commit depends on the sealed ledger alone, so after a kill it writes the same meta again. It returns that meta.
+func commit(ctx context.Context, sealed *store.Sealed, lake *remote.Tree) []byte {
 	header := sealed.Header()
 	header.ScpValue.CloseTime = firstClose + 5*xdr.TimePoint(header.LedgerSeq)
 	check(header.FeePool.UnmarshalBinary(must(sealed.GetRecord(feePoolKey))))
 	var changes xdr.LedgerEntryChanges
 	check(changes.UnmarshalBinary(must(sealed.GetRecord(changesKey))))
 
-	meta := must(sealed.Meta(header, changes))
-	check(source.WriteLedger(ctx, lake, passphrase, must(meta.MarshalBinary())))
+	meta := must(must(sealed.Meta(header, changes)).MarshalBinary())
+	check(source.WriteLedger(ctx, lake, passphrase, meta))
 	check(sealed.Commit(header))
+	return meta
 }
 
 func must[T any](value T, err error) T {

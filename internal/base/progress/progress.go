@@ -12,6 +12,7 @@ type Report struct {
 	Step        string
 	Done, Total int64
 	Unit        string
+	Ledger      uint32
 }
 
 type listener struct {
@@ -51,6 +52,12 @@ func Start(ctx context.Context, step string, total int64) *Meter {
 
 // Advance counts more bytes as done.
 func (m *Meter) Advance(done int64) { m.update(func(r *Report) { r.Done += done }) }
+
+// Write counts the bytes as done, for a meter that is given a copy of a stream.
+func (m *Meter) Write(data []byte) (int, error) {
+	m.Advance(int64(len(data)))
+	return len(data), nil
+}
 
 // Expect adds to the total.
 func (m *Meter) Expect(more int64) { m.update(func(r *Report) { r.Total += more }) }

@@ -19,7 +19,7 @@ var ErrCutOff = errors.New("the process that holds the store stopped before the 
 // A request fails with a [VersionError], or with [ErrCutOff] if the holder has gone, as does reading an answer.
 func Client(storeDir string) *http.Client {
 	return &http.Client{Transport: transport{&http.Transport{
-		DialContext:        func(context.Context, string, string) (net.Conn, error) { return Dial(storeDir) },
+		DialContext:        func(context.Context, string, string) (net.Conn, error) { return dial(storeDir) },
 		DisableCompression: true,
 	}}}
 }

@@ -10,66 +10,82 @@ import (
 	"io"
 	"net/http"
 	"slices"
-	"syscall"
+	"sync"
+	"time"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/progress"
-	"github.com/ledgerstore/ledgerstore/internal/edge/query"
-	"github.com/ledgerstore/ledgerstore/internal/engine/scan"
+	"github.com/ledgerstore/ledgerstore/internal/base/retry"
 )
 
 // A long answer is a stream of frames, so that data, progress and an error share one response. A frame is a byte for
-// its kind, four for its length, and its payload. The last frame says how the work ended.
+// its kind, four for its length, and its payload. The last frame says how the work ended: with a [Failure], or null.
 const (
+	noFrame       = 0
 	dataFrame     = 'd'
 	progressFrame = 'p'
 	endFrame      = 'e'
 
 	frameHeadSize = 5
 	frameBuffer   = 256 << 10
+	reportEvery   = 50 * time.Millisecond
+	mostUnsent    = 64
 )
 
-// classes are the errors that errors.Is still finds after they have crossed the socket. They choose a command's exit
-// status and its advice.
-var classes = []error{
-	query.ErrInvalid, query.ErrNoContract, scan.ErrNoPassphrase, syscall.EMFILE, syscall.ENFILE,
-	fault.ErrCorrupt, fault.ErrPebbleDamaged, fault.ErrBucketDamaged, fault.ErrFileDamaged, fault.ErrNoHistory, fault.ErrOnlyNet,
-}
-
-// An ending is the payload of the last frame. It is empty if the work succeeded.
-type ending struct {
-	Error   string   `json:"error,omitempty"`
-	Classes []string `json:"classes,omitempty"`
-}
-
-// A FrameWriter is the holder's side of a stream. Its calls wait while the caller does not read.
+// A FrameWriter is the holder's side of a stream. Its calls wait while the caller does not read, and may be concurrent.
 type FrameWriter struct {
+	mu       sync.Mutex
 	out      *bufio.Writer
 	response *http.ResponseController
+
+	reporting sync.Mutex
+	unsent    []progress.Report // the newest of each step
 }
 
-// Stream answers a request with what work writes, its progress and its error. work must use only one goroutine.
+// Stream answers a request with what work writes, its progress and its error. Progress never waits for the caller.
 func Stream(w http.ResponseWriter, r *http.Request, work func(context.Context, *FrameWriter) error) {
-	f := &FrameWriter{bufio.NewWriterSize(w, frameBuffer), http.NewResponseController(w)}
-	// A failed write means that the caller has gone, which ends the request's context.
-	err := work(progress.With(r.Context(), func(now progress.Report) { _ = sendJSON(f, progressFrame, now) }), f)
-	if r.Context().Err() != nil || errors.Is(err, fault.ErrClosed) {
-		return // the holder is stopping, which the lack of an end tells the caller
-	}
-	var end ending
-	if err != nil {
-		end.Error = err.Error()
-	}
-	for _, class := range classes {
-		if errors.Is(err, class) {
-			end.Classes = append(end.Classes, class.Error())
+	f := &FrameWriter{out: bufio.NewWriterSize(w, frameBuffer), response: http.NewResponseController(w)}
+	ctx, cancel := context.WithCancel(r.Context())
+	var relay sync.WaitGroup
+	defer relay.Wait()
+	defer cancel()
+	relay.Go(func() {
+		for retry.Sleep(ctx, reportEvery) == nil {
+			_ = f.send(noFrame, nil) // a failed write means that the caller has gone, which ends the request's context
 		}
+	})
+	defer func() {
+		if bug := recover(); bug != nil {
+			_ = f.end(errors.New("the command met a bug; see the log of the process that holds the store"))
+			panic(bug) // which the server logs, and outlasts
+		}
+	}()
+	// If the holder is stopping, the lack of an end tells the caller so.
+	if err := work(progress.With(ctx, f.report), f); ctx.Err() == nil && !errors.Is(err, fault.ErrClosed) {
+		_ = f.end(err)
 	}
-	_ = sendJSON(f, endFrame, end)
 }
 
-// Write adds a frame of data, made of two parts. It may stay in a buffer until the next frame of any other kind.
-func (f *FrameWriter) Write(head, rest []byte) error { return f.write(dataFrame, head, rest) }
+func (f *FrameWriter) end(err error) error {
+	payload, _ := json.Marshal(FailureOf(err)) // any text encodes
+	return f.send(endFrame, payload)
+}
+
+func (f *FrameWriter) report(now progress.Report) {
+	f.reporting.Lock()
+	defer f.reporting.Unlock()
+	if n := len(f.unsent); n == mostUnsent || n > 0 && f.unsent[n-1].Step == now.Step {
+		f.unsent = f.unsent[:n-1]
+	}
+	f.unsent = append(f.unsent, now)
+}
+
+// Write adds a frame of data, made of two parts. It may stay in a buffer for a moment.
+func (f *FrameWriter) Write(head, rest []byte) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.write(dataFrame, head, rest)
+}
 
 // Send sends a frame of data at once.
 func (f *FrameWriter) Send(data []byte) error { return f.send(dataFrame, data) }
@@ -80,13 +96,22 @@ func (f *FrameWriter) write(kind byte, head, rest []byte) error {
 	return err
 }
 
-func (f *FrameWriter) send(kind byte, payload []byte) error {
-	return cmp.Or(f.write(kind, payload, nil), f.out.Flush(), f.response.Flush())
-}
-
-func sendJSON[T progress.Report | ending](f *FrameWriter, kind byte, value T) error {
-	payload, _ := json.Marshal(value) // both types always encode
-	return f.send(kind, payload)
+// send flushes the progress so far, and then the frame.
+func (f *FrameWriter) send(kind byte, payload []byte) (err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.reporting.Lock()
+	reports := f.unsent
+	f.unsent = nil
+	f.reporting.Unlock()
+	for _, report := range reports {
+		text, _ := json.Marshal(report) // its fields always encode
+		err = cmp.Or(err, f.write(progressFrame, text, nil))
+	}
+	if kind != noFrame {
+		err = cmp.Or(err, f.write(kind, payload, nil))
+	}
+	return cmp.Or(err, f.out.Flush(), f.response.Flush())
 }
 
 // A FrameReader is the caller's side of a stream.
@@ -112,8 +137,9 @@ func (f *FrameReader) Next(ctx context.Context) ([]byte, error) {
 		case kind == dataFrame:
 			return f.payload, nil
 		case kind == endFrame:
-			var end ending
-			return nil, cmp.Or(json.Unmarshal(f.payload, &end), end.err(), io.EOF)
+			var end *Failure
+			err := json.Unmarshal(f.payload, &end)
+			return nil, cmp.Or(err, end.Err(), io.EOF)
 		}
 		var now progress.Report
 		if err := json.Unmarshal(f.payload, &now); err != nil {
@@ -133,17 +159,4 @@ func (f *FrameReader) read() (kind byte, err error) {
 	f.payload = slices.Grow(f.payload[:0], size)[:size]
 	_, err = io.ReadFull(f.in, f.payload)
 	return kind, err
-}
-
-func (e *ending) err() error {
-	if e.Error == "" {
-		return nil
-	}
-	err := errors.New(e.Error)
-	for _, class := range classes {
-		if slices.Contains(e.Classes, class.Error()) {
-			err = fault.New(class, "%w", err)
-		}
-	}
-	return err
 }

@@ -62,8 +62,7 @@ func (l listener) Close() error {
 	return os.RemoveAll(l.folder)
 }
 
-// Dial connects to a store's holder.
-func Dial(storeDir string) (conn net.Conn, err error) {
+func dial(storeDir string) (conn net.Conn, err error) {
 	folder := filepath.Join(storeDir, folderName)
 	err = withAddress(folder, func(address *net.UnixAddr) (err error) {
 		conn, err = net.DialUnix("unix", nil, address)

@@ -11,11 +11,12 @@ import (
 
 const module = "github.com/ledgerstore/ledgerstore/"
 
-var public = []string{"buckets", "futurebucket", "ops", "store", "store/remote", "store/remote/gcs", "store/remote/s3", "store/server", "store/source", "ttlstore", "txn"}
+var public = []string{"buckets", "futurebucket", "ops", "store", "store/remote", "store/remote/gcs", "store/remote/s3", "store/server", "store/service", "store/source", "ttlstore", "txn"}
 
 // layers is the table in docs/architecture.md, from the top. A package may import its own row and those below.
 var layers = [][]string{
 	{"cmd", "bench", "docs", "internal/testing"},
+	{"store/service"},
 	{"store/server", "store/source", "store/remote"},
 	{"internal/edge"},
 	{"store"},
@@ -74,7 +75,7 @@ func TestImportsPointDown(t *testing.T) {
 }
 
 func TestPublicPackagesLinkNoCloudClient(t *testing.T) {
-	heavy := []string{"github.com/aws/", "cloud.google.com/", "google.golang.org/api", "google.golang.org/grpc", "golang.org/x/oauth2", "/support/datastore", "/historyarchive"}
+	heavy := []string{"github.com/aws/", "cloud.google.com/", "google.golang.org/api", "google.golang.org/grpc", "golang.org/x/oauth2", "/support/datastore", "/historyarchive", "github.com/spf13/"}
 	// The clouds' own packages each link their own client, and not the other's.
 	own := map[string][]string{"store/remote/s3": {"github.com/aws/"}, "store/remote/gcs": {"cloud.google.com/", "golang.org/x/oauth2"}}
 	for _, name := range public {

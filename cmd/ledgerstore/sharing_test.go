@@ -4,7 +4,6 @@ package main
 
 import (
 	"bytes"
-	"context"
 	"io"
 	"net/http"
 	"os"
@@ -15,9 +14,10 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/ledgerstore/ledgerstore/internal/edge/control"
+	"github.com/ledgerstore/ledgerstore/internal/edge/socket"
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/service"
 )
 
 const futurenetContract = "CDZFVEBB57T3GIMEEN5JITCNF25WF2KQZBTUBTXZDPOANKAP7Z4X5UDB"
@@ -38,8 +38,8 @@ func (o *operator) shell(dir, line string) *process {
 	return o.launch(cmd)
 }
 
-// stalled starts a command and reads only the first byte of its output.
-func (o *operator) stalled(args ...string) *process {
+// stalled starts a command and reads only the first byte of its output. It returns the rest.
+func (o *operator) stalled(args ...string) (*process, io.Reader) {
 	o.t.Helper()
 	pipe := filepath.Join(o.t.TempDir(), "pipe")
 	storetest.Check(o.t, syscall.Mkfifo(pipe, 0o600))
@@ -49,7 +49,7 @@ func (o *operator) stalled(args ...string) *process {
 	o.t.Cleanup(func() { _ = out.Close() })
 	_, err = out.Read(make([]byte, 1))
 	storetest.Check(o.t, err)
-	return p
+	return p, out
 }
 
 func TestCommandsGiveTheSameResultsThroughTheHolder(t *testing.T) {
@@ -113,12 +113,15 @@ func TestSlowCallersDelayNobody(t *testing.T) {
 	t.Parallel()
 	o := importing(t, futurenetCheckpoint(t))
 	holder := o.holding()
-	interrupted, cutOff := o.stalled("scan", "--json"), o.stalled("export", "--out", "-")
+	interrupted, _ := o.stalled("scan", "--json")
+	cutOff, rest := o.stalled("export", "--out", "-")
 	interrupted.stop(syscall.SIGINT)
 	interrupted.wantExit(exitFailed, "interrupted")
 	o.run("compact")
 	holder.stop(syscall.SIGTERM)
 	holder.wantExit(0)
+	_, err := io.Copy(io.Discard, rest)
+	storetest.Check(t, err)
 	cutOff.wantExit(exitFailed, "stopped before the command was done")
 	if left := o.files("control"); len(left) > 0 {
 		t.Errorf("%s is left", left)
@@ -177,15 +180,17 @@ func TestHolderThatTakesNoCommands(t *testing.T) {
 	s, err := store.Open(o.dir, nil)
 	storetest.Check(t, err)
 	defer s.Close()
-	o.start("info").wantExit(exitFailed, "is locked", "Wait for that process")
+	o.start("verify").wantExit(exitFailed, "is locked", "Wait for that process")
 
-	stop, err := control.Serve(t.Context(), o.dir, "v0.0.1", func(context.Context, *control.Caller) control.Outcome {
-		t.Error("another version was given a command")
-		return control.Outcome{}
-	})
+	listener, err := socket.Listen(o.dir)
 	storetest.Check(t, err)
-	defer stop()
-	o.start("info").wantExit(exitFailed, "is ledgerstore v0.0.1", "Restart that process")
+	defer listener.Close()
+	go http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { //nolint:errcheck // it ends with the listener
+		if w.Header().Set("Ledgerstore-Version", "v0.0.1"); r.Method != http.MethodHead {
+			t.Error("another version was given a command")
+		}
+	}))
+	o.start("verify").wantExit(exitFailed, "is ledgerstore v0.0.1", "Restart that process")
 }
 
 func TestListenTakesNoCommands(t *testing.T) {
@@ -204,7 +209,7 @@ func TestListenTakesNoCommands(t *testing.T) {
 		storetest.Check(t, err)
 		return response.StatusCode, answer
 	}
-	for _, name := range []string{"compact", "backup", "publish", "verify", "repair", "import", "control/socket", "_goRPC_"} {
+	for _, name := range []string{"compact", "backup", "publish", "verify", "index/add", "index/drop", "index/list", "publish/1", "repair", "import", "control/socket"} {
 		for _, method := range []string{http.MethodGet, http.MethodPost} {
 			for _, prefix := range []string{"/", "/v1/"} {
 				if status, _ := ask(method, prefix+name+"?to="+target, `{"to":"`+target+`"}`); status != http.StatusNotFound {
@@ -226,7 +231,7 @@ func TestListenTakesNoCommands(t *testing.T) {
 func TestReadersShareAndKeepWritersOut(t *testing.T) {
 	t.Parallel()
 	o := importing(t, futurenetCheckpoint(t))
-	scan := o.stalled("scan", "--json")
+	scan, _ := o.stalled("scan", "--json")
 	server := o.start("serve", "--listen", "0")
 	server.listeningAt()
 	o.run("get", futurenetContract)
@@ -239,4 +244,31 @@ func TestReadersShareAndKeepWritersOut(t *testing.T) {
 	server.stop(syscall.SIGTERM)
 	run.awaitLog("the store is open")
 	o.run("compact")
+}
+
+func TestCommandsWorkBesideANode(t *testing.T) {
+	t.Parallel()
+	stream, _ := generatedNetwork(t)
+	o := importing(t, stream)
+	s, err := store.Open(o.dir, nil)
+	storetest.Check(t, err)
+	defer s.Close()
+	v, err := service.Start(s, service.Options{})
+	storetest.Check(t, err)
+	defer v.Close()
+	ledger, err := s.Begin(s.Sequence() + 1)
+	storetest.Check(t, err)
+	sealed, err := s.Seal(t.Context(), ledger, ledger.Protocol())
+	storetest.Check(t, err)
+	storetest.Check(t, sealed.Commit(sealed.Header()))
+
+	if got := o.info().Ledger; got != s.Sequence() {
+		t.Errorf("info gives ledger %d, and the node is at %d", got, s.Sequence())
+	}
+	for _, args := range [][]string{{"scan"}, {"verify"}, {"backup", "--to", t.TempDir()}, {"publish", "--to", t.TempDir()}, {"compact", "--compress"}} {
+		o.run(args...)
+	}
+	if plain := o.files("buckets/*.xdr"); len(plain) > 0 {
+		t.Errorf("the service keeps %s on disk", plain)
+	}
 }

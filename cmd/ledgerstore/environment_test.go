@@ -1,0 +1,27 @@
+package main
+
+import (
+	"testing"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+func TestAVariableHasOneMeaning(t *testing.T) {
+	meanings := map[string]string{}
+	var visit func(*cobra.Command)
+	visit = func(cmd *cobra.Command) {
+		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
+			variable := variableOf(cmd, flag.Name)
+			// That one names the store's archive, for run and for publish.
+			if other, taken := meanings[variable]; taken && other != flag.Usage && variable != "LEDGERSTORE_PUBLISH_TO" {
+				t.Errorf("$%s means both %q and %q", variable, other, flag.Usage)
+			}
+			meanings[variable] = flag.Usage
+		})
+		for _, child := range cmd.Commands() {
+			visit(child)
+		}
+	}
+	visit(newRoot())
+}

@@ -1,0 +1,122 @@
+package upkeep
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"path/filepath"
+	"sync"
+
+	"github.com/ledgerstore/ledgerstore/internal/edge/socket"
+	"github.com/ledgerstore/ledgerstore/store"
+)
+
+// A Client is the [Store] of another process. Progress goes to each call's context, as if the store were open here.
+type Client struct {
+	Holder *http.Client // from package socket
+	Log    *slog.Logger // hears when a call waits for its turn
+}
+
+// Compact implements [Store].
+func (c Client) Compact(ctx context.Context, o store.CompactOptions) (store.CompactStats, error) {
+	return call[store.CompactStats](ctx, c, "/compact", o, nil)
+}
+
+// Verify implements [Store].
+func (c Client) Verify(ctx context.Context) (store.VerifyStats, error) {
+	return call[store.VerifyStats](ctx, c, "/verify", nothing{}, nil)
+}
+
+// Backup implements [Store]. The holder writes the copy.
+func (c Client) Backup(ctx context.Context, dir string) (uint32, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return 0, err
+	}
+	return call[uint32](ctx, c, "/backup", []byte(dir), nil) // a path need not be UTF-8
+}
+
+// Publish implements [Store]. This process writes the archive, so its credentials never leave it.
+func (c Client) Publish(ctx context.Context, to store.WritableArchive) (uint32, error) {
+	return call[uint32](ctx, c, "/publish", nothing{}, to)
+}
+
+// AddIndex implements [Store].
+func (c Client) AddIndex(ctx context.Context, name store.Index) error {
+	_, err := call[nothing](ctx, c, "/index/add", name, nil)
+	return err
+}
+
+// DropIndex implements [Store].
+func (c Client) DropIndex(ctx context.Context, name store.Index) error {
+	_, err := call[nothing](ctx, c, "/index/drop", name, nil)
+	return err
+}
+
+// Indexes implements [Store].
+func (c Client) Indexes() ([]store.IndexStats, error) {
+	return call[[]store.IndexStats](context.Background(), c, "/index/list", nothing{}, nil)
+}
+
+// call follows a call's events to its end, and runs its errands on archive. Files that were being written are finished
+// or removed on return.
+func call[Out, In any](ctx context.Context, c Client, path string, argument In, archive store.WritableArchive) (result Out, err error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	var errands sync.WaitGroup
+	defer errands.Wait()
+	defer cancel(nil)
+	response, err := post(ctx, c, path, argument)
+	if err != nil {
+		return result, err
+	}
+	defer response.Body.Close()
+	for frames := socket.NewFrameReader(response.Body); ; {
+		var e event
+		payload, err := frames.Next(ctx)
+		if err == nil {
+			err = json.Unmarshal(payload, &e)
+		}
+		switch {
+		case err != nil:
+			return result, cmp.Or(context.Cause(ctx), err)
+		case e.Result != nil:
+			err := json.Unmarshal(e.Result, &result)
+			return result, err
+		case e.Waiting != "":
+			c.Log.Info(e.Waiting)
+		case e.Errand != nil && archive != nil:
+			errands.Go(func() {
+				if err := e.Errand.run(ctx, c, archive); err != nil {
+					cancel(err) // or the holder would wait for its outcome
+				}
+			})
+		}
+	}
+}
+
+func post[In any](ctx context.Context, c Client, path string, argument In) (*http.Response, error) {
+	body, err := json.Marshal(argument)
+	if err != nil {
+		return nil, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, socket.URL+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	response, err := c.Holder.Do(request)
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return nil, failed.Err // the URL would tell a user nothing
+	} else if err != nil || response.StatusCode == http.StatusOK {
+		return response, err
+	}
+	defer response.Body.Close()
+	reason, _ := io.ReadAll(io.LimitReader(response.Body, 1<<10))
+	return nil, fmt.Errorf("the process that holds the store refused %s: %s", path, bytes.TrimSpace(reason))
+}
