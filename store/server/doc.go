@@ -5,5 +5,6 @@
 // it with time-outs and a cap on connections.
 //
 // A request is read whole, answered in memory from one ledger, and only then sent. So a slow client holds neither a
-// worker nor a snapshot, and a commit never waits for a request. No route changes the store.
+// worker nor a snapshot, and a commit never waits for a request. No route changes the store. Only [Handler.Unlimited],
+// for the store's own socket, streams its answers.
 package server

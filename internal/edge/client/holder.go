@@ -26,8 +26,8 @@ type Holder struct {
 
 // Hold makes the holder keep a ledger until Close, or until ctx ends. web is from package socket.
 func Hold(ctx context.Context, web *http.Client, moment query.Moment) (*Holder, error) {
-	h := &Holder{http: web, hold: "/holds"}
-	frames, err := h.post(ctx, h.hold, query.Query{Kind: query.HeaderKind, Moment: moment})
+	h := &Holder{http: web}
+	frames, err := h.post(ctx, "/holds", query.Query{Kind: query.HeaderKind, Moment: moment})
 	if err != nil {
 		return nil, err
 	}

@@ -16,7 +16,8 @@ type Codec struct {
 	Get func(q *Query) []string
 }
 
-// single is the codec of the value to which at points. format returns no text for one that is not given.
+// single is the codec of the value to which at points. format returns one word, or nothing for a value that is
+// not given.
 func single[T any](at func(*Query) *T, parse func(string) (T, error), format func(T) string) Codec {
 	return Codec{
 		Set: func(q *Query, text string) (err error) {
