@@ -30,7 +30,7 @@ the source fails for good, has moved past the store or gives a ledger that canno
 last ledger, fails /readyz and getHealth, and logs why. Damage, a wrong ledger or failed storage ends it. Without
 --listen, it ends when following does.
 
-Each flag can come from the environment: --max-lag from $LEDGERSTORE_MAX_LAG, and so on. The command line wins.`,
+Each flag can come from the environment: --max-lag from $LEDGERSTORE_MAX_LAG, and so on.`,
 		Example: `  ledgerstore run --network testnet --from https://rpc.example.org --listen 8000
   ledgerstore run --archive s3://bucket/archive --from s3://bucket/lake --publish-to ./archive`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
