@@ -67,7 +67,7 @@ func (h *holds) hold(ctx context.Context, _ string, q query.Query, out *socket.F
 	}
 	defer snapshot.Close()
 	name := rand.Text() // a count would let a caller reach another's hold, after the holder has restarted
-	h.sources.Store(name, query.Local{Snapshot: snapshot, Store: h.store})
+	h.sources.Store(name, query.Local{Snapshot: snapshot, Store: h.store, XDROnly: true})
 	defer h.sources.Delete(name)
 	if err := out.Send([]byte("/holds/" + name)); err != nil {
 		return err

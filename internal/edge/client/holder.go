@@ -2,6 +2,7 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -51,6 +52,11 @@ func (h *Holder) Ask(ctx context.Context, q query.Query, send func(query.Answer)
 		answer := query.Routes[q.Kind].NewAnswer()
 		if err == nil {
 			err = json.Unmarshal(data, answer)
+		}
+		if page, hasRows := answer.(*query.Page); hasRows {
+			for i := range page.Rows {
+				err = cmp.Or(err, page.Rows[i].AddJSON())
+			}
 		}
 		if err == nil {
 			err = send(answer)

@@ -28,9 +28,10 @@ type ChangeRow struct {
 	AfterJSON       json.RawMessage `json:"afterJson"`
 }
 
-func newChangeRow(c store.EntryChange) (ChangeRow, error) {
-	before, beforeErr := newRow(c.Ledger, c.Key, c.Before)
-	after, afterErr := newRow(c.Ledger, c.Key, c.After)
+func (l Local) newChangeRow(c store.EntryChange) (ChangeRow, error) {
+	l.XDROnly = false
+	before, beforeErr := l.newRow(c.Key, c.Before)
+	after, afterErr := l.newRow(c.Key, c.After)
 	return ChangeRow{
 		Ledger: c.Ledger, CloseTime: c.ClosedAt.Unix(), Key: after.Key, KeyJSON: after.KeyJSON, Change: c.Kind.String(),
 		Before: before.Entry, BeforeJSON: before.EntryJSON, StatusBefore: before.Status, LiveUntilBefore: before.LiveUntil,
@@ -65,7 +66,7 @@ func (l Local) changes(ctx context.Context, q Query, send func(Answer) error) er
 		if err != nil {
 			return err
 		}
-		row, err := newChangeRow(change)
+		row, err := l.newChangeRow(change)
 		if err == nil {
 			err = pages.add(row)
 		}

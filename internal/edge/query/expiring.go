@@ -63,11 +63,11 @@ func (l Local) expiring(ctx context.Context, q Query, send func(Answer) error) (
 	switch after := xdr.LedgerKeyView(q.Cursor); {
 	case ofContracts && q.Soonest:
 		items, err = contractItems(l.Snapshot, q.Contracts, nil, list.passed)
-		items = list.soonestOf(l.Snapshot, items, sortBatch)
+		items = list.soonestOf(items, sortBatch)
 	case ofContracts:
 		items, err = contractItems(l.Snapshot, q.Contracts, after, list.passed)
 	case q.Soonest:
-		items = list.soonest(l.Snapshot)
+		items = list.soonest()
 	default:
 		items = l.Snapshot.ScanRawItems(store.Filter{Types: TypesWithTTL, AfterRaw: after})
 	}

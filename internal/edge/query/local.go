@@ -21,6 +21,8 @@ type Local struct {
 	Store *store.Store
 	// OnePage is set if the caller takes only the first page of an answer, and has little time for it.
 	OnePage bool
+	// XDROnly leaves it to the caller to add the JSON of a Page's rows, which is faster than sending and parsing it.
+	XDROnly bool
 }
 
 // Ask implements Source.
@@ -63,7 +65,7 @@ func (l Local) get(ctx context.Context, q Query, send func(Answer) error) error 
 		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
 			return err
 		}
-		row, err := newRow(page.Ledger, key, item)
+		row, err := l.newRow(key, item)
 		if err != nil {
 			return err
 		}
@@ -92,6 +94,7 @@ func (l Local) book(ctx context.Context, q Query, send func(Answer) error) error
 // A listing makes pages of entries.
 type listing struct {
 	*pager[Row]
+	source Local
 	// passed is the hook for the entries that are read and not listed.
 	passed func(xdr.LedgerEntryView) error
 	// wants and advise, unless nil, pick among the entries, and add to their rows.
@@ -101,7 +104,7 @@ type listing struct {
 
 func (l Local) newListing(ctx context.Context, q Query, send func(Answer) error) listing {
 	pages := newPager[Row](q, l.Snapshot.Sequence(), 0, send)
-	return listing{pager: pages, passed: whileSearching(ctx, func(entry xdr.LedgerEntryView) error {
+	return listing{pager: pages, source: l, passed: whileSearching(ctx, func(entry xdr.LedgerEntryView) error {
 		key, err := ledgerkey.AppendRawKey(nil, entry)
 		if err != nil {
 			return err
@@ -131,7 +134,7 @@ func (l listing) take(item store.RawItem) error {
 	if err != nil {
 		return err
 	}
-	row, err := newRow(l.page.Ledger, key, item)
+	row, err := l.source.newRow(key, item)
 	if err == nil && l.advise != nil {
 		err = l.advise(&row, item)
 	}

@@ -61,16 +61,24 @@ func (r Row) item() store.RawItem {
 }
 
 // newRow returns the row of one key. It keeps the key, and copies the entry.
-func newRow(ledger uint32, key []byte, item store.RawItem) (r Row, err error) {
-	r = Row{Ledger: ledger, Key: key, Status: item.Status.String(), LiveUntil: item.LiveUntil}
-	if r.KeyJSON, err = xdrjson.AppendKey(jsonBuffer(key), key); err != nil || item.Status == store.Absent {
-		return r, err
+func (l Local) newRow(key []byte, item store.RawItem) (Row, error) {
+	r := Row{Ledger: l.Snapshot.Sequence(), Key: key, Status: item.Status.String(), LiveUntil: item.LiveUntil}
+	if item.Status != store.Absent {
+		r.Entry, r.LastModified = bytes.Clone(item.Entry), new(rawxdr.LastModified(item.Entry))
 	}
-	if r.EntryJSON, err = xdrjson.AppendEntry(jsonBuffer(item.Entry), item.Entry); err != nil {
-		return r, err
+	if l.XDROnly {
+		return r, nil
 	}
-	r.Entry, r.LastModified = bytes.Clone(item.Entry), new(rawxdr.LastModified(item.Entry))
-	return r, nil
+	err := r.AddJSON()
+	return r, err
+}
+
+// AddJSON sets KeyJSON and EntryJSON from the row's XDR.
+func (r *Row) AddJSON() (err error) {
+	if r.KeyJSON, err = xdrjson.AppendKey(jsonBuffer(r.Key), r.Key); err == nil && r.Entry != nil {
+		r.EntryJSON, err = xdrjson.AppendEntry(jsonBuffer(r.Entry), r.Entry)
+	}
+	return err
 }
 
 // jsonBuffer returns an empty buffer that is large enough for most JSON that raw could have.

@@ -16,20 +16,20 @@ import (
 const sortBatch = 1 << 15
 
 // soonest yields the live entries that expire within the listing's time, the soonest first.
-func (l listing) soonest(snapshot *store.Snapshot) iter.Seq2[store.RawItem, error] {
-	now := snapshot.Sequence()
+func (l listing) soonest() iter.Seq2[store.RawItem, error] {
+	now := l.source.Snapshot.Sequence()
 	filter := store.ExpiryFilter{From: now, Until: now + min(l.query.Within.Ledgers, math.MaxUint32-now), Passed: l.passed}
 	if l.query.Cursor != nil {
 		if ledger, keyHash := l.query.Cursor.split(); ledger >= now {
 			filter.From, filter.After = ledger, new(xdr.Hash(keyHash))
 		}
 	}
-	return snapshot.ScanByExpiry(filter)
+	return l.source.Snapshot.ScanByExpiry(filter)
 }
 
 // soonestOf yields the wanted ones of some items: the archived ones, and then the others by their last ledger.
 // To bound its memory, it reads the items once for each batch of that many.
-func (l listing) soonestOf(snapshot *store.Snapshot, items iter.Seq2[store.RawItem, error], batch int) iter.Seq2[store.RawItem, error] {
+func (l listing) soonestOf(items iter.Seq2[store.RawItem, error], batch int) iter.Seq2[store.RawItem, error] {
 	return func(yield func(store.RawItem, error) bool) {
 		for after := l.query.Cursor; ; {
 			keys, err := l.firstKeys(items, after, batch)
@@ -38,7 +38,7 @@ func (l listing) soonestOf(snapshot *store.Snapshot, items iter.Seq2[store.RawIt
 				return
 			}
 			for _, next := range keys {
-				if item, err := snapshot.LookupRaw(next.key); !yield(item, err) || err != nil {
+				if item, err := l.source.Snapshot.LookupRaw(next.key); !yield(item, err) || err != nil {
 					return
 				}
 			}

@@ -38,7 +38,7 @@ func TestContractsSortAlikeInPagesAndBatchesOfAnySize(t *testing.T) {
 		list.wants = func(item store.RawItem) bool { return item.Status == store.Live || !IsTemporary(item.Entry) }
 		items, err := contractItems(snapshot, contracts, nil, list.passed)
 		storetest.Check(t, err)
-		for item, err := range list.soonestOf(snapshot, items, size) {
+		for item, err := range list.soonestOf(items, size) {
 			storetest.Check(t, err)
 			batched = append(batched, item.LiveUntil)
 		}
