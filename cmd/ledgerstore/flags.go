@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"net/http"
 	"os"
 	"strconv"
@@ -57,40 +58,27 @@ func (b *byteSize) Set(text string) error {
 	return nil
 }
 
-// A ledgerFlag is a ledger's number. Zero means that the flag is not given. A leading zero does not make it octal.
-type ledgerFlag uint32
-
-func (l *ledgerFlag) Type() string   { return "ledger" }
-func (l *ledgerFlag) String() string { return strconv.FormatUint(uint64(*l), 10) }
-
-func (l *ledgerFlag) Set(text string) error {
-	n, err := strconv.ParseUint(strings.TrimSpace(text), 10, 32)
-	if err != nil || n == 0 {
-		return errors.New("give a ledger number from 1 to 4294967295, in plain digits")
-	}
-	*l = ledgerFlag(n)
-	return nil
+// numberFlag is for a number of at least 1, so zero means that it is not given. A leading zero does not make it octal.
+func numberFlag(kind, wanted string, target *uint32) pflag.Value {
+	return newFlag(kind, func(text string) (uint32, error) {
+		n, err := strconv.ParseUint(strings.TrimSpace(text), 10, 32)
+		if err != nil || n == 0 {
+			return 0, fmt.Errorf("give %s from 1 to 4294967295, in plain digits", wanted)
+		}
+		return uint32(n), nil
+	}, func(n uint32) { *target = n })
 }
 
-// A hashFlag is a hash in hex. The zero hash means that the flag is not given.
-type hashFlag xdr.Hash
+func ledgerFlag(target *uint32) pflag.Value { return numberFlag("ledger", "a ledger number", target) }
+func countFlag(target *uint32) pflag.Value  { return numberFlag("count", "a number", target) }
 
-func (h *hashFlag) Type() string { return "hash" }
-
-func (h *hashFlag) String() string {
-	if *h == (hashFlag{}) {
-		return ""
-	}
-	return hex.EncodeToString(h[:])
-}
-
-func (h *hashFlag) Set(text string) error {
+// parseHash refuses the zero hash, which means that none is given.
+func parseHash(text string) (xdr.Hash, error) {
 	raw, err := hex.DecodeString(strings.TrimSpace(text))
-	if err != nil || len(raw) != len(h) || hashFlag(raw) == (hashFlag{}) {
-		return errors.New("give a ledger's hash as 64 hex digits")
+	if err != nil || len(raw) != len(xdr.Hash{}) || xdr.Hash(raw) == (xdr.Hash{}) {
+		return xdr.Hash{}, errors.New("give a ledger's hash as 64 hex digits")
 	}
-	*h = hashFlag(raw)
-	return nil
+	return xdr.Hash(raw), nil
 }
 
 // A headerFlag is --header. Its values are secrets, so it is parsed late: pflag's errors would quote them.
@@ -136,17 +124,4 @@ func (h *headerFlag) parse() (http.Header, error) {
 		return nil, usagef("%s: %w", origin, err)
 	}
 	return header, nil
-}
-
-// A countFlag is a number of at least 1. Zero means that the flag is not given.
-type countFlag uint32
-
-func (c *countFlag) Type() string   { return "count" }
-func (c *countFlag) String() string { return (*ledgerFlag)(c).String() }
-
-func (c *countFlag) Set(text string) error {
-	if (*ledgerFlag)(c).Set(text) != nil {
-		return errors.New("give a number from 1 to 4294967295, in plain digits")
-	}
-	return nil
 }

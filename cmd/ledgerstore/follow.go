@@ -13,7 +13,6 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/edge/transfer"
 	"github.com/ledgerstore/ledgerstore/store"
 	"github.com/ledgerstore/ledgerstore/store/service"
-	"github.com/ledgerstore/ledgerstore/store/source"
 )
 
 type followResult struct {
@@ -29,27 +28,22 @@ func (r followResult) text(w io.Writer) {
 // followFlags are the flags that follow and run share.
 type followFlags struct {
 	serveFlags
-	from        string
+	feed        service.Feed
 	corrections string
 	indexes     []store.Index
-	until       ledgerFlag
 	header      *headerFlag
-	keepHistory *store.Retention
-	trimHistory bool
-
-	ledgersPerBatch, batchesPerPartition countFlag
 }
 
 func (f *followFlags) register(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.from, "from", "", "the `source`: a file, -, or the path or URL of a data lake or an RPC server")
-	cmd.Flags().Var(&f.until, "until", "stop at this ledger")
-	cmd.Flags().Var(&f.ledgersPerBatch, "ledgers-per-batch", "for a lake without .config.json: the `number` of ledgers in each file")
-	cmd.Flags().Var(&f.batchesPerPartition, "batches-per-partition", "for such a lake: the `number` of files in each folder, or 1 if it has no folders")
+	cmd.Flags().StringVar(&f.feed.From, "from", "", "the `source`: a file, -, or the path or URL of a data lake or an RPC server")
+	cmd.Flags().Var(ledgerFlag(&f.feed.Until), "until", "stop at this ledger")
+	cmd.Flags().Var(countFlag(&f.feed.Source.Lake.LedgersPerBatch), "ledgers-per-batch", "for a lake without .config.json: the `number` of ledgers in each file")
+	cmd.Flags().Var(countFlag(&f.feed.Source.Lake.BatchesPerPartition), "batches-per-partition", "for such a lake: the `number` of files in each folder, or 1 if it has no folders")
 	cmd.MarkFlagsRequiredTogether("ledgers-per-batch", "batches-per-partition")
 	cmd.Flags().StringVar(&f.corrections, "corrections", "", "the `path` or URL of CAP-76's table, which pubnet's upgrade to protocol 24 needs")
 	addIndexFlag(cmd, &f.indexes)
-	addKeepHistoryFlag(cmd, &f.keepHistory)
-	cmd.Flags().BoolVar(&f.trimHistory, "trim-history", false, "let a shorter --keep-history drop ledgers that are stored")
+	addKeepHistoryFlag(cmd, &f.feed.KeepHistory)
+	cmd.Flags().BoolVar(&f.feed.TrimHistory, "trim-history", false, "let a shorter --keep-history drop ledgers that are stored")
 	f.header = addHeaderFlag(cmd, "from")
 	f.serveFlags.register(cmd)
 }
@@ -104,18 +98,15 @@ func (a *app) follow(ctx context.Context, flags followFlags) error {
 
 // parseFollowing turns the flags into options. It touches neither the store nor the source.
 func (a *app) parseFollowing(f followFlags) (feed service.Feed, o service.Options, err error) {
-	if f.from == "" {
+	if f.feed.From == "" {
 		return feed, o, usagef("give the ledgers' source with --from")
 	}
-	feed = service.Feed{From: f.from, Until: uint32(f.until), KeepHistory: f.keepHistory, TrimHistory: f.trimHistory}
-	feed.Source = source.Options{
-		Stdin: a.stdin, Clouds: clouds,
-		Lake: source.LakeSizes{LedgersPerBatch: uint32(f.ledgersPerBatch), BatchesPerPartition: uint32(f.batchesPerPartition)},
-	}
+	feed = f.feed
+	feed.Source.Stdin, feed.Source.Clouds = a.stdin, clouds
 	if feed.Source.Header, err = f.header.parse(); err != nil {
 		return feed, o, err
 	}
-	if f.maxLag == nil && f.until == 0 && !a.isRegularFile(f.from) {
+	if f.maxLag == nil && feed.Until == 0 && !a.isRegularFile(f.feed.From) {
 		f.maxLag = new(defaultMaxLag)
 	}
 	o, err = a.serviceOptions(f.serveFlags)

@@ -25,8 +25,7 @@ var publicNetworks = map[string]publicNetwork{
 // importFlags are the flags that import and run share.
 type importFlags struct {
 	archive, network string
-	ledger           ledgerFlag
-	trusted          hashFlag
+	checkpoint       store.Checkpoint
 	header           *headerFlag
 }
 
@@ -34,8 +33,9 @@ type importFlags struct {
 func (f *importFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.archive, "archive", "", "the archive's `path`, or its file, http(s), s3 or gs URL")
 	cmd.Flags().StringVar(&f.network, "network", "", "pubnet, testnet or futurenet: the `network` that the archive must be of, and the default --archive")
-	cmd.Flags().Var(&f.ledger, "ledger", "the checkpoint to import (default: the archive's newest)")
-	cmd.Flags().Var(&f.trusted, "trusted-hash", "the hash that the ledger must have, from a source that you trust")
+	cmd.Flags().Var(ledgerFlag(&f.checkpoint.Ledger), "ledger", "the checkpoint to import (default: the archive's newest)")
+	cmd.Flags().Var(newFlag("hash", parseHash, func(h xdr.Hash) { f.checkpoint.TrustedHash = h }), "trusted-hash",
+		"the hash that the ledger must have, from a source that you trust")
 	_ = cmd.RegisterFlagCompletionFunc("network", cobra.FixedCompletions(slices.Sorted(maps.Keys(publicNetworks)), cobra.ShellCompDirectiveNoFileComp))
 }
 
@@ -51,7 +51,8 @@ func (f *importFlags) parse() (from origin, err error) {
 	if f.network != "" && !isKnown {
 		return from, usagef("--network is %q; use pubnet, testnet or futurenet", f.network)
 	}
-	from.Checkpoint = store.Checkpoint{Ledger: uint32(f.ledger), TrustedHash: xdr.Hash(f.trusted), Passphrase: known.passphrase}
+	from.Checkpoint = f.checkpoint
+	from.Passphrase = known.passphrase
 	from.header, err = f.header.parse()
 	if from.location = f.archive; f.archive == "" {
 		from.location, from.header = known.archive, nil // a key is not meant for a host that the user did not name

@@ -33,7 +33,7 @@ func (a *app) open(how access) (*store.Store, error) {
 	return store.Open(a.dir, options)
 }
 
-// openOrHolder returns the open store, or else a client of the process that holds it, for requests to socket.URL.
+// openOrHolder returns the open store, or else a client of the process that holds it.
 func (a *app) openOrHolder(how access) (*store.Store, *http.Client, error) {
 	for giveUp := time.Now().Add(holderPatience); ; {
 		s, openErr := a.open(how)

@@ -72,7 +72,7 @@ func (a *app) stayUp(ctx context.Context, following followFlags, importing impor
 	}
 
 	done, err := service.Run(ctx, plan, options)
-	hasAnEnd := following.until != 0 && following.listen == ""
+	hasAnEnd := feed.Until != 0 && following.listen == ""
 	switch {
 	case from.location == "" && (errors.Is(err, fault.ErrNoStore) || errors.Is(err, store.ErrUnfinished)):
 		return usagef("%v; give --archive or --network to import one", err)

@@ -26,6 +26,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/testenv"
+	"github.com/ledgerstore/ledgerstore/store/service"
 )
 
 // A runProcess is a running command that listens.
@@ -208,17 +209,16 @@ func TestRunOutlastsItsSource(t *testing.T) {
 func TestOnlyALiveSourceHasADefaultMaxLag(t *testing.T) {
 	file := streamFile(t, nil)
 	for _, c := range []struct {
-		flags followFlags
-		want  time.Duration
+		feed service.Feed
+		want time.Duration
 	}{
-		{followFlags{from: file}, 0}, {followFlags{from: "file://" + file}, 0}, {followFlags{from: "-", until: 5}, 0},
-		{followFlags{from: "-"}, defaultMaxLag}, {followFlags{from: t.TempDir()}, defaultMaxLag}, {followFlags{from: os.DevNull}, defaultMaxLag},
-		{followFlags{from: "http://127.0.0.1:1"}, defaultMaxLag},
+		{service.Feed{From: file}, 0}, {service.Feed{From: "file://" + file}, 0}, {service.Feed{From: "-", Until: 5}, 0},
+		{service.Feed{From: "-"}, defaultMaxLag}, {service.Feed{From: t.TempDir()}, defaultMaxLag}, {service.Feed{From: os.DevNull}, defaultMaxLag},
+		{service.Feed{From: "http://127.0.0.1:1"}, defaultMaxLag},
 	} {
-		c.flags.header = &headerFlag{}
-		_, o, err := newApp(nil, io.Discard, io.Discard).parseFollowing(c.flags)
+		_, o, err := newApp(nil, io.Discard, io.Discard).parseFollowing(followFlags{feed: c.feed, header: &headerFlag{}})
 		if storetest.Check(t, err); o.Server.MaxLag != c.want {
-			t.Errorf("--from %s has the limit %v", c.flags.from, o.Server.MaxLag)
+			t.Errorf("--from %s has the limit %v", c.feed.From, o.Server.MaxLag)
 		}
 	}
 }

@@ -1,11 +1,8 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/json"
-	"io"
 	"iter"
 	"math"
 	"net/http"
@@ -36,21 +33,14 @@ func (h *Handler) Unlimited() http.Handler {
 type streamRoute func(ctx context.Context, hold string, q query.Query, out *socket.FrameWriter) error
 
 func (h *Handler) streamed(kind query.Kind, answer streamRoute) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		socket.Stream(w, r, func(ctx context.Context, out *socket.FrameWriter) error {
-			var form url.Values
-			body, err := io.ReadAll(r.Body) // only after its end does the context show that the caller has gone
-			if err = cmp.Or(err, json.Unmarshal(body, &form)); err != nil {
-				return err
-			}
-			q, err := query.Parse(kind, form, math.MaxInt)
-			if err == nil {
-				err = answer(ctx, r.PathValue("hold"), q, out)
-			}
-			h.watch(err)
-			return err
-		})
-	}
+	return socket.Route(func(ctx context.Context, r *http.Request, form url.Values, out *socket.FrameWriter) error {
+		q, err := query.Parse(kind, form, math.MaxInt)
+		if err == nil {
+			err = answer(ctx, r.PathValue("hold"), q, out)
+		}
+		h.watch(err)
+		return err
+	})
 }
 
 // holds are the snapshots that callers on the socket keep open.

@@ -1,12 +1,10 @@
 package client
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"iter"
 	"net/http"
@@ -27,8 +25,7 @@ type Holder struct {
 
 // Hold makes the holder keep a ledger until Close, or until ctx ends. web is from package socket.
 func Hold(ctx context.Context, web *http.Client, moment query.Moment) (*Holder, error) {
-	h := &Holder{http: web}
-	frames, err := h.post(ctx, "/holds", query.Query{Kind: query.HeaderKind, Moment: moment})
+	frames, err := socket.Post(ctx, web, "/holds", query.Query{Kind: query.HeaderKind, Moment: moment}.Form())
 	if err != nil {
 		return nil, err
 	}
@@ -36,8 +33,7 @@ func Hold(ctx context.Context, web *http.Client, moment query.Moment) (*Holder, 
 	if err != nil {
 		return nil, errors.Join(err, frames.Close())
 	}
-	h.hold, h.holding = string(path), frames
-	return h, nil
+	return &Holder{http: web, hold: string(path), holding: frames}, nil
 }
 
 // Close lets go of the ledger.
@@ -84,7 +80,7 @@ func (h *Holder) Items(ctx context.Context, q query.Query) iter.Seq2[store.RawIt
 // stream yields the data of a query's answer. An error ends the iteration.
 func (h *Holder) stream(ctx context.Context, q query.Query) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
-		frames, err := h.post(ctx, h.hold+"/"+query.Routes[q.Kind].Name, q)
+		frames, err := socket.Post(ctx, h.http, h.hold+"/"+query.Routes[q.Kind].Name, q.Form())
 		if err != nil {
 			yield(nil, err)
 			return
@@ -96,20 +92,4 @@ func (h *Holder) stream(ctx context.Context, q query.Query) iter.Seq2[[]byte, er
 			}
 		}
 	}
-}
-
-func (h *Holder) post(ctx context.Context, path string, q query.Query) (*socket.FrameReader, error) {
-	form, _ := json.Marshal(q.Form()) // strings always encode
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, socket.URL+path, bytes.NewReader(form))
-	if err != nil {
-		return nil, err
-	}
-	response, err := h.http.Transport.RoundTrip(request) //nolint:bodyclose // the frames' Close does
-	if err != nil {
-		return nil, err
-	}
-	if response.StatusCode != http.StatusOK {
-		return nil, errors.Join(fmt.Errorf("the process that holds the store answered %s with HTTP %d", path, response.StatusCode), response.Body.Close())
-	}
-	return socket.NewFrameReader(response.Body), nil
 }

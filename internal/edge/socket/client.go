@@ -1,10 +1,12 @@
 package socket
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
-	"io"
+	"fmt"
 	"net"
 	"net/http"
 )
@@ -16,7 +18,7 @@ const URL = "http://holder"
 var ErrCutOff = errors.New("the process that holds the store stopped before the command was done")
 
 // Client returns a client that sends every request to a store's holder, and waits as long as that takes.
-// A request fails with a [VersionError], or with [ErrCutOff] if the holder has gone, as does reading an answer.
+// A request fails with a [VersionError], or with [ErrCutOff] if the holder has gone.
 func Client(storeDir string) *http.Client {
 	return &http.Client{Transport: transport{&http.Transport{
 		DialContext:        func(context.Context, string, string) (net.Conn, error) { return dial(storeDir) },
@@ -40,6 +42,26 @@ func Reach(ctx context.Context, storeDir string) (*http.Client, error) {
 	return client, response.Body.Close()
 }
 
+// Post sends an argument as JSON to a [Route], and returns the stream that answers it.
+func Post[In any](ctx context.Context, holder *http.Client, path string, argument In) (*FrameReader, error) {
+	body, err := json.Marshal(argument)
+	if err != nil {
+		return nil, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, URL+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	response, err := holder.Transport.RoundTrip(request) //nolint:bodyclose // the frames' Close does
+	if err != nil {
+		return nil, err
+	}
+	if response.StatusCode != http.StatusOK {
+		return nil, errors.Join(fmt.Errorf("the process that holds the store answered %s with HTTP %d", path, response.StatusCode), response.Body.Close())
+	}
+	return NewFrameReader(response.Body), nil
+}
+
 type transport struct{ *http.Transport }
 
 func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
@@ -55,24 +77,10 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		_ = response.Body.Close()
 		return nil, &VersionError{Holder: holder, Caller: Version}
 	}
-	response.Body = body{response.Body, request}
 	return response, nil
 }
 
 // lost says why a connection has broken.
 func lost(ctx context.Context) error {
 	return cmp.Or(ctx.Err(), ErrCutOff)
-}
-
-type body struct {
-	io.ReadCloser
-	request *http.Request
-}
-
-func (b body) Read(p []byte) (int, error) {
-	n, err := b.ReadCloser.Read(p)
-	if err != nil && err != io.EOF {
-		err = lost(b.request.Context())
-	}
-	return n, err
 }

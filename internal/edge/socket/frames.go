@@ -42,6 +42,22 @@ type FrameWriter struct {
 	unsent    []progress.Report // the newest of each step
 }
 
+// Route is [Stream] for work that takes the argument of a [Post].
+func Route[In any](work func(context.Context, *http.Request, In, *FrameWriter) error) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		// Only after the body's end does the context show that the caller has gone, and no frame may go out before it.
+		var argument In
+		body, err := io.ReadAll(r.Body)
+		err = cmp.Or(err, json.Unmarshal(body, &argument))
+		Stream(w, r, func(ctx context.Context, out *FrameWriter) error {
+			if err != nil {
+				return err
+			}
+			return work(ctx, r, argument, out)
+		})
+	}
+}
+
 // Stream answers a request with what work writes, its progress and its error. Progress never waits for the caller.
 func Stream(w http.ResponseWriter, r *http.Request, work func(context.Context, *FrameWriter) error) {
 	f := &FrameWriter{out: bufio.NewWriterSize(w, frameBuffer), response: http.NewResponseController(w)}

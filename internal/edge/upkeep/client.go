@@ -1,16 +1,11 @@
 package upkeep
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
-	"io"
 	"log/slog"
 	"net/http"
-	"net/url"
 	"path/filepath"
 	"sync"
 
@@ -72,12 +67,12 @@ func call[Out, In any](ctx context.Context, c Client, path string, argument In, 
 	var errands sync.WaitGroup
 	defer errands.Wait()
 	defer cancel(nil)
-	response, err := post(ctx, c, path, argument)
+	frames, err := socket.Post(ctx, c.Holder, path, argument)
 	if err != nil {
 		return result, err
 	}
-	defer response.Body.Close()
-	for frames := socket.NewFrameReader(response.Body); ; {
+	defer frames.Close()
+	for {
 		var e event
 		payload, err := frames.Next(ctx)
 		if err == nil {
@@ -99,24 +94,4 @@ func call[Out, In any](ctx context.Context, c Client, path string, argument In, 
 			})
 		}
 	}
-}
-
-func post[In any](ctx context.Context, c Client, path string, argument In) (*http.Response, error) {
-	body, err := json.Marshal(argument)
-	if err != nil {
-		return nil, err
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, socket.URL+path, bytes.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	response, err := c.Holder.Do(request)
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return nil, failed.Err // the URL would tell a user nothing
-	} else if err != nil || response.StatusCode == http.StatusOK {
-		return response, err
-	}
-	defer response.Body.Close()
-	reason, _ := io.ReadAll(io.LimitReader(response.Body, 1<<10))
-	return nil, fmt.Errorf("the process that holds the store refused %s: %s", path, bytes.TrimSpace(reason))
 }

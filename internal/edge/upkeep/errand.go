@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
-	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -15,12 +15,8 @@ import (
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
-const (
-	// largestRead is far above the state files and headers that publishing reads.
-	largestRead = 4 << 20
-	// failureTrailer follows a file's content. It is JSON's null if that is whole.
-	failureTrailer = "Ledgerstore-Failure"
-)
+// largestRead is far above the state files and headers that publishing reads.
+const largestRead = 4 << 20
 
 // An errand is one call on the archive of a caller that publishes. The holder sends it as an event, and the caller
 // posts its replies to /publish/ID.
@@ -54,14 +50,10 @@ func (e *errand) run(ctx context.Context, c Client, archive store.WritableArchiv
 	case e.Verb == verbOpen:
 		outcome.Content, err = readFile(ctx, archive, e.Name)
 	default:
-		err = archive.Put(ctx, e.Name, func(w io.Writer) error { return e.copyContent(ctx, c, w) })
+		err = archive.Put(ctx, e.Name, func(w io.Writer) error { return e.answer(ctx, c, reply{WantsContent: true}, w) })
 	}
 	outcome.Failure = socket.FailureOf(err)
-	response, err := post(ctx, c, "/publish/"+e.ID, outcome)
-	if err != nil {
-		return err
-	}
-	return response.Body.Close()
+	return e.answer(ctx, c, outcome, io.Discard)
 }
 
 func readFile(ctx context.Context, archive store.Archive, name string) ([]byte, error) {
@@ -77,20 +69,24 @@ func readFile(ctx context.Context, archive store.Archive, name string) ([]byte, 
 	return content, err
 }
 
-func (e *errand) copyContent(ctx context.Context, c Client, w io.Writer) error {
-	response, err := post(ctx, c, "/publish/"+e.ID, reply{WantsContent: true})
+// answer posts a reply, and copies the content that it asks for.
+func (e *errand) answer(ctx context.Context, c Client, r reply, content io.Writer) error {
+	frames, err := socket.Post(ctx, c.Holder, "/publish/"+e.ID, r)
 	if err != nil {
 		return err
 	}
-	defer response.Body.Close()
-	if _, err := io.Copy(w, response.Body); err != nil {
-		return err
+	defer frames.Close()
+	for {
+		data, err := frames.Next(ctx)
+		if err == io.EOF { //nolint:errorlint // the holder's own failure may wrap one
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if _, err := content.Write(data); err != nil {
+			return err
+		}
 	}
-	var failed *socket.Failure
-	if json.Unmarshal([]byte(response.Trailer.Get(failureTrailer)), &failed) != nil {
-		return fmt.Errorf("the process that holds the store has given up on %s", e.Name)
-	}
-	return failed.Err()
 }
 
 // errands are those whose outcome the holder waits for. They map an ID to its *awaited.
@@ -102,25 +98,30 @@ type awaited struct {
 	write   func(io.Writer) error // nil unless the errand is a put that is still wanted
 }
 
-// ServeHTTP takes a reply. One that comes too late is dropped, since its call is ending with another error.
-func (all *errands) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	var got reply
-	found, _ := all.Load(r.PathValue("errand"))
-	a, isAwaited := found.(*awaited)
-	if !decodeBody(w, r, &got) || !isAwaited {
-		return
+// take takes a reply. An outcome that comes too late is dropped, since its call is ending with another error.
+func (all *errands) take(_ context.Context, r *http.Request, got reply, out *socket.FrameWriter) error {
+	a := new(awaited)
+	if found, isAwaited := all.Load(r.PathValue("errand")); isAwaited {
+		a = found.(*awaited)
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	switch {
-	case !got.WantsContent && len(a.outcome) == 0:
-		a.outcome <- got
-	case got.WantsContent && a.write != nil:
-		w.Header().Set("Trailer", failureTrailer)
-		failed, _ := json.Marshal(socket.FailureOf(a.write(w))) // any text encodes
-		w.Header().Set(failureTrailer, string(failed))
+	case got.WantsContent && a.write == nil:
+		return errors.New("the process that holds the store no longer wants the file")
+	case got.WantsContent:
+		return a.write(dataWriter{out})
 	}
+	select {
+	case a.outcome <- got:
+	default:
+	}
+	return nil
 }
+
+type dataWriter struct{ out *socket.FrameWriter }
+
+func (w dataWriter) Write(p []byte) (int, error) { return len(p), w.out.Write(nil, p) }
 
 // A callersArchive is the holder's view of the archive that a caller has open.
 type callersArchive struct {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"io"
 	"net/http"
 	"path/filepath"
 	"time"
@@ -51,42 +50,24 @@ func Routes(s Store, rest http.Handler) http.Handler {
 	mux.Handle("POST /publish", route(nil, func(ctx context.Context, out *socket.FrameWriter, _ nothing) (uint32, error) {
 		return s.Publish(ctx, callersArchive{errands, out})
 	}))
-	mux.Handle("POST /publish/{errand}", errands)
+	mux.Handle("POST /publish/{errand}", socket.Route(errands.take))
 	return mux
 }
 
 // route sends the result only after the turn is over, so a caller that has stopped reading keeps none.
 func route[In, Out any](turn *turns, call func(context.Context, *socket.FrameWriter, In) (Out, error)) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		var argument In
-		if !decodeBody(w, r, &argument) {
-			return
-		}
-		socket.Stream(w, r, func(ctx context.Context, out *socket.FrameWriter) error {
-			var result Out
-			err := turn.run(ctx, out, func() (err error) {
-				result, err = call(ctx, out, argument)
-				return err
-			})
-			if err != nil {
-				return err
-			}
-			text, _ := json.Marshal(result) // every result encodes
-			return event{Result: text}.send(out)
+	return socket.Route(func(ctx context.Context, _ *http.Request, argument In, out *socket.FrameWriter) error {
+		var result Out
+		err := turn.run(ctx, out, func() (err error) {
+			result, err = call(ctx, out, argument)
+			return err
 		})
-	}
-}
-
-// decodeBody reads to the body's end, since only then does the server notice a caller that hangs up.
-func decodeBody[T any](w http.ResponseWriter, r *http.Request, into *T) bool {
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, 2*largestRead))
-	if err == nil {
-		err = json.Unmarshal(body, into)
-	}
-	if err != nil {
-		http.Error(w, err.Error(), http.StatusBadRequest)
-	}
-	return err == nil
+		if err != nil {
+			return err
+		}
+		text, _ := json.Marshal(result) // every result encodes
+		return event{Result: text}.send(out)
+	})
 }
 
 // turns bound the calls of one kind that run at once. Nil is no bound.
