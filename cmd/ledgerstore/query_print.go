@@ -60,8 +60,9 @@ func (p *printer[R]) printAll(pages iter.Seq2[*query.PageOf[R], error], f *query
 		if err != nil || p.more {
 			break
 		}
-		// A store reports its own search, but a server shows one only by pages that end early.
-		if f.server != nil && page.Cursor != nil && len(page.Rows) < query.MaxRows {
+		// These can read for long without a row to show for it. A store reports any other search itself.
+		readsAllTTLs := f.Kind == query.ExpiringKind && len(f.Contracts) == 0 && !f.Soonest
+		if page.Cursor != nil && (readsAllTTLs || f.server != nil && len(page.Rows) < query.MaxRows) {
 			p.progress.report(progress.Report{Step: "searching", Done: p.rows, Unit: "rows"})
 		}
 	}

@@ -24,8 +24,8 @@ func (slowContext) Err() error {
 func TestASlowListingReturnsACursor(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var entries []xdr.LedgerEntry
-		for i := range 600 {
-			entries = append(entries, sample.Code(i, 1), sample.TTL(sample.Code(i, 1), uint32(690-i)))
+		for i := range 10 {
+			entries = append(entries, sample.Code(i, 1), sample.TTL(sample.Code(i, 1), uint32(100-i)))
 		}
 		snapshot, err := storetest.Genesis(t, 25, entries...).Snapshot()
 		storetest.Check(t, err)

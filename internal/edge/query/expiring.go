@@ -45,14 +45,16 @@ const (
 	None Action = "none"
 )
 
-func (l Local) expiring(ctx context.Context, q Query, send func(Answer) error) (err error) {
+func (l Local) expiring(ctx context.Context, q Query, send func(Answer) error) error {
 	if err := q.CountLedgers(ctx, l); err != nil {
 		return err
 	}
-	list, ofContracts := l.newListing(ctx, q, send), len(q.Contracts) > 0
-	if list.advise, err = adviser(ctx, l, q.ExtendTo.Ledgers); err != nil {
+	advise, err := adviser(ctx, l, q.ExtendTo.Ledgers)
+	if err != nil {
 		return err
 	}
+	list, ofContracts := l.newListing(ctx, q, send), len(q.Contracts) > 0
+	list.advise = advise
 	list.wants = func(item store.RawItem) bool {
 		if item.Status == store.Live {
 			return item.LiveUntil != 0 && item.LiveUntil-l.Snapshot.Sequence() <= q.Within.Ledgers

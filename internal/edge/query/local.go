@@ -127,12 +127,12 @@ func (l listing) fill(ctx context.Context, items iter.Seq2[store.RawItem, error]
 }
 
 func (l listing) take(item store.RawItem) error {
-	if l.wants != nil && !l.wants(item) {
-		return l.passed(item.Entry)
-	}
 	key, err := ledgerkey.AppendRawKey(nil, item.Entry)
 	if err != nil {
 		return err
+	}
+	if l.wants != nil && !l.wants(item) {
+		return l.pass(key)
 	}
 	row, err := l.source.newRow(key, item)
 	if err == nil && l.advise != nil {
