@@ -45,7 +45,7 @@ func TestChangesCallARaiseOfAnEndedTTLARestore(t *testing.T) {
 		for _, c := range changesOf(t, snapshotAt(t, node.Store, 4), store.ChangeFilter{Since: 3, Filter: notSettings, Net: net}) {
 			kinds = append(kinds, c.Kind)
 		}
-		if got := fmt.Sprint(kinds); got != "[restored restored updated]" {
+		if got := fmt.Sprintf("%v", kinds); got != "[restored restored updated]" {
 			t.Errorf("ledger 4 raised TTLs that ended at 2, 3 and 4, and the changes are %s", got)
 		}
 	}

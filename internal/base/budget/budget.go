@@ -2,7 +2,10 @@
 package budget
 
 // The least and the default setting, in bytes.
-const Least, Default = 16 << 20, 512 << 20
+const (
+	Least   = 16 << 20
+	Default = 512 << 20
+)
 
 // A Share is one part in so many of the setting, up to a ceiling.
 type Share struct{ oneIn, most int64 }

@@ -86,7 +86,8 @@ func (e *Events) Next() (Event, bool, error) {
 		if err := p.run(); err != nil {
 			return Event{}, false, err
 		}
-		e.ready, e.question.Since, e.maxEvents = append(p.events, Event{Ledger: p.Until}), p.Until, min(4*e.maxEvents, largestPass)
+		p.events = append(p.events, Event{Ledger: p.Until})
+		e.ready, e.question.Since, e.maxEvents = p.events, p.Until, min(4*e.maxEvents, largestPass)
 	}
 	next := e.ready[0]
 	e.ready = e.ready[1:]
