@@ -86,7 +86,7 @@ func openBackend(ctx context.Context, client *transfer.Client, clouds []Cloud) (
 	case "":
 		return openLocal(client.Root.Path)
 	case "http", "https":
-		return &web{root: client.Root, client: client.HTTP()}, nil
+		return &web{client}, nil
 	case "s3", "gs":
 		return nil, fault.New(errors.ErrUnsupported, "Options.Clouds has no cloud for %s URLs", scheme)
 	}

@@ -5,24 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
-	"net/url"
 
 	"github.com/ledgerstore/ledgerstore/internal/edge/transfer"
 )
 
 // web is a tree on an HTTP server.
-type web struct {
-	root   *url.URL
-	client *http.Client
-}
+type web struct{ client *transfer.Client }
 
 func (w *web) Get(ctx context.Context, name string, offset int64) (transfer.Download, error) {
-	req, err := transfer.NewRequest(ctx, http.MethodGet, transfer.Join(w.root, name), nil)
-	if err != nil {
-		return transfer.Download{}, err
-	}
-	return transfer.Fetch(w.client, req, offset)
+	return w.client.Fetch(ctx, transfer.Request{URL: transfer.Join(w.client.Root, name), Offset: offset})
 }
 
 // Stat uses GET: signed URLs and some servers refuse HEAD.

@@ -24,8 +24,9 @@ type Settings struct {
 // A Client sends the requests for one location. Its settings have their defaults filled in.
 type Client struct {
 	Settings
-	Root      *url.URL // for a local location, a path and nothing else
-	transport *transport
+	Root        *url.URL // for a local location, a path and nothing else
+	keys        secret.Keys
+	connections *http.Transport
 }
 
 // NewClient sends no request.
@@ -39,19 +40,17 @@ func NewClient(location string, s Settings) (*Client, error) {
 	if s.Retried == nil {
 		s.Retried = func(error) {}
 	}
-	return &Client{Settings: s, Root: root, transport: newTransport(s.Stall, secret.KeysOf(root, s.Header))}, nil
+	return &Client{Settings: s, Root: root, keys: secret.KeysOf(root, s.Header), connections: newConnections(s.Stall)}, nil
 }
 
 // HTTP returns a client that cancels a stalled request, and adds the header to the requests for the location's own host.
-func (c *Client) HTTP() *http.Client {
-	return &http.Client{Transport: originHeader{c.Root, c.Header, c.transport}}
-}
+func (c *Client) HTTP() *http.Client { return &http.Client{Transport: c} }
 
 // SetTLS replaces the TLS settings. It must be called before the first request.
-func (c *Client) SetTLS(config *tls.Config) { c.transport.base.TLSClientConfig = config }
+func (c *Client) SetTLS(config *tls.Config) { c.connections.TLSClientConfig = config }
 
 // String returns a path whole, and of a URL only the scheme and host.
 func (c *Client) String() string { return describe(c.Root, Self) }
 
 // Close drops idle connections.
-func (c *Client) Close() { c.transport.base.CloseIdleConnections() }
+func (c *Client) Close() { c.connections.CloseIdleConnections() }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"maps"
 	"net/http"
-	"net/url"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
@@ -27,21 +26,15 @@ func ParseHeader(text string) (http.Header, error) {
 	return header, nil
 }
 
-// originHeader adds a header to the requests for one scheme, host and port. It sits below
+// RoundTrip adds the header to the requests for the location's scheme, host and port. It sits below
 // the HTTP client, which would otherwise copy the header to wherever a redirect leads.
-type originHeader struct {
-	origin *url.URL
-	header http.Header
-	next   http.RoundTripper
-}
-
-func (o originHeader) RoundTrip(req *http.Request) (*http.Response, error) {
+func (c *Client) RoundTrip(req *http.Request) (*http.Response, error) {
 	req = req.Clone(req.Context())
 	req.Header.Del("Referer") // after a redirect it holds the first URL, whose path or query may be a key
-	if req.URL.Scheme == o.origin.Scheme && strings.EqualFold(req.URL.Host, o.origin.Host) {
-		maps.Copy(req.Header, o.header)
+	if req.URL.Scheme == c.Root.Scheme && strings.EqualFold(req.URL.Host, c.Root.Host) {
+		maps.Copy(req.Header, c.Header)
 	}
-	resp, err := o.next.RoundTrip(req)
+	resp, err := c.sendWatched(req)
 	if err == nil && resp.StatusCode/100 == 3 {
 		if _, err := req.URL.Parse(resp.Header.Get("Location")); err != nil {
 			_ = resp.Body.Close()
@@ -52,4 +45,4 @@ func (o originHeader) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 // Redact hides keys in a server's words, since a refusal may quote the key that it refuses.
-func (c *Client) Redact(text string) string { return c.transport.keys.Hide(text) }
+func (c *Client) Redact(text string) string { return c.keys.Hide(text) }

@@ -39,13 +39,8 @@ func (c *Client) post(ctx context.Context, request []byte, limit int64, read fun
 	if c.Root.Scheme != "http" && c.Root.Scheme != "https" {
 		return fmt.Errorf("%w: not an http(s) URL", errors.ErrUnsupported)
 	}
-	req, err := NewRequest(ctx, http.MethodPost, c.Root, bytes.NewReader(request))
-	if err != nil {
-		return err
-	}
-	req.Header.Set("Content-Type", "application/json")
-	req.Header.Set("Accept-Encoding", "gzip")
-	resp, err := send(c.HTTP(), req)
+	header := http.Header{"Content-Type": {"application/json"}, "Accept-Encoding": {"gzip"}}
+	resp, err := c.Fetch(ctx, Request{Method: http.MethodPost, URL: c.Root, Header: header, Body: bytes.NewReader(request)})
 	if err != nil {
 		return err
 	}

@@ -9,19 +9,10 @@ import (
 	"net"
 	"net/http"
 	"time"
-
-	"github.com/ledgerstore/ledgerstore/internal/base/secret"
 )
 
-// transport carries every request. It cancels one that stalls, and marks network failures as transient.
-type transport struct {
-	base  *http.Transport
-	stall time.Duration
-	keys  secret.Keys
-}
-
-func newTransport(stall time.Duration, keys secret.Keys) *transport {
-	return &transport{stall: stall, keys: keys, base: &http.Transport{
+func newConnections(stall time.Duration) *http.Transport {
+	return &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         (&net.Dialer{Timeout: stall}).DialContext,
 		TLSHandshakeTimeout: stall,
@@ -31,20 +22,21 @@ func newTransport(stall time.Duration, keys secret.Keys) *transport {
 		ForceAttemptHTTP2:   true,
 		// Without pings, every retry would reuse a dead HTTP/2 connection.
 		HTTP2: &http.HTTP2Config{SendPingTimeout: stall / 2, PingTimeout: stall / 2},
-	}}
+	}
 }
 
-func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
+// sendWatched carries every request. It cancels one that stalls, and marks network failures as transient.
+func (c *Client) sendWatched(req *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(req.Context())
-	w := &watchdog{ctx: ctx, cancel: cancel, transport: t}
-	w.timer = time.AfterFunc(t.stall, func() { cancel(fmt.Errorf("stalled for %v", t.stall)) })
+	w := &watchdog{ctx: ctx, cancel: cancel, client: c}
+	w.timer = time.AfterFunc(c.Stall, func() { cancel(fmt.Errorf("stalled for %v", c.Stall)) })
 	defer w.timer.Stop()
 
 	req = req.WithContext(ctx)
 	if req.Body != nil && req.Body != http.NoBody {
 		req.Body = &requestBody{req.Body, w}
 	}
-	resp, err := t.base.RoundTrip(req)
+	resp, err := c.connections.RoundTrip(req)
 	if err != nil {
 		defer cancel(nil)
 		return nil, w.explain(err)
@@ -58,7 +50,7 @@ type watchdog struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 	timer  *time.Timer
-	*transport
+	client *Client
 }
 
 func (w *watchdog) explain(err error) error {
@@ -72,7 +64,7 @@ func (w *watchdog) explain(err error) error {
 		err = context.Cause(w.ctx)
 	}
 	// The text alone is kept, lest a caller take a dropped connection's EOF for the end of a file.
-	return transientError{error: errors.New("connection failed: " + w.keys.Hide(err.Error()))}
+	return transientError{error: errors.New("connection failed: " + w.client.Redact(err.Error()))}
 }
 
 type requestBody struct {
@@ -82,7 +74,7 @@ type requestBody struct {
 
 func (b *requestBody) Read(p []byte) (int, error) {
 	b.timer.Stop()
-	defer b.timer.Reset(b.stall)
+	defer b.timer.Reset(b.client.Stall)
 	return b.ReadCloser.Read(p)
 }
 
@@ -92,7 +84,7 @@ type responseBody struct {
 }
 
 func (b *responseBody) Read(p []byte) (int, error) {
-	b.timer.Reset(b.stall)
+	b.timer.Reset(b.client.Stall)
 	n, err := b.ReadCloser.Read(p)
 	b.timer.Stop()
 	if err != nil && err != io.EOF { //nolint:errorlint // only a bare EOF is a clean end

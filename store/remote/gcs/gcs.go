@@ -4,14 +4,12 @@ package gcs
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
-	"mime/multipart"
 	"net/http"
-	"net/textproto"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -48,16 +46,19 @@ type Options struct {
 func Cloud(o Options) remote.Cloud { return remote.Cloud(transfer.NewCloud("gs", o.open)) }
 
 func (o Options) open(ctx context.Context, client *transfer.Client) (_ transfer.Backend, err error) {
-	b := &bucket{root: client.Root, client: client.HTTP(), endpoint: &url.URL{Scheme: "https", Host: "storage.googleapis.com"}}
+	b := &bucket{client: client, endpoint: &url.URL{Scheme: "https", Host: "storage.googleapis.com"}}
 	if endpoint := cmp.Or(o.Endpoint, os.Getenv("STORAGE_EMULATOR_HOST")); endpoint != "" {
 		b.endpoint, err = parseEndpoint(endpoint)
 	} else if o.Tokens == nil {
-		o.Tokens, err = googleTokens(ctx, b.client, o.InstanceCredentials)
+		o.Tokens, err = googleTokens(ctx, client.HTTP(), o.InstanceCredentials)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return b.withTokens(o.Tokens, client.Logger), nil
+	if o.Tokens == nil {
+		return b, nil
+	}
+	return transfer.MaybePublic(&bucket{b.endpoint, client, o.Tokens}, b, client.Logger), nil
 }
 
 func parseEndpoint(endpoint string) (*url.URL, error) {
@@ -74,20 +75,9 @@ func parseEndpoint(endpoint string) (*url.URL, error) {
 // bucket is a tree in Google Cloud Storage. It makes its four requests itself:
 // Google's client has its own retries, and its own search for credentials.
 type bucket struct {
-	root     *url.URL
 	endpoint *url.URL
-	client   *http.Client
+	client   *transfer.Client
 	tokens   oauth2.TokenSource // nil for anonymous access
-}
-
-// withTokens returns an anonymous bucket's twin that uses tokens, unless there are none.
-func (b *bucket) withTokens(tokens oauth2.TokenSource, logger *slog.Logger) transfer.Backend {
-	if tokens == nil {
-		return b
-	}
-	signed := *b
-	signed.tokens = tokens
-	return transfer.MaybePublic(&signed, b, logger)
 }
 
 // googleTokens finds the application default credentials, or returns nil.
@@ -133,8 +123,8 @@ func googleCredentialsFile() string {
 	return path
 }
 
-// authorize adds a token to req. The source takes no context, so it is waited for from the side.
-func (b *bucket) authorize(req *http.Request) error {
+// authorize adds a token to header. The source takes no context, so it is waited for from the side.
+func (b *bucket) authorize(ctx context.Context, header http.Header) error {
 	if b.tokens == nil {
 		return nil
 	}
@@ -146,14 +136,14 @@ func (b *bucket) authorize(req *http.Request) error {
 		done <- err
 	}()
 	select {
-	case <-req.Context().Done():
-		return req.Context().Err()
+	case <-ctx.Done():
+		return ctx.Err()
 	case err := <-done:
 		if err != nil {
 			return tokenFailure(err)
 		}
 	}
-	token.SetAuthHeader(req)
+	token.SetAuthHeader(&http.Request{Header: header})
 	return nil
 }
 
@@ -167,63 +157,61 @@ func tokenFailure(err error) error {
 	return transfer.Transient(err)
 }
 
-func (b *bucket) request(ctx context.Context, method, path string, query url.Values, body io.Reader) (*http.Request, error) {
+// fetch sends a request, whose Header it may add to, with the bucket's token if it has one.
+func (b *bucket) fetch(ctx context.Context, r transfer.Request) (transfer.Download, error) {
+	if err := b.authorize(ctx, r.Header); err != nil {
+		return transfer.Download{}, err
+	}
+	d, err := b.client.Fetch(ctx, r)
+	if b.tokens == nil {
+		err = transfer.Anonymously(err, "GOOGLE_APPLICATION_CREDENTIALS")
+	}
+	return d, err
+}
+
+// call makes a request that has a short answer.
+func (b *bucket) call(ctx context.Context, r transfer.Request) ([]byte, error) {
+	answer, err := b.fetch(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	defer answer.Body.Close()
+	return transfer.ReadAll(answer.Body, answerLimit)
+}
+
+func (b *bucket) request(method, path string, query url.Values) transfer.Request {
 	u := transfer.Join(b.endpoint, path)
 	u.RawQuery = query.Encode()
-	req, err := transfer.NewRequest(ctx, method, u, body)
-	if err != nil {
-		return nil, err
-	}
-	return req, b.authorize(req)
-}
-
-// call makes a request that has no body and a short answer.
-func (b *bucket) call(ctx context.Context, method, path string, query url.Values) ([]byte, error) {
-	req, err := b.request(ctx, method, path, query, nil)
-	if err != nil {
-		return nil, err
-	}
-	answer, err := transfer.Exchange(b.client, req, answerLimit)
-	return answer, b.explain(err)
-}
-
-func (b *bucket) explain(err error) error {
-	if b.tokens != nil {
-		return err
-	}
-	return transfer.Anonymously(err, "GOOGLE_APPLICATION_CREDENTIALS")
+	return transfer.Request{Method: method, URL: u, Header: http.Header{}}
 }
 
 func (b *bucket) objectPath(name string) string {
-	return b.root.Host + "/" + transfer.ObjectKey(b.root, name)
+	return b.client.Root.Host + "/" + transfer.ObjectKey(b.client.Root, name)
 }
 
 func (b *bucket) Get(ctx context.Context, name string, offset int64) (transfer.Download, error) {
-	req, err := b.request(ctx, http.MethodGet, b.objectPath(name), nil, nil)
-	if err != nil {
-		return transfer.Download{}, err
-	}
-	if strings.HasSuffix(req.URL.Path, ".gz") {
+	r := b.request(http.MethodGet, b.objectPath(name), nil)
+	r.Offset = offset
+	if strings.HasSuffix(r.URL.Path, ".gz") {
 		// Otherwise the server unzips an object that is stored with Content-Encoding: gzip.
-		req.Header.Set("Accept-Encoding", "gzip")
+		r.Header.Set("Accept-Encoding", "gzip")
 	}
-	d, err := transfer.Fetch(b.client, req, offset)
-	return d, b.explain(err)
+	return b.fetch(ctx, r)
 }
 
 func (b *bucket) Stat(ctx context.Context, name string) error {
-	_, err := b.call(ctx, http.MethodHead, b.objectPath(name), nil)
+	_, err := b.call(ctx, b.request(http.MethodHead, b.objectPath(name), nil))
 	return err
 }
 
 func (b *bucket) List(ctx context.Context, dir string, limit int) ([]string, error) {
-	prefix := transfer.ObjectPrefix(b.root, dir)
+	prefix := transfer.ObjectPrefix(b.client.Root, dir)
 	query := url.Values{"prefix": {prefix}, "delimiter": {"/"}, "maxResults": {strconv.Itoa(limit)}}
 	return transfer.ListPages(prefix, limit, func(token string) ([]string, string, error) {
 		if token != "" {
 			query.Set("pageToken", token)
 		}
-		answer, err := b.call(ctx, http.MethodGet, "storage/v1/b/"+b.root.Host+"/o", query)
+		answer, err := b.call(ctx, b.request(http.MethodGet, "storage/v1/b/"+b.client.Root.Host+"/o", query))
 		if err != nil {
 			return nil, "", err
 		}
@@ -245,42 +233,22 @@ func (b *bucket) List(ctx context.Context, dir string, limit int) ([]string, err
 
 // Put sends the object's metadata and then its content, as the two parts of one request.
 func (b *bucket) Put(ctx context.Context, name string, write func(io.Writer) error) error {
-	metadata := objectMetadata{Name: transfer.ObjectKey(b.root, name), CacheControl: transfer.CacheControl(name)}
-	boundary := multipart.NewWriter(nil).Boundary()
-	writeParts := func(w io.Writer) error { return metadata.writeWith(w, boundary, write) }
-	return transfer.Upload(writeParts, func(body io.Reader) error {
-		req, err := b.request(ctx, http.MethodPost, "upload/storage/v1/b/"+b.root.Host+"/o", url.Values{"uploadType": {"multipart"}}, body)
-		if err != nil {
-			return err
-		}
-		req.Header.Set("Content-Type", "multipart/related; boundary="+boundary)
-		_, err = transfer.Exchange(b.client, req, answerLimit)
-		return b.explain(err)
+	metadata, err := json.Marshal(struct {
+		Name         string `json:"name"`
+		CacheControl string `json:"cacheControl,omitempty"`
+	}{transfer.ObjectKey(b.client.Root, name), transfer.CacheControl(name)})
+	if err != nil {
+		return err
+	}
+	boundary := rand.Text()
+	const startPart = "--%s\r\nContent-Type: %s\r\n\r\n"
+	before := fmt.Sprintf(startPart+"%s\r\n"+startPart, boundary, "application/json", metadata, boundary, "application/octet-stream")
+	after := "\r\n--" + boundary + "--\r\n"
+	return transfer.Upload(write, func(content io.Reader) error {
+		r := b.request(http.MethodPost, "upload/storage/v1/b/"+b.client.Root.Host+"/o", url.Values{"uploadType": {"multipart"}})
+		r.Header.Set("Content-Type", "multipart/related; boundary="+boundary)
+		r.Body = io.MultiReader(strings.NewReader(before), content, strings.NewReader(after))
+		_, err := b.call(ctx, r)
+		return err
 	})
-}
-
-type objectMetadata struct {
-	Name         string `json:"name"`
-	CacheControl string `json:"cacheControl,omitempty"`
-}
-
-func (m objectMetadata) writeWith(w io.Writer, boundary string, writeContent func(io.Writer) error) error {
-	parts := multipart.NewWriter(w)
-	writePart := func(contentType string, write func(io.Writer) error) error {
-		part, err := parts.CreatePart(textproto.MIMEHeader{"Content-Type": {contentType}})
-		if err != nil {
-			return err
-		}
-		return write(part)
-	}
-	if err := parts.SetBoundary(boundary); err != nil {
-		return err
-	}
-	if err := writePart("application/json", func(w io.Writer) error { return json.NewEncoder(w).Encode(m) }); err != nil {
-		return err
-	}
-	if err := writePart("application/octet-stream", writeContent); err != nil {
-		return err
-	}
-	return parts.Close()
 }

@@ -42,9 +42,9 @@ func TestGoogleCredentials(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		req := httptest.NewRequestWithContext(t.Context(), http.MethodGet, standIn.URL, nil)
-		if err := (&bucket{tokens: tokens}).authorize(req); err != nil || req.Header.Get("Authorization") != c.want {
-			t.Errorf("%+v: got %q, %v", c, req.Header.Get("Authorization"), err)
+		header := http.Header{}
+		if err := (&bucket{tokens: tokens}).authorize(t.Context(), header); err != nil || header.Get("Authorization") != c.want {
+			t.Errorf("%+v: got %q, %v", c, header.Get("Authorization"), err)
 		}
 	}
 }
