@@ -39,9 +39,9 @@ func openLake(ctx context.Context, s *opened) (kind, error) {
 	case absent(err) && s.Lake.given():
 		return openBareLake(ctx, s)
 	case absent(err):
-		return nil, otherKind{fault.New(fault.ErrNoLakeConfig, "not a data lake: %w", err)}
+		return nil, fault.New(errors.Join(errOtherKind, fault.ErrNoLakeConfig), "not a data lake: %w", err)
 	case err != nil:
-		return nil, otherKind{fmt.Errorf("not a data lake: %w", err)}
+		return nil, fault.New(errOtherKind, "not a data lake: %w", err)
 	case s.Lake.given() && s.Lake.describe() != l.describe():
 		return nil, fmt.Errorf("%s in %s has %s, but %s were given", configName, s.tree, l.describe(), s.Lake.describe())
 	}

@@ -81,24 +81,22 @@ func (l *lake) probeAfter(ctx context.Context, missing uint32) (uint32, error) {
 }
 
 // logWait says why needed is absent from a lake that has no later batch. At its tip it would have the batch before.
-func (l *lake) logWait(ctx context.Context, needed uint32) error {
-	if first, _ := l.span(l.batchOf(needed)); first > firstLedger {
-		found, err := l.has(ctx, l.batchOf(needed)-1)
-		if err != nil {
-			return err
-		}
-		if !found && l.bare {
-			l.Logger.Warn("the lake has neither the next batch nor the one before; waiting for it. Check its location, its two sizes and the credentials",
-				"batch", l.stem(l.batchOf(needed)))
-			return nil
-		}
-		if !found {
-			l.Logger.Warn(behindWarning, "needed", needed)
-			return nil
-		}
+func (l *lake) logWait(ctx context.Context, needed uint32) (err error) {
+	batch, atTip := l.batchOf(needed), true
+	if first, _ := l.span(batch); first > firstLedger {
+		atTip, err = l.has(ctx, batch-1)
 	}
-	l.Logger.Info("waiting for the lake's next batch", "ledger", needed)
-	return nil
+	switch {
+	case err != nil:
+	case atTip:
+		l.Logger.Info("waiting for the lake's next batch", "ledger", needed)
+	case l.bare:
+		l.Logger.Warn("the lake has neither the next batch nor the one before; waiting for it. Check its location, its two sizes and the credentials",
+			"batch", l.stem(batch))
+	default:
+		l.Logger.Warn(behindWarning, "needed", needed)
+	}
+	return err
 }
 
 func (l *lake) has(ctx context.Context, batch uint32) (bool, error) {

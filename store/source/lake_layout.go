@@ -53,8 +53,6 @@ func parseLayout(data []byte) (l layout, err error) {
 
 func (l layout) batchOf(ledger uint32) uint32 { return ledger / l.LedgersPerBatch }
 
-func (l layout) partitioned() bool { return l.BatchesPerPartition > 1 }
-
 // span returns the range of ledgers that a batch is named for.
 func (l layout) span(batch uint32) (first, last uint32) {
 	return aligned(batch*l.LedgersPerBatch, uint64(l.LedgersPerBatch))
@@ -69,7 +67,7 @@ func aligned(ledger uint32, size uint64) (first, last uint32) {
 // stem returns a batch's name without its extension.
 func (l layout) stem(batch uint32) string {
 	first, last := l.span(batch)
-	if !l.partitioned() {
+	if l.BatchesPerPartition <= 1 {
 		return rangeName(first, last)
 	}
 	return rangeName(aligned(first, uint64(l.LedgersPerBatch)*uint64(l.BatchesPerPartition))) + "/" + rangeName(first, last)

@@ -1,10 +1,8 @@
 package source
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
@@ -14,46 +12,22 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/record"
 )
 
-const (
-	wordSize          = 4
-	latestMetaVersion = 2
-)
+const wordSize = 4
 
-var (
-	metaType    = rawxdr.TypeOf[xdr.LedgerCloseMeta]()
-	metaExtType = rawxdr.TypeOf[xdr.LedgerCloseMetaExt]()
-	headerType  = rawxdr.TypeOf[xdr.LedgerHeaderHistoryEntry]()
-)
+var metaType = rawxdr.TypeOf[xdr.LedgerCloseMeta]()
 
-// fromHeader returns the part of a meta that starts with its LedgerHeaderHistoryEntry.
-func fromHeader(meta []byte) ([]byte, error) {
-	if len(meta) < wordSize {
-		return nil, io.ErrUnexpectedEOF
-	}
-	switch version, rest := binary.BigEndian.Uint32(meta), meta[wordSize:]; {
-	case version == 0:
-		return rest, nil
-	case version > latestMetaVersion:
-		return nil, fmt.Errorf("LedgerCloseMeta version %d: %w", version, rawxdr.ErrUnknownArm)
-	default:
-		size, err := metaExtType.Length(rest)
-		if err != nil {
-			return nil, err
-		}
-		return rest[size:], nil
-	}
+// headerIn finds a meta's LedgerHeaderHistoryEntry. Nothing after it need be there, or be known.
+func headerIn(meta []byte) rawxdr.Value {
+	_, body := metaType.At(meta).Arm()
+	return body.Field("LedgerHeader")
 }
 
 func headerOf(meta []byte) (rawxdr.Header, error) {
-	rest, err := fromHeader(meta)
+	raw, err := headerIn(meta).Raw()
 	if err != nil {
 		return rawxdr.Header{}, err
 	}
-	size, err := headerType.Length(rest)
-	if err != nil {
-		return rawxdr.Header{}, err
-	}
-	return rawxdr.ParseHeader(rest[:size])
+	return rawxdr.ParseHeader(raw)
 }
 
 // ledgerOf returns a meta's ledger, or zero if its header cannot be read.
@@ -64,12 +38,8 @@ func ledgerOf(meta []byte) uint32 {
 
 // protocolOf returns a meta's protocol, or zero. It is a header's first field, so the others need not be known.
 func protocolOf(meta []byte) uint32 {
-	const offset = len(xdr.Hash{})
-	rest, err := fromHeader(meta)
-	if err != nil || len(rest) < offset+wordSize {
-		return 0
-	}
-	return binary.BigEndian.Uint32(rest[offset:])
+	version, _ := headerIn(meta).Field("Header", "LedgerVersion").Uint()
+	return uint32(version)
 }
 
 // isNewer reports whether a failure to read a meta may only mean that a later release made it.

@@ -53,7 +53,7 @@ func TestUnknownXDRIsNotCalledDamage(t *testing.T) {
 	later := withWord(metas[2], protocolAt, protocol.Latest+1)
 	for name, unknown := range map[string][]byte{
 		fmt.Sprintf("ledger 6, at protocol %d,", protocol.Latest+1): withWord(later, valueArmAt, 99),
-		"ledger 6 has": withWord(later, 0, latestMetaVersion+1),
+		"ledger 6 has": withWord(later, 0, uint32(len(metaType.Shape().Arms))),
 	} {
 		lake := newLake(t, 4, 1)
 		lake.Write(t, nil)

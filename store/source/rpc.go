@@ -9,6 +9,7 @@ import (
 	"github.com/creachadair/jrpc2"
 	protocol "github.com/stellar/go-stellar-sdk/protocols/rpc"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/edge/transfer"
 )
 
@@ -42,7 +43,7 @@ func openRPC(ctx context.Context, s *opened) (kind, error) {
 		err = errors.New("getNetwork names no network")
 	}
 	if err != nil {
-		return nil, otherKind{fmt.Errorf("not an RPC server: %w", err)}
+		return nil, fault.New(errOtherKind, "not an RPC server: %w", err)
 	}
 	if err := s.checkNetwork(s.tree.String(), network.Passphrase); err != nil {
 		return nil, err
@@ -93,13 +94,4 @@ func call[Result any](ctx context.Context, client *transfer.Client, method strin
 func refusedCall(client *transfer.Client, method string, refusal *jrpc2.Error) error {
 	refusal.Message = fmt.Sprintf("%.300q", client.Redact(refusal.Message))
 	return fmt.Errorf("%s at %s: %w", method, client, refusal)
-}
-
-func (s *rpcServer) fill(ctx context.Context, from uint32, out *feed) error {
-	p := newPager(s, max(from, firstLedger), out)
-	for {
-		if err := p.await(ctx); err != nil {
-			return err
-		}
-	}
 }

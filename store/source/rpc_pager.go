@@ -42,21 +42,30 @@ func newPager(s *rpcServer, next uint32, out *feed) *pager {
 	}
 }
 
-// await passes on the next page, however long that takes.
-func (p *pager) await(ctx context.Context) (err error) {
-	if p.next == p.held.LatestLedger+1 {
-		err = p.waitAtTip(ctx)
-	}
-	for err == nil {
-		asked := time.Now()
-		got, cause := p.request(ctx)
-		if cause == nil {
-			p.learn(got, asked)
-			return nil
-		}
-		err = p.failed(ctx, cause)
+func (s *rpcServer) fill(ctx context.Context, from uint32, out *feed) (err error) {
+	for p := newPager(s, max(from, firstLedger), out); err == nil; {
+		err = p.step(ctx)
 	}
 	return err
+}
+
+// step asks for one page, and returns nil once it is time to ask for another.
+func (p *pager) step(ctx context.Context) error {
+	asked := time.Now()
+	got, err := p.request(ctx)
+	if err != nil {
+		return p.failed(ctx, err)
+	}
+	p.size.served(got.count, got.size)
+	if p.next <= p.held.LatestLedger {
+		p.cadence.leftTip()
+		return nil
+	}
+	p.cadence.reachedTip(asked, int(got.count))
+	if p.next == p.held.LatestLedger+1 {
+		return p.waitAtTip(ctx)
+	}
+	return nil
 }
 
 // request asks for one page. Even if it fails, it may have passed on some ledgers.
@@ -81,16 +90,6 @@ func (p *pager) request(ctx context.Context) (got page, err error) {
 		return got, fmt.Errorf("ledger %d at %s: %w", p.next, p.client, errWithheld)
 	}
 	return got, nil
-}
-
-// learn sizes and times the next request by a page that was served.
-func (p *pager) learn(got page, asked time.Time) {
-	p.size.served(got.count, got.size)
-	if p.next > p.held.LatestLedger {
-		p.cadence.reachedTip(asked, int(got.count))
-	} else {
-		p.cadence.leftTip()
-	}
 }
 
 func (p *pager) claims(held healthAnswer) {

@@ -91,8 +91,11 @@ func Open(ctx context.Context, location string, o Options) (Source, error) {
 
 func (s *opened) open(ctx context.Context, location string) (err error) {
 	if location == "-" {
-		s.kind, err = stdinStream(s)
-		return err
+		if s.Stdin == nil {
+			return errors.New("there is no standard input to read ledgers from")
+		}
+		s.kind = &stream{s}
+		return nil
 	}
 	s.client, err = transfer.NewClient(location, transfer.Settings{Header: s.Header, Logger: s.Logger, Retried: s.retrying, Timings: transfer.Timings(s.Timings)})
 	if err != nil {
@@ -108,12 +111,10 @@ func (s *opened) open(ctx context.Context, location string) (err error) {
 	return err
 }
 
-// otherKind says why a location is not one kind of source. It may yet be another.
-type otherKind struct{ error }
+// errOtherKind marks the reason why a location is not one kind of source. It may yet be another.
+var errOtherKind = errors.New("another kind of source")
 
-func (e otherKind) Unwrap() error { return e.error }
-
-func isOtherKind(err error) bool { return errors.As(err, new(otherKind)) }
+func isOtherKind(err error) bool { return errors.Is(err, errOtherKind) }
 
 func (s *opened) detect(ctx context.Context) (kind, error) {
 	if root := s.client.Root; root.Scheme == "" {
@@ -147,15 +148,10 @@ func (s *opened) detectLocal(ctx context.Context, path string) (kind, error) {
 	if info.IsDir() {
 		return openLake(ctx, s)
 	}
-	return fileStream(s), nil
+	return &stream{s}, nil
 }
 
 func isHistoryArchive(ctx context.Context, tree *remote.Tree) bool {
-	file, err := tree.Open(ctx, archive.NewestStatePath)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	_, err = archive.ReadState(file) // some servers answer every path with a page
+	_, err := archive.Fetch(ctx, tree, archive.NewestStatePath, archive.ReadState) // some servers answer every path with a page
 	return err == nil
 }

@@ -16,30 +16,19 @@ import (
 // maxStreamAhead is enough to keep the store busy, since a stream has no round trips to hide.
 const maxStreamAhead = 4 << 20
 
-// stream is a series of record-marked metas.
-type stream struct {
-	*opened
-	name     string
-	openFile func(context.Context) (io.ReadCloser, error)
-}
+// stream is a series of record-marked metas, in the file that the location names or on standard input.
+type stream struct{ *opened }
 
-func stdinStream(s *opened) (kind, error) {
-	if s.Stdin == nil {
-		return nil, errors.New("there is no standard input to read ledgers from")
+func (s *stream) name() string {
+	if s.tree == nil {
+		return "standard input"
 	}
-	in := &stream{opened: s, name: "standard input"}
-	in.openFile = func(context.Context) (io.ReadCloser, error) { return io.NopCloser(s.Stdin), nil }
-	return in, nil
-}
-
-func fileStream(s *opened) *stream {
-	openFile := func(ctx context.Context) (io.ReadCloser, error) { return s.tree.Open(ctx, transfer.Self) }
-	return &stream{opened: s, name: s.tree.String(), openFile: openFile}
+	return s.tree.String()
 }
 
 // openStream accepts a URL whose content starts as a stream or a single ledger does.
 func openStream(ctx context.Context, source *opened) (kind, error) {
-	s := fileStream(source)
+	s := &stream{source}
 	err := s.read(ctx, func(content io.Reader) error {
 		buffered := bufio.NewReader(content)
 		if _, err := buffered.Peek(1); err != nil {
@@ -52,19 +41,23 @@ func openStream(ctx context.Context, source *opened) (kind, error) {
 		return err
 	})
 	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, otherKind{fmt.Errorf("not a stream file: %w", err)}
+		return nil, fault.New(errOtherKind, "not a stream file: %w", err)
 	}
 	return s, nil
 }
 
 // read calls use with the stream's decompressed content.
 func (s *stream) read(ctx context.Context, use func(io.Reader) error) error {
-	file, err := s.openFile(ctx)
-	if err != nil {
-		return err
+	input := s.Stdin
+	if s.tree != nil {
+		file, err := s.tree.Open(ctx, transfer.Self)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		input = file
 	}
-	defer file.Close()
-	content, err := record.Decompress(file)
+	content, err := record.Decompress(input)
 	if err != nil {
 		return err
 	}
@@ -78,7 +71,7 @@ func (s *stream) fill(ctx context.Context, from uint32, out *feed) error {
 		return s.read(ctx, func(content io.Reader) error { return s.scan(content, from, out) })
 	})
 	if err != nil {
-		return fmt.Errorf("%s: %w", s.name, err)
+		return fmt.Errorf("%s: %w", s.name(), err)
 	}
 	return nil
 }
@@ -125,7 +118,7 @@ func (s *stream) checkFirst(meta []byte, from uint32) error {
 	case err != nil:
 		return err
 	case from > 0 && first > max(from, firstLedger):
-		gone := &GoneError{s.name, from, first, archive.Checkpoint(first - 1)}
+		gone := &GoneError{s.name(), from, first, archive.Checkpoint(first - 1)}
 		return fault.New(gone, "gap before ledger %d: the store is at ledger %d and needs ledger %d next", first, from-1, from)
 	}
 	return nil
