@@ -12,20 +12,12 @@ import (
 	"github.com/ledgerstore/ledgerstore/buckets"
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/progress"
-	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/base/record"
 )
 
 // Files is a store.Archive.
 type Files interface {
 	Open(ctx context.Context, name string) (io.ReadCloser, error)
-}
-
-// FetchHeaders returns the headers of a ledger's checkpoint, up to its own.
-func FetchHeaders(ctx context.Context, files Files, ledger uint32) ([]rawxdr.Header, error) {
-	return FindHeaders(ledger, func(name string, ledger uint32) ([]rawxdr.Header, error) {
-		return Fetch(ctx, files, name, func(r io.Reader) ([]rawxdr.Header, error) { return ReadHeaders(r, ledger) })
-	})
 }
 
 // Fetch parses one of an archive's files.
@@ -61,8 +53,7 @@ func NewStream(hash xdr.Hash, name string, open func() (io.ReadCloser, error), m
 // Bucket returns one of an archive's buckets.
 func Bucket(ctx context.Context, files Files, hash xdr.Hash, meter *progress.Meter) Stream {
 	name := BucketPath(hash)
-	open := func() (io.ReadCloser, error) { return files.Open(ctx, name) }
-	return Stream{hash: hash, name: "the archive's " + name, open: open, meter: meter}
+	return NewStream(hash, "the archive's "+name, func() (io.ReadCloser, error) { return files.Open(ctx, name) }, meter)
 }
 
 // Hash implements buckets.Source.

@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -36,12 +37,15 @@ func AdvanceSkipList(header *xdr.LedgerHeader) {
 // ErrNoHeader means that a header file ends before the ledger that is wanted.
 var ErrNoHeader = errors.New("it has no header")
 
-// FindHeaders returns the headers of a ledger's checkpoint, oldest first, up to that ledger's own. Earlier ones may be
-// missing. read must call ReadHeaders on the named file of the archive.
+// FetchHeaders returns the headers of a ledger's checkpoint, oldest first, up to that ledger's own. Earlier ones may be
+// missing.
 //
 // A local network's archive has a file for every 8 ledgers instead of every 64. Nothing in an archive says which kind it
 // is, so both are tried.
-func FindHeaders(ledger uint32, read func(name string, ledger uint32) ([]rawxdr.Header, error)) ([]rawxdr.Header, error) {
+func FetchHeaders(ctx context.Context, files Files, ledger uint32) ([]rawxdr.Header, error) {
+	read := func(name string, last uint32) ([]rawxdr.Header, error) {
+		return Fetch(ctx, files, name, func(r io.Reader) ([]rawxdr.Header, error) { return ReadHeaders(r, last) })
+	}
 	chain, err := read(HeadersPath(ledger), ledger)
 	if local := headersPath(ledger | (localCheckpointSize - 1)); err != nil && local != HeadersPath(ledger) {
 		var localErr error

@@ -80,30 +80,27 @@ func importNode(t testing.TB, from store.Checkpoint) *Node {
 // Reopen closes the store and opens it again.
 func (n *Node) Reopen() {
 	n.t.Helper()
-	Check(n.t, n.Close())
-	n.open(Options(n.FS))
+	n.reopen(Options(n.FS))
 }
 
 // Keep closes the store and opens it again with a setting for its history.
 func (n *Node) Keep(keep store.Retention) {
 	n.t.Helper()
-	Check(n.t, n.Close())
 	o := Options(n.FS)
 	o.KeepHistory = &keep
-	n.open(o)
+	n.reopen(o)
 }
 
 // Crash loses all that is not synced, and opens the store again.
 func (n *Node) Crash() {
 	n.t.Helper()
-	survivor := n.FS.CrashClone(vfs.CrashCloneCfg{})
-	Check(n.t, n.Close())
-	n.FS = survivor
-	n.open(Options(n.FS))
+	n.FS = n.FS.CrashClone(vfs.CrashCloneCfg{})
+	n.Reopen()
 }
 
-func (n *Node) open(o *store.Options) {
+func (n *Node) reopen(o *store.Options) {
 	n.t.Helper()
+	Check(n.t, n.Close())
 	reopened, err := store.Open(Dir, o)
 	Check(n.t, err)
 	n.Store = reopened
