@@ -6,20 +6,14 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/engine/scan"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
 // PossibleTypes returns the types of the entries that a filter can pick, in key order.
-func PossibleTypes(filter store.Filter) (types []xdr.LedgerEntryType) {
-	for t := range xdr.LedgerEntryType(ledgerkey.Types) {
-		if scan.Filter(filter).CanPick(t) {
-			types = append(types, t)
-		}
-	}
-	return types
+func PossibleTypes(filter store.Filter) []xdr.LedgerEntryType {
+	return scan.Filter(filter).PossibleTypes()
 }
 
 // Explorers write an asset with a hyphen.
@@ -38,11 +32,16 @@ func ParseAsset(text string) (xdr.Asset, error) {
 	if parts == nil {
 		return xdr.Asset{}, invalid("%s is not an asset: give CODE:ISSUER, with a code of 1 to 12 letters and digits, or native", quote(text))
 	}
-	issuer, err := ParseAccount(parts[2])
+	return parseCredit(parts[1], parts[2])
+}
+
+func parseCredit(code, issuer string) (asset xdr.Asset, err error) {
+	account, err := ParseAccount(issuer)
 	if err != nil {
-		return xdr.Asset{}, invalid("the issuer: %w", err)
+		return asset, invalid("the issuer: %w", err)
 	}
-	return xdr.NewCreditAsset(parts[1], issuer.Address())
+	err = asset.SetCredit(code, account)
+	return asset, err
 }
 
 // ParseHolding returns the filter for what holds an asset, or the shares of a pool that is given by address or in hex.

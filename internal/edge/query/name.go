@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
-	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -245,16 +244,11 @@ func parseTrustLineAsset(text string) ([]byte, error) {
 	if parts == nil {
 		return nil, invalid(`%s cannot follow an account; give CODE:ISSUER or a pool for a trust line, an offer's ID, or a data entry's "name" in quotes`, quote(text))
 	}
-	issuer, err := ParseAccount(parts[2])
+	asset, err := parseCredit(parts[1], parts[2])
 	if err != nil {
-		return nil, fmt.Errorf("the issuer: %w", err)
+		return nil, err
 	}
-	t, code := xdr.AssetTypeAssetTypeCreditAlphanum4, make([]byte, 4)
-	if len(parts[1]) > len(code) {
-		t, code = xdr.AssetTypeAssetTypeCreditAlphanum12, make([]byte, 12)
-	}
-	copy(code, parts[1])
-	return tagged(t, code, tagged(issuer.Type, issuer.Ed25519[:])), nil
+	return rawxdr.Append(nil, &asset)
 }
 
 // unquote reads a string in double quotes, with the escapes of JSON or those that tables print.

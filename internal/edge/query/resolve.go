@@ -8,7 +8,7 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
+	"github.com/ledgerstore/ledgerstore/internal/edge/xdrjson"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
@@ -160,22 +160,15 @@ func (n Name) guesses(ctx context.Context, source Source) ([]xdr.LedgerKeyView, 
 // checkUnambiguous refuses a name that matches storage keys of different types, and lists their typed forms.
 func (n Name) checkUnambiguous(found []xdr.LedgerKeyView) error {
 	const maxListed = 12
-	var d describer
-	var values []rawxdr.Value
-	var last []byte
+	var typed []string
 	for _, key := range found {
-		value := keyType.At(key).Field("ContractData", "Key")
-		if raw, err := value.Raw(); err == nil && !bytes.Equal(raw, last) {
-			values, last = append(values, value), raw
+		if text, err := xdrjson.Text(keyType.At(key).Field("ContractData", "Key")); err == nil {
+			typed = append(typed, text)
 		}
 	}
-	if len(values) < 2 {
+	if typed = slices.Compact(typed); len(typed) < 2 {
 		return nil
 	}
-	var typed []string
-	for _, value := range values[:min(len(values), maxListed)] {
-		typed = append(typed, d.text(value))
-	}
 	return invalid("%s matches %d storage keys of different types; give the typed form of the one that you mean:\n  %s",
-		quote(n.text), len(values), strings.Join(typed, "\n  "))
+		quote(n.text), len(typed), strings.Join(typed[:min(len(typed), maxListed)], "\n  "))
 }

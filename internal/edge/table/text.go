@@ -5,7 +5,6 @@
 package table
 
 import (
-	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -23,13 +22,10 @@ func Printable(text string) string {
 	var out strings.Builder
 	for len(text) > 0 {
 		r, width := utf8.DecodeRuneInString(text)
-		switch {
-		case r == utf8.RuneError && width == 1:
-			fmt.Fprintf(&out, `\x%02x`, text[0])
-		case unicode.IsPrint(r):
-			out.WriteRune(r)
-		default:
-			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		if character := text[:width]; unicode.IsPrint(r) && utf8.ValidString(character) {
+			out.WriteString(character)
+		} else {
+			out.WriteString(strings.Trim(strconv.Quote(character), `"`))
 		}
 		text = text[width:]
 	}

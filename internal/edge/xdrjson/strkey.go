@@ -44,13 +44,13 @@ func strkeyForm(letter byte) form {
 	read := func(dst []byte, text string) ([]byte, error) { return readStrkey(dst, letter, text) }
 	switch letter {
 	case 'M', 'W':
-		return form{muxedKey(letter), read}
+		return form{keyWithID(letter, muxIDSize), read}
 	case 'B':
 		return form{claimableBalance, read}
 	case 'P':
 		return form{signedPayload, read}
 	default:
-		return form{plainKey(letter), read}
+		return form{keyWithID(letter, 0), read}
 	}
 }
 
@@ -77,16 +77,10 @@ func readStrkey(dst []byte, letter byte, text string) ([]byte, error) {
 	return nil, errAddress
 }
 
-func plainKey(letter byte) writeFunc {
+// keyWithID writes a key that has an ID of that size, if any. XDR has the ID first, and a strkey has it last.
+func keyWithID(letter byte, idSize int) writeFunc {
 	return func(dst, raw []byte) (out, rest []byte) {
-		return appendStrkey(dst, letter, raw[:keySize], nil), raw[keySize:]
-	}
-}
-
-// muxedKey swaps the two fields: XDR has the ID first, and a strkey has it last.
-func muxedKey(letter byte) writeFunc {
-	return func(dst, raw []byte) (out, rest []byte) {
-		return appendStrkey(dst, letter, raw[muxIDSize:][:keySize], raw[:muxIDSize]), raw[muxIDSize+keySize:]
+		return appendStrkey(dst, letter, raw[idSize:][:keySize], raw[:idSize]), raw[idSize+keySize:]
 	}
 }
 

@@ -32,7 +32,7 @@ func (f BookFilter) terms() (book, from []byte, err error) {
 func Book(open func(book []byte) State, f BookFilter) iter.Seq2[xdr.LedgerEntryView, error] {
 	book, from, err := f.terms()
 	if err != nil {
-		return Failed[xdr.LedgerEntryView](err)
+		return failed[xdr.LedgerEntryView](err)
 	}
 	terms := Range{Spaces: []kv.Space{kv.Index}, Prefixes: [][]byte{book}, From: from}
 	return Each(func() State { return open(book) }, terms, func(state State, term Record) (xdr.LedgerEntryView, error) {
@@ -44,22 +44,19 @@ func Book(open func(book []byte) State, f BookFilter) iter.Seq2[xdr.LedgerEntryV
 func UnindexedBook(open func() State, f BookFilter) iter.Seq2[xdr.LedgerEntryView, error] {
 	book, from, err := f.terms()
 	if err != nil {
-		return Failed[xdr.LedgerEntryView](err)
+		return failed[xdr.LedgerEntryView](err)
 	}
 	wanted := termSearch{kind: index.Offers, sources: index.Offers.Sources(), from: from, end: kv.PrefixEnd(book), passed: f.Passed}
 	return func(yield func(xdr.LedgerEntryView, error) bool) {
 		state := open()
 		defer state.Close()
-		for terms, err := range wanted.batches(open) {
-			if err != nil {
-				yield(nil, err)
-				return
+		for term, err := range searched(open, wanted, func(terms [][]byte) ([][]byte, error) { return terms, nil }) {
+			var offer []byte
+			if err == nil {
+				offer, err = enterAndGet(state, index.Offers, index.OfferKey(term))
 			}
-			for _, term := range terms {
-				offer, err := entered(state, func() ([]byte, error) { return listedEntry(state, index.Offers, index.OfferKey(term)) })
-				if !yield(offer, err) || err != nil {
-					return
-				}
+			if !yield(offer, err) || err != nil {
+				return
 			}
 		}
 	}
@@ -86,18 +83,19 @@ func listedEntry(state State, in index.Kind, key []byte) ([]byte, error) {
 	return entry, err
 }
 
-// Failed yields only an error.
-func Failed[T any](err error) iter.Seq2[T, error] {
+// failed yields only an error.
+func failed[T any](err error) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		var none T
 		yield(none, err)
 	}
 }
 
-func entered[T any](state State, read func() (T, error)) (none T, err error) {
+// enterAndGet is listedEntry for a state that no scan has entered.
+func enterAndGet(state State, in index.Kind, key []byte) ([]byte, error) {
 	if err := state.Enter(); err != nil {
-		return none, err
+		return nil, err
 	}
 	defer state.Leave()
-	return read()
+	return listedEntry(state, in, key)
 }

@@ -36,7 +36,7 @@ func filtered[T any](source Source, f Filter, spaces []kv.Space, convert func(St
 	return func(yield func(T, error) bool) {
 		parts, err := f.plan(source, spaces)
 		if err != nil {
-			Failed[T](err)(yield)
+			failed[T](err)(yield)
 			return
 		}
 		for _, p := range parts {

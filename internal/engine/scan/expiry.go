@@ -31,7 +31,7 @@ func ByExpiry(source Source, f ExpiryFilter) iter.Seq2[Item, error] {
 	return func(yield func(Item, error) bool) {
 		state := source.Open()
 		defer state.Close()
-		owned := searchedOwners(source.Open, ttls)
+		owned := searched(source.Open, ttls, func(terms [][]byte) ([]Item, error) { return findOwners(source.Open, terms, f.Passed) })
 		if source.Indexes.Has(index.Expiry) {
 			owned = indexedOwners(source.Open, state, ttls)
 		}
@@ -40,7 +40,7 @@ func ByExpiry(source Source, f ExpiryFilter) iter.Seq2[Item, error] {
 				continue
 			}
 			if err == nil {
-				item.Entry, err = entered(state, func() ([]byte, error) { return listedEntry(state, index.Expiry, item.Key) })
+				item.Entry, err = enterAndGet(state, index.Expiry, item.Key)
 			}
 			if item.Status = Live; item.LiveUntil < state.Sequence() {
 				item.Status = Expired
@@ -67,27 +67,7 @@ func indexedOwners(open func() State, owners State, ttls termSearch) iter.Seq2[I
 	})
 }
 
-// searchedOwners is indexedOwners without the index. For each batch of TTLs it reads all contract data and code.
-func searchedOwners(open func() State, ttls termSearch) iter.Seq2[Item, error] {
-	return func(yield func(Item, error) bool) {
-		for terms, err := range ttls.batches(open) {
-			var items []Item
-			if err == nil && len(terms) > 0 {
-				items, err = findOwners(open, terms, ttls.passed)
-			}
-			if err != nil {
-				yield(Item{}, err)
-				return
-			}
-			for _, item := range items {
-				if !yield(item, nil) {
-					return
-				}
-			}
-		}
-	}
-}
-
+// findOwners is indexedOwners for a batch of TTLs, without the index. It reads all contract data and code.
 func findOwners(open func() State, terms [][]byte, passed func(xdr.LedgerEntryView) error) ([]Item, error) {
 	items, places := make([]Item, len(terms)), make(map[xdr.Hash]int, len(terms))
 	for i, term := range terms {

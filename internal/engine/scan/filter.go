@@ -34,8 +34,17 @@ type Filter struct {
 	Passed   func(xdr.LedgerEntryView) error
 }
 
-// CanPick reports whether the filter may pick entries of a type.
-func (f Filter) CanPick(t xdr.LedgerEntryType) bool {
+// PossibleTypes returns the types of the entries that the filter may pick, in key order.
+func (f Filter) PossibleTypes() (types []xdr.LedgerEntryType) {
+	for t := range xdr.LedgerEntryType(ledgerkey.Types) {
+		if f.canPick(t) {
+			types = append(types, t)
+		}
+	}
+	return types
+}
+
+func (f Filter) canPick(t xdr.LedgerEntryType) bool {
 	switch {
 	case len(f.Types) > 0 && !slices.Contains(f.Types, t),
 		f.Account != nil && ledgerkey.AccountPrefix(t, xdr.Uint256{}) == nil,
@@ -52,10 +61,8 @@ func (f Filter) CheckTypes() error {
 	wanted := f.Types
 	var possible []string
 	f.Types = nil
-	for t := range xdr.LedgerEntryType(ledgerkey.Types) {
-		if f.CanPick(t) {
-			possible = append(possible, ledgerkey.TypeName(t))
-		}
+	for _, t := range f.PossibleTypes() {
+		possible = append(possible, ledgerkey.TypeName(t))
 	}
 	if possible == nil {
 		return fault.New(fault.ErrNoMatch, "no entry can match all of these filters; ask for each by itself")
@@ -64,7 +71,7 @@ func (f Filter) CheckTypes() error {
 		if t < 0 || int(t) >= ledgerkey.Types {
 			return fmt.Errorf("the filter names the unknown entry type %d", t)
 		}
-		if !f.CanPick(t) {
+		if !f.canPick(t) {
 			return fault.New(fault.ErrNoMatch, "the type %s cannot match anything: the other filters pick only %s", ledgerkey.TypeName(t), strings.Join(possible, ", "))
 		}
 	}
@@ -123,10 +130,7 @@ func (f Filter) plan(source Source, spaces []kv.Space) (parts []part, err error)
 	if err != nil {
 		return nil, err
 	}
-	for t := range xdr.LedgerEntryType(ledgerkey.Types) {
-		if !f.CanPick(t) {
-			continue
-		}
+	for _, t := range f.PossibleTypes() {
 		prefix, err := f.prefix(t, source)
 		if err != nil {
 			return nil, err

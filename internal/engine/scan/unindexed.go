@@ -22,12 +22,25 @@ type termSearch struct {
 	passed    func(xdr.LedgerEntryView) error // unless nil, hears of each entry
 }
 
-// batches yields the terms in order. Each batch takes one pass over the entries, and is the caller's.
-func (s termSearch) batches(open func() State) iter.Seq2[[][]byte, error] {
-	return func(yield func([][]byte, error) bool) {
+// searched yields what convert makes of the terms, in order. Each batch takes one pass over the entries, and is convert's.
+func searched[T any](open func() State, s termSearch, convert func(batch [][]byte) ([]T, error)) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
 		for rest := s; ; {
+			var values []T
 			terms, err := rest.lowest(open)
-			if !yield(terms, err) || len(terms) < termsPerPass {
+			if len(terms) > 0 {
+				values, err = convert(terms)
+			}
+			if err != nil {
+				failed[T](err)(yield)
+				return
+			}
+			for _, value := range values {
+				if !yield(value, nil) {
+					return
+				}
+			}
+			if len(terms) < termsPerPass {
 				return
 			}
 			rest.from = kv.JustAfter(nil, terms[len(terms)-1])
