@@ -62,19 +62,13 @@ func (l Local) changes(ctx context.Context, q Query, send func(Answer) error) er
 	if l.OnePage { // any other caller may keep a page waiting, which this hook must not do
 		f.Passed = func(since uint32, after xdr.LedgerKeyView) error { return pages.pass(ledgerCursor(since, after)) }
 	}
-	for change, err := range l.Snapshot.Changes(ctx, f) {
-		if err != nil {
-			return err
-		}
+	return pages.end(each(ctx, l.Snapshot.Changes(ctx, f), func(change store.EntryChange) error {
 		row, err := l.newChangeRow(change)
-		if err == nil {
-			err = pages.add(row)
-		}
 		if err != nil {
 			return err
 		}
-	}
-	return pages.turn(nil)
+		return pages.add(row)
+	}))
 }
 
 // Candidates returns every key that names could mean, since an entry may have come and gone before the source's ledger.

@@ -3,8 +3,9 @@ package query
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/binary"
-	"iter"
+	"errors"
 	"math"
 	"slices"
 	"sort"
@@ -23,26 +24,18 @@ type needs struct {
 	code      []xdr.LedgerKeyView // not the entries, since a thousand Wasm modules would take too much memory
 }
 
-// contractItems yields, in key order and once each, all that contracts need. passed hears of the other entries that it reads.
-func contractItems(snapshot *store.Snapshot, contracts []xdr.ContractId, after xdr.LedgerKeyView, passed func(xdr.LedgerEntryView) error) (iter.Seq2[store.RawItem, error], error) {
-	n, err := needsOf(snapshot, contracts)
-	if err != nil {
-		return nil, err
+// eachNeeded visits, in key order and once each, all that contracts need. passed hears of the other entries that it reads.
+func (l Local) eachNeeded(ctx context.Context, contracts []xdr.ContractId, after xdr.LedgerKeyView, passed func(xdr.LedgerEntryView) error, visit func(store.RawItem) error) error {
+	n, err := needsOf(l.Snapshot, contracts)
+	if err == nil {
+		err = n.eachData(ctx, l.Snapshot, after, passed, visit)
 	}
-	return func(yield func(store.RawItem, error) bool) {
-		for item, err := range n.data(snapshot, after, passed) {
-			if !yield(item, err) || err != nil {
-				return
-			}
+	for _, key := range n.code {
+		if err == nil && (Row{Key: key}).Type() == xdr.LedgerEntryTypeContractCode && bytes.Compare(key, after) > 0 {
+			err = l.visitKey(ctx, key, visit)
 		}
-		for _, key := range n.code {
-			if (Row{Key: key}).Type() == xdr.LedgerEntryTypeContractCode && bytes.Compare(key, after) > 0 {
-				if item, err := snapshot.LookupRaw(key); !yield(item, err) || err != nil {
-					return
-				}
-			}
-		}
-	}, nil
+	}
+	return err
 }
 
 func needsOf(snapshot *store.Snapshot, contracts []xdr.ContractId) (n needs, err error) {
@@ -73,31 +66,33 @@ func needsOf(snapshot *store.Snapshot, contracts []xdr.ContractId) (n needs, err
 
 func compareContracts(a, b xdr.ContractId) int { return bytes.Compare(a[:], b[:]) }
 
-// data yields the needed contract data. Any contract may be a token, so it visits them all, but it skips through each.
-func (n needs) data(snapshot *store.Snapshot, after xdr.LedgerKeyView, passed func(xdr.LedgerEntryView) error) iter.Seq2[store.RawItem, error] {
+var errSeek = errors.New("the scan goes on at a later key")
+
+// eachData visits the needed contract data. Any contract may be a token, so it reads them all, but it skips through each.
+func (n needs) eachData(ctx context.Context, snapshot *store.Snapshot, after xdr.LedgerKeyView, passed func(xdr.LedgerEntryView) error, visit func(store.RawItem) error) error {
 	const stepsPerSeek = 16
-	return func(yield func(store.RawItem, error) bool) {
-		filter := store.Filter{Types: []xdr.LedgerEntryType{xdr.LedgerEntryTypeContractData}, AfterRaw: after}
-		var key []byte
-	seek:
-		steps := 0
-		for item, err := range snapshot.ScanRawItems(filter) {
-			if err == nil {
-				key, err = ledgerkey.AppendRawKey(key[:0], item.Entry)
-			}
-			if err == nil && !n.include(key, item.Entry) {
-				if err = passed(item.Entry); err == nil {
-					if steps++; steps%stepsPerSeek == 0 {
-						if filter.AfterRaw = n.skipFrom(key); filter.AfterRaw != nil {
-							goto seek
-						}
-					}
-					continue
-				}
-			}
-			if !yield(item, err) || err != nil {
-				return
-			}
+	filter := store.Filter{Types: []xdr.LedgerEntryType{xdr.LedgerEntryTypeContractData}, AfterRaw: after}
+	var key []byte
+	steps := 0
+	step := func(item store.RawItem) (err error) {
+		if key, err = ledgerkey.AppendRawKey(key[:0], item.Entry); err != nil {
+			return err
+		}
+		if n.include(key, item.Entry) {
+			return visit(item)
+		}
+		steps++
+		if err := passed(item.Entry); err != nil || steps%stepsPerSeek != 0 {
+			return err
+		}
+		if filter.AfterRaw = n.skipFrom(key); filter.AfterRaw != nil {
+			return errSeek
+		}
+		return nil
+	}
+	for {
+		if err := each(ctx, snapshot.ScanRawItems(filter), step); !errors.Is(err, errSeek) {
+			return err
 		}
 	}
 }
@@ -124,7 +119,7 @@ func (n needs) skipFrom(key xdr.LedgerKeyView) xdr.LedgerKeyView {
 	}
 	owner, _ := keyType.At(key).Field("ContractData", "Contract").Raw()
 	if account := tagged(xdr.ScAddressTypeScAddressTypeAccount, tagged(xdr.PublicKeyTypePublicKeyTypeEd25519)); bytes.HasPrefix(owner, account) {
-		owner = append(account, bytes.Repeat([]byte{0xff}, len(xdr.Uint256{}))...) // accounts own only nonces, so skip them all
+		owner = slices.Concat(account, bytes.Repeat([]byte{0xff}, len(xdr.Uint256{}))) // accounts own only nonces, so skip them all
 	}
 	// A temporary key comes just before its persistent twin.
 	beforeBalance := func(i int) xdr.LedgerKeyView {

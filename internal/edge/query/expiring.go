@@ -2,7 +2,6 @@ package query
 
 import (
 	"context"
-	"iter"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
@@ -61,22 +60,17 @@ func (l Local) expiring(ctx context.Context, q Query, send func(Answer) error) e
 		}
 		return ofContracts && !IsTemporary(item.Entry)
 	}
-	var items iter.Seq2[store.RawItem, error]
 	switch after := xdr.LedgerKeyView(q.Cursor); {
 	case ofContracts && q.Soonest:
-		items, err = contractItems(l.Snapshot, q.Contracts, nil, list.passed)
-		items = list.soonestOf(items, sortBatch)
+		err = list.eachSoonest(ctx, sortBatch, list.take)
 	case ofContracts:
-		items, err = contractItems(l.Snapshot, q.Contracts, after, list.passed)
+		err = l.eachNeeded(ctx, q.Contracts, after, list.passed, list.take)
 	case q.Soonest:
-		items = list.soonest()
+		err = each(ctx, list.soonest(), list.take)
 	default:
-		items = l.Snapshot.ScanRawItems(store.Filter{Types: TypesWithTTL, AfterRaw: after})
+		err = each(ctx, l.Snapshot.ScanRawItems(store.Filter{Types: TypesWithTTL, AfterRaw: after}), list.take)
 	}
-	if err != nil {
-		return err
-	}
-	return list.fill(ctx, items)
+	return list.end(err)
 }
 
 // TypesWithTTL are the types of the entries that can expire.

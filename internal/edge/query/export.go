@@ -55,16 +55,13 @@ func itemsOf(ctx context.Context, source Source, q Query) iter.Seq2[store.RawIte
 
 // eachItem visits what itemsOf yields, and returns how many items it has visited without an error.
 func eachItem(ctx context.Context, source Source, q Query, visit func(store.RawItem) error) (n int64, err error) {
-	for item, err := range itemsOf(ctx, source, q) {
-		if err = cmp.Or(err, context.Cause(ctx)); err == nil {
-			err = visit(item)
+	err = each(ctx, itemsOf(ctx, source, q), func(item store.RawItem) (err error) {
+		if err = visit(item); err == nil {
+			n++
 		}
-		if err != nil {
-			return n, err
-		}
-		n++
-	}
-	return n, nil
+		return err
+	})
+	return n, err
 }
 
 // exportEach writes what encode appends for each item.

@@ -2,7 +2,6 @@ package query
 
 import (
 	"context"
-	"time"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
@@ -54,13 +53,4 @@ func setting(ctx context.Context, source Source, id xdr.ConfigSettingId) (xdr.Co
 		return xdr.ConfigSettingEntry{}, err
 	}
 	return *entry.Data.ConfigSetting, nil
-}
-
-// closeInterval returns the time that the network aims to take for a ledger. It is a setting from protocol 23.
-func closeInterval(ctx context.Context, source Source) (time.Duration, error) {
-	entry, err := setting(ctx, source, xdr.ConfigSettingIdConfigSettingScpTiming)
-	if timing := entry.ContractScpTiming; timing != nil && timing.LedgerTargetCloseTimeMilliseconds > 0 {
-		return time.Duration(timing.LedgerTargetCloseTimeMilliseconds) * time.Millisecond, nil
-	}
-	return 5 * time.Second, err
 }

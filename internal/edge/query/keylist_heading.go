@@ -47,7 +47,7 @@ func parseHeading(line string, hasContract bool) *listHeading {
 	case key >= 0:
 		h.columns = []int{key}
 	case len(names) == 1 && len(parts) <= 1 && !slices.Contains(cells, "name"): // that may be a label, or a data entry's
-		h.columns = append(names, parts...)
+		h.columns = slices.Concat(names, parts)
 	default:
 		return nil
 	}

@@ -20,14 +20,7 @@ type Lifetime struct {
 
 // Lifetime reads all of a contract's entries. It gives ErrNoContract if there are none.
 func (l Local) Lifetime(ctx context.Context, contract xdr.ContractId) (life Lifetime, err error) {
-	items, err := contractItems(l.Snapshot, []xdr.ContractId{contract}, nil, whileSearching(ctx, nil))
-	if err != nil {
-		return life, err
-	}
-	for item, err := range items {
-		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
-			return life, err
-		}
+	err = l.eachNeeded(ctx, []xdr.ContractId{contract}, nil, whileSearching(ctx, nil), func(item store.RawItem) error {
 		switch temporary := IsTemporary(item.Entry); {
 		case item.Status == store.Live && temporary:
 			life.Temporary = min(cmp.Or(life.Temporary, item.LiveUntil), item.LiveUntil)
@@ -36,6 +29,7 @@ func (l Local) Lifetime(ctx context.Context, contract xdr.ContractId) (life Life
 		case !temporary:
 			life.Lapsed++
 		}
-	}
-	return life, nil
+		return nil
+	})
+	return life, err
 }

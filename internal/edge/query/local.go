@@ -50,6 +50,15 @@ func asItems(entries iter.Seq2[xdr.LedgerEntryView, error]) iter.Seq2[store.RawI
 	}
 }
 
+// visitKey looks a key up and visits its item, unless ctx has ended.
+func (l Local) visitKey(ctx context.Context, key xdr.LedgerKeyView, visit func(store.RawItem) error) error {
+	item, err := l.Snapshot.LookupRaw(key)
+	if err = cmp.Or(err, context.Cause(ctx)); err != nil {
+		return err
+	}
+	return visit(item)
+}
+
 func (l Local) get(ctx context.Context, q Query, send func(Answer) error) error {
 	page := &Page{Ledger: l.Snapshot.Sequence(), Rows: []Row{}}
 	named, err := Resolve(ctx, l, q.Names)
@@ -78,7 +87,7 @@ func (l Local) get(ctx context.Context, q Query, send func(Answer) error) error 
 func (l Local) scan(ctx context.Context, q Query, send func(Answer) error) error {
 	list := l.newListing(ctx, q, send)
 	q.AfterRaw, q.Passed = xdr.LedgerKeyView(q.Cursor), list.passed
-	return list.fill(ctx, l.Snapshot.ScanRawItems(q.Filter))
+	return list.end(each(ctx, l.Snapshot.ScanRawItems(q.Filter), list.take))
 }
 
 func (l Local) book(ctx context.Context, q Query, send func(Answer) error) error {
@@ -88,7 +97,7 @@ func (l Local) book(ctx context.Context, q Query, send func(Answer) error) error
 		price := xdr.Price{N: xdr.Int32(binary.BigEndian.Uint32(c)), D: xdr.Int32(binary.BigEndian.Uint32(c[priceSize/2:]))}
 		filter.After = &xdr.OfferEntry{Price: price, OfferId: xdr.Int64(binary.BigEndian.Uint64(c[priceSize:]))}
 	}
-	return list.fill(ctx, asItems(l.Snapshot.ScanBook(filter)))
+	return list.end(each(ctx, asItems(l.Snapshot.ScanBook(filter)), list.take))
 }
 
 // A listing makes pages of entries.
@@ -111,19 +120,6 @@ func (l Local) newListing(ctx context.Context, q Query, send func(Answer) error)
 		}
 		return pages.pass(key)
 	})}
-}
-
-// fill sends all pages.
-func (l listing) fill(ctx context.Context, items iter.Seq2[store.RawItem, error]) error {
-	for item, err := range items {
-		if err = cmp.Or(err, context.Cause(ctx)); err == nil {
-			err = l.take(item)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return l.turn(nil)
 }
 
 func (l listing) take(item store.RawItem) error {

@@ -101,6 +101,14 @@ func (p *pager[R]) turn(cursor Cursor) error {
 	return err
 }
 
+// end sends the last page, unless the reading has failed with err.
+func (p *pager[R]) end(err error) error {
+	if err != nil {
+		return err
+	}
+	return p.turn(nil)
+}
+
 // isSorted reports whether a listing may have to read everything before its first row. Its pages do not end for want of
 // time, since the next would start that reading again.
 func (q Query) isSorted() bool { return q.Kind == BookKind || q.Soonest }

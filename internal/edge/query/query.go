@@ -8,6 +8,7 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -164,6 +165,19 @@ func Rows(ctx context.Context, source Source, q Query) iter.Seq2[Row, error] {
 			}
 		}
 	}
+}
+
+// each visits the items of a sequence until one of the two fails, or ctx ends.
+func each[T any](ctx context.Context, items iter.Seq2[T, error], visit func(T) error) error {
+	for item, err := range items {
+		if err = cmp.Or(err, context.Cause(ctx)); err == nil {
+			err = visit(item)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // A Failure is the body of an error from the server's own routes. Its JSON fields are a promise to users.

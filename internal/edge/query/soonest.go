@@ -2,6 +2,7 @@ package query
 
 import (
 	"bytes"
+	"context"
 	"iter"
 	"math"
 
@@ -27,25 +28,18 @@ func (l listing) soonest() iter.Seq2[store.RawItem, error] {
 	return l.source.Snapshot.ScanByExpiry(filter)
 }
 
-// soonestOf yields the wanted ones of some items: the archived ones, and then the others by their last ledger.
-// To bound its memory, it reads the items once for each batch of that many.
-func (l listing) soonestOf(items iter.Seq2[store.RawItem, error], batch int) iter.Seq2[store.RawItem, error] {
-	return func(yield func(store.RawItem, error) bool) {
-		for after := l.query.Cursor; ; {
-			keys, err := l.firstKeys(items, after, batch)
-			if err != nil {
-				yield(store.RawItem{}, err)
-				return
+// eachSoonest visits the wanted entries of the listing's contracts: the archived ones, and then the others by their last
+// ledger. To bound its memory, it reads them all once for each batch of that many.
+func (l listing) eachSoonest(ctx context.Context, batch int, visit func(store.RawItem) error) error {
+	for after := l.query.Cursor; ; {
+		keys, err := l.firstKeys(ctx, after, batch)
+		for _, next := range keys {
+			if err == nil {
+				after, err = next.cursor, l.source.visitKey(ctx, next.key, visit)
 			}
-			for _, next := range keys {
-				if item, err := l.source.Snapshot.LookupRaw(next.key); !yield(item, err) || err != nil {
-					return
-				}
-			}
-			if len(keys) < batch {
-				return
-			}
-			after = keys[len(keys)-1].cursor
+		}
+		if err != nil || len(keys) < batch {
+			return err
 		}
 	}
 }
@@ -54,25 +48,17 @@ func (l listing) soonestOf(items iter.Seq2[store.RawItem, error], batch int) ite
 type rankedKey struct{ cursor, key []byte }
 
 // firstKeys returns, in order, the first n wanted keys behind a cursor.
-func (l listing) firstKeys(items iter.Seq2[store.RawItem, error], after Cursor, n int) ([]rankedKey, error) {
+func (l listing) firstKeys(ctx context.Context, after Cursor, n int) ([]rankedKey, error) {
 	first := lowest.New(n, func(a, b rankedKey) int { return bytes.Compare(a.cursor, b.cursor) })
-	for item, err := range items {
-		if err == nil {
-			err = l.passed(item.Entry)
-		}
-		if err != nil {
-			return nil, err
-		}
-		if !l.wants(item) {
-			continue
+	err := l.source.eachNeeded(ctx, l.query.Contracts, nil, l.passed, func(item store.RawItem) error {
+		if err := l.passed(item.Entry); err != nil || !l.wants(item) {
+			return err
 		}
 		key, err := ledgerkey.AppendRawKey(nil, item.Entry)
-		if err != nil {
-			return nil, err
-		}
 		if cursor := l.query.cursorAfter(key, item); bytes.Compare(cursor, after) > 0 {
 			first.Add(rankedKey{cursor, key})
 		}
-	}
-	return first.Sorted(), nil
+		return err
+	})
+	return first.Sorted(), err
 }

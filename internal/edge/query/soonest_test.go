@@ -36,12 +36,10 @@ func TestContractsSortAlikeInPagesAndBatchesOfAnySize(t *testing.T) {
 		var batched, paged []uint32
 		list := source.newListing(t.Context(), q, nil)
 		list.wants = func(item store.RawItem) bool { return item.Status == store.Live || !IsTemporary(item.Entry) }
-		items, err := contractItems(snapshot, contracts, nil, list.passed)
-		storetest.Check(t, err)
-		for item, err := range list.soonestOf(items, size) {
-			storetest.Check(t, err)
+		storetest.Check(t, list.eachSoonest(t.Context(), size, func(item store.RawItem) error {
 			batched = append(batched, item.LiveUntil)
-		}
+			return nil
+		}))
 		q.Limit = uint32(size)
 		for page, err := range Answers[*Page](t.Context(), pageByPage{source}, q) {
 			storetest.Check(t, err)

@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"math"
 	"slices"
 
@@ -35,10 +34,7 @@ func ExportSorobanSnapshot(ctx context.Context, out io.Writer, source Source, ac
 	}
 	var element bytes.Buffer
 	separator := ""
-	for row, err := range snapshotRows(ctx, source, accounts, contracts) {
-		if err != nil {
-			return n, err
-		}
+	err = eachSnapshotRow(ctx, source, accounts, contracts, func(row Row) error {
 		// The host requires a TTL of contract data and code. An archived entry has 0, so a test restores it on first use.
 		liveUntil := "null"
 		if slices.Contains(TypesWithTTL, row.Type()) {
@@ -50,12 +46,16 @@ func ExportSorobanSnapshot(ctx context.Context, out io.Writer, source Source, ac
 		}
 		element.Reset()
 		if err := json.Indent(&element, compact, "    ", "  "); err != nil {
-			return n, err
+			return err
 		}
 		if _, err := fmt.Fprintf(buffered, "%s\n    %s", separator, element.Bytes()); err != nil {
-			return n, err
+			return err
 		}
 		n, separator = n+1, ","
+		return nil
+	})
+	if err != nil {
+		return n, err
 	}
 	fmt.Fprint(buffered, "\n  ]\n}\n")
 	return n, buffered.Flush()
@@ -90,38 +90,32 @@ func writeSnapshotHead(ctx context.Context, out io.Writer, source Source, protoc
 	return err
 }
 
-// snapshotRows yields each entry of a snapshot once. An error ends the iteration.
-func snapshotRows(ctx context.Context, source Source, accounts []xdr.AccountId, contracts []xdr.ContractId) iter.Seq2[Row, error] {
-	return func(yield func(Row, error) bool) {
-		// Of an account's entries, a contract can read only these.
-		types := []xdr.LedgerEntryType{xdr.LedgerEntryTypeAccount, xdr.LedgerEntryTypeTrustline}
-		for i, account := range accounts {
-			found := slices.ContainsFunc(accounts[:i], account.Equals)
-			if found {
-				continue
-			}
-			for row, err := range Rows(ctx, source, Query{Filter: store.Filter{Account: &account, Types: types}}) {
-				if found = true; !yield(row, err) || err != nil {
-					return
-				}
-			}
-			if !found {
-				yield(Row{}, fmt.Errorf("the ledger has no account %s", account.Address()))
-				return
-			}
+// eachSnapshotRow visits each entry of a snapshot once.
+func eachSnapshotRow(ctx context.Context, source Source, accounts []xdr.AccountId, contracts []xdr.ContractId, visit func(Row) error) error {
+	// Of an account's entries, a contract can read only these.
+	types := []xdr.LedgerEntryType{xdr.LedgerEntryTypeAccount, xdr.LedgerEntryTypeTrustline}
+	for i, account := range accounts {
+		if slices.ContainsFunc(accounts[:i], account.Equals) {
+			continue
 		}
-		if len(contracts) == 0 {
-			return
-		}
-		// What expires at any time, or has expired and can be restored, is all that the contracts can reach.
-		for row, err := range Rows(ctx, source, Query{Kind: ExpiringKind, Contracts: contracts, Within: Span{Ledgers: math.MaxUint32}}) {
-			// A balance is of no use without its token.
-			if holderOf(row.Key) != nil && !slices.ContainsFunc(contracts, func(c xdr.ContractId) bool { return isStorageOf(c, row.Key) }) {
-				continue
-			}
-			if !yield(row, err) || err != nil {
-				return
-			}
+		missing := fmt.Errorf("the ledger has no account %s", account.Address())
+		err := each(ctx, Rows(ctx, source, Query{Filter: store.Filter{Account: &account, Types: types}}), func(row Row) error {
+			missing = nil
+			return visit(row)
+		})
+		if err = cmp.Or(err, missing); err != nil {
+			return err
 		}
 	}
+	if len(contracts) == 0 {
+		return nil
+	}
+	// What expires at any time, or has expired and can be restored, is all that the contracts can reach.
+	return each(ctx, Rows(ctx, source, Query{Kind: ExpiringKind, Contracts: contracts, Within: Span{Ledgers: math.MaxUint32}}), func(row Row) error {
+		// A balance is of no use without its token.
+		if holderOf(row.Key) != nil && !slices.ContainsFunc(contracts, func(c xdr.ContractId) bool { return isStorageOf(c, row.Key) }) {
+			return nil
+		}
+		return visit(row)
+	})
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stellar/go-stellar-sdk/xdr"
+
 	"github.com/ledgerstore/ledgerstore/internal/base/duration"
 )
 
@@ -49,12 +51,17 @@ type Clock struct {
 	Interval time.Duration
 }
 
-// ReadClock returns the clock of a source's ledger.
-func ReadClock(ctx context.Context, source Source) (clock Clock, err error) {
-	if clock.Header, err = ReadHeader(ctx, source); err == nil {
-		clock.Interval, err = closeInterval(ctx, source)
+// ReadClock returns the clock of a source's ledger. The interval is a setting from protocol 23.
+func ReadClock(ctx context.Context, source Source) (Clock, error) {
+	header, err := ReadHeader(ctx, source)
+	if err != nil {
+		return Clock{}, err
 	}
-	return clock, err
+	entry, err := setting(ctx, source, xdr.ConfigSettingIdConfigSettingScpTiming)
+	if timing := entry.ContractScpTiming; timing != nil && timing.LedgerTargetCloseTimeMilliseconds > 0 {
+		return Clock{header, time.Duration(timing.LedgerTargetCloseTimeMilliseconds) * time.Millisecond}, nil
+	}
+	return Clock{header, 5 * time.Second}, err
 }
 
 // Ledgers returns the number of ledgers that covers a span.

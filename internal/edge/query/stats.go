@@ -71,7 +71,7 @@ func newStats() Stats {
 }
 
 // expiryGroup returns an entry's place in Stats.Expiry.
-func expiryGroup(item store.RawItem, ledger uint32, interval time.Duration) int {
+func expiryGroup(item store.RawItem, clock Clock) int {
 	switch item.Status {
 	case store.Archived:
 		return 0
@@ -79,7 +79,7 @@ func expiryGroup(item store.RawItem, ledger uint32, interval time.Duration) int 
 		return 1
 	}
 	i := 0
-	for i+1 < len(expiryGroups) && int64(item.LiveUntil-ledger) > int64(expiryGroups[i].within/interval) {
+	for i+1 < len(expiryGroups) && int64(item.LiveUntil-clock.Ledger) > int64(expiryGroups[i].within/clock.Interval) {
 		i++
 	}
 	return 2 + i
@@ -89,7 +89,7 @@ func (l Local) tally(ctx context.Context, q Query, send func(Answer) error) erro
 	const entriesPerClockCheck = 256
 	tally := Tally{Stats: newStats()}
 	tally.Ledger = l.Snapshot.Sequence()
-	interval, err := closeInterval(ctx, l)
+	clock, err := ReadClock(ctx, l)
 	if err != nil {
 		return err
 	}
@@ -106,7 +106,7 @@ func (l Local) tally(ctx context.Context, q Query, send func(Answer) error) erro
 		one, t := Group{Entries: 1, Bytes: int64(len(item.Entry))}, Row{Key: key}.Type()
 		tally.Types[t].add(one)
 		if t == xdr.LedgerEntryTypeContractData || t == xdr.LedgerEntryTypeContractCode {
-			tally.Expiry[expiryGroup(item, tally.Ledger, interval)].add(one)
+			tally.Expiry[expiryGroup(item, clock)].add(one)
 		}
 		if id := contractOf(t, key); id != nil {
 			if len(tally.Contracts) == 0 || contract != xdr.ContractId(id) {
