@@ -31,8 +31,6 @@ type app struct {
 	dir    string
 	json   bool
 	memory byteSize
-
-	ctx context.Context //nolint:containedctx // that of run, for a command that waits for the store
 }
 
 func newApp(stdin io.Reader, stdout, stderr io.Writer) *app {
@@ -66,17 +64,17 @@ in $LEDGERSTORE_SCAN_LIMIT. The command line wins.`,
 	flags.BoolVar(&a.json, "json", false, "print results as JSON")
 	flags.Var(&a.memory, "memory", "the memory budget, such as 2GiB")
 	_ = root.MarkPersistentFlagDirname("dir")
-	root.AddCommand(
-		a.runCommand(), a.importCommand(), a.followCommand(), a.infoCommand(), a.verifyCommand(), a.compactCommand(),
-		a.getCommand(), a.scanCommand(), a.changesCommand(), a.expiringCommand(), a.keepAliveCommand(), a.exportCommand(), a.statsCommand(), a.serveCommand(),
-		a.bookCommand(), a.assetCommand(), a.indexCommand(),
-		a.backupCommand(), a.repairCommand(), a.publishCommand(), a.bucketCommand(), a.versionCommand(),
-	)
+	root.AddCommand(a.bucketCommand(), a.versionCommand())
 	root.SetIn(a.stdin)
 	root.SetOut(hidingSeeds{a.stdout})
 	root.SetErr(hidingSeeds{a.stderr})
 	addCompletion(root)
-	arrangeHelp(root)
+	// The help lists them in this order, which is that in which a newcomer needs them.
+	addGroup(root, "Get the state, and keep it current:", a.runCommand(), a.importCommand(), a.followCommand(), a.serveCommand())
+	addGroup(root, "Ask about the state:", a.getCommand(), a.scanCommand(), a.changesCommand(), a.expiringCommand(), a.keepAliveCommand(),
+		a.bookCommand(), a.assetCommand(), a.statsCommand(), a.infoCommand(), a.exportCommand())
+	addGroup(root, "Look after a store:", a.verifyCommand(), a.compactCommand(), a.indexCommand(), a.backupCommand(), a.publishCommand(), a.repairCommand())
+	fitHelp(root)
 	takeFlagsFromEnvironment(root)
 	return root
 }
@@ -86,7 +84,6 @@ func (a *app) run(ctx context.Context, args []string) error {
 	if err := checkNoSeed(args); err != nil {
 		return err
 	}
-	a.ctx = ctx
 	root := a.rootCommand()
 	root.SetArgs(args)
 	started := false

@@ -34,12 +34,9 @@ func (a *app) backupCommand() *cobra.Command {
 			if err := checkLocal("--to", to); err != nil {
 				return err
 			}
-			return a.upkeep(forReading, func(s upkeep.Store) error {
+			return a.upkeep(cmd.Context(), forReading, func(s upkeep.Store) (result, error) {
 				ledger, err := s.Backup(cmd.Context(), to)
-				if err != nil {
-					return err
-				}
-				return a.print(copyResult{Ledger: ledger, To: to})
+				return copyResult{Ledger: ledger, To: to}, err
 			})
 		},
 	}

@@ -64,7 +64,6 @@ versions of. They are the curr and snap of levels 0 to N-2; give each with --sha
 	cmd.Flags().StringVar(&out, "out", "", "the output `file`")
 	cmd.Flags().BoolVar(&dropTombstones, "drop-tombstones", false, "leave out tombstones, as a merge into the last level does")
 	cmd.Flags().StringArrayVar(&shadows, "shadow", nil, "a bucket `file` that shadows a merge from before protocol 12; repeat it for each")
-	_ = cmd.Flags().SetAnnotation("shadow", repeatable, nil)
 	return cmd
 }
 

@@ -40,17 +40,14 @@ No level and no hash changes. Each finished merge is one more file, so without -
 		Example: "  ledgerstore compact --compress",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.upkeep(forWriting, func(s upkeep.Store) error {
+			return a.upkeep(cmd.Context(), forWriting, func(s upkeep.Store) (result, error) {
 				stats, err := s.Compact(cmd.Context(), options)
-				if err != nil {
-					return err
-				}
 				before, after := stats.Before, stats.After
-				return a.print(compactResult{
+				return compactResult{
 					BytesBefore: before.BucketBytes + before.PebbleBytes, BytesAfter: after.BucketBytes + after.PebbleBytes,
 					BucketBytesBefore: before.BucketBytes, BucketBytesAfter: after.BucketBytes,
 					PebbleBytesBefore: before.PebbleBytes, PebbleBytesAfter: after.PebbleBytes,
-				})
+				}, err
 			})
 		},
 	}

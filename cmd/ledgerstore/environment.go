@@ -58,9 +58,8 @@ func setFromEnvironment(flag *pflag.Flag, variable string) error {
 	if secret.Contains(text) {
 		return fmt.Errorf("$%s looks like a secret key, which ledgerstore never needs", variable)
 	}
-	_, many := flag.Annotations[repeatable]
 	_, isHeader := flag.Annotations[readsVariable]
-	separates := func(r rune) bool { return many && (r == '\n' || r == ',' && !isHeader) }
+	separates := func(r rune) bool { return repeats(flag) && (r == '\n' || r == ',' && !isHeader) }
 	for value := range strings.FieldsFuncSeq(text, separates) {
 		if err := flag.Value.Set(strings.TrimSpace(value)); err != nil {
 			return fmt.Errorf("$%s: %w", variable, err)

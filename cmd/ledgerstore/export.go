@@ -81,9 +81,9 @@ The file is plain unless its name ends in .gz or .sz. The SHA-256 that is printe
 	}
 	cmd.Flags().StringVar(&format, "format", "xdr", "the `format`: "+strings.Join(exportFormats, ", "))
 	cmd.Flags().StringVar(&out, "out", "", "the output `file`; - is standard output")
-	cmd.Flags().Var(newFlag("number", query.ParseCount(1), func(n uint32) { protocol = n }), "protocol",
+	cmd.Flags().Var(valueFlag("number", query.ParseCount(1), &protocol), "protocol",
 		"the protocol of the soroban-sdk that will load the snapshot (default: the ledger's)")
-	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(exportFormats, cobra.ShellCompDirectiveNoFileComp))
+	suggest(cmd, "format", exportFormats...)
 	f.register(cmd, query.FilterFields...)
 	given.collect(cmd.Flags())
 	return cmd

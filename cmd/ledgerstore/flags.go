@@ -14,11 +14,66 @@ import (
 	"github.com/spf13/pflag"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 	"github.com/ledgerstore/ledgerstore/internal/edge/transfer"
 )
 
-// repeatable annotates a flag whose values add up.
-const repeatable = "repeatable"
+// A funcFlag is a flag whose text goes to a function.
+type funcFlag struct {
+	kind    string // names its value in the help
+	repeats bool   // its values add up
+	set     func(string) error
+}
+
+func (f *funcFlag) Type() string          { return f.kind }
+func (f *funcFlag) String() string        { return "" }
+func (f *funcFlag) Set(text string) error { return f.set(text) }
+
+// valueFlag sets target to what it parses.
+func valueFlag[T any](kind string, parse func(string) (T, error), target *T) *funcFlag {
+	return &funcFlag{kind: kind, set: func(text string) (err error) {
+		*target, err = parse(text)
+		return err
+	}}
+}
+
+// pointerFlag is for a value that stays nil unless the flag is given.
+func pointerFlag[T any](kind string, parse func(string) (T, error), target **T) *funcFlag {
+	return &funcFlag{kind: kind, set: func(text string) error {
+		value, err := parse(text)
+		*target = &value
+		return err
+	}}
+}
+
+// listFlag adds to target each time that it is given.
+func listFlag[T any](kind string, parse func(string) ([]T, error), target *[]T) *funcFlag {
+	return &funcFlag{kind: kind, repeats: true, set: func(text string) error {
+		more, err := parse(text)
+		*target = append(*target, more...)
+		return err
+	}}
+}
+
+func repeats(flag *pflag.Flag) bool {
+	own, isOwn := flag.Value.(*funcFlag)
+	return isOwn && own.repeats || flag.Value.Type() == "stringArray"
+}
+
+func suggest(cmd *cobra.Command, flag string, choices ...string) {
+	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
+}
+
+// addContracts takes each argument for a --contract.
+func addContracts(target *[]xdr.ContractId, args []string) error {
+	flag := listFlag("", query.ParseContracts, target)
+	for _, arg := range args {
+		if err := flag.Set(arg); err != nil {
+			return usageError{err}
+		}
+	}
+	return nil
+}
 
 // checkRepeats refuses a flag that is given twice, since the second value would silently replace the first.
 // The flags cannot count for themselves: completion parses a line twice.
@@ -26,7 +81,7 @@ func checkRepeats(cmd *cobra.Command, args []string) (err error) {
 	flags, given := pflag.NewFlagSet("", pflag.ContinueOnError), map[string]bool{}
 	flags.AddFlagSet(cmd.Flags())
 	_ = flags.ParseAll(args, func(flag *pflag.Flag, _ string) error { // cobra has reported any other fault
-		if _, many := flag.Annotations[repeatable]; given[flag.Name] && !many {
+		if given[flag.Name] && !repeats(flag) {
 			err = usagef("--%s is given twice; give it once", flag.Name)
 		}
 		given[flag.Name] = true
@@ -60,13 +115,13 @@ func (b *byteSize) Set(text string) error {
 
 // numberFlag is for a number of at least 1, so zero means that it is not given. A leading zero does not make it octal.
 func numberFlag(kind, wanted string, target *uint32) pflag.Value {
-	return newFlag(kind, func(text string) (uint32, error) {
+	return valueFlag(kind, func(text string) (uint32, error) {
 		n, err := strconv.ParseUint(strings.TrimSpace(text), 10, 32)
 		if err != nil || n == 0 {
 			return 0, fmt.Errorf("give %s from 1 to 4294967295, in plain digits", wanted)
 		}
 		return uint32(n), nil
-	}, func(n uint32) { *target = n })
+	}, target)
 }
 
 func ledgerFlag(target *uint32) pflag.Value { return numberFlag("ledger", "a ledger number", target) }
@@ -100,7 +155,6 @@ func addNamedHeaderFlag(cmd *cobra.Command, name, locationFlag string) *headerFl
 	h := &headerFlag{name: name, variable: "LEDGERSTORE_" + strings.ToUpper(locationFlag) + "_HEADER"}
 	cmd.Flags().StringArrayVar(&h.lines, name, nil,
 		"an HTTP `header` for the host of --"+locationFlag+", such as 'X-Api-Key: KEY'; repeatable; $"+h.variable+" sets the default")
-	_ = cmd.Flags().SetAnnotation(name, repeatable, nil)
 	_ = cmd.Flags().SetAnnotation(name, readsVariable, []string{h.variable})
 	cmd.Args = cobra.MatchAll(func(cmd *cobra.Command, args []string) error {
 		switch {

@@ -41,8 +41,10 @@ func (f *followFlags) register(cmd *cobra.Command) {
 	cmd.Flags().Var(countFlag(&f.feed.Source.Lake.BatchesPerPartition), "batches-per-partition", "for such a lake: the `number` of files in each folder, or 1 if it has no folders")
 	cmd.MarkFlagsRequiredTogether("ledgers-per-batch", "batches-per-partition")
 	cmd.Flags().StringVar(&f.corrections, "corrections", "", "the `path` or URL of CAP-76's table, which pubnet's upgrade to protocol 24 needs")
-	addIndexFlag(cmd, &f.indexes)
-	addKeepHistoryFlag(cmd, &f.feed.KeepHistory)
+	cmd.Flags().Var(listFlag("names", parseIndexes, &f.indexes), "index", "build these indexes while following, unless the store has them: "+indexNames)
+	cmd.Flags().Var(pointerFlag("window", store.ParseRetention, &f.feed.KeepHistory), "keep-history",
+		"keep past ledgers: all, a number of ledgers, or a duration such as 7d or 6mo; the setting is stored, and none drops the history")
+	suggest(cmd, "keep-history", "all", "none", "7d")
 	cmd.Flags().BoolVar(&f.feed.TrimHistory, "trim-history", false, "let a shorter --keep-history drop ledgers that are stored")
 	f.header = addHeaderFlag(cmd, "from")
 	f.serveFlags.register(cmd)

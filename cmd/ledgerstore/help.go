@@ -11,30 +11,19 @@ import (
 
 const helpWidth = 100
 
-// tasks group the commands in the help, in the order in which a newcomer needs them.
-var tasks = []struct {
-	title    string
-	commands []string
-}{
-	{"Get the state, and keep it current:", []string{"run", "import", "follow", "serve"}},
-	{"Ask about the state:", []string{"get", "scan", "changes", "expiring", "keep-alive", "book", "asset", "stats", "info", "export"}},
-	{"Look after a store:", []string{"verify", "compact", "index", "backup", "publish", "repair"}},
-}
-
 func init() { cobra.EnableCommandSorting = false }
 
-// arrangeHelp groups the commands by task, and makes every command's help fit helpWidth.
-func arrangeHelp(root *cobra.Command) {
-	for _, task := range tasks {
-		root.AddGroup(&cobra.Group{ID: task.title, Title: task.title})
-		for _, name := range task.commands {
-			commands := root.Commands()
-			cmd := commands[slices.IndexFunc(commands, func(c *cobra.Command) bool { return c.Name() == name })]
-			cmd.GroupID = task.title
-			root.RemoveCommand(cmd) // to add it in its place
-			root.AddCommand(cmd)
-		}
+// addGroup adds commands that the help lists under a title.
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+		root.AddCommand(cmd)
 	}
+}
+
+// fitHelp makes every command's help fit helpWidth.
+func fitHelp(root *cobra.Command) {
 	plainHelp := root.HelpFunc()
 	root.SetHelpFunc(func(cmd *cobra.Command, args []string) {
 		out := cmd.OutOrStdout()

@@ -1,16 +1,17 @@
 package main
 
 import (
+	"context"
 	"maps"
-	"net/http"
 	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/stellar/go-stellar-sdk/network"
-	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/remote"
+	"github.com/ledgerstore/ledgerstore/store/service"
 )
 
 type publicNetwork struct{ passphrase, archive string }
@@ -34,30 +35,27 @@ func (f *importFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.archive, "archive", "", "the archive's `path`, or its file, http(s), s3 or gs URL")
 	cmd.Flags().StringVar(&f.network, "network", "", "pubnet, testnet or futurenet: the `network` that the archive must be of, and the default --archive")
 	cmd.Flags().Var(ledgerFlag(&f.checkpoint.Ledger), "ledger", "the checkpoint to import (default: the archive's newest)")
-	cmd.Flags().Var(newFlag("hash", parseHash, func(h xdr.Hash) { f.checkpoint.TrustedHash = h }), "trusted-hash",
-		"the hash that the ledger must have, from a source that you trust")
-	_ = cmd.RegisterFlagCompletionFunc("network", cobra.FixedCompletions(slices.Sorted(maps.Keys(publicNetworks)), cobra.ShellCompDirectiveNoFileComp))
+	cmd.Flags().Var(valueFlag("hash", parseHash, &f.checkpoint.TrustedHash), "trusted-hash", "the hash that the ledger must have, from a source that you trust")
+	suggest(cmd, "network", slices.Sorted(maps.Keys(publicNetworks))...)
 }
 
-// An origin is the checkpoint that a new store starts from.
-type origin struct {
-	store.Checkpoint        // without its archive, which is opened late
-	location         string // empty if the flags name no archive
-	header           http.Header
-}
-
-func (f *importFlags) parse() (from origin, err error) {
+// parseImporting puts the checkpoint that a new store starts from into a plan, whose OpenArchive stays nil if the flags
+// name no archive.
+func (a *app) parseImporting(f importFlags) (p service.Plan, err error) {
 	known, isKnown := publicNetworks[f.network]
 	if f.network != "" && !isKnown {
-		return from, usagef("--network is %q; use pubnet, testnet or futurenet", f.network)
+		return p, usagef("--network is %q; use pubnet, testnet or futurenet", f.network)
 	}
-	from.Checkpoint = f.checkpoint
-	from.Passphrase = known.passphrase
-	from.header, err = f.header.parse()
-	if from.location = f.archive; f.archive == "" {
-		from.location, from.header = known.archive, nil // a key is not meant for a host that the user did not name
+	p = service.Plan{Dir: a.dir, Store: *a.storeOptions(), Checkpoint: f.checkpoint}
+	p.Checkpoint.Passphrase = known.passphrase
+	header, err := f.header.parse()
+	if f.archive == "" {
+		f.archive, header = known.archive, nil // a key is not meant for a host that the user did not name
 	}
-	return from, err
+	if f.archive != "" {
+		p.OpenArchive = func(ctx context.Context) (*remote.Tree, error) { return a.openTree(ctx, f.archive, header) }
+	}
+	return p, err
 }
 
 func (a *app) importCommand() *cobra.Command {
@@ -71,22 +69,22 @@ An interrupted import continues when it is run again. A store or a folder of oth
 		Example: `  ledgerstore import --network testnet
   ledgerstore import --archive s3://bucket/archive --ledger 247359 --dir ./futurenet`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			from, err := flags.parse()
+			plan, err := a.parseImporting(flags)
 			if err != nil {
 				return err
 			}
-			if from.location == "" {
+			if plan.OpenArchive == nil {
 				return usagef("give --archive or --network")
 			}
-			archive, err := a.openTree(cmd.Context(), from.location, from.header)
+			archive, err := plan.OpenArchive(cmd.Context())
 			if err != nil {
 				return err
 			}
 			defer archive.Close()
-			from.Archive = archive
+			plan.Checkpoint.Archive = archive
 			return use(func(s *store.Store) error {
 				return withSnapshot(s, query.Moment{}, func(source query.Source) error { return a.printInfo(cmd.Context(), source) })
-			})(store.Import(cmd.Context(), a.dir, from.Checkpoint, a.storeOptions()))
+			})(store.Import(cmd.Context(), plan.Dir, plan.Checkpoint, &plan.Store))
 		},
 	}
 	flags.register(cmd)

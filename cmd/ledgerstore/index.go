@@ -39,7 +39,7 @@ space, and some time as each ledger closes.
 	drop.Short = "Remove indexes"
 	cmd.AddCommand(add, drop, &cobra.Command{
 		Use: "list", Short: "Show the store's indexes and their sizes", Example: "  ledgerstore index list", Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error { return a.upkeep(forReading, a.printIndexes) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.upkeep(cmd.Context(), forReading, listIndexes) },
 	})
 	return cmd
 }
@@ -54,17 +54,19 @@ func (a *app) indexChange(verb string, change func(upkeep.Store, context.Context
 			if err != nil {
 				return usageError{err}
 			}
-			return a.upkeep(forWriting, func(s upkeep.Store) error {
+			return a.upkeep(cmd.Context(), forWriting, func(s upkeep.Store) (result, error) {
 				for _, name := range names {
 					if err := change(s, cmd.Context(), name); err != nil {
-						return err
+						return nil, err
 					}
 				}
-				return a.printIndexes(s)
+				return listIndexes(s)
 			})
 		},
 	}
 }
+
+var indexNames = strings.Join(index.Names(), ", ")
 
 // parseIndexes reads one or more names, separated by commas or spaces.
 func parseIndexes(text string) (names []store.Index, err error) {
@@ -75,7 +77,7 @@ func parseIndexes(text string) (names []store.Index, err error) {
 		names = append(names, store.Index(name))
 	}
 	if len(names) == 0 {
-		return nil, fmt.Errorf("name one or more of the indexes %s", strings.Join(index.Names(), ", "))
+		return nil, fmt.Errorf("name one or more of the indexes %s", indexNames)
 	}
 	return names, nil
 }
@@ -90,16 +92,13 @@ type indexRow struct {
 	Bytes int64       `json:"bytes"`
 }
 
-func (a *app) printIndexes(s upkeep.Store) error {
+func listIndexes(s upkeep.Store) (result, error) {
 	indexes, err := s.Indexes()
-	if err != nil {
-		return err
-	}
-	result := indexesResult{Indexes: []indexRow{}}
+	r := indexesResult{Indexes: []indexRow{}}
 	for _, stats := range indexes {
-		result.Indexes = append(result.Indexes, indexRow{stats.Index, stats.Ready, stats.Bytes})
+		r.Indexes = append(r.Indexes, indexRow{stats.Index, stats.Ready, stats.Bytes})
 	}
-	return a.print(result)
+	return r, err
 }
 
 func (r indexesResult) text(w io.Writer) {
@@ -115,10 +114,4 @@ func (r indexesResult) text(w io.Writer) {
 		}
 		fmt.Fprintf(w, "%s\t%s\t%s\n", row.Name, size(row.Bytes), state)
 	}
-}
-
-func addIndexFlag(cmd *cobra.Command, names *[]store.Index) {
-	flag := newFlag("names", parseIndexes, func(parsed []store.Index) { *names = append(*names, parsed...) })
-	cmd.Flags().Var(flag, "index", "build these indexes while following, unless the store has them: "+strings.Join(index.Names(), ", "))
-	_ = cmd.Flags().SetAnnotation("index", repeatable, nil)
 }

@@ -60,13 +60,13 @@ With --source and --out it also writes the transactions, unsigned, one base64 en
 		},
 	}
 	flags := cmd.Flags()
-	addContractsFlag(cmd, "contract", &f.Contracts, "a contract to keep alive")
-	flags.Var(newFlag("time", query.ParseSpan, func(span query.Span) { f.For = span }), "for", "how long they must live, such as 90d, or a number of ledgers")
+	flags.Var(listFlag("C...", query.ParseContracts, &f.Contracts), "contract", "a contract to keep alive; repeatable")
+	flags.Var(valueFlag("time", query.ParseSpan, &f.For), "for", "how long they must live, such as 90d, or a number of ledgers")
 	flags.BoolVar(&f.SkipTemporary, "skip-temporary", false, "let temporary entries expire")
 	flags.Var(pointerFlag("G...", query.ParseAccount, &f.source), "source", "the account that sends the transactions and pays for them")
 	flags.StringVar(&f.out, "out", "", "write the unsigned transactions to this `file`; - is standard output")
-	flags.Var(newFlag("number", parseSequence, func(n int64) { f.sequence = n }), "sequence", "the first transaction's sequence number (default: the account's next)")
-	flags.Var(newFlag("stroops", query.ParseCount(leastInclusionFee), func(n uint32) { f.InclusionFee = n }),
+	flags.Var(valueFlag("number", parseSequence, &f.sequence), "sequence", "the first transaction's sequence number (default: the account's next)")
+	flags.Var(valueFlag("stroops", query.ParseCount(leastInclusionFee), &f.InclusionFee),
 		"inclusion-fee", "what each transaction bids for its place in a ledger (default 100)")
 	f.query.register(cmd)
 	_ = cmd.MarkFlagRequired("for")

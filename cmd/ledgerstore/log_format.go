@@ -10,18 +10,16 @@ import (
 
 // addLogFormatFlag adds --log-format to a command that stays up. It takes effect at once, so that it covers usage errors.
 func (a *app) addLogFormatFlag(cmd *cobra.Command) {
-	parse := func(format string) (bool, error) {
-		if format != "text" && format != "json" {
-			return false, errors.New("give text or json")
-		}
-		return format == "json", nil
-	}
-	cmd.Flags().Var(newFlag("format", parse, func(inJSON bool) {
-		if inJSON {
+	set := func(format string) error {
+		if format == "json" {
 			a.logInJSON()
+		} else if format != "text" {
+			return errors.New("give text or json")
 		}
-	}), "log-format", "text, or json for one object a line, which implies --json (default text)")
-	_ = cmd.RegisterFlagCompletionFunc("log-format", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp))
+		return nil
+	}
+	cmd.Flags().Var(&funcFlag{kind: "format", set: set}, "log-format", "text, or json for one object a line, which implies --json (default text)")
+	suggest(cmd, "log-format", "text", "json")
 }
 
 // logInJSON covers the result too, since collectors read both streams.

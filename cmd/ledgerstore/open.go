@@ -1,8 +1,8 @@
 package main
 
 import (
+	"context"
 	"errors"
-	"net/http"
 	"time"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
@@ -34,29 +34,36 @@ func (a *app) open(how access) (*store.Store, error) {
 }
 
 // openOrHolder returns the open store, or else a client of the process that holds it.
-func (a *app) openOrHolder(how access) (*store.Store, *http.Client, error) {
+func (a *app) openOrHolder(ctx context.Context, how access) (*store.Store, *socket.Client, error) {
 	for giveUp := time.Now().Add(holderPatience); ; {
 		s, openErr := a.open(how)
 		if !errors.Is(openErr, store.ErrLocked) || errors.Is(openErr, fault.ErrBeingRead) {
 			return s, nil, openErr
 		}
-		if holder, err := socket.Reach(a.ctx, a.dir); !errors.Is(err, socket.ErrNoHolder) {
+		if holder, err := socket.Reach(ctx, a.dir); !errors.Is(err, socket.ErrNoHolder) {
 			return nil, holder, err
 		}
 		if time.Now().After(giveUp) {
 			return nil, nil, openErr
 		}
-		if err := retry.Sleep(a.ctx, lockPause); err != nil {
+		if err := retry.Sleep(ctx, lockPause); err != nil {
 			return nil, nil, err
 		}
 	}
 }
 
-// upkeep runs work on the store: here if it can be opened, and otherwise through the process that holds it.
-func (a *app) upkeep(how access, work func(upkeep.Store) error) error {
-	s, holder, err := a.openOrHolder(how)
-	if holder != nil {
-		return work(upkeep.Client{Holder: holder, Log: a.log})
+// upkeep prints the result of work on the store: here if it can be opened, and otherwise through the process that holds it.
+func (a *app) upkeep(ctx context.Context, how access, work func(upkeep.Store) (result, error)) error {
+	run := func(s upkeep.Store) error {
+		r, err := work(s)
+		if err != nil {
+			return err
+		}
+		return a.print(r)
 	}
-	return use(func(s *store.Store) error { return work(s) })(s, err)
+	s, holder, err := a.openOrHolder(ctx, how)
+	if holder != nil {
+		return run(upkeep.Client{Holder: holder, Log: a.log})
+	}
+	return use(func(s *store.Store) error { return run(s) })(s, err)
 }

@@ -29,21 +29,21 @@ Buckets that the archive has are skipped, and no transactions are written.`,
 			if err := a.checkArchiveOutside("--to", to); err != nil {
 				return err
 			}
-			return a.upkeep(forReading, func(s upkeep.Store) error {
+			return a.upkeep(cmd.Context(), forReading, func(s upkeep.Store) (result, error) {
 				files, err := a.openTree(cmd.Context(), to, nil)
 				if err != nil {
-					return err
+					return nil, err
 				}
 				defer files.Close()
 				ledger, err := s.Publish(cmd.Context(), files)
 				if err != nil {
-					return err
+					return nil, err
 				}
 				if newest := newestCheckpoint(cmd.Context(), files); newest > ledger {
 					a.log.Warn("the archive has a later checkpoint, which import takes by default; give import --ledger for this one",
 						"newest", newest, "published", ledger)
 				}
-				return a.print(copyResult{Ledger: ledger, To: files.String()})
+				return copyResult{Ledger: ledger, To: files.String()}, nil
 			})
 		},
 	}

@@ -25,7 +25,7 @@ type queryFlags struct {
 // register adds a flag for each field, and those that every query has.
 func (f *queryFlags) register(cmd *cobra.Command, fields ...query.Field) {
 	flags := cmd.Flags()
-	flags.Var(newFlag("URL", client.New, func(c *client.Server) { f.server = c }), "server", "ask a running serve or follow --listen instead of opening the store")
+	flags.Var(valueFlag("URL", client.New, &f.server), "server", "ask a running serve or follow --listen instead of opening the store")
 	if f.Kind != query.ChangesKind { // whose --until takes their place
 		fields = slices.Concat(fields, query.MomentFields)
 		defer cmd.MarkFlagsMutuallyExclusive("ledger", "at")
@@ -34,18 +34,15 @@ func (f *queryFlags) register(cmd *cobra.Command, fields ...query.Field) {
 		if field.NoFlag {
 			continue
 		}
-		flag := flags.VarPF(fieldFlag{field, &f.Query}, flagName(field), "", field.Usage)
+		flag := flags.VarPF(fieldFlag(field, &f.Query), flagName(field), "", field.Usage)
 		if field.Value == "" {
 			flag.NoOptDefVal = "true"
-		}
-		if field.Repeats {
-			_ = flags.SetAnnotation(flag.Name, repeatable, nil)
 		}
 		if field.Required {
 			_ = cmd.MarkFlagRequired(flag.Name)
 		}
 		if field.Choices != nil {
-			_ = cmd.RegisterFlagCompletionFunc(flag.Name, cobra.FixedCompletions(field.Choices, cobra.ShellCompDirectiveNoFileComp))
+			suggest(cmd, flag.Name, field.Choices...)
 		}
 	}
 }
@@ -62,20 +59,13 @@ func flagName(field query.Field) string {
 	return strings.ToLower(capital.ReplaceAllString(field.Name, "-$0"))
 }
 
-// A fieldFlag sets one field of a query.
-type fieldFlag struct {
-	field query.Field
-	query *query.Query
-}
-
-func (f fieldFlag) Type() string   { return cmp.Or(f.field.Value, "bool") }
-func (f fieldFlag) String() string { return "" }
-
-func (f fieldFlag) Set(text string) error {
-	if on, err := strconv.ParseBool(text); f.field.Value == "" && err == nil {
-		text = strconv.FormatBool(on) // like any other switch, it takes 1 and TRUE too
-	}
-	return f.field.Set(f.query, text)
+func fieldFlag(field query.Field, q *query.Query) *funcFlag {
+	return &funcFlag{kind: cmp.Or(field.Value, "bool"), repeats: field.Repeats, set: func(text string) error {
+		if on, err := strconv.ParseBool(text); field.Value == "" && err == nil {
+			text = strconv.FormatBool(on) // like any other switch, it takes 1 and TRUE too
+		}
+		return field.Set(q, text)
+	}}
 }
 
 // withSource runs work at the ledger that the flags choose: against the server, or else on the store, or else against
@@ -90,11 +80,11 @@ func (a *app) withSource(ctx context.Context, f *queryFlags, work func(query.Sou
 		f.server.Choose(f.Moment)
 		return work(f.server)
 	}
-	s, web, err := a.openOrHolder(forReading)
-	if web == nil {
+	s, beside, err := a.openOrHolder(ctx, forReading)
+	if beside == nil {
 		return use(func(s *store.Store) error { return withSnapshot(s, f.Moment, work) })(s, err)
 	}
-	holder, err := client.Hold(ctx, web, f.Moment)
+	holder, err := client.Hold(ctx, beside, f.Moment)
 	if err != nil {
 		return err
 	}

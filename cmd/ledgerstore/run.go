@@ -50,15 +50,12 @@ func (a *app) stayUp(ctx context.Context, following followFlags, importing impor
 	if err != nil {
 		return err
 	}
-	from, err := importing.parse()
+	plan, err := a.parseImporting(importing)
 	if err != nil {
 		return err
 	}
-	plan := service.Plan{Dir: a.dir, Store: *a.storeOptions(), Checkpoint: from.Checkpoint, Feed: feed}
+	plan.Feed = feed
 	plan.Corrections = func(ctx context.Context) ([]byte, error) { return a.fetchCorrections(ctx, following.corrections) }
-	if from.location != "" {
-		plan.OpenArchive = func(ctx context.Context) (*remote.Tree, error) { return a.openTree(ctx, from.location, from.header) }
-	}
 	if publishTo != "" {
 		target, err := a.openTarget(ctx, publishTo)
 		if err != nil {
@@ -74,7 +71,7 @@ func (a *app) stayUp(ctx context.Context, following followFlags, importing impor
 	done, err := service.Run(ctx, plan, options)
 	hasAnEnd := feed.Until != 0 && following.listen == ""
 	switch {
-	case from.location == "" && (errors.Is(err, fault.ErrNoStore) || errors.Is(err, store.ErrUnfinished)):
+	case plan.OpenArchive == nil && (errors.Is(err, fault.ErrNoStore) || errors.Is(err, store.ErrUnfinished)):
 		return usagef("%v; give --archive or --network to import one", err)
 	case ctx.Err() != nil && !hasAnEnd && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx))):
 		err = nil // a signal is how a service ends

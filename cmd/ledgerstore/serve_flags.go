@@ -12,6 +12,8 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/duration"
+	"github.com/ledgerstore/ledgerstore/internal/edge/client"
+	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 	"github.com/ledgerstore/ledgerstore/store"
 	"github.com/ledgerstore/ledgerstore/store/server"
 	"github.com/ledgerstore/ledgerstore/store/service"
@@ -32,15 +34,14 @@ type serveFlags struct {
 
 // register comes after the command's Args are set, and adds to their checks.
 func (f *serveFlags) register(cmd *cobra.Command) {
-	addListenFlag(cmd, &f.listen)
 	flags := cmd.Flags()
+	flags.Var(valueFlag("address", client.ParseAddress, &f.listen), "listen", "answer queries at this port on loopback, or at HOST:PORT; port 0 picks a free one")
 	flags.Var(pointerFlag("duration", parseMaxLag, &f.maxLag), "max-lag",
 		"fail /readyz and getHealth while the last ledger is older than this, or none (default: 2min when following a live source)")
-	addContractsFlag(cmd, "watch", &f.watch, "export this contract's soonest expiry at /metrics")
+	flags.Var(listFlag("C...", query.ParseContracts, &f.watch), "watch", "export this contract's soonest expiry at /metrics; repeatable")
 	flags.StringVar(&f.upstream.URL, "upstream", "", "forward other JSON-RPC methods, and reads while the store is behind, to the stellar-rpc server at this `URL`")
 	flags.StringArrayVar(&f.upstream.Origins, "upstream-origin", nil,
 		"forward for web pages of this `origin` too, such as https://app.example.org, or * for all; repeatable")
-	_ = flags.SetAnnotation("upstream-origin", repeatable, nil)
 	f.upstreamHeader = addNamedHeaderFlag(cmd, "upstream-header", "upstream")
 	cmd.Args = cobra.MatchAll(cmd.Args, func(*cobra.Command, []string) error {
 		switch {

@@ -14,7 +14,7 @@ import (
 
 func (a *app) statsCommand() *cobra.Command {
 	var f queryFlags
-	top := 10
+	top := uint32(10)
 	cmd := &cobra.Command{
 		Use:   "stats [C...]",
 		Short: "Show what the store holds, its largest contracts, and when they expire",
@@ -31,7 +31,7 @@ It reads the whole state, archived entries included. With a contract, it reads o
 				return usagef("stats takes a contract; scan lists an account's entries")
 			}
 			return a.withSource(cmd.Context(), &f, func(source query.Source) error {
-				stats, err := query.ReadStats(cmd.Context(), source, f.Contract, top)
+				stats, err := query.ReadStats(cmd.Context(), source, f.Contract, int(top))
 				if err != nil {
 					return err
 				}
@@ -39,7 +39,7 @@ It reads the whole state, archived entries included. With a contract, it reads o
 			})
 		},
 	}
-	cmd.Flags().Var(newFlag("number", query.ParseCount(1), func(n uint32) { top = int(n) }), "top", "how many contracts to list (default 10)")
+	cmd.Flags().Var(valueFlag("number", query.ParseCount(1), &top), "top", "how many contracts to list (default 10)")
 	f.register(cmd, query.ContractField)
 	return cmd
 }

@@ -29,12 +29,9 @@ func (a *app) verifyCommand() *cobra.Command {
 		Example: "  ledgerstore verify --dir ./futurenet",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.upkeep(forReading, func(s upkeep.Store) error {
+			return a.upkeep(cmd.Context(), forReading, func(s upkeep.Store) (result, error) {
 				stats, err := s.Verify(cmd.Context())
-				if err != nil {
-					return err
-				}
-				return a.print(verifyResult(stats))
+				return verifyResult(stats), err
 			})
 		},
 	}

@@ -8,14 +8,18 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 )
 
-// allowBrowsers lets pages of any origin read the answers, as stellar-rpc does. All that they hold is public.
-// The forwarder decides for itself whose calls it passes on.
-func allowBrowsers(next http.Handler) http.Handler {
+// publicMux serves routes by their patterns, and lets pages of any origin read the answers, as stellar-rpc does. All that
+// they hold is public. The forwarder decides for itself whose calls it passes on.
+func publicMux(routes map[string]http.Handler) http.Handler {
+	mux := http.NewServeMux()
+	for pattern, route := range routes {
+		mux.Handle(pattern, route)
+	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Access-Control-Allow-Origin", "*")
 		w.Header().Set("Access-Control-Allow-Headers", "*")
 		if r.Method != http.MethodOptions {
-			next.ServeHTTP(w, r)
+			mux.ServeHTTP(w, r)
 		}
 	})
 }

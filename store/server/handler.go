@@ -55,23 +55,18 @@ func (m *Monitor) Attach(s *store.Store) (*Handler, error) {
 		lookups: make(workers, l.lookups), listings: make(workers, l.listings), uploads: semaphore.NewWeighted(l.uploads),
 	}
 	h.contracts = newContractWatch(h)
-	mux := http.NewServeMux()
-	for pattern, route := range h.routes() {
-		mux.Handle(pattern, route)
-	}
-	h.mux = allowBrowsers(mux)
+	h.mux = publicMux(h.routes())
 	h.stopWatching = (*writer.Writer)(s).OnCommit(h.committed) // first, so that no ledger slips in between
 	snapshot, err := s.Snapshot()
+	if err == nil {
+		passphrase := snapshot.Passphrase()
+		if h.ledgers.add(snapshot); h.upstream != nil {
+			err = h.upstream.start(passphrase)
+		}
+	}
 	if err != nil {
 		h.Close()
 		return nil, err
-	}
-	passphrase := snapshot.Passphrase()
-	if h.ledgers.add(snapshot); h.upstream != nil {
-		if err := h.upstream.start(passphrase); err != nil {
-			h.Close()
-			return nil, err
-		}
 	}
 	m.attached.Store(h)
 	return h, nil
@@ -103,7 +98,7 @@ func (h *Handler) Close() {
 func (h *Handler) routes() map[string]http.Handler {
 	routes := map[string]http.Handler{
 		"POST /{$}":          h.admit("rpc", h.lookups, refuseInRPC, h.rpcRoute(h.upstream)),
-		"OPTIONS /{$}":       allowBrowsers(http.NotFoundHandler()),
+		"OPTIONS /{$}":       http.NotFoundHandler(), // publicMux answers it first
 		"/getledgerentry":    h.admit("getledgerentry", h.lookups, refuseAsCore, h.coreRoute(h.getLedgerEntry)),
 		"/getledgerentryraw": h.admit("getledgerentryraw", h.lookups, refuseAsCore, h.coreRoute(h.getLedgerEntryRaw)),
 	}

@@ -66,8 +66,8 @@ func (l *ledgers) span() (oldest, newest *store.Snapshot) {
 }
 
 // acquire returns a recent ledger, the newest if sequence is nil, which stays open until release.
-// A reader of pages can also reach the older ledgers that have a lease.
-func (l *ledgers) acquire(sequence *uint32, paging bool) (*heldLedger, error) {
+// A reader of pages can also reach the older ledgers that have a lease. It returns nil for any other.
+func (l *ledgers) acquire(sequence *uint32, paging bool) (ledger *heldLedger, release func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	reachable := l.recent()
@@ -77,10 +77,10 @@ func (l *ledgers) acquire(sequence *uint32, paging bool) (*heldLedger, error) {
 	for _, h := range slices.Backward(reachable) {
 		if sequence == nil || *sequence == h.Sequence() {
 			h.readers++
-			return h, nil
+			return h, func() { l.release(h) }
 		}
 	}
-	return nil, errLedgerGone
+	return nil, nil
 }
 
 // renew starts an acquired ledger's lease afresh.

@@ -40,15 +40,12 @@ func NewMonitor(o *Options) (*Monitor, error) {
 		}
 	}
 	m.metrics = newMetrics(m)
-	mux := http.NewServeMux()
-	for pattern, route := range m.routes() {
-		mux.Handle(pattern, route)
-	}
-	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
+	routes := m.routes()
+	routes["/"] = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Connection", "close") // or the refusal would wait for the rest of the body
 		refuseInJSON(http.StatusServiceUnavailable, errNoState).send(w)
 	})
-	m.waiting = allowBrowsers(mux)
+	m.waiting = publicMux(routes)
 	return m, nil
 }
 

@@ -15,8 +15,8 @@ import (
 // A ledger that neither has gives errLedgerGone.
 func (h *Handler) acquire(moment query.Moment, paging bool) (ledger *heldLedger, release func(), err error) {
 	if moment.Time == nil {
-		if ledger, err = h.ledgers.acquire(moment.Ledger, paging); err == nil {
-			return ledger, func() { h.ledgers.release(ledger) }, nil
+		if ledger, release = h.ledgers.acquire(moment.Ledger, paging); ledger != nil {
+			return ledger, release, nil
 		}
 	}
 	if h.ledgers.isClosed() {

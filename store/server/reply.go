@@ -3,6 +3,7 @@ package server
 import (
 	"bytes"
 	"encoding/json"
+	"net"
 	"net/http"
 	"slices"
 	"strconv"
@@ -82,9 +83,5 @@ func (r reply) send(w http.ResponseWriter) {
 	w.Header().Set("Content-Type", r.contentType)
 	w.Header().Set("Content-Length", strconv.Itoa(r.body.size()))
 	w.WriteHeader(r.status)
-	for _, piece := range r.body {
-		if _, err := w.Write(piece); err != nil {
-			return // the client has gone
-		}
-	}
+	_, _ = (*net.Buffers)(&r.body).WriteTo(w) // it fails only if the client has gone
 }

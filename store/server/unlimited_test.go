@@ -21,17 +21,17 @@ import (
 )
 
 // onSocket serves a handler on a socket, and returns a client of it and the server.
-func onSocket(t *testing.T, handler http.Handler) (*http.Client, *http.Server) {
+func onSocket(t *testing.T, handler http.Handler) (*socket.Client, *http.Server) {
 	dir := t.TempDir()
 	listener, err := socket.Listen(dir)
 	storetest.Check(t, err)
 	web := &http.Server{Handler: socket.SameVersion(handler), ReadHeaderTimeout: readTimeout}
 	go func() { _ = web.Serve(listener) }()
 	t.Cleanup(func() { _ = web.Close() })
-	return socket.Client(dir), web
+	return socket.NewClient(dir), web
 }
 
-func hold(t *testing.T, web *http.Client) *client.Holder {
+func hold(t *testing.T, web *socket.Client) *client.Holder {
 	holder, err := client.Hold(t.Context(), web, query.Moment{})
 	storetest.Check(t, err)
 	t.Cleanup(holder.Close)
@@ -103,11 +103,9 @@ func TestAPausedCallerBlocksNobodyAndLearnsOfAStop(t *testing.T) {
 
 func TestProgressCrossesTheSocket(t *testing.T) {
 	want := progress.Report{Step: "searching", Done: 7, Unit: "entries"}
-	web, _ := onSocket(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		socket.Stream(w, r, func(ctx context.Context, _ *socket.FrameWriter) error {
-			query.ReportEntries(ctx, want.Step, want.Done)
-			return fault.New(fault.ErrPebbleDamaged, "torn")
-		})
+	web, _ := onSocket(t, socket.Route(func(ctx context.Context, _ *http.Request, _ struct{}, _ *socket.FrameWriter) error {
+		query.ReportEntries(ctx, want.Step, want.Done)
+		return fault.New(fault.ErrPebbleDamaged, "torn")
 	}))
 	var got progress.Report
 	_, err := client.Hold(progress.With(t.Context(), func(now progress.Report) { got = now }), web, query.Moment{})

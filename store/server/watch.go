@@ -79,11 +79,8 @@ func (w *contractWatch) refresh() (err error) {
 	defer w.busy.Unlock()
 	h := w.handler
 	defer func() { h.watch(err) }()
-	ledger, err := h.ledgers.acquire(nil, false)
-	if err != nil {
-		return err
-	}
-	defer h.ledgers.release(ledger)
+	ledger, release := h.ledgers.acquire(nil, false)
+	defer release()
 	if orZero(w.last.Load()).ledger == ledger.Sequence() {
 		return nil
 	}

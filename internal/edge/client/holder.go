@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
-	"io"
 	"iter"
-	"net/http"
 
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 	"github.com/ledgerstore/ledgerstore/internal/edge/socket"
@@ -17,29 +14,27 @@ import (
 // A Holder is the query.Source, and the query.ItemSource, that asks the process which holds a store. Its answers, errors
 // and progress are those that the store would give here. server.Handler.Unlimited describes the requests.
 type Holder struct {
-	http *http.Client
-	// hold is the path of the ledger that the holder keeps for as long as holding is open.
+	socket *socket.Client
+	// hold is the path of the ledger that the holder keeps until release.
 	hold    string
-	holding io.Closer
+	release func()
 }
 
-// Hold makes the holder keep a ledger until Close, or until ctx ends. web is from package socket.
-func Hold(ctx context.Context, web *http.Client, moment query.Moment) (*Holder, error) {
-	frames, err := socket.Post(ctx, web, "/holds", query.Query{Kind: query.HeaderKind, Moment: moment}.Form())
+// Hold makes the holder keep a ledger until Close, or until ctx ends.
+func Hold(ctx context.Context, c *socket.Client, moment query.Moment) (*Holder, error) {
+	next, release := iter.Pull2(socket.Call(ctx, c, "/holds", query.Query{Kind: query.HeaderKind, Moment: moment}.Form()))
+	path, err, _ := next()
 	if err != nil {
+		release()
 		return nil, err
 	}
-	path, err := frames.Next(ctx)
-	if err != nil {
-		return nil, errors.Join(err, frames.Close())
-	}
-	return &Holder{http: web, hold: string(path), holding: frames}, nil
+	return &Holder{socket: c, hold: string(path), release: release}, nil
 }
 
 // Close lets go of the ledger.
 func (h *Holder) Close() {
-	_ = h.holding.Close() // nothing more is read from it
-	h.http.CloseIdleConnections()
+	h.release()
+	h.socket.Close()
 }
 
 // Ask implements query.Source.
@@ -77,19 +72,6 @@ func (h *Holder) Items(ctx context.Context, q query.Query) iter.Seq2[store.RawIt
 	}
 }
 
-// stream yields the data of a query's answer. An error ends the iteration.
 func (h *Holder) stream(ctx context.Context, q query.Query) iter.Seq2[[]byte, error] {
-	return func(yield func([]byte, error) bool) {
-		frames, err := socket.Post(ctx, h.http, h.hold+"/"+query.Routes[q.Kind].Name, q.Form())
-		if err != nil {
-			yield(nil, err)
-			return
-		}
-		defer frames.Close()
-		for {
-			if data, err := frames.Next(ctx); err == io.EOF || !yield(data, err) || err != nil { //nolint:errorlint // as from a reader
-				return
-			}
-		}
-	}
+	return socket.Call(ctx, h.socket, h.hold+"/"+query.Routes[q.Kind].Name, q.Form())
 }

@@ -42,43 +42,37 @@ type FrameWriter struct {
 	unsent    []progress.Report // the newest of each step
 }
 
-// Route is [Stream] for work that takes the argument of a [Post].
+// Route answers a [Call] with what work writes, its progress and its error. Progress never waits for the caller.
 func Route[In any](work func(context.Context, *http.Request, In, *FrameWriter) error) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		// Only after the body's end does the context show that the caller has gone, and no frame may go out before it.
 		var argument In
 		body, err := io.ReadAll(r.Body)
 		err = cmp.Or(err, json.Unmarshal(body, &argument))
-		Stream(w, r, func(ctx context.Context, out *FrameWriter) error {
-			if err != nil {
-				return err
-			}
-			return work(ctx, r, argument, out)
-		})
-	}
-}
 
-// Stream answers a request with what work writes, its progress and its error. Progress never waits for the caller.
-func Stream(w http.ResponseWriter, r *http.Request, work func(context.Context, *FrameWriter) error) {
-	f := &FrameWriter{out: bufio.NewWriterSize(w, frameBuffer), response: http.NewResponseController(w)}
-	ctx, cancel := context.WithCancel(r.Context())
-	var relay sync.WaitGroup
-	defer relay.Wait()
-	defer cancel()
-	relay.Go(func() {
-		for retry.Sleep(ctx, reportEvery) == nil {
-			_ = f.send(noFrame, nil) // a failed write means that the caller has gone, which ends the request's context
+		f := &FrameWriter{out: bufio.NewWriterSize(w, frameBuffer), response: http.NewResponseController(w)}
+		ctx, cancel := context.WithCancel(r.Context())
+		var relay sync.WaitGroup
+		defer relay.Wait()
+		defer cancel()
+		relay.Go(func() {
+			for retry.Sleep(ctx, reportEvery) == nil {
+				_ = f.send(noFrame, nil) // a failed write means that the caller has gone, which ends the request's context
+			}
+		})
+		defer func() {
+			if bug := recover(); bug != nil {
+				_ = f.end(errors.New("the command met a bug; see the log of the process that holds the store"))
+				panic(bug) // which the server logs, and outlasts
+			}
+		}()
+		if err == nil {
+			err = work(progress.With(ctx, f.report), r, argument, f)
 		}
-	})
-	defer func() {
-		if bug := recover(); bug != nil {
-			_ = f.end(errors.New("the command met a bug; see the log of the process that holds the store"))
-			panic(bug) // which the server logs, and outlasts
+		// If the holder is stopping, the lack of an end tells the caller so.
+		if ctx.Err() == nil && !errors.Is(err, fault.ErrClosed) {
+			_ = f.end(err)
 		}
-	}()
-	// If the holder is stopping, the lack of an end tells the caller so.
-	if err := work(progress.With(ctx, f.report), f); ctx.Err() == nil && !errors.Is(err, fault.ErrClosed) {
-		_ = f.end(err)
 	}
 }
 
@@ -130,49 +124,35 @@ func (f *FrameWriter) send(kind byte, payload []byte) (err error) {
 	return cmp.Or(err, f.out.Flush(), f.response.Flush())
 }
 
-// A FrameReader is the caller's side of a stream.
-type FrameReader struct {
-	io.Closer
-	in      *bufio.Reader
-	payload []byte
-}
-
-// NewFrameReader reads the body of a response from [Stream], and closes it with Close.
-func NewFrameReader(body io.ReadCloser) *FrameReader {
-	return &FrameReader{Closer: body, in: bufio.NewReaderSize(body, frameBuffer)}
-}
-
-// Next returns the next frame of data, which is valid until the next call, and passes progress to ctx's listener.
-// At the end it gives the error of the holder's work, or else io.EOF. A stream without an end gives [ErrCutOff].
-func (f *FrameReader) Next(ctx context.Context) ([]byte, error) {
+// readFrames is the caller's side of a stream. It returns the error of the holder's work, or [ErrCutOff] if no end comes.
+func readFrames(ctx context.Context, body io.Reader, yield func([]byte, error) bool) error {
+	in := bufio.NewReaderSize(body, frameBuffer)
+	var head [frameHeadSize]byte
+	var payload []byte
 	for {
-		kind, err := f.read()
-		switch {
-		case err != nil:
-			return nil, lost(ctx)
-		case kind == dataFrame:
-			return f.payload, nil
-		case kind == endFrame:
+		if _, err := io.ReadFull(in, head[:]); err != nil {
+			return lost(ctx)
+		}
+		size := int(binary.BigEndian.Uint32(head[1:]))
+		payload = slices.Grow(payload[:0], size)[:size]
+		if _, err := io.ReadFull(in, payload); err != nil {
+			return lost(ctx)
+		}
+		switch head[0] {
+		case dataFrame:
+			if !yield(payload, nil) {
+				return nil
+			}
+		case endFrame:
 			var end *Failure
-			err := json.Unmarshal(f.payload, &end)
-			return nil, cmp.Or(err, end.Err(), io.EOF)
+			err := json.Unmarshal(payload, &end)
+			return cmp.Or(err, end.Err())
+		default:
+			var now progress.Report
+			if err := json.Unmarshal(payload, &now); err != nil {
+				return err
+			}
+			progress.Send(ctx, now)
 		}
-		var now progress.Report
-		if err := json.Unmarshal(f.payload, &now); err != nil {
-			return nil, err
-		}
-		progress.Send(ctx, now)
 	}
-}
-
-func (f *FrameReader) read() (kind byte, err error) {
-	head, err := f.in.Peek(frameHeadSize)
-	if err != nil {
-		return 0, err
-	}
-	kind, size := head[0], int(binary.BigEndian.Uint32(head[1:]))
-	_, _ = f.in.Discard(frameHeadSize) // Peek has buffered them
-	f.payload = slices.Grow(f.payload[:0], size)[:size]
-	_, err = io.ReadFull(f.in, f.payload)
-	return kind, err
 }

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"io"
 	"log/slog"
-	"net/http"
 	"path/filepath"
 	"sync"
 
@@ -15,7 +15,7 @@ import (
 
 // A Client is the [Store] of another process. Progress goes to each call's context, as if the store were open here.
 type Client struct {
-	Holder *http.Client // from package socket
+	Holder *socket.Client
 	Log    *slog.Logger // hears when a call waits for its turn
 }
 
@@ -67,14 +67,8 @@ func call[Out, In any](ctx context.Context, c Client, path string, argument In, 
 	var errands sync.WaitGroup
 	defer errands.Wait()
 	defer cancel(nil)
-	frames, err := socket.Post(ctx, c.Holder, path, argument)
-	if err != nil {
-		return result, err
-	}
-	defer frames.Close()
-	for {
+	for payload, err := range socket.Call(ctx, c.Holder, path, argument) {
 		var e event
-		payload, err := frames.Next(ctx)
 		if err == nil {
 			err = json.Unmarshal(payload, &e)
 		}
@@ -94,4 +88,5 @@ func call[Out, In any](ctx context.Context, c Client, path string, argument In, 
 			})
 		}
 	}
+	return result, io.ErrUnexpectedEOF
 }

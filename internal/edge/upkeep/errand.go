@@ -71,22 +71,15 @@ func readFile(ctx context.Context, archive store.Archive, name string) ([]byte, 
 
 // answer posts a reply, and copies the content that it asks for.
 func (e *errand) answer(ctx context.Context, c Client, r reply, content io.Writer) error {
-	frames, err := socket.Post(ctx, c.Holder, "/publish/"+e.ID, r)
-	if err != nil {
-		return err
-	}
-	defer frames.Close()
-	for {
-		data, err := frames.Next(ctx)
-		if err == io.EOF { //nolint:errorlint // the holder's own failure may wrap one
-			return nil
-		} else if err != nil {
-			return err
+	for data, err := range socket.Call(ctx, c.Holder, "/publish/"+e.ID, r) {
+		if err == nil {
+			_, err = content.Write(data)
 		}
-		if _, err := content.Write(data); err != nil {
+		if err != nil {
 			return err
 		}
 	}
+	return nil
 }
 
 // errands are those whose outcome the holder waits for. They map an ID to its *awaited.

@@ -1,8 +1,8 @@
 // Package upkeep carries the calls that change, check or copy a store to the process that holds it. Its routes belong
 // on the store's socket, and nowhere else.
 //
-// A call is a POST of its argument as JSON. The answer is a socket.Stream whose data are events, and the last one has
-// the result. Hanging up cancels the call.
+// A call is a POST of its argument as JSON. The data of its answer are events, and the last one has the result.
+// Hanging up cancels the call.
 package upkeep
 
 import (

@@ -49,7 +49,7 @@ func hold(t *testing.T, work func(context.Context, store.WritableArchive) error)
 	var serving sync.WaitGroup
 	serving.Go(func() { _ = socket.Serve(ctx, listener, Routes(scripted{work: work}, http.NotFoundHandler()), log) })
 	t.Cleanup(serving.Wait)
-	return Client{Holder: socket.Client(dir), Log: log}, stop
+	return Client{Holder: socket.NewClient(dir), Log: log}, stop
 }
 
 // A flakyArchive has no files, and fails the first attempt at each upload.
