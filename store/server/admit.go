@@ -41,6 +41,16 @@ type refuser func(status int, err error) reply
 // workers are the places for requests that are being parsed and answered.
 type workers chan struct{}
 
+// take waits for a place until ctx ends. free may be called again, and after an error.
+func (w workers) take(ctx context.Context) (free func(), err error) {
+	select {
+	case w <- struct{}{}:
+		return sync.OnceFunc(func() { <-w }), ctx.Err()
+	case <-ctx.Done():
+		return func() {}, ctx.Err()
+	}
+}
+
 // admit puts a route within the server's limits. A request needs, in this order: a place among the requests, memory for
 // its body, a worker, and memory for its answer. Nothing is parsed until it has the worker.
 func (h *Handler) admit(name string, pool workers, refuse refuser, answer route) http.Handler {
@@ -109,13 +119,9 @@ func (h *Handler) compute(ctx context.Context, in request, pool workers, refuse 
 	in.whole = whole
 	ctx, cancel := context.WithTimeoutCause(whole, h.limits.time, errTooSlow)
 	defer cancel()
-	select {
-	case pool <- struct{}{}:
-		in.freeWorker = sync.OnceFunc(func() { <-pool })
-		defer in.freeWorker()
-	case <-ctx.Done():
-	}
-	if ctx.Err() != nil {
+	free, err := pool.take(ctx)
+	defer free()
+	if in.freeWorker = free; err != nil {
 		return refuse(http.StatusServiceUnavailable, errTooSlow)
 	}
 	out := answer(ctx, in)

@@ -32,8 +32,10 @@ type Handler struct {
 	limits limits
 	// Listings have workers of their own, so that look-ups never queue behind them.
 	lookups, listings workers
-	uploads           *semaphore.Weighted
-	requests, unsent  atomic.Int64
+	// The queries of holds have the same two kinds, apart from those of the listener.
+	heldLookups, heldListings workers
+	uploads                   *semaphore.Weighted
+	requests, unsent          atomic.Int64
 }
 
 // New returns a handler that starts at the store's last ledger and follows its commits. Close it before the store.
@@ -53,6 +55,7 @@ func (m *Monitor) Attach(s *store.Store) (*Handler, error) {
 	h := &Handler{
 		store: s, log: o.Logger, monitor: m, upstream: m.upstream, version: versionInfo(o.Version), limits: l,
 		lookups: make(workers, l.lookups), listings: make(workers, l.listings), uploads: semaphore.NewWeighted(l.uploads),
+		heldLookups: make(workers, l.lookups), heldListings: make(workers, l.lookups),
 	}
 	h.contracts = newContractWatch(h)
 	h.mux = publicMux(h.routes())

@@ -18,8 +18,8 @@ import (
 //
 // It has the handler's routes, and two more for commands. POST /holds keeps a ledger open for as long as that request
 // lasts, and answers with a path. Below that path each query has its route again, which streams the whole answer from
-// that ledger. It has no time limit and takes no worker, so a caller that stops reading holds up only itself.
-// Its parameters are a JSON object of lists, since a form holds only so many.
+// that ledger. It has no time limit, and has a worker only while it makes a page, so a caller that stops reading holds
+// up only itself. Its parameters are a JSON object of lists, since a form holds only so many.
 func (h *Handler) Unlimited() http.Handler {
 	held, mux := &holds{Handler: h}, http.NewServeMux()
 	mux.Handle("/", h)
@@ -73,15 +73,27 @@ func (h *holds) answer(ctx context.Context, hold string, q query.Query, out *soc
 		return store.ErrClosed
 	}
 	if q.Kind == query.EntriesKind {
-		return writeItems(source.Items(ctx, q), out)
+		return writeItems(source.Items(ctx, q), out) // it makes no pages, so it needs no worker
+	}
+	pool := h.heldLookups
+	if query.Routes[q.Kind].Searches {
+		pool = h.heldListings
+	}
+	free, err := pool.take(ctx)
+	defer func() { free() }()
+	if err != nil {
+		return err
 	}
 	for page, err := range query.Answers[query.Answer](ctx, source, q) {
 		var text pieces
 		if err == nil {
 			text, err = encode(page)
 		}
-		if err == nil {
+		if free(); err == nil {
 			err = out.Send(text[0])
+		}
+		if err == nil {
+			free, err = pool.take(ctx)
 		}
 		if err != nil {
 			return err

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"reflect"
 	"testing"
+	"time"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/progress"
@@ -112,4 +113,34 @@ func TestProgressCrossesTheSocket(t *testing.T) {
 	if got != want || !errors.Is(err, fault.ErrPebbleDamaged) || err.Error() != "torn" {
 		t.Errorf("got %+v, %v", got, err)
 	}
+}
+
+func TestOnlyWorkingQueriesOnTheSocketTakeAWorker(t *testing.T) {
+	r := newRig(t, func(l *limits) { l.lookups = 1 })
+	for i := range 12 {
+		r.commit(sample.Code(100+i, 512<<10), sample.TTL(sample.Code(100+i, 1), 999))
+	}
+	web, _ := onSocket(t, r.Unlimited())
+	stats := func(ctx context.Context) error {
+		_, err := query.ReadStats(ctx, hold(t, web), nil, 1)
+		return err
+	}
+	// The second page is larger than the socket's buffers, so its write is stuck.
+	next, stop := iter.Pull2(query.Rows(t.Context(), hold(t, web), query.Query{}))
+	defer stop()
+	_, err, _ := next()
+	storetest.Check(t, err)
+	storetest.Check(t, stats(t.Context()))
+
+	free, err := r.heldListings.take(t.Context())
+	storetest.Check(t, err)
+	brief, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	defer cancel()
+	if err := stats(brief); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("a search without a worker gave %v", err)
+	}
+	_, err = query.ReadHeader(t.Context(), hold(t, web))
+	storetest.Check(t, err)
+	free()
+	storetest.Check(t, stats(t.Context()))
 }
