@@ -1,6 +1,10 @@
 package main
 
 import (
+	"errors"
+	"io"
+	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/spf13/cobra"
@@ -24,4 +28,15 @@ func TestAVariableHasOneMeaning(t *testing.T) {
 		}
 	}
 	visit(newRoot())
+}
+
+func TestRunAndPublishTakeTheirArchiveFromOneVariable(t *testing.T) {
+	dir := t.TempDir()
+	t.Setenv("LEDGERSTORE_PUBLISH_TO", filepath.Join(dir, "archive"))
+	for flag, args := range map[string][]string{"--to": {"publish"}, "--publish-to": {"run", "--from", "-"}} {
+		err := newApp(nil, io.Discard, io.Discard).run(t.Context(), append(args, "--dir", dir))
+		if !errors.As(err, new(usageError)) || !strings.HasPrefix(err.Error(), flag+": ") {
+			t.Errorf("%s did not refuse an archive inside the store: %v", args[0], err)
+		}
+	}
 }
