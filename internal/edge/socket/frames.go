@@ -127,18 +127,19 @@ func (f *FrameWriter) send(kind byte, payload []byte) (err error) {
 // readFrames is the caller's side of a stream. It returns the error of the holder's work, or [ErrCutOff] if no end comes.
 func readFrames(ctx context.Context, body io.Reader, yield func([]byte, error) bool) error {
 	in := bufio.NewReaderSize(body, frameBuffer)
-	var head [frameHeadSize]byte
 	var payload []byte
 	for {
-		if _, err := io.ReadFull(in, head[:]); err != nil {
+		head, err := in.Peek(frameHeadSize)
+		if err != nil {
 			return lost(ctx)
 		}
-		size := int(binary.BigEndian.Uint32(head[1:]))
+		kind, size := head[0], int(binary.BigEndian.Uint32(head[1:]))
+		_, _ = in.Discard(frameHeadSize) // Peek has buffered them
 		payload = slices.Grow(payload[:0], size)[:size]
 		if _, err := io.ReadFull(in, payload); err != nil {
 			return lost(ctx)
 		}
-		switch head[0] {
+		switch kind {
 		case dataFrame:
 			if !yield(payload, nil) {
 				return nil
