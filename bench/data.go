@@ -16,7 +16,7 @@ import (
 const (
 	module = "github.com/ledgerstore/ledgerstore"
 	// generation is part of each cached name. Raise it when the generated data changes.
-	generation = 2
+	generation = 3
 )
 
 // build compiles the three programs alike.
@@ -53,9 +53,10 @@ func (b *bench) cached(s scale, name string, maker func() *side) string {
 	}
 	if m := maker(); b.err == nil {
 		began := time.Now()
-		if _, b.err = b.execute(m); b.err == nil {
+		var made result
+		if made, b.err = b.execute(m); b.err == nil {
 			b.err = b.keepWork(dir)
-			log.Printf("made %s in %.1f s", dir, time.Since(began).Seconds())
+			log.Printf("made %s in %.1f s %s", dir, time.Since(began).Seconds(), made.Note)
 		}
 	}
 	return dir

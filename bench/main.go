@@ -42,13 +42,14 @@ type bench struct {
 
 func main() {
 	log.SetFlags(log.Ltime)
-	b := &bench{buildEnv: []string{"CGO_ENABLED=0"}}
+	b := new(bench)
+	cgo := flag.Bool("cgo", false, "build both sides with cgo, as `go install` does where there is a C compiler")
 	flag.IntVar(&b.entries, "entries", 2_000_000, "entries in the state")
 	flag.IntVar(&b.ledgers, "ledgers", 500, "ledgers of traffic")
 	flag.IntVar(&b.transactions, "transactions", 260, "transactions in a ledger")
 	flag.IntVar(&b.smallLedgers, "small-ledgers", 20_000, "ledgers in the row small-ledgers")
 	flag.Uint64Var(&b.seed, "seed", 1, "the workloads' seed")
-	flag.IntVar(&b.runs, "runs", 3, "runs of each side")
+	flag.IntVar(&b.runs, "runs", 5, "runs of each side")
 	flag.Int64Var(&b.memoryMiB, "memory", 512, "the memory budget in `MiB`, except in the scale rows")
 	flag.StringVar(&b.data, "data", filepath.Join(os.TempDir(), "benchdata"), "the `directory` that keeps generated data, on the disk to measure")
 	flag.StringVar(&b.profile, "profile", "", "a `directory` for CPU profiles of ledgerstore, taken in extra runs")
@@ -60,6 +61,9 @@ func main() {
 	flag.Parse()
 	if flag.NArg() > 0 || b.entries < 2000 || min(b.ledgers, b.transactions, b.smallLedgers, b.runs) < 1 {
 		log.Fatal("give only flags, with at least 2000 entries and at least 1 of everything else")
+	}
+	if b.buildEnv = []string{"CGO_ENABLED=0"}; *cgo {
+		b.buildEnv = []string{"CGO_ENABLED=1"}
 	}
 	b.largeEntries = int(*millions * 1e6)
 	names := mainRows

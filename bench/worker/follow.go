@@ -27,6 +27,8 @@ func (j *job) makeTraffic() error {
 		return err
 	}
 	out, picker, encoder := bufio.NewWriter(file), j.state.Picker(), xdr.NewEncodingBuffer()
+	var written reuse
+	defer func() { j.Note = written.String() }()
 	err = withStore(j.in, j.options(), func(s *store.Store) error {
 		for i := range uint32(j.ledgers) {
 			meta, err := picker.CloseLedger(j.ctx, s, workload.Checkpoint+1+i, j.transactions)
@@ -36,6 +38,9 @@ func (j *job) makeTraffic() error {
 			raw, err := encoder.UnsafeMarshalBinary(&meta)
 			if _, writeErr := out.Write(record.Append(nil, raw)); err != nil || writeErr != nil {
 				return errors.Join(err, writeErr)
+			}
+			if err := written.addMeta(raw); err != nil {
+				return err
 			}
 		}
 		return nil

@@ -58,6 +58,7 @@ func (j *job) closeLedgers(e engine, draw func(workload.Picker) []xdr.LedgerKey,
 	picker, footprints := j.state.Picker(), make([][]xdr.LedgerKey, j.transactions)
 	var sampled []xdr.LedgerKey
 	for ledger := range j.ledgers {
+		picker.NextLedger()
 		for i := range footprints {
 			footprints[i] = draw(picker)
 		}

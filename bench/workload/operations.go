@@ -32,6 +32,14 @@ func (l *ledger) run(t *transaction, op operation, succeeds bool) {
 
 func (l *ledger) runClassic(t *transaction) {
 	succeeds := l.percent(85)
+	if !succeeds {
+		// What a failed transaction would have written is not recent.
+		drawn := *l.drawn
+		for i := range l.drawn {
+			l.drawn[i] = map[xdr.LedgerEntryType][]int{}
+		}
+		defer func() { *l.drawn = drawn }()
+	}
 	for range 1 + l.below(6) {
 		l.run(t, l.classicOperation(t), succeeds)
 	}
@@ -43,6 +51,8 @@ func (l *ledger) classicOperation(t *transaction) (op operation) {
 	switch roll := l.below(1000); {
 	case roll < 205:
 		return l.payment(t, l.asset(l.dice, l.below(8)), trustLine, l.busy(trustLine), l.busy(trustLine))
+	case roll < 285:
+		return l.payment(t, xdr.Asset{}, account, t.source, l.busy(account))
 	case roll < 545:
 		return l.payment(t, xdr.Asset{}, account, t.source, l.hot(account))
 	case roll < 600:
@@ -79,7 +89,7 @@ func (l *ledger) classicOperation(t *transaction) (op operation) {
 }
 
 func (l *ledger) payment(t *transaction, asset xdr.Asset, kind xdr.LedgerEntryType, from, to int) operation {
-	payment := &xdr.PaymentOp{Destination: l.muxed(l.busy(account)), Asset: asset, Amount: l.amount()}
+	payment := &xdr.PaymentOp{Destination: l.muxed(l.bystander()), Asset: asset, Amount: l.amount()}
 	return operation{
 		body:   xdr.OperationBody{Type: xdr.OperationTypePayment, PaymentOp: payment},
 		result: xdr.OperationResultTr{PaymentResult: &xdr.PaymentResult{}},
@@ -114,10 +124,12 @@ func (l *ledger) swap(t *transaction) operation {
 
 // churn creates, updates or deletes an entry, and changes the source account for the reserve.
 func (l *ledger) churn(t *transaction, kind xdr.LedgerEntryType) (xdr.LedgerEntry, func(*txn.Tx) error) {
-	slot, deletes := l.busy(kind), l.percent(60)
-	if l.percent(35) {
-		slot, deletes = l.vacant(kind), false
-	}
+	slot, deletes := l.recentOr(kind, func() int {
+		if l.percent(35) {
+			return l.vacant(kind)
+		}
+		return l.below(l.slots(kind)) &^ 1
+	}), l.percent(60)
 	entry := l.entry(kind, slot)
 	return entry, func(tx *txn.Tx) error {
 		_, found, err := tx.Get(sample.Key(entry))
@@ -147,7 +159,7 @@ func (l *ledger) runCall(t *transaction, cluster int) {
 	}
 	call := &xdr.InvokeContractArgs{
 		ContractAddress: l.contract(contract), FunctionName: "transfer",
-		Args: []xdr.ScVal{address(l.accountID(t.source)), address(l.accountID(l.busy(account))), i128(l.amount())},
+		Args: []xdr.ScVal{address(l.accountID(t.source)), address(l.accountID(l.bystander())), i128(l.amount())},
 	}
 	t.envelope.Tx.Ext = xdr.TransactionExt{V: 1, SorobanData: &xdr.SorobanTransactionData{
 		Resources: xdr.SorobanResources{Footprint: footprint, Instructions: 2e6, WriteBytes: 1000}, ResourceFee: 90_000,

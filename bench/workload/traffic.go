@@ -33,6 +33,7 @@ type ledger struct {
 // CloseLedger closes ledger seq of a store that began with the picker's state, and returns its meta.
 // One transaction in a hundred calls a contract, in one parallel stage.
 func (p Picker) CloseLedger(ctx context.Context, s *store.Store, seq uint32, transactions int) (meta xdr.LedgerCloseMeta, err error) {
+	p.NextLedger()
 	l := &ledger{Picker: p}
 	if l.open, err = s.Begin(seq); err != nil {
 		return meta, err
@@ -149,5 +150,5 @@ func (l *ledger) feeEvent(t *transaction, stage xdr.TransactionEventStage) xdr.T
 
 func (l *ledger) transferEvent(t *transaction, contract int) xdr.ContractEvent {
 	asset := xdr.ScVal{Type: xdr.ScValTypeScvString, Str: new(xdr.ScString(l.asset(l.dice, 0).StringCanonical()))}
-	return l.event(contract, symbol("transfer"), address(l.accountID(t.source)), address(l.accountID(l.busy(account))), asset)
+	return l.event(contract, symbol("transfer"), address(l.accountID(t.source)), address(l.accountID(l.bystander())), asset)
 }
