@@ -51,7 +51,7 @@ type holds struct {
 
 // hold takes a snapshot of its own: those of the recent ledgers lack an index that was added since their commit.
 func (h *holds) hold(ctx context.Context, _ string, q query.Query, out *socket.FrameWriter) error {
-	snapshot, err := q.Moment.Snapshot(h.store)
+	snapshot, err := q.Snapshot(h.store)
 	if err != nil {
 		return err
 	}

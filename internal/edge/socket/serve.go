@@ -16,9 +16,10 @@ func Serve(ctx context.Context, listener net.Listener, handler http.Handler, log
 	web := &http.Server{
 		Handler: SameVersion(handler), ReadHeaderTimeout: 10 * time.Second, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 		ConnState: func(_ net.Conn, state http.ConnState) {
-			if state == http.StateNew {
+			switch state {
+			case http.StateNew:
 				connections.Add(1)
-			} else if state == http.StateClosed || state == http.StateHijacked {
+			case http.StateClosed, http.StateHijacked:
 				connections.Done()
 			}
 		},
