@@ -17,7 +17,7 @@ import (
 // A Dir is a directory of bucket files, with a catalog in Pebble of their checksums and of finished merges.
 // A file is synced, and so is its name, before the catalog lists it; a file that the catalog lacks is never trusted.
 //
-// It is safe for concurrent use.
+// A file of more than 16 MiB is compressed with Snappy. A Dir is safe for concurrent use.
 type Dir struct {
 	fs        vfs.FS
 	path      string
@@ -88,7 +88,7 @@ func (d *Dir) Add(ctx context.Context, source Source) (*Bucket, error) {
 		return nil, err
 	}
 	defer records.Close()
-	draft := d.newDraft(false)
+	draft := d.newDraft(sizeOf(source) > compressFrom)
 	defer draft.discard()
 	draft.metadata = records.Metadata()
 	hash, err := Write(ctx, draft, records)
@@ -126,7 +126,7 @@ func (d *Dir) Merge(ctx context.Context, older, newer Source, o MergeOptions, sh
 	}
 	olderRecords, newerRecords, shadowRecords := inputs[0], inputs[1], shadowsInForce(inputs[1], inputs[2:])
 
-	draft := d.newDraft(false)
+	draft := d.newDraft(sizeOf(older)+sizeOf(newer) > compressFrom)
 	defer draft.discard()
 	var err error
 	if draft.metadata, err = mergeMetadata(olderRecords.Metadata(), newerRecords.Metadata(), shadowRecords, o); err != nil {
@@ -140,6 +140,14 @@ func (d *Dir) Merge(ctx context.Context, older, newer Source, o MergeOptions, sh
 		return nil, err
 	}
 	return d.installOutput(hash, draft, key, &pebble.WriteOptions{Sync: !o.DeferSync})
+}
+
+// sizeOf returns a source's size if it is a bucket, and otherwise zero.
+func sizeOf(source Source) int64 {
+	if b, isBucket := source.(*Bucket); isBucket {
+		return b.Size()
+	}
+	return 0
 }
 
 // Merged returns the hash of a recorded merge's output.

@@ -2,12 +2,17 @@ package buckets
 
 import (
 	"bytes"
+	"context"
 	"errors"
 
 	"github.com/golang/snappy"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/disk"
 )
+
+// compressFrom is the size from which a bucket is stored with Snappy. Smaller ones are soon merged again, and take
+// little of the disk.
+const compressFrom = 16 << 20
 
 // A draft is a bucket being written, whose hash is not known yet. It stays in memory while the Dir's allowance lasts,
 // and then goes to a file with a temporary name. Each Write is one chunk, and all but the last are full.
@@ -28,6 +33,11 @@ func (d *Dir) newDraft(compressed bool) *draft {
 }
 
 func (d *draft) Write(chunk []byte) (int, error) {
+	if !d.Compressed && d.Size >= compressFrom {
+		if err := d.startAgainCompressed(); err != nil {
+			return 0, err
+		}
+	}
 	d.chunks = append(d.chunks, chunkInfo{FileOffset: d.FileSize, CRC: checksum(chunk)})
 	d.Size += int64(len(chunk))
 	stored := chunk
@@ -50,6 +60,20 @@ func (d *draft) Write(chunk []byte) (int, error) {
 	}
 	_, err := d.file.Write(stored)
 	return len(chunk), err
+}
+
+// startAgainCompressed rewrites a draft that has turned out to be large.
+func (d *draft) startAgainCompressed() (err error) {
+	plain := *d
+	defer plain.discard()
+	*d = *d.dir.newDraft(true)
+	d.metadata = plain.metadata
+	written := &bucketFile{layout: &plain.layout, path: plain.path}
+	if written.handle, err = d.dir.fs.Open(plain.path); err != nil {
+		return err
+	}
+	defer written.Close()
+	return written.copyTo(context.Background(), d)
 }
 
 func (d *draft) inMemory() bool { return d.file == nil }

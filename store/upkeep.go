@@ -35,7 +35,8 @@ func (s *Store) Stats() (stats Stats, err error) {
 
 // CompactOptions are the settings of [Store.Compact].
 type CompactOptions struct {
-	// Compress rewrites the bucket files in Snappy's framed format. Files of later merges are plain again.
+	// Compress rewrites the plain bucket files in Snappy's framed format. Those of over 16 MiB are written so anyway,
+	// unless an older release wrote them.
 	Compress bool
 }
 

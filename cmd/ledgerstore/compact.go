@@ -36,7 +36,8 @@ func (a *app) compactCommand() *cobra.Command {
 		Short: "Finish pending merges, delete unneeded files and compact Pebble",
 		Long: `Finish pending merges, delete unneeded files and compact Pebble.
 
-No level and no hash changes. Each finished merge is one more file, so without --compress a store can grow.`,
+No level and no hash changes. Each finished merge is one more file, so a store can grow.
+Buckets of over 16 MiB are compressed as they are written. --compress does the same for the files that are still plain.`,
 		Example: "  ledgerstore compact --compress",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
