@@ -136,6 +136,9 @@ func (s Set) Covers(space kv.Space, key []byte) bool {
 
 // Diff visits each term that comes or goes when an entry changes from before to after. Either may be nil.
 func (s Set) Diff(key, before, after []byte, visit func(term []byte, comes bool) error) error {
+	if s == 0 || onlyAmountsDiffer(key, before, after) {
+		return nil
+	}
 	for k := range s.All() {
 		had, err := k.Terms(key, before)
 		if err != nil {
