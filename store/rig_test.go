@@ -19,6 +19,7 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/disk"
+	"github.com/ledgerstore/ledgerstore/internal/core/writer"
 	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
 	"github.com/ledgerstore/ledgerstore/internal/testing/faultfs"
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
@@ -118,10 +119,14 @@ func soundDisk(faultfs.Op) error { return nil }
 
 func copyDisk(drive *vfs.MemFS) *vfs.MemFS { return faultfs.New(drive, soundDisk).Cut(0, 0) }
 
+// withStore makes the writer's caches tiny in a store that opens at an odd ledger, so that sweeps try both sizes.
 func withStore(drive vfs.FS, dir string, work func(*store.Store) error) error {
 	s, err := store.Open(dir, storetest.Options(drive))
 	if err != nil {
 		return err
+	}
+	if s.Sequence()%2 == 1 {
+		(*writer.Writer)(s).Recent().Resize(2<<10, 64)
 	}
 	return errors.Join(work(s), s.Close())
 }

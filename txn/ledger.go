@@ -49,6 +49,23 @@ func (l *Ledger) Get(key xdr.LedgerKey) (entry xdr.LedgerEntry, found bool, err 
 	return entry, found, rawxdr.NameRawTwin(err, "Tx.GetRaw")
 }
 
+// Prefetch starts to read entries in the background, with the TTLs of contract data and code, so that the transactions
+// find them in memory. Give the keys in the order of their use. It changes no result, and only a malformed key is an error.
+func (l *Ledger) Prefetch(keys ...xdr.LedgerKey) error {
+	ordered := make([][]byte, 0, len(keys))
+	for _, key := range keys {
+		next, raw, err := ledgerkey.Encode(key)
+		if err != nil {
+			return err
+		}
+		if ordered = append(ordered, next); ledgerkey.HasTTL(next) {
+			ordered = append(ordered, ledgerkey.TTLOfKey(raw))
+		}
+	}
+	l.raw().Prefetch(ordered)
+	return nil
+}
+
 // Update runs work in a transaction and returns its changes. If work returns an error or panics, nothing is changed.
 func (l *Ledger) Update(work func(*Tx) error) (xdr.LedgerEntryChanges, error) {
 	tx, err := l.raw().Begin()

@@ -99,6 +99,10 @@ func (t *Tx) Commit() (xdr.LedgerEntryChanges, error) {
 	return commit(t.raw())
 }
 
+// SkipChanges makes Update, Nested or Commit return nil changes for this transaction and its later savepoints. A node
+// that writes no meta saves decoding them.
+func (t *Tx) SkipChanges() { t.raw().SkipChanges() }
+
 // Rollback drops the transaction. After the transaction has ended it does nothing, which makes it safe to defer.
 func (t *Tx) Rollback() { t.raw().Discard() }
 

@@ -24,6 +24,12 @@ var (
 	Pebble   = Share{oneIn: 2}
 	Memtable = Share{oneIn: 8, most: 256 << 20}
 
+	// Writing is what a store that is open for writing takes out of Pebble's share. It holds the next two, and the garbage
+	// that ledgers make, which would otherwise keep the collector running.
+	Writing = Share{oneIn: 8}
+	// EntryCache has the entries that ledgers have just written or read, and KeyFilter the keys that are in memtables.
+	EntryCache = Share{oneIn: 32, most: 64 << 20}
+	KeyFilter  = Share{oneIn: 256, most: 8 << 20}
 	// Group is the writes of ledgers that are committed together. At this size their batch still fits a memtable.
 	Group = Share{oneIn: 32}
 	// KeptWrites is the most that a buffer of writes keeps between batches, so that one huge ledger does not hold more.

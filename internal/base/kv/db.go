@@ -41,18 +41,21 @@ type DB struct {
 
 	config  Config
 	options *pebble.Options
+	cache   *pebble.Cache
 	users   sync.RWMutex // held for writing, for good, from Drain on
 	drained sync.Once
 
 	failedRead atomic.Pointer[readError] // the first
 	scratches  atomic.Uint64
-	flushed    atomic.Bool // whether a memtable has been flushed since the last view was made
+	flushes    atomic.Uint64 // of memtables
 
 	recording sync.Mutex
 	evidence  evidence
 
 	mu    sync.Mutex
 	views map[*View]struct{}
+	// restedAt is the count of flushes at which the views last dropped their idle iterators.
+	restedAt uint64
 }
 
 // ErrClosed is the error of any use after Drain.
@@ -62,6 +65,9 @@ var ErrClosed = fault.New(fault.ErrClosed, "the store is closed")
 func Open(config Config) (*DB, error) {
 	db := &DB{config: config, views: map[*View]struct{}{}}
 	db.options = db.pebbleOptions()
+	db.cache = pebble.NewCache(db.options.CacheSize)
+	defer db.cache.Unref() // Pebble takes a reference of its own
+	db.options.Cache = db.cache
 	var err error
 	if db.Pebble, err = pebble.Open(config.Dir, db.options); err == nil {
 		if err = db.prepare(); err != nil {
@@ -183,6 +189,13 @@ func (db *DB) Get(key []byte) ([]byte, error) {
 	}
 	value = append([]byte{}, value...)
 	return value, db.Explain(closer.Close())
+}
+
+// SpareCache keeps most of the block cache empty until restore is called. A scan of everything would otherwise fill it
+// with blocks that are read once, and that the garbage collector must then look through again and again.
+func (db *DB) SpareCache() (restore func()) {
+	const left = 16 << 20
+	return db.cache.Reserve(int(max(db.cache.MaxSize()-left, 0)))
 }
 
 // DiskUsage estimates the bytes that the keys from start to end take in tables.

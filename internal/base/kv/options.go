@@ -46,13 +46,16 @@ func Tuning(memory int64) *pebble.Options {
 func (db *DB) pebbleOptions() *pebble.Options {
 	config := db.config
 	o := Tuning(config.Memory)
+	if !config.ReadOnly {
+		o.CacheSize -= budget.Writing.Of(config.Memory)
+	}
 	o.FS = config.Latch.Silent(pebbleFS{config.FS, db})
 	o.ErrorIfNotExists, o.ReadOnly, o.DisableConsistencyCheck = !config.Create, config.ReadOnly, config.Salvage
 	o.Logger = pebbleLogger{config.Latch, config.Logger.With("from", "pebble")}
 	o.EventListener = &pebble.EventListener{
 		// The default ends the process. The reader gets the error anyway.
 		DataCorruption: func(pebble.DataCorruptionInfo) {},
-		FlushEnd:       func(pebble.FlushInfo) { db.flushed.Store(true) },
+		FlushEnd:       func(pebble.FlushInfo) { db.flushes.Add(1) },
 		BackgroundError: func(err error) {
 			if errors.Is(err, pebble.ErrCancelledCompaction) {
 				return

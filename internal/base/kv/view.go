@@ -41,7 +41,8 @@ func (db *DB) NewView() *View {
 	v.refs.Store(1)
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	if db.flushed.Swap(false) {
+	if flushes := db.flushes.Load(); flushes != db.restedAt {
+		db.restedAt = flushes
 		for older := range db.views {
 			older.dropIdle()
 		}

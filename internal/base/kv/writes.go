@@ -54,11 +54,17 @@ func (w *Writes) Size() int { return len(w.arena) }
 
 // Truncate forgets the writes since Size returned size. It keeps the memory for the next ones.
 func (w *Writes) Truncate(size int) {
-	kept, _ := slices.BinarySearchFunc(w.list, size, func(x write, size int) int { return cmp.Compare(x.key, size) })
+	kept := w.countBefore(size)
 	if w.arena, w.list = w.arena[:size], w.list[:kept]; kept < w.indexed {
 		clear(w.newest)
 		w.indexed = 0
 	}
+}
+
+// countBefore returns how many writes there were when Size returned size.
+func (w *Writes) countBefore(size int) int {
+	count, _ := slices.BinarySearchFunc(w.list, size, func(x write, size int) int { return cmp.Compare(x.key, size) })
+	return count
 }
 
 func (w *Writes) keyOf(x write) []byte { return w.arena[x.key:x.value] }

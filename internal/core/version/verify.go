@@ -27,6 +27,9 @@ type VerifyStats struct {
 
 // Verify rehashes a ledger's buckets, and checks all that Pebble has of it.
 func (s *Storage) Verify(ctx context.Context, v *Version) (VerifyStats, error) {
+	if s.ReadOnly { // a writer needs its cache for the ledgers that close meanwhile
+		defer s.DB.SpareCache()()
+	}
 	// Hashing is the shorter job, so the comparison alone reports progress.
 	var hashing errgroup.Group
 	var hashed int

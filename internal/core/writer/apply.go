@@ -94,7 +94,7 @@ func (w *Writer) sealFromMeta(ctx context.Context, ledger *meta.Ledger, trusting
 	}
 	base := w.tip()
 	base.Ref()
-	run := overlay.NewRun(base.View, base.Ledger()+1)
+	run := overlay.NewRun(base.View, w.recent, base.Ledger()+1)
 	if err := ledger.Net(run.AtStart, trusting, func(c meta.Change) error { return write(run, c) }); err != nil {
 		run.Close()
 		return nil, fmt.Errorf("ledger %d: %w", ledger.Header.Ledger(), err)

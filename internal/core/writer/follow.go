@@ -48,7 +48,7 @@ func (f *Follower) Follow(ctx context.Context, w *Writer, source Source) error {
 
 	ctx, cancel := w.untilClose(ctx)
 	defer cancel()
-	f.ahead = startReadAhead(ctx, source, f.last.Ledger()+1)
+	f.ahead = startReadAhead(ctx, source, f.last.Ledger()+1, w.prefetch)
 	defer f.ahead.stop()
 	for ledger := range f.ahead.ready {
 		began := time.Now()
@@ -76,14 +76,15 @@ func (f *Follower) Follow(ctx context.Context, w *Writer, source Source) error {
 // applyGroup applies a ledger and those that are waiting behind it.
 func (f *Follower) applyGroup(ctx context.Context, ledger *parsedLedger) error {
 	w := f.writer
-	for ; ledger != nil; ledger = f.ahead.waiting() {
+	for ; ledger != nil; ledger = f.ahead.next(ctx, ledger) {
 		err := f.applyOne(ctx, ledger)
-		f.ahead.free <- ledger
-		if err != nil || w.group.last == nil || w.groupIsFull() || f.Committed != nil || f.last.Ledger() == f.Until {
-			return err
+		ends := err != nil || w.group.last == nil || w.groupIsFull() || f.Committed != nil || f.last.Ledger() == f.Until
+		if !ends {
+			// This frees the memory of the buckets that only the group's earlier ledgers named.
+			err = cmp.Or(w.sweep(), context.Cause(ctx))
 		}
-		// This frees the memory of the buckets that only the group's earlier ledgers named.
-		if err := cmp.Or(w.sweep(), context.Cause(ctx)); err != nil {
+		if ends || err != nil {
+			f.ahead.free <- ledger
 			return err
 		}
 	}

@@ -82,7 +82,7 @@ func (g *Genesis) Empty(dir *version.Directory) (*version.Storage, *version.Vers
 // Close closes ledger 1 like any other, in a writer that is at the ledger from Empty.
 func (g *Genesis) Close(ctx context.Context, w *Writer) error {
 	_, err := w.gather(ctx, func(ctx context.Context) error {
-		run := overlay.NewRun(w.Acquire().View, 1)
+		run := overlay.NewRun(w.Acquire().View, w.recent, 1)
 		for key, entry := range g.entries {
 			if err := run.Put([]byte(key), entry, false); err != nil {
 				run.Close()

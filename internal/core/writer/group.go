@@ -25,6 +25,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/core/version"
 	"github.com/ledgerstore/ledgerstore/internal/engine/history"
 	"github.com/ledgerstore/ledgerstore/internal/engine/index"
+	"github.com/ledgerstore/ledgerstore/internal/engine/ledgerend"
 	"github.com/ledgerstore/ledgerstore/internal/engine/overlay"
 	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
 )
@@ -67,17 +68,28 @@ func (p *Sealed) joinGroup(header rawxdr.Header) error {
 		g.writes.Truncate(before)
 		return fmt.Errorf("committing ledger %d: %w", p.record.Ledger, err)
 	}
+	w.recent.Note(&g.writes, before)
 	p.unsaveIn(&g.writes)
 	if g.last == nil {
 		g.began = p.began
 	}
 	next := &version.Version{Manifest: m, HeaderChain: p.base.HeadersWith(header), Running: p.lists, Checkpoint: p.base.Checkpoint, ScanGaps: p.run.Gaps()}
-	p.release()
+	if w.scanAhead.Wait(); g.last == nil {
+		w.scanNext(p, m)
+	} else {
+		p.release()
+	}
 	g.last, g.ledgers, w.narrowed = next, g.ledgers+1, nil
 	if err := next.Running.Start(w.lifetime, w.storage.Files, w.pacer, next.Protocol()); err != nil {
 		_ = w.storage.Latch.Trip(err) // which committing the group reports
 	}
 	return nil
+}
+
+// scanNext starts the next ledger's eviction scan, which then overlaps with the commit's waits for the disk, and with a
+// node's transactions. It reads through the ledger that has joined, so that must be the first of its group.
+func (w *Writer) scanNext(joined *Sealed, m *storedir.Manifest) {
+	w.scanAhead = ledgerend.StartScanAhead(m, w.storage.Files, joined.run.GetOnce, joined.release)
 }
 
 // sumRecords gives the next manifest the sum of the node's records.

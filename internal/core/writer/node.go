@@ -33,7 +33,7 @@ func (w *Writer) Begin(seq uint32) (ledger *overlay.Ledger, err error) {
 		if err := checkKnown(seq, v.Protocol()); err != nil {
 			return err
 		}
-		ledger = overlay.Open(w.Acquire().View, seq, v.Protocol(), v.ScanGaps)
+		ledger = overlay.Open(w.Acquire().View, w.recent, seq, v.Protocol(), v.ScanGaps)
 		ledger.Describe(v.Passphrase, v.Indexes.Whole())
 		w.take(begin, state{ledger: ledger})
 		return nil

@@ -67,7 +67,7 @@ func (w *Writer) loadSealed() error {
 	if err != nil {
 		return err
 	}
-	p := w.newSealed(record, overlay.NewRun(w.Acquire().View, record.Ledger))
+	p := w.newSealed(record, overlay.NewRun(w.Acquire().View, w.recent, record.Ledger))
 	p.saved = true
 	w.take(seal, state{sealed: p})
 	return errors.Join(p.run.Load(), p.decodeEvicted())

@@ -4,15 +4,21 @@ import (
 	"context"
 	"iter"
 	"sync"
+	"time"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/base/kv"
+	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/engine/meta"
 )
 
 // parseAhead is how many ledgers are parsed while one closes.
 const parseAhead = 2
+
+// groupPatience is how long a group waits for its next ledger, if the source gave the last one within that time too.
+const groupPatience = 50 * time.Millisecond
 
 // A readAhead reads and parses a source on a goroutine of its own.
 type readAhead struct {
@@ -20,17 +26,20 @@ type readAhead struct {
 	ready, free chan *parsedLedger
 	failure     error // set before ready is closed
 
-	cancel context.CancelFunc
-	reader sync.WaitGroup
+	prefetch func(*meta.Ledger)
+	cancel   context.CancelFunc
+	reader   sync.WaitGroup
 }
 
 type parsedLedger struct {
 	meta.Ledger
 	raw []byte
+	// prompt reports whether the source had it at once, as when the store is catching up.
+	prompt bool
 }
 
-func startReadAhead(ctx context.Context, source Source, from uint32) *readAhead {
-	r := &readAhead{ready: make(chan *parsedLedger, parseAhead+1), free: make(chan *parsedLedger, parseAhead+1)}
+func startReadAhead(ctx context.Context, source Source, from uint32, prefetch func(*meta.Ledger)) *readAhead {
+	r := &readAhead{ready: make(chan *parsedLedger, parseAhead+1), free: make(chan *parsedLedger, parseAhead+1), prefetch: prefetch}
 	for range cap(r.free) {
 		r.free <- new(parsedLedger)
 	}
@@ -49,31 +58,60 @@ func (r *readAhead) stop() {
 	r.reader.Wait()
 }
 
-// waiting returns the next ledger if it is parsed already, or else nil.
-func (r *readAhead) waiting() *parsedLedger {
+// next returns the ledger after last if that is parsed already or about to be, and otherwise nil. It takes back last.
+func (r *readAhead) next(ctx context.Context, last *parsedLedger) *parsedLedger {
+	patient := last.prompt
+	if r.free <- last; !patient && len(r.ready) == 0 {
+		return nil
+	}
 	select {
 	case ledger := <-r.ready:
 		return ledger
-	default:
-		return nil
+	case <-time.After(groupPatience):
+	case <-ctx.Done():
 	}
+	return nil
 }
 
 func (r *readAhead) parse(ctx context.Context, raws iter.Seq2[xdr.LedgerCloseMetaView, error]) error {
+	var asked time.Time
 	for raw, err := range raws {
 		if err != nil {
 			return err
 		}
+		prompt := time.Since(asked) < groupPatience
 		select {
 		case ledger := <-r.free:
 			if err := ledger.Parse(raw); err != nil {
 				return fault.New(fault.ErrBadMeta, "%w", err)
 			}
-			ledger.raw = append(ledger.raw[:0], raw...)
+			ledger.raw, ledger.prompt = append(ledger.raw[:0], raw...), prompt
+			// A writer that is idle starts at once, and the two then read from opposite ends.
 			r.ready <- ledger
+			r.prefetch(&ledger.Ledger)
+			asked = time.Now()
 		case <-ctx.Done():
 			return nil
 		}
 	}
 	return nil
+}
+
+// prefetch caches the entries that a ledger replaces, as far as committing it will read them.
+func (w *Writer) prefetch(ledger *meta.Ledger) {
+	if w.storage.DB.Enter() != nil {
+		return
+	}
+	defer w.storage.DB.Leave()
+	v := w.Acquire()
+	v.Unref()
+	if ledger.Header.Ledger() <= v.Ledger() {
+		return
+	}
+	indexes := v.Indexes.Kept()
+	for key := range ledger.Replaced {
+		if v.History != nil || ledgerkey.HasTTL(key) || indexes.Covers(kv.Live, key) {
+			w.recent.Prefetch(kv.Live, key)
+		}
+	}
 }

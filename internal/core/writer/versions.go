@@ -21,6 +21,7 @@ func (w *Writer) install(next *version.Version) {
 	w.current = next
 	w.mu.Unlock()
 	previous.Unref()
+	w.recent.Committed()
 	w.replaced = append(slices.DeleteFunc(w.replaced, isReleased), previous)
 }
 

@@ -11,16 +11,19 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/budget"
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/base/pace"
 	"github.com/ledgerstore/ledgerstore/internal/core/version"
 	"github.com/ledgerstore/ledgerstore/internal/engine/history"
+	"github.com/ledgerstore/ledgerstore/internal/engine/ledgerend"
 	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
 )
 
 // A Writer is an open store. It holds its directory's lock until Close.
 type Writer struct {
 	storage *version.Storage
+	recent  *kv.Recent // nil if the store is read-only
 	pacer   *pace.Pacer
 	closed  atomic.Bool
 
@@ -32,6 +35,8 @@ type Writer struct {
 	turn  sync.Mutex
 	state state
 	group group
+	// scanAhead is the eviction scan that was last started early, or nil.
+	scanAhead *ledgerend.ScanAhead
 	// narrowed is a retention that may drop ledgers, and so waits for a commit.
 	narrowed *history.Retention
 	// replaced are the versions before current that may still have references.
@@ -50,6 +55,7 @@ func Start(storage *version.Storage, last *version.Version) (*Writer, error) {
 	if storage.ReadOnly {
 		return w, nil
 	}
+	w.recent = storage.DB.NewRecent(budget.EntryCache.Of(storage.Memory), budget.KeyFilter.Of(storage.Memory))
 	if err := w.resume(); err != nil {
 		w.halt()
 		return nil, storage.Abandon(err)
@@ -103,6 +109,7 @@ func (w *Writer) Close() error {
 func (w *Writer) halt() {
 	w.stop(kv.ErrClosed)
 	w.storage.DB.Drain()
+	w.scanAhead.Wait()
 	for _, v := range []*version.Version{w.current, w.group.last} {
 		if v != nil {
 			lists := v.Running
@@ -112,7 +119,13 @@ func (w *Writer) halt() {
 	if w.state.sealed != nil {
 		w.state.sealed.release()
 	}
+	if w.recent != nil {
+		w.recent.Rest()
+	}
 }
+
+// Recent returns the writer's caches, which tests make tiny.
+func (w *Writer) Recent() *kv.Recent { return w.recent }
 
 // Storage returns the store's directory, Pebble and bucket files. The last two are for use inside Reading.
 func (w *Writer) Storage() *version.Storage { return w.storage }

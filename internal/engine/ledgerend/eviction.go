@@ -13,6 +13,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
+	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
 )
 
 // This file scans the live bucket list for expired entries, as stellar-core's scanForEviction does.
@@ -41,6 +42,12 @@ type evictionScan struct {
 	Settings xdr.StateArchivalSettings // after the ledger's upgrades
 	Dir      *buckets.Dir
 	State    closingState
+}
+
+func newEvictionScan(before *storedir.Manifest, dir *buckets.Dir, settings xdr.StateArchivalSettings, state closingState) evictionScan {
+	return evictionScan{
+		Ledger: before.Ledger() + 1, Protocol: before.Protocol(), List: &before.Lists[bucketlist.Live], Settings: settings, Dir: dir, State: state,
+	}
 }
 
 // An evictedEntry is an entry that the scan has picked. Its TTL is removed with it.

@@ -8,6 +8,7 @@ package ledgerend
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
@@ -29,6 +30,8 @@ type Ledger struct {
 	Before *storedir.Manifest
 	View   *kv.View
 	Dir    *buckets.Dir
+	// Ahead, unless nil, is a scan that was started when Before was committed.
+	Ahead *ScanAhead
 	// Corrections are CAP-76's table. Only the ledger that upgraded the public network to protocol 24 reads them.
 	Corrections []Correction
 }
@@ -55,11 +58,7 @@ func (l Ledger) evict(archival xdr.StateArchivalSettings) ([][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	scan := evictionScan{
-		Ledger: l.sequence(), Protocol: l.Before.Protocol(), List: &l.Before.Lists[bucketlist.Live],
-		Settings: archival, Dir: l.Dir, State: l.Run,
-	}
-	entries, next, err := scan.Run(*iterator.EvictionIterator)
+	entries, next, err := l.scan(newEvictionScan(l.Before, l.Dir, archival, l.Run), *iterator.EvictionIterator)
 	if err != nil {
 		return nil, err
 	}
@@ -73,6 +72,15 @@ func (l Ledger) evict(archival xdr.StateArchivalSettings) ([][]byte, error) {
 	// stellar-core writes the iterator even if it has not moved, and the hash shows that.
 	iterator.EvictionIterator = &next
 	return metaKeys(entries), errors.Join(err, l.writeSetting(iterator))
+}
+
+func (l Ledger) scan(scan evictionScan, from xdr.EvictionIterator) ([]evictedEntry, xdr.EvictionIterator, error) {
+	if holds, err := l.Ahead.holdsFor(scan, from); err != nil {
+		return nil, from, err
+	} else if holds {
+		return slices.Clone(l.Ahead.evicted), l.Ahead.next, nil
+	}
+	return scan.Run(from)
 }
 
 // sampleSize replaces the window's oldest sample, once in each period. The new sample is the size before this ledger.

@@ -1,6 +1,6 @@
 package ledgerend_test
 
-// A store calls Ledger.Finish as it seals each ledger. These tests close empty ledgers, so all that changes is its work.
+// A store calls Ledger.Finish as it seals each ledger. These tests close ledgers that change little else.
 
 import (
 	"slices"
@@ -31,6 +31,17 @@ func TestEvictionDeletesTemporaryDataAndArchivesPersistentData(t *testing.T) {
 		if !slices.Equal(got, step.want) {
 			t.Errorf("after ledger %d the entries are %v, want %v", step.ledger, got, step.want)
 		}
+	}
+}
+
+// The scan of ledger 6 starts when ledger 5 commits, and finds both entries due.
+func TestAScanThatRanAheadSparesAnEntryWhoseTTLTheLedgerChanges(t *testing.T) {
+	spared, evicted := sample.Data(1, "a", sample.Persistent, ""), sample.Data(1, "b", sample.Persistent, "")
+	node := storetest.Genesis(t, 25, sample.Archival(nil), spared, sample.TTL(spared, 5), evicted, sample.TTL(evicted, 5))
+	node.IdleUntil(5)
+	node.Write(sample.TTL(spared, 100))
+	if got, want := []store.Status{node.Lookup(spared).Status, node.Lookup(evicted).Status}, []store.Status{store.Live, store.Archived}; !slices.Equal(got, want) {
+		t.Errorf("the entries are %v, want %v", got, want)
 	}
 }
 

@@ -104,6 +104,15 @@ func (l *Ledger) Net(atStart func(key []byte) ([]byte, error), trusting bool, vi
 	return nil
 }
 
+// Replaced yields, from the last, the keys that the meta says existed before the ledger. The bytes are lent.
+func (l *Ledger) Replaced(yield func(key []byte) bool) {
+	for _, chain := range slices.Backward(l.order) {
+		if first := &l.changes[chain.first]; first.kind != xdr.LedgerEntryChangeTypeLedgerEntryCreated && !yield(l.key(first)) {
+			return
+		}
+	}
+}
+
 // A fold builds one key's Change from its records, taken in the order they happened.
 type fold struct {
 	Change

@@ -93,7 +93,7 @@ func (r *Run) readBefore(version uint32, want func(kv.Space, []byte) bool) error
 	for share := range slices.Chunk(reads, readsPerShare) {
 		shares.Go(func() error {
 			for _, next := range share {
-				entry, err := r.scope.view.Get(nil, kv.Space(next.key[0]), next.key[1:])
+				entry, err := r.scope.recent.GetOnce(r.scope.view, kv.Space(next.key[0]), next.key[1:])
 				if err != nil {
 					return err
 				}

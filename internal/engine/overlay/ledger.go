@@ -10,8 +10,8 @@ import (
 type Ledger struct{ scope }
 
 // Open begins a ledger on the committed state in view, which has the known gaps. It takes over one reference to the view.
-func Open(view *kv.View, sequence, protocol uint32, known Gaps) *Ledger {
-	l := &Ledger{scope{view: view, sequence: sequence, protocol: protocol, maxSize: MaxSize, committed: view.NewSeeker()}}
+func Open(view *kv.View, recent *kv.Recent, sequence, protocol uint32, known Gaps) *Ledger {
+	l := &Ledger{scope{view: view, recent: recent, sequence: sequence, protocol: protocol, maxSize: MaxSize, committed: view.NewSeeker()}}
 	l.layer = &layer{batch: view.DB().Pebble.NewIndexedBatch(), gaps: &gapSet{slices.Clone(known.gaps)}}
 	return l
 }
@@ -49,6 +49,23 @@ func (l *Ledger) atStart(key []byte) ([]byte, error) {
 	}
 	defer l.view.Unref()
 	return l.view.Get(nil, kv.Live, key)
+}
+
+// Prefetch reads entries of live state into the cache, on a goroutine that stops when the ledger or the store does.
+func (l *Ledger) Prefetch(keys [][]byte) {
+	if l.view == nil {
+		return
+	}
+	db := l.view.DB()
+	go func() {
+		for _, key := range keys {
+			if l.Ended() || db.Enter() != nil {
+				return
+			}
+			l.recent.Prefetch(kv.Live, key)
+			db.Leave()
+		}
+	}()
 }
 
 // Ended reports whether the ledger has been finished or aborted. Any goroutine may call it.

@@ -18,8 +18,8 @@ type Run struct {
 }
 
 // NewRun returns an empty run on the committed state in view. It takes over one reference to the view.
-func NewRun(view *kv.View, sequence uint32) *Run {
-	return &Run{scope: &Open(view, sequence, 0, Gaps{}).scope}
+func NewRun(view *kv.View, recent *kv.Recent, sequence uint32) *Run {
+	return &Run{scope: &Open(view, recent, sequence, 0, Gaps{}).scope}
 }
 
 // Close drops the run.
@@ -35,8 +35,18 @@ func (r *Run) Get(key []byte) ([]byte, error) {
 	return now.entry, err
 }
 
+// GetOnce is Get for an entry that is not worth caching.
+func (r *Run) GetOnce(key []byte) ([]byte, error) {
+	if value, found, err := r.scope.layer.get(kv.Live, key); found || err != nil {
+		return slotOf(value).entry, err
+	}
+	return r.AtStart(key)
+}
+
 // AtStart returns a copy of an entry as it was before the ledger, or nil.
-func (r *Run) AtStart(key []byte) ([]byte, error) { return r.scope.view.Get(nil, kv.Live, key) }
+func (r *Run) AtStart(key []byte) ([]byte, error) {
+	return r.scope.recent.GetOnce(r.scope.view, kv.Live, key)
+}
 
 // Touched reports whether the ledger has written or removed a key.
 func (r *Run) Touched(key []byte) (bool, error) {

@@ -13,6 +13,7 @@ import (
 // A scope is where transactions run, one at a time: a ledger or a cluster.
 type scope struct {
 	view       *kv.View
+	recent     *kv.Recent // for single reads of the view
 	sequence   uint32
 	protocol   uint32
 	passphrase string
@@ -67,7 +68,7 @@ func (s *scope) read(key []byte) (slot, error) {
 	if found || err != nil {
 		return slotOf(value), err
 	}
-	entry, err := s.view.Get(nil, kv.Live, key)
+	entry, err := s.recent.Get(s.view, kv.Live, key)
 	return slot{entry: entry, existed: entry != nil}, err
 }
 

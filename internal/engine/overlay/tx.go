@@ -25,6 +25,7 @@ type Tx struct {
 	ended     bool
 	managed   bool
 	taken     bool // whether the caller has the changes so far
+	unwanted  bool // whether the caller wants no changes at all
 }
 
 // Sequence returns the number of the open ledger.
@@ -52,8 +53,11 @@ func (t *Tx) Managed() bool { return t.managed }
 // TakeChanges notes that the caller has the changes so far.
 func (t *Tx) TakeChanges() { t.taken = true }
 
-// ChangesTaken reports whether nothing has been written since TakeChanges.
-func (t *Tx) ChangesTaken() bool { return t.taken && !t.ended }
+// SkipChanges notes that the caller wants no changes of this transaction, nor of its later savepoints.
+func (t *Tx) SkipChanges() { t.unwanted = true }
+
+// ChangesTaken reports whether the changes are unwanted, or nothing has been written since TakeChanges.
+func (t *Tx) ChangesTaken() bool { return (t.taken || t.unwanted) && !t.ended }
 
 func (t *Tx) enter() error {
 	switch {
@@ -95,7 +99,7 @@ func (t *Tx) archived(key []byte) ([]byte, error) {
 	if _, restored, err := t.layer.find(kv.Archived, key); restored || err != nil {
 		return nil, err
 	}
-	return t.scope.view.Get(nil, kv.Archived, key)
+	return t.scope.recent.GetOnce(t.scope.view, kv.Archived, key)
 }
 
 // write checks that the transaction may write size bytes under a key, then lets change do so.
@@ -181,7 +185,7 @@ func (t *Tx) Nested() (*Tx, error) {
 	if err := t.scope.compactIfDue(t.layer); err != nil {
 		return nil, err
 	}
-	t.child = &Tx{scope: t.scope, layer: t.scope.newLayer(t.layer), parent: t, depth: t.depth + 1, footprint: t.footprint}
+	t.child = &Tx{scope: t.scope, layer: t.scope.newLayer(t.layer), parent: t, depth: t.depth + 1, footprint: t.footprint, unwanted: t.unwanted}
 	return t.child, nil
 }
 

@@ -29,6 +29,14 @@ func (s *simulation) begin() {
 	s.draft.records = maps.Clone(s.records[s.at])
 }
 
+func (s *simulation) prefetch() {
+	var keys []xdr.LedgerKey
+	for _, n := range s.Perm(keyCount) {
+		keys = append(keys, sample.Key(s.entry(n)))
+	}
+	s.check(s.draft.open.Prefetch(keys...))
+}
+
 func (s *simulation) abort() {
 	if s.isOpen() {
 		s.check(s.draft.open.Abort())

@@ -12,6 +12,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/core/writer"
 	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
@@ -35,6 +36,7 @@ type simulation struct {
 	memory        int64
 	compresses    bool
 	writesRecords bool
+	tinyCaches    bool
 
 	chain []*ledger // by number
 
@@ -108,6 +110,8 @@ func (s *simulation) start() {
 	options.KeepHistory = new(s.past.keep)
 	s.subject, err = store.Genesis(s.Context(), storetest.Dir, network, options)
 	s.check(err)
+	s.tinyCaches = s.oneIn(2)
+	s.sizeCaches()
 	s.note("memory %d MiB, protocol %d, indexes %v, history %v", s.memory>>20, network.Protocol, network.Indexes, s.past.keep)
 }
 
@@ -124,6 +128,13 @@ func (s *simulation) finish(seed uint64) {
 }
 
 func (s *simulation) options() *store.Options { return &store.Options{FS: s.disk, Memory: s.memory} }
+
+// sizeCaches leaves some seeds room for about ten entries, and a filter that is often wrong.
+func (s *simulation) sizeCaches() {
+	if s.tinyCaches {
+		(*writer.Writer)(s.subject).Recent().Resize(2<<10, 64)
+	}
+}
 
 // note adds a detail to the steps that a failure prints.
 func (s *simulation) note(format string, args ...any) {

@@ -17,6 +17,7 @@ type step struct {
 var steps = []step{
 	{"begin", 40, (*simulation).leads, (*simulation).begin},
 	{"transaction", 25, (*simulation).isOpen, func(s *simulation) { s.transact(s.draft) }},
+	{"prefetch", 6, (*simulation).isOpen, (*simulation).prefetch},
 	{"stage", 6, (*simulation).isOpen, func(s *simulation) { s.stage(s.draft) }},
 	{"seal", 20, (*simulation).isOpen, func(s *simulation) { s.seal(s.subject, s.draft) }},
 	{"commit", 25, (*simulation).isSealed, (*simulation).commit},

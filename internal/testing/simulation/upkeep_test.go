@@ -116,6 +116,7 @@ func (s *simulation) openSubject() {
 	var err error
 	s.subject, err = store.Open(storetest.Dir, s.options())
 	s.check(err)
+	s.sizeCaches()
 }
 
 // resumeDraft finds the sealed ledger again after a restart.
