@@ -10,21 +10,21 @@ const graft = "../shared/vectors/pubnet/graft"
 
 // historyFollowRow starts from settled merges, which would otherwise add the same time to both sides.
 func (b *bench) historyFollowRow() []line {
-	return []line{b.withHistory("`follow` with history, a ledger, with ledgers waiting", "follow")}
+	return []line{b.withHistory("`follow` with history, a ledger, with ledgers waiting", "follow", 1.8)}
 }
 
 func (b *bench) historyDurableRow() []line {
-	return []line{b.withHistory("`follow` with history, each ledger durable before the next", "follow-durable")}
+	return []line{b.withHistory("`follow` with history, each ledger durable before the next", "follow-durable", 1.6)}
 }
 
-func (b *bench) withHistory(work, job string) line {
+func (b *bench) withHistory(work, job string, ratio float64) line {
 	s := b.scale
 	following := func(flags ...string) reading {
 		run := b.following(s, job, b.settled(s)).witnessedBy(b.worker(s, "digest-store", ""))
 		run.command = append(run.command, flags...)
 		return run.job().per(s.ledgers)
 	}
-	return line{work: work, ours: following("-history"), against: "the same without history", baseline: following(), ratio: 1.6, same: sameWork}
+	return line{work: work, ours: following("-history"), against: "the same without history", baseline: following(), ratio: ratio, same: sameWork}
 }
 
 // historyReadsRow reads a small state, since its subject is the distance and not the size.

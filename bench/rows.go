@@ -14,7 +14,13 @@ var rows = map[string]func(*bench) []line{
 	"follow-durable": (*bench).followDurableRow,
 	"follow-command": (*bench).followCommandRow,
 	"transactions": func(b *bench) []line {
-		return b.ledgerRow("transactions", "A transaction of 4 reads and 3 writes", 1.3)
+		return b.ledgerRow("transactions", "A transaction of 4 reads and 3 writes", 1.25)
+	},
+	"transactions-prefetch": func(b *bench) []line {
+		return b.ledgerRow("transactions", "The same, with the keys prefetched on both sides", 0, "-prefetch")
+	},
+	"transactions-changes": func(b *bench) []line {
+		return b.ledgerRow("transactions", "The same, with its changes decoded", 0, "-changes")
 	},
 	"extend":        func(b *bench) []line { return b.ledgerRow("extend", "`ExtendFootprintTTL` on 10 keys", 2) },
 	"merge":         (*bench).mergeRow,
@@ -36,6 +42,8 @@ var rows = map[string]func(*bench) []line{
 	"scale-follow": (*bench).scaleFollowRow,
 	"scale-reads":  (*bench).scaleReadsRow,
 	"scale-closes": (*bench).scaleClosesRow,
+
+	"scale-everything": (*bench).scaleEverythingRow,
 }
 
 func (b *bench) importing(s scale) *side {
@@ -71,18 +79,18 @@ func (b *bench) followingBare(job string) reading {
 
 // followRow has ledgerstore as its first side, so its groups are known before a baseline needs them.
 func (b *bench) followRow() []line {
-	waiting := b.againstBare("`follow`, a ledger, with ledgers waiting, straight after `import`", b.following(b.scale, "follow", b.imported(b.scale)).job(), 0.8)
+	waiting := b.againstBare("`follow`, a ledger, with ledgers waiting, straight after `import`", b.following(b.scale, "follow", b.imported(b.scale)).job(), 0.85)
 	return []line{waiting, {
 		work: "The same", ours: waiting.ours, against: "the same, syncing in our groups", baseline: b.followingBare("follow-bare-grouped"), same: sameWork,
 	}}
 }
 
 func (b *bench) followDurableRow() []line {
-	return []line{b.againstBare("`follow`, each ledger durable before the next, merges settled", b.following(b.scale, "follow-durable", b.settled(b.scale)).job(), 1)}
+	return []line{b.againstBare("`follow`, each ledger durable before the next, merges settled", b.following(b.scale, "follow-durable", b.settled(b.scale)).job(), 1.1)}
 }
 
 func (b *bench) followCommandRow() []line {
-	return []line{b.againstBare("The `follow` command, a ledger, straight after `import`", b.followCommand(b.scale).on(b.imported(b.scale)).process(), 0.8)}
+	return []line{b.againstBare("The `follow` command, a ledger, straight after `import`", b.followCommand(b.scale).on(b.imported(b.scale)).process(), 0.85)}
 }
 
 // library returns both sides of a job that calls the library.
@@ -90,10 +98,11 @@ func (b *bench) library(s scale, job string) (ours, bare *side) {
 	return b.worker(s, job, "").on(b.settled(s)).profiledAsIs(), b.worker(s, job+"-bare", "").on(b.bare(s))
 }
 
-func (b *bench) ledgerRow(job, work string, ratio float64) []line {
+func (b *bench) ledgerRow(job, work string, ratio float64, flags ...string) []line {
 	s := b.scale
 	s.ledgers = max(1, s.ledgers/5)
 	ours, bare := b.library(s, job)
+	ours.command, bare.command = append(ours.command, flags...), append(bare.command, flags...)
 	transactions := s.ledgers * s.transactions
 	return []line{{
 		work: work + ", with `Seal` and `Commit`", ours: ours.reading("ledgers").per(transactions),

@@ -12,7 +12,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/bench/workload"
 )
 
-var scaleRows = []string{"scale-import", "scale-verify", "scale-open", "scale-follow", "scale-reads", "scale-closes"}
+var scaleRows = []string{"scale-import", "scale-verify", "scale-open", "scale-follow", "scale-reads", "scale-closes", "scale-everything"}
 
 const (
 	scaleMemoryMiB = 2048
@@ -59,7 +59,7 @@ func (b *bench) scaleImportRow() []line {
 }
 
 func (b *bench) scaleVerifyRow() []line {
-	return []line{b.scaled("`verify`, an entry", 1.3, func(s scale) reading { return b.verifying(s).process().per(s.entries) })}
+	return []line{b.scaled("`verify`, an entry", 1.25, func(s scale) reading { return b.verifying(s).process().per(s.entries) })}
 }
 
 func (b *bench) scaleOpenRow() []line {
@@ -105,4 +105,17 @@ func (b *bench) scaleClosesRow() (lines []line) {
 		})
 	}
 	return lines
+}
+
+// scaleEverythingRow has the ordinary memory budget, where the other scale rows have a larger one.
+func (b *bench) scaleEverythingRow() (lines []line) {
+	large := b.large()
+	run := b.worker(scale{large.entries, large.ledgers, large.transactions, b.memoryMiB}, "everything", b.traffic(large)).on(b.settled(large))
+	run.command = append(run.command, "-history")
+	for _, figure := range []string{"median", "p99", "worst"} {
+		lines = append(lines, line{
+			work: fmt.Sprintf("A close with history and every index, %s, at %d entries", figure, large.entries), ours: run.reading("close " + figure), peakMiB: b.memoryMiB,
+		})
+	}
+	return append(lines, line{work: "Building those indexes", ours: run.reading("indexes")})
 }

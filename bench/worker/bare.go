@@ -2,11 +2,13 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"errors"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/stellar/go-stellar-sdk/xdr"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
@@ -20,6 +22,7 @@ type bare struct {
 	ledger       uint32
 	keys, values *xdr.EncodingBuffer
 	decoder      *xdr.BytesDecoder
+	prefetching  errgroup.Group
 }
 
 // withBare opens Pebble with the store's own options. Unlike the store, it runs with no limit on the heap.
@@ -101,7 +104,28 @@ func (b *bare) Put(entry xdr.LedgerEntry) error {
 }
 
 func (b *bare) begin(ledger uint32) error { b.ledger = ledger; return nil }
-func (b *bare) commit() error             { return b.db.LogData(nil, pebble.Sync) }
+
+func (b *bare) commit() error {
+	return errors.Join(b.db.LogData(nil, pebble.Sync), b.prefetching.Wait())
+}
+
+// prefetch brings the keys' blocks into Pebble's cache.
+func (b *bare) prefetch(keys []xdr.LedgerKey) error {
+	b.prefetching.Go(func() error {
+		seeker, err := b.db.NewIter(&pebble.IterOptions{UseL6Filters: true, OnlyReadGuaranteedDurable: true})
+		if err != nil {
+			return err
+		}
+		encoder := xdr.NewEncodingBuffer()
+		for _, key := range keys {
+			raw, failed := encoder.UnsafeMarshalBinary(&key)
+			seeker.SeekPrefixGE(raw)
+			err = cmp.Or(err, failed)
+		}
+		return errors.Join(err, seeker.Close())
+	})
+	return nil
+}
 
 // view reads as a store's snapshot does: with one iterator that it keeps, and with the last level's bloom filters,
 // which Pebble's Get would skip.

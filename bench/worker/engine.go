@@ -24,6 +24,8 @@ type transaction interface {
 // An engine is ledgerstore or bare Pebble, so that one piece of code drives both.
 type engine interface {
 	begin(ledger uint32) error
+	// prefetch starts to read keys in the background.
+	prefetch(keys []xdr.LedgerKey) error
 	// update runs a transaction, and rolls it back if work fails.
 	update(work func(transaction) error) error
 	// extend runs a transaction of one ExtendFootprintTTL.
@@ -40,15 +42,16 @@ func onBare(work func(*job, engine) error) func(*job) error {
 
 func onStore(work func(*job, engine) error) func(*job) error {
 	return func(j *job) error {
-		return withStore(j.out, j.options(), func(s *store.Store) error { return work(j, &node{store: s}) })
+		return withStore(j.out, j.options(), func(s *store.Store) error { return work(j, &node{store: s, wantsChanges: j.changes}) })
 	}
 }
 
 // A node drives ledgerstore through its public API.
 type node struct {
-	store  *store.Store
-	ledger *txn.Ledger
-	rules  ops.Rules
+	store        *store.Store
+	ledger       *txn.Ledger
+	rules        ops.Rules
+	wantsChanges bool
 }
 
 func (n *node) begin(ledger uint32) (err error) {
@@ -58,13 +61,24 @@ func (n *node) begin(ledger uint32) (err error) {
 	return err
 }
 
-func (n *node) update(work func(transaction) error) error {
-	_, err := n.ledger.Update(func(tx *txn.Tx) error { return work(tx) })
+func (n *node) prefetch(keys []xdr.LedgerKey) error { return n.ledger.Prefetch(keys...) }
+
+func (n *node) run(work func(*txn.Tx) error) error {
+	_, err := n.ledger.Update(func(tx *txn.Tx) error {
+		if !n.wantsChanges {
+			tx.SkipChanges()
+		}
+		return work(tx)
+	})
 	return err
 }
 
+func (n *node) update(work func(transaction) error) error {
+	return n.run(func(tx *txn.Tx) error { return work(tx) })
+}
+
 func (n *node) extend(keys []xdr.LedgerKey, extendTo uint32) error {
-	_, err := n.ledger.Update(func(tx *txn.Tx) error {
+	return n.run(func(tx *txn.Tx) error {
 		in := ops.Input{Resources: &xdr.SorobanResources{Footprint: xdr.LedgerFootprint{ReadOnly: keys}}, RefundableFee: math.MaxInt64}
 		result, err := ops.ExtendFootprintTTL(tx, n.rules, xdr.ExtendFootprintTtlOp{ExtendTo: xdr.Uint32(extendTo)}, in)
 		if err == nil && !result.Succeeded() {
@@ -72,7 +86,6 @@ func (n *node) extend(keys []xdr.LedgerKey, extendTo uint32) error {
 		}
 		return err
 	})
-	return err
 }
 
 func (n *node) commit() error {

@@ -15,6 +15,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/bench/cost"
 	"github.com/ledgerstore/ledgerstore/bench/workload"
 	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
+	"github.com/ledgerstore/ledgerstore/internal/engine/index"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
@@ -50,6 +51,23 @@ func (j *job) smallLedgers() error {
 		j.summarize("first", closes[:part])
 		j.summarize("last", closes[len(closes)-part:])
 		j.Note = "disk use, buckets + Pebble: " + strings.Join(disk, ", ")
+		return err
+	})
+}
+
+// everything builds every index, and then times each ledger's close.
+func (j *job) everything() error {
+	return withStore(j.out, j.options(), func(s *store.Store) error {
+		for _, name := range index.Names() {
+			if err := j.timed("indexes", func() error { return s.AddIndex(j.ctx, store.Index(name)) }); err != nil {
+				return err
+			}
+		}
+		var closes []time.Duration
+		err := j.followInto(s, store.FollowOptions{Committed: func(_ uint32, took time.Duration) { closes = append(closes, took) }})
+		if err == nil {
+			j.summarize("close", closes)
+		}
 		return err
 	})
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
@@ -65,6 +66,9 @@ func (j *job) closeLedgers(e engine, draw func(workload.Picker) []xdr.LedgerKey,
 		sampled = append(append(sampled, footprints[0]...), footprints[len(footprints)-1]...)
 		err := j.timed("ledgers", func() error {
 			err := e.begin(uint32(workload.Checkpoint + 1 + ledger))
+			if j.prefetch && err == nil {
+				err = e.prefetch(slices.Concat(footprints...))
+			}
 			for i := 0; i < len(footprints) && err == nil; i++ {
 				err = run(ledger*j.transactions+i, footprints[i])
 			}

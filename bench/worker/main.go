@@ -18,13 +18,13 @@ import (
 
 // A job has its settings, and exports its findings.
 type job struct {
-	ctx                   context.Context
-	state                 workload.State
-	ledgers, transactions int
-	memory                int64
-	in, out               string
-	history               bool
-	groups                string // the file in which follow lists the last ledger of each durable group
+	ctx                        context.Context
+	state                      workload.State
+	ledgers, transactions      int
+	memory                     int64
+	in, out                    string
+	history, prefetch, changes bool
+	groups                     string // the file in which follow lists the last ledger of each durable group
 
 	Costs map[string]cost.Cost `json:"costs"`
 	// Work is equal for two jobs that did the same work.
@@ -66,6 +66,7 @@ var jobs = map[string]func(*job) error{
 
 	"small-ledgers": (*job).smallLedgers,
 	"deep-merge":    (*job).deepMerge,
+	"everything":    (*job).everything,
 
 	"make-past":    (*job).makePast,
 	"past-reads":   (*job).pastReads,
@@ -89,6 +90,8 @@ func main() {
 	flag.StringVar(&j.out, "out", "", "the directory to work in")
 	flag.StringVar(&j.groups, "groups", "", "a file for the groups in which ledgers became durable")
 	flag.BoolVar(&j.history, "history", false, "keep all history")
+	flag.BoolVar(&j.prefetch, "prefetch", false, "prefetch each ledger's keys")
+	flag.BoolVar(&j.changes, "changes", false, "decode each transaction's changes")
 	name, profile := flag.String("job", "", "the job"), flag.String("cpuprofile", "", "a file for a CPU profile")
 	flag.Parse()
 	if err := j.run(*name, *profile); err != nil {
