@@ -51,7 +51,8 @@ func (d *draft) Write(chunk []byte) (int, error) {
 	d.tail = append(d.tail, stored[max(0, len(stored)-tailSize):]...)
 	d.tail = d.tail[max(0, len(d.tail)-tailSize):]
 	d.TailCRC = checksum(d.tail)
-	if d.inMemory() && d.FileSize <= d.dir.memory.perBucket && d.dir.memory.take(len(stored)) {
+	// A bucket in memory is always plain, since a commit writes it out as it reads.
+	if d.inMemory() && !d.Compressed && d.FileSize <= d.dir.memory.perBucket && d.dir.memory.take(len(stored)) {
 		d.held = append(d.held, stored...)
 		return len(chunk), nil
 	}

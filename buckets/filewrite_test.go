@@ -6,19 +6,24 @@ import (
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/buckets"
 	"github.com/ledgerstore/ledgerstore/internal/testing/faultfs"
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 )
 
-// largeImage has the accounts from first on that fill so many MiB.
-func largeImage(first, mebibytes int) bucketImage {
+// accountsFilling returns the accounts from first on whose records take so many MiB.
+func accountsFilling(first, mebibytes int) []int {
 	accounts := make([]int, mebibytes<<20/len(liveImage(0)))
 	for i := range accounts {
 		accounts[i] = first + i
 	}
-	return liveImage(accounts...)
+	return accounts
+}
+
+func largeImage(first, mebibytes int) bucketImage {
+	return liveImage(accountsFilling(first, mebibytes)...)
 }
 
 func TestLargeBucketsAreCompressedAndKeepTheirHashes(t *testing.T) {
@@ -37,13 +42,25 @@ func TestLargeBucketsAreCompressedAndKeepTheirHashes(t *testing.T) {
 			return merged, []bucketImage{older, newer, whole}
 		},
 	} {
-		d := openHoldingDir(t, vfs.NewCrashableMem(), 0)
+		d := openHoldingDir(t, vfs.NewCrashableMem(), 32<<20)
 		written, all := write(d)
 		if !written.Compressed() || written.Hash() != whole.Hash() {
 			t.Errorf("%s: compressed is %v and the hash %x, want true and %x", name, written.Compressed(), written.Hash(), whole.Hash())
 		}
 		d.wantOnly(all...)
 	}
+}
+
+func TestALargeMergeWithASmallOutputIsSoundOnceItIsCommitted(t *testing.T) {
+	d := openHoldingDir(t, vfs.NewCrashableMem(), 32<<20)
+	accounts := accountsFilling(0, 17)
+	older, newer := d.add(liveImage(accounts...)), d.add(imageOf(xdr.BucketEntryTypeDeadentry, accounts[1:]...))
+	merged, key := d.merge(older, newer)
+	storetest.Check(t, d.commitLedger(merged.Hash(), key))
+
+	b, err := openDirOnDisk(t, d.drive.Cut(0, 0)).Get(liveImage(accounts[0]).Hash())
+	storetest.Check(t, err)
+	storetest.Check(t, b.Verify(t.Context()))
 }
 
 func TestAPowerCutWhileABucketIsRewrittenCompressedLeavesItWholeOrAbsent(t *testing.T) {
