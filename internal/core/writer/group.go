@@ -86,8 +86,8 @@ func (p *Sealed) joinGroup(header rawxdr.Header) error {
 	return nil
 }
 
-// scanNext starts the next ledger's eviction scan, which then overlaps with the commit's waits for the disk, and with a
-// node's transactions. It reads through the ledger that has joined, so that must be the first of its group.
+// scanNext starts the next ledger's eviction scan, which then overlaps with the commit's waits for the disk.
+// It reads through the ledger that has joined, so that must be the first of its group.
 func (w *Writer) scanNext(joined *Sealed, m *storedir.Manifest) {
 	w.scanAhead = ledgerend.StartScanAhead(m, w.storage.Files, joined.run.GetOnce, joined.release)
 }
@@ -151,6 +151,7 @@ func (w *Writer) commitGroup() error {
 	ledgers := g.ledgers
 	g.last, g.ledgers = nil, 0
 	w.take(commit, state{})
+	w.scanAhead.Wait() // it holds the ledger before, whose files can now go
 	if err := w.sweep(); err != nil {
 		_ = w.storage.Latch.Trip(err)
 	}

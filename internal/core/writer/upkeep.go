@@ -131,7 +131,6 @@ func (w *Writer) CompactPebble(ctx context.Context) error {
 	// A view keeps old values and old tables alive, so the current version gets a new one on either side.
 	renew := func(context.Context) error {
 		defer w.storage.Files.Wait()
-		w.scanAhead.Wait() // it holds the ledger before
 		w.install(w.current.Successor())
 		return w.sweep()
 	}
