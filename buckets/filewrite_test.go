@@ -1,6 +1,7 @@
 package buckets_test
 
 import (
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -28,7 +29,7 @@ func largeImage(first, mebibytes int) bucketImage {
 
 func TestLargeBucketsAreCompressedAndKeepTheirHashes(t *testing.T) {
 	older, newer := largeImage(0, 9), largeImage(1<<20, 9)
-	whole := append(older[:len(older):len(older)], newer...)
+	whole := slices.Concat(older, newer)
 	for name, write := range map[string]func(*dirOnDisk) (*buckets.Bucket, []bucketImage){
 		"a source that turns out to be large": func(d *dirOnDisk) (*buckets.Bucket, []bucketImage) {
 			return d.add(whole), []bucketImage{whole}
