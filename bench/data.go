@@ -16,7 +16,7 @@ import (
 const (
 	module = "github.com/ledgerstore/ledgerstore"
 	// generation is part of each cached name. Raise it when the generated data changes.
-	generation = 3
+	generation = 4
 )
 
 // build compiles the three programs alike.

@@ -8,7 +8,6 @@ import (
 // graft is 20 recorded ledgers of the public network, where the tests look for them too.
 const graft = "../shared/vectors/pubnet/graft"
 
-// historyFollowRow starts from settled merges, which would otherwise add the same time to both sides.
 func (b *bench) historyFollowRow() []line {
 	return []line{b.withHistory("`follow` with history, a ledger, with ledgers waiting", "follow", 1.8)}
 }
@@ -18,13 +17,7 @@ func (b *bench) historyDurableRow() []line {
 }
 
 func (b *bench) withHistory(work, job string, ratio float64) line {
-	s := b.scale
-	following := func(flags ...string) reading {
-		run := b.following(s, job, b.settled(s)).witnessedBy(b.worker(s, "digest-store", ""))
-		run.command = append(run.command, flags...)
-		return run.job().per(s.ledgers)
-	}
-	return line{work: work, ours: following("-history"), against: "the same without history", baseline: following(), ratio: ratio, same: sameWork}
+	return b.followingWith(work, job, ratio, "without history", []string{"-history"}, nil)
 }
 
 // historyReadsRow reads a small state, since its subject is the distance and not the size.

@@ -13,6 +13,9 @@ var rows = map[string]func(*bench) []line{
 	"follow":         (*bench).followRow,
 	"follow-durable": (*bench).followDurableRow,
 	"follow-command": (*bench).followCommandRow,
+	"follow-confirmed": func(b *bench) []line {
+		return []line{b.followingWith("`follow`, confirming each ledger", "follow", 1.1, "without validators", nil, []string{"-unconfirmed"})}
+	},
 	"transactions": func(b *bench) []line {
 		return b.ledgerRow("transactions", "A transaction of 4 reads and 3 writes", 1.25)
 	},
@@ -85,12 +88,23 @@ func (b *bench) followRow() []line {
 	}}
 }
 
+// followingWith compares a job that follows under two sets of flags. It starts from settled merges, which would
+// otherwise add the same time to both sides.
+func (b *bench) followingWith(work, job string, ratio float64, against string, ours, theirs []string) line {
+	following := func(flags []string) reading {
+		run := b.following(b.scale, job, b.settled(b.scale)).witnessedBy(b.worker(b.scale, "digest-store", ""))
+		run.command = append(run.command, flags...)
+		return run.job().per(b.ledgers)
+	}
+	return line{work: work, ours: following(ours), against: "the same " + against, baseline: following(theirs), ratio: ratio, same: sameWork}
+}
+
 func (b *bench) followDurableRow() []line {
 	return []line{b.againstBare("`follow`, each ledger durable before the next, merges settled", b.following(b.scale, "follow-durable", b.settled(b.scale)).job(), 1.1)}
 }
 
 func (b *bench) followCommandRow() []line {
-	return []line{b.againstBare("The `follow` command, a ledger, straight after `import`", b.followCommand(b.scale).on(b.imported(b.scale)).process(), 0.85)}
+	return []line{b.againstBare("The `follow` command, a ledger, straight after `import`", b.followCommand(b.scale, "--validators", filepath.Join(b.traffic(b.scale), "validators.cfg")).on(b.imported(b.scale)).process(), 0.85)}
 }
 
 // library returns both sides of a job that calls the library.

@@ -25,7 +25,7 @@ type Checkpoint struct {
 	Archive Archive
 	// Ledger is one that the archive has a state file for. Zero means its newest.
 	Ledger uint32
-	// TrustedHash, unless zero, is the hash that the ledger's header must have. Without it the archive is trusted.
+	// TrustedHash, unless zero, is the hash that the ledger's header must have. It confirms the ledger.
 	TrustedHash xdr.Hash
 	// Passphrase, unless empty, is the network that the archive must be of. Old archives do not name theirs,
 	// and then it is taken on trust, with a warning.

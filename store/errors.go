@@ -9,6 +9,12 @@ var (
 	ErrCorrupt = fault.ErrCorrupt
 	// ErrHashMismatch means that a ledger, header or bucket is not what its hash promises. It has not been stored.
 	ErrHashMismatch = fault.ErrHashMismatch
+	// ErrSuspect means that validators contradicted a source, or confirmed none of 128 ledgers from it, so the store's
+	// unconfirmed ledgers may be forged. It lasts until [Options.Validators] gives another list, or [Repair] goes back
+	// [ToCheckpoint]. It also matches ErrHashMismatch.
+	ErrSuspect = fault.ErrSuspect
+	// ErrUnconfirmed means that only confirmed ledgers were asked for, and that the ledger is not one.
+	ErrUnconfirmed = fault.ErrUnconfirmed
 	// ErrLocked means that the store is open elsewhere, and that one of the two opens is for writing.
 	ErrLocked = fault.ErrLocked
 	// ErrFailed means that a write failed. Every later call gives it too, until the store is closed and opened again.

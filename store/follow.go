@@ -12,8 +12,8 @@ import (
 )
 
 // Apply closes the next ledger from its meta, durably on return. A ledger that does not follow the store's last, or
-// whose changes do not give its header's hash, gives ErrHashMismatch. After any error but ErrFailed the store is as it
-// was. For a series of ledgers, [Store.Follow] is faster, and it takes the protocol 30 ledgers that the SDK's types
+// whose changes do not give its header's hash, gives ErrHashMismatch. After any error but ErrFailed and ErrSuspect the
+// store is as it was. For a series of ledgers, [Store.Follow] is faster, and it takes the protocol 30 ledgers that the SDK's types
 // cannot hold.
 //
 // A protocol that this release does not know is tried, with a warning. If the hash then differs, or the XDR is unknown,
@@ -62,6 +62,10 @@ type FollowStats struct {
 //
 // Every ledger's hash is checked. While the source has ledgers waiting, they become durable and visible in groups, about
 // twice a second. All that were applied are durable on return, and a bad ledger leaves the store at the one before it.
+//
+// Where the store has [Validators], it also checks each ledger's results and counts its signature. It stops with
+// ErrSuspect if one of them contradicts the chain, or after 128 ledgers without a confirmation. At Until it reads on,
+// without applying, until that ledger is confirmed or the source has no more at hand.
 func (s *Store) Follow(ctx context.Context, source LedgerSource, o FollowOptions) (FollowStats, error) {
 	f := writer.Follower{Until: o.Until, Committed: o.Committed}
 	if o.Checked != nil {

@@ -152,7 +152,7 @@ func (s *Store) snapshotOf(choose func(history.History) (uint32, error)) (*Snaps
 	newest := s.writer().Acquire()
 	ledger, err := choose(newest.Past())
 	if err == nil && ledger == newest.Ledger() {
-		return &Snapshot{version: newest}, nil
+		return &Snapshot{version: newest, writer: s.writer()}, nil
 	}
 	then := &storedir.Manifest{Passphrase: newest.Passphrase}
 	if err = cmp.Or(err, checkKept(newest.Past(), ledger)); err == nil {
@@ -162,7 +162,7 @@ func (s *Store) snapshotOf(choose func(history.History) (uint32, error)) (*Snaps
 		newest.Unref()
 		return nil, err
 	}
-	return &Snapshot{version: &version.Version{Manifest: then, View: newest.View}, later: new(newest.Past())}, nil
+	return &Snapshot{version: &version.Version{Manifest: then, View: newest.View}, writer: s.writer(), later: new(newest.Past())}, nil
 }
 
 func checkKept(h history.History, ledger uint32) error {

@@ -17,7 +17,8 @@ type Loss uint8
 
 // The losses.
 const (
-	// ToCheckpoint takes the store back to its last checkpoint, and so gives up the ledgers after it.
+	// ToCheckpoint takes the store back to its last checkpoint, and so gives up the ledgers after it. If ledgers are
+	// suspect, it goes back to the last confirmed checkpoint, or else to the one that the store started from.
 	ToCheckpoint Loss = iota + 1
 	// DropRecords drops all of the node's own records, if exactly those that the ledger committed cannot be kept.
 	DropRecords

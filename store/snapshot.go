@@ -12,6 +12,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/core/version"
+	"github.com/ledgerstore/ledgerstore/internal/core/writer"
 	"github.com/ledgerstore/ledgerstore/internal/engine/history"
 	"github.com/ledgerstore/ledgerstore/internal/engine/overlay"
 	"github.com/ledgerstore/ledgerstore/internal/engine/scan"
@@ -19,17 +20,24 @@ import (
 )
 
 // A Snapshot is the state of one committed ledger, unchanged by later ones. It is safe for concurrent use.
-// Damage gives ErrCorrupt, never an absent entry. Close it soon: the disk space of its ledger's files,
-// and of entries that have changed since, cannot be reclaimed while it is open.
+// Damage gives ErrCorrupt, never an absent entry, and a ledger that may be forged gives ErrSuspect. Close it soon: the
+// disk space of its ledger's files, and of entries that have changed since, cannot be reclaimed while it is open.
 type Snapshot struct {
 	version *version.Version
+	writer  *writer.Writer
 	later   *history.History // nil unless the ledger is a past one, whose view holds a later state
 	closed  atomic.Bool
 }
 
-// Snapshot returns the state of the last committed ledger.
+// Snapshot returns the state of the last committed ledger. With [Options.ConfirmedOnly] it is that of the last confirmed
+// one, if the store has kept it.
 func (s *Store) Snapshot() (*Snapshot, error) {
-	return s.snapshotOf(func(h history.History) (uint32, error) { return h.Last.Ledger(), nil })
+	return s.snapshotOf(func(h history.History) (uint32, error) {
+		if confirmed := s.writer().Trust().Confirmed; s.writer().Storage().ConfirmedOnly && checkKept(h, confirmed) == nil {
+			return confirmed, nil
+		}
+		return h.Last.Ledger(), nil
+	})
 }
 
 // Close releases the snapshot. Closing it again, or after the store, does nothing.
@@ -59,6 +67,9 @@ func (s *Snapshot) Passphrase() string { return s.version.Passphrase }
 
 // enter keeps the store and the view open until leave, even if either is closed meanwhile.
 func (s *Snapshot) enter() error {
+	if err := s.writer.CheckReadable(s.Sequence()); err != nil {
+		return err
+	}
 	view := s.version.View
 	if err := view.DB().Enter(); err != nil {
 		return err

@@ -42,6 +42,12 @@ type Options struct {
 	// [Store.SetRetention] with trim, so a shorter window drops the older ledgers when the next ledger commits.
 	// A read-only store ignores it.
 	KeepHistory *Retention
+	// Validators says whose signatures confirm ledgers, and nil leaves the stored choice as it is. The choice is stored
+	// when the store opens, and another list ends a suspicion. A read-only store ignores it.
+	Validators *Validators
+	// ConfirmedOnly hides the ledgers that validators have not confirmed. [Store.Follow] then holds each ledger back until
+	// they have, about half a minute, so its hooks see confirmed ledgers only. Reading any other gives ErrUnconfirmed.
+	ConfirmedOnly bool
 }
 
 // An opener brings the storage in a locked directory to a committed ledger.
@@ -52,7 +58,10 @@ func start(path string, o *Options, job storedir.Job, open opener) (*Store, erro
 	o = cmp.Or(o, new(Options))
 	options := version.Options{
 		FS: cmp.Or(o.FS, vfs.Default), Memory: cmp.Or(o.Memory, budget.Default), ReadOnly: o.ReadOnly,
-		Logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)), Corrections: o.Corrections,
+		Logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)), Corrections: o.Corrections, ConfirmedOnly: o.ConfirmedOnly,
+	}
+	if o.Validators != nil {
+		options.Validators = &o.Validators.choice
 	}
 	if options.Memory < budget.Least {
 		return nil, fmt.Errorf("a memory budget of %d bytes is too small; give at least 16 MiB", options.Memory)

@@ -113,11 +113,11 @@ type WritableArchive interface {
 // half a checkpoint. It writes no transactions. Ledgers may close meanwhile.
 // An archive holds the outputs of the merges from before protocol 12, so Publish runs those that are not at hand.
 //
-// The archive must be empty or hold this very chain. Its headers show that if its newest ledger is a checkpoint that the
+// A checkpoint that is suspect gives ErrSuspect. The archive must be empty or hold this very chain. Its headers show that if its newest ledger is a checkpoint that the
 // store has passed, or if they reach the one to publish. Any other archive gives ErrHashMismatch, and is left as it is.
 func (s *Store) Publish(ctx context.Context, to WritableArchive) (ledger uint32, err error) {
 	err = s.writer().Reading(ctx, func(ctx context.Context, v *version.Version) error {
-		ledger, err = publish.Checkpoint(ctx, s.writer().Storage(), v, to)
+		ledger, err = publish.Checkpoint(ctx, s.writer().Storage(), v, v.Ledger(), to)
 		return err
 	})
 	return ledger, err

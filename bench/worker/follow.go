@@ -14,6 +14,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/bench/workload"
 	"github.com/ledgerstore/ledgerstore/internal/base/record"
 	"github.com/ledgerstore/ledgerstore/internal/core/writer"
+	"github.com/ledgerstore/ledgerstore/internal/testing/signers"
 	"github.com/ledgerstore/ledgerstore/store"
 	"github.com/ledgerstore/ledgerstore/store/source"
 )
@@ -45,13 +46,13 @@ func (j *job) makeTraffic() error {
 		}
 		return nil
 	})
-	return errors.Join(err, out.Flush(), file.Close())
+	return errors.Join(err, out.Flush(), file.Close(), os.WriteFile(filepath.Join(j.out, "validators.cfg"), signers.Config(signers.Listed), 0o644))
 }
 
 // followWaiting lets the store make several ledgers durable at once, and lists the groups for the baseline.
 func (j *job) followWaiting() error {
 	var lasts []uint32
-	err := withStore(j.out, j.options(), func(s *store.Store) error {
+	err := withStore(j.out, j.following(), func(s *store.Store) error {
 		defer (*writer.Writer)(s).OnCommit(func(ledger uint32, _ time.Duration) { lasts = append(lasts, ledger) })()
 		return j.followInto(s, store.FollowOptions{})
 	})
@@ -62,9 +63,18 @@ func (j *job) followWaiting() error {
 
 // followDurably has each ledger durable before the next one starts, which is what a Committed hook asks for.
 func (j *job) followDurably() error {
-	return withStore(j.out, j.options(), func(s *store.Store) error {
+	return withStore(j.out, j.following(), func(s *store.Store) error {
 		return j.followInto(s, store.FollowOptions{Committed: func(uint32, time.Duration) {}})
 	})
+}
+
+// following returns the options of a store that follows the traffic, whose ledgers are signed.
+func (j *job) following() *store.Options {
+	o := j.options()
+	if !j.unconfirmed {
+		o.Validators = signers.Validators()
+	}
+	return o
 }
 
 func (j *job) followInto(s *store.Store, o store.FollowOptions) error {

@@ -34,7 +34,7 @@ func (j *job) summarize(name string, closes []time.Duration) {
 
 // smallLedgers compares the first and the last twentieth of a long run, and notes the disk use along it.
 func (j *job) smallLedgers() error {
-	return withStore(j.out, j.options(), func(s *store.Store) (err error) {
+	return withStore(j.out, j.following(), func(s *store.Store) (err error) {
 		var closes []time.Duration
 		var disk []string
 		part := max(1, j.ledgers/20)
@@ -57,7 +57,7 @@ func (j *job) smallLedgers() error {
 
 // everything builds every index, and then times each ledger's close.
 func (j *job) everything() error {
-	return withStore(j.out, j.options(), func(s *store.Store) error {
+	return withStore(j.out, j.following(), func(s *store.Store) error {
 		for _, name := range index.Names() {
 			if err := j.timed("indexes", func() error { return s.AddIndex(j.ctx, store.Index(name)) }); err != nil {
 				return err
@@ -85,7 +85,7 @@ func (j *job) deepMerge() error {
 		return err
 	}
 	watch := &watchedFS{FS: vfs.Default, name: fmt.Sprintf("%x", state.Lists[0][10].Curr[:])}
-	options := j.options()
+	options := j.following()
 	options.FS = watch
 	var busy, quiet []time.Duration
 	err = withStore(filepath.Join(j.out, "busy"), options, func(s *store.Store) error {
@@ -98,7 +98,7 @@ func (j *job) deepMerge() error {
 	if j.Note = fmt.Sprintf("level 10 was merging throughout the %d ledgers that are compared", len(busy)); err != nil || len(busy) == 0 {
 		return err
 	}
-	err = withStore(filepath.Join(j.out, "quiet"), j.options(), func(s *store.Store) error {
+	err = withStore(filepath.Join(j.out, "quiet"), j.following(), func(s *store.Store) error {
 		return j.followInto(s, store.FollowOptions{
 			Until: uint32(workload.Checkpoint + len(busy)), Committed: func(_ uint32, took time.Duration) { quiet = append(quiet, took) },
 		})

@@ -148,7 +148,7 @@ func (j *job) historyDisk() error {
 	with, withErr := j.compactedTables(o)
 	o.KeepHistory = new(store.Retention)
 	without, withoutErr := j.compactedTables(o)
-	j.Note = fmt.Sprintf("%d changes of the public network take %.1f bytes each after compacting; the target is 64", changes, float64(with-without)/float64(changes))
+	j.Note = fmt.Sprintf("%d changes of the public network take %.1f bytes each after compacting", changes, float64(with-without)/float64(changes))
 	return errors.Join(withErr, withoutErr)
 }
 

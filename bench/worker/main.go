@@ -24,6 +24,7 @@ type job struct {
 	memory                     int64
 	in, out                    string
 	history, prefetch, changes bool
+	unconfirmed                bool
 	groups                     string // the file in which follow lists the last ledger of each durable group
 
 	Costs map[string]cost.Cost `json:"costs"`
@@ -90,6 +91,7 @@ func main() {
 	flag.StringVar(&j.out, "out", "", "the directory to work in")
 	flag.StringVar(&j.groups, "groups", "", "a file for the groups in which ledgers became durable")
 	flag.BoolVar(&j.history, "history", false, "keep all history")
+	flag.BoolVar(&j.unconfirmed, "unconfirmed", false, "follow without validators")
 	flag.BoolVar(&j.prefetch, "prefetch", false, "prefetch each ledger's keys")
 	flag.BoolVar(&j.changes, "changes", false, "decode each transaction's changes")
 	name, profile := flag.String("job", "", "the job"), flag.String("cpuprofile", "", "a file for a CPU profile")

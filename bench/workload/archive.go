@@ -24,7 +24,8 @@ import (
 )
 
 const (
-	version = protocol.Latest
+	version    = protocol.Latest
+	passphrase = "Generated Benchmark Network"
 	// deepest is level 10's curr, among a list's buckets from the newest.
 	deepest = 2 * (bucketlist.Levels - 1)
 )
@@ -113,7 +114,7 @@ func (s State) WriteArchive(dir string) (err error) {
 		}
 	})
 
-	state := archive.State{Ledger: Checkpoint, Passphrase: "Generated Benchmark Network"}
+	state := archive.State{Ledger: Checkpoint, Passphrase: passphrase}
 	for _, kind := range bucketlist.Kinds {
 		for i, file := range files[kind] {
 			sum, err := file.finish(archive.BucketPath)

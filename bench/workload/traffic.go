@@ -8,6 +8,7 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
+	"github.com/ledgerstore/ledgerstore/internal/testing/signers"
 	"github.com/ledgerstore/ledgerstore/store"
 	"github.com/ledgerstore/ledgerstore/txn"
 )
@@ -69,7 +70,7 @@ func (p Picker) CloseLedger(ctx context.Context, s *store.Store, seq uint32, tra
 		return meta, err
 	}
 	header := sealed.Header()
-	header.ScpValue = xdr.StellarValue{TxSetHash: l.hash(), CloseTime: xdr.TimePoint(146e7 + 5*uint64(seq))}
+	header.ScpValue = xdr.StellarValue{CloseTime: xdr.TimePoint(146e7 + 5*uint64(seq))}
 	v2 := &xdr.LedgerCloseMetaV2{EvictedKeys: sealed.Evicted()}
 	v2.TxSet = xdr.GeneralizedTransactionSet{V: 1, V1TxSet: &xdr.TransactionSetV1{PreviousLedgerHash: header.PreviousLedgerHash, Phases: []xdr.TransactionPhase{
 		{V0Components: &[]xdr.TxSetComponent{{TxsMaybeDiscountedFee: &xdr.TxSetComponentTxsMaybeDiscountedFee{Txs: sequential}}}},
@@ -78,6 +79,7 @@ func (p Picker) CloseLedger(ctx context.Context, s *store.Store, seq uint32, tra
 	for _, t := range all {
 		v2.TxProcessing = append(v2.TxProcessing, t.meta)
 	}
+	signers.Sign(&header, v2, passphrase, l.below(signers.Listed))
 	hashed, err := rawxdr.EncodeHeader(header)
 	v2.LedgerHeader = hashed.Entry()
 	return xdr.LedgerCloseMeta{V: 2, V2: v2}, errors.Join(err, sealed.Commit(header))

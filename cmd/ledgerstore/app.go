@@ -31,6 +31,9 @@ type app struct {
 	dir    string
 	json   bool
 	memory byteSize
+	// Only the commands that create, follow or serve a store have these two.
+	validators    *store.Validators
+	confirmedOnly bool
 }
 
 func newApp(stdin io.Reader, stdout, stderr io.Writer) *app {
@@ -47,7 +50,7 @@ func (a *app) rootCommand() *cobra.Command {
 		Long: `Keep a Stellar network's ledger state, checked against its hashes.
 
 Results go to standard output; progress and logs go to standard error.
-Exit status: 0 done, 1 failed, 2 bad usage, 3 damage or a hash mismatch found,
+Exit status: 0 done, 1 failed, 2 bad usage, 3 damage, a hash mismatch or a forgery found,
 4 expiring --check listed something.
 
 Every flag can come from the environment. --dir is $LEDGERSTORE_DIR, and likewise --json, --memory,
@@ -120,7 +123,7 @@ func (a *app) limitHeap() {
 }
 
 func (a *app) storeOptions() *store.Options {
-	return &store.Options{Memory: int64(a.memory), Logger: a.log}
+	return &store.Options{Memory: int64(a.memory), Logger: a.log, Validators: a.validators, ConfirmedOnly: a.confirmedOnly}
 }
 
 // use returns a function that takes the result of opening a store, runs work on it and closes it.

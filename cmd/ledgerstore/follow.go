@@ -61,6 +61,9 @@ The source is a file of record-marked LedgerCloseMeta (plain, gzip or zstd; - is
 or a stellar-rpc server. At the tip of a lake or a server, follow waits for the next ledger. Ledgers that the store has
 are skipped. After an error or a stop the store is at its last good ledger, and the same command continues from there.
 
+On pubnet, testnet and futurenet, the validators' signatures in later ledgers confirm each one. If they contradict the
+source, or confirm none of 128 ledgers, follow stops, and no query answers from the unconfirmed ledgers.
+
 With --listen it answers queries as serve does, and goes on answering after the source ends or --until is reached,
 until a signal.`,
 		Example: `  ledgerstore follow --from ledgers.xdr.gz
@@ -69,6 +72,8 @@ until a signal.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.follow(cmd.Context(), flags) },
 	}
 	flags.register(cmd)
+	a.addValidatorsFlag(cmd)
+	a.addConfirmedOnlyFlag(cmd)
 	a.addLogFormatFlag(cmd)
 	return cmd
 }

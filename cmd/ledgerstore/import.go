@@ -35,7 +35,7 @@ func (f *importFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.archive, "archive", "", "the archive's `path`, or its file, http(s), s3 or gs URL")
 	cmd.Flags().StringVar(&f.network, "network", "", "pubnet, testnet or futurenet: the `network` that the archive must be of, and the default --archive")
 	cmd.Flags().Var(ledgerFlag(&f.checkpoint.Ledger), "ledger", "the checkpoint to import (default: the archive's newest)")
-	cmd.Flags().Var(valueFlag("hash", parseHash, &f.checkpoint.TrustedHash), "trusted-hash", "the hash that the ledger must have, from a source that you trust")
+	cmd.Flags().Var(valueFlag("hash", parseHash, &f.checkpoint.TrustedHash), "trusted-hash", "the hash that the ledger must have, from a source that you trust; it confirms the ledger")
 	suggest(cmd, "network", slices.Sorted(maps.Keys(publicNetworks))...)
 }
 
@@ -88,6 +88,7 @@ An interrupted import continues when it is run again. A store or a folder of oth
 		},
 	}
 	flags.register(cmd)
+	a.addValidatorsFlag(cmd)
 	flags.header = addHeaderFlag(cmd, "archive")
 	return cmd
 }

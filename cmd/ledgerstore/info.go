@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 )
 
@@ -17,6 +18,7 @@ type infoResult query.Info
 func (r infoResult) text(w io.Writer) {
 	fmt.Fprintf(w, "network\t%s\n", printable(r.NetworkPassphrase))
 	fmt.Fprintf(w, "ledger\t%d\n", r.Ledger)
+	fmt.Fprintf(w, "confirmed\t%s\n", r.confirmation())
 	fmt.Fprintf(w, "closed\t%s\n", time.Unix(r.CloseTime, 0).UTC().Format(time.RFC3339))
 	fmt.Fprintf(w, "protocol\t%d\n", r.Protocol)
 	fmt.Fprintf(w, "ledger hash\t%s\n", r.LedgerHash)
@@ -27,6 +29,22 @@ func (r infoResult) text(w io.Writer) {
 	}
 	for _, gap := range r.HistoryGaps {
 		fmt.Fprintf(w, "gap\tledgers %d to %d\n", gap.First, gap.Last)
+	}
+	if r.Suspect != "" {
+		fmt.Fprintf(w, "\n%s\n%s\n", printableLines(r.Suspect), suspectRemedy)
+	}
+}
+
+func (r infoResult) confirmation() string {
+	switch {
+	case r.ConfirmedLedger != nil:
+		return fmt.Sprint("up to ledger ", *r.ConfirmedLedger)
+	case r.Validators == 0:
+		return "nothing, since the store has no list of validators"
+	case r.Protocol < protocol.SignedValues:
+		return fmt.Sprint("nothing, since validators sign only from protocol ", protocol.SignedValues)
+	default:
+		return "nothing yet"
 	}
 }
 

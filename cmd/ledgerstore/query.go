@@ -29,6 +29,8 @@ func (f *queryFlags) register(cmd *cobra.Command, fields ...query.Field) {
 	if f.Kind != query.ChangesKind { // whose --until takes their place
 		fields = slices.Concat(fields, query.MomentFields)
 		defer cmd.MarkFlagsMutuallyExclusive("ledger", "at")
+	} else {
+		fields = slices.Concat(fields, []query.Field{query.ConfirmedField})
 	}
 	for _, field := range fields {
 		if field.NoFlag {

@@ -95,7 +95,7 @@ history only with --drop-history.`,
 		},
 	}
 	cmd.Flags().StringVar(&location, "archive", "", "the `path` or URL of a history archive to fetch damaged buckets from")
-	cmd.Flags().BoolVar(&toCheckpoint, "to-checkpoint", false, "go back to the last checkpoint, giving up the ledgers after it")
+	cmd.Flags().BoolVar(&toCheckpoint, "to-checkpoint", false, "go back to the last checkpoint that is not suspect, giving up the ledgers after it")
 	cmd.Flags().BoolVar(&dropRecords, "drop-records", false, "drop a node's own records if they cannot be kept, instead of refusing")
 	cmd.Flags().BoolVar(&dropHistory, "drop-history", false, "drop the past ledgers that cannot be kept, instead of refusing")
 	headers = addHeaderFlag(cmd, "archive")

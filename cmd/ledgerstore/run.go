@@ -39,8 +39,10 @@ Each flag can come from the environment: --max-lag from $LEDGERSTORE_MAX_LAG, an
 	}
 	following.register(cmd)
 	importing.register(cmd)
+	a.addValidatorsFlag(cmd)
+	a.addConfirmedOnlyFlag(cmd)
 	importing.header = addNamedHeaderFlag(cmd, "archive-header", "archive")
-	cmd.Flags().StringVar(&publishTo, "publish-to", "", "publish each checkpoint to the archive at this `path`, or file, s3 or gs URL")
+	cmd.Flags().StringVar(&publishTo, "publish-to", "", "publish each confirmed checkpoint to the archive at this `path`, or file, s3 or gs URL")
 	a.addLogFormatFlag(cmd)
 	return cmd
 }

@@ -260,7 +260,7 @@ func TestDamageEndsRun(t *testing.T) {
 		storetest.Check(t, os.WriteFile(largest, content, 0o600))
 		return o
 	}
-	damaged("buckets/bucket-*.xdr").startRun("--from", "-", "--publish-to", t.TempDir()).wantExit(exitDamage, "damaged")
+	damaged("buckets/bucket-*.xdr").startRun("--from", "-", "--publish-to", t.TempDir(), "--validators", "none").wantExit(exitDamage, "damaged")
 
 	o := damaged("pebble/*.sst")
 	s := o.startRun("--from", "-", "--max-lag", "none")

@@ -30,6 +30,7 @@ Prometheus metrics at /metrics.`,
 		},
 	}
 	flags.register(cmd)
+	a.addConfirmedOnlyFlag(cmd)
 	a.addLogFormatFlag(cmd)
 	_ = cmd.MarkFlagRequired("listen")
 	return cmd

@@ -63,7 +63,7 @@ func (m *Monitor) Attach(s *store.Store) (*Handler, error) {
 	snapshot, err := s.Snapshot()
 	if err == nil {
 		passphrase := snapshot.Passphrase()
-		if h.ledgers.add(snapshot); h.upstream != nil {
+		if h.ledgers.add(snapshot, 0); h.upstream != nil {
 			err = h.upstream.start(passphrase)
 		}
 	}
@@ -76,9 +76,11 @@ func (m *Monitor) Attach(s *store.Store) (*Handler, error) {
 }
 
 func (h *Handler) committed(_ uint32, took time.Duration) {
-	h.monitor.metrics.closing.Observe(took.Seconds())
+	if took > 0 {
+		h.monitor.metrics.closing.Observe(took.Seconds())
+	}
 	if snapshot, err := h.store.Snapshot(); err == nil {
-		h.ledgers.add(snapshot)
+		h.ledgers.add(snapshot, h.store.Confirmation().Ledger)
 	} else if !errors.Is(err, store.ErrClosed) {
 		h.log.Error("cannot serve the new ledger", "error", err)
 	}

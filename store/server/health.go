@@ -11,9 +11,10 @@ import (
 
 // health is the answer of /healthz and /readyz. Its fields are a promise to users.
 type health struct {
-	Healthy bool   `json:"healthy"`
-	Ready   bool   `json:"ready"`
-	Ledger  uint32 `json:"ledger,omitempty"`
+	Healthy         bool   `json:"healthy"`
+	Ready           bool   `json:"ready"`
+	Ledger          uint32 `json:"ledger,omitempty"`
+	ConfirmedLedger uint32 `json:"confirmedLedger,omitempty"`
 	// Reason says why the server is not ready. It quotes no error, since errors name paths.
 	Reason           string `json:"reason,omitempty"`
 	FollowingStopped string `json:"followingStopped,omitempty"`
@@ -44,15 +45,20 @@ func (m *Monitor) health() health {
 	err, lag := h.Err(), lagOf(newest)
 	stopped := orZero(m.metrics.Stopped.Load())
 	now := health{Healthy: err == nil, Ledger: newest.Sequence(), FollowingStopped: stopped.Reason}
-	switch {
+	now.ConfirmedLedger = h.store.Confirmation().Ledger
+	switch hidden := h.checkReadable(newest); {
 	case errors.Is(err, store.ErrCorrupt):
 		now.Reason = "the store is damaged"
 	case errors.Is(err, store.ErrClosed):
 		now.Reason = "the store is closed"
 	case err != nil:
 		now.Reason = "the store's storage has failed"
+	case h.store.Confirmation().Suspect != nil:
+		now.Reason = "the store's unconfirmed ledgers are suspect"
 	case stopped.IsFault:
 		now.Reason = "following has stopped: " + stopped.Reason
+	case hidden != nil:
+		now.Reason = "validators have not confirmed the store's ledger yet"
 	case m.options.MaxLag > 0 && lag > m.options.MaxLag:
 		now.Reason = fmt.Sprintf("the last ledger closed %v ago, and the limit is %v", lag.Round(time.Second), m.options.MaxLag)
 	default:

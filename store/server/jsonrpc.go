@@ -12,6 +12,7 @@ import (
 	"github.com/creachadair/jrpc2"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/secret"
+	"github.com/ledgerstore/ledgerstore/internal/core/writer"
 )
 
 const (
@@ -71,7 +72,9 @@ func (h *Handler) callMethods(ctx context.Context, calls []*jrpc2.ParsedRequest,
 	defer release()
 	methods, outcomes := rpcMethods{handler: h, ledger: ledger, allowance: in.allowance}, make([]outcome, len(calls))
 	if upstream != nil {
-		methods.upstream, methods.behind = upstream.known(), upstream.serves(in.origin) && upstream.isPast(ledger.Sequence())
+		// Nobody has confirmed the upstream's answers.
+		mayForward := upstream.serves(in.origin) && !(*writer.Writer)(h.store).Storage().ConfirmedOnly
+		methods.upstream, methods.behind = upstream.known(), mayForward && upstream.isPast(ledger.Sequence())
 	}
 	for i, call := range calls {
 		if out := &outcomes[i]; call.Error != nil {

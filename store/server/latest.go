@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"fmt"
@@ -16,7 +17,7 @@ import (
 // getLatestLedger has the fields of the SDK's type, which cannot leave out metadataXdr.
 func (m *rpcMethods) getLatestLedger(ctx context.Context) (pieces, error) {
 	header, err := rawxdr.ParseHeader(m.ledger.HeaderRaw())
-	if err != nil {
+	if err = cmp.Or(err, m.handler.checkReadable(m.ledger.Snapshot)); err != nil {
 		return nil, err
 	}
 	start := fmt.Sprintf(`{"id":"%x","protocolVersion":%d,"sequence":%d,"closeTime":"%d","headerXdr":%q`,

@@ -33,7 +33,7 @@ type heldLedger struct {
 	leasedUntil time.Time
 }
 
-func (l *ledgers) add(snapshot *store.Snapshot) {
+func (l *ledgers) add(snapshot *store.Snapshot, confirmed uint32) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if n := len(l.held); l.closed || n > 0 && l.held[n-1].Sequence() >= snapshot.Sequence() {
@@ -44,6 +44,9 @@ func (l *ledgers) add(snapshot *store.Snapshot) {
 	older := slices.Clone(l.held[:len(l.held)-len(l.recent())])
 	slices.SortFunc(older, func(a, b *heldLedger) int { return b.leasedUntil.Compare(a.leasedUntil) })
 	for rank, h := range older {
+		if confirmed != 0 && h.Sequence() >= confirmed && h.Sequence()+maxLeased >= snapshot.Sequence() {
+			continue // a query may ask for the last confirmed ledger
+		}
 		if h.readers == 0 && (rank >= maxLeased || time.Now().After(h.leasedUntil)) {
 			h.Close()
 			l.held = slices.DeleteFunc(l.held, func(other *heldLedger) bool { return other == h })

@@ -85,7 +85,10 @@ func (m *rpcMethods) getHealth() (pieces, error) {
 		out.LatestLedger = theirs.LatestLedger
 		out.LatestLedgerCloseTime, _ = theirs.LatestLedgerCloseTime.Int64()
 	}
-	return encode(out)
+	return encode(struct {
+		rpc.GetHealthResponse
+		ConfirmedLedger uint32 `json:"confirmedLedger,omitempty"`
+	}{out, m.handler.store.Confirmation().Ledger})
 }
 
 func closeTime(ledger *store.Snapshot) int64 { return int64(ledger.Header().Header.ScpValue.CloseTime) }

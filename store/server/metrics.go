@@ -15,12 +15,13 @@ import (
 const maxScrapes = 4
 
 var (
-	readyMetric  = prometheus.NewDesc("ledgerstore_ready", "1 while /readyz succeeds, and 0 while it fails.", nil, nil)
-	haltedMetric = prometheus.NewDesc("ledgerstore_following_stopped", "1 once following has stopped for good, and 0 until then.", nil, nil)
-	ledgerMetric = prometheus.NewDesc("ledgerstore_ledger", "The last committed ledger.", nil, nil)
-	lagMetric    = prometheus.NewDesc("ledgerstore_lag_seconds", "The time since the network closed that ledger.", nil, nil)
-	mergesMetric = prometheus.NewDesc("ledgerstore_merges_running", "The bucket merges that are running.", nil, nil)
-	diskMetric   = prometheus.NewDesc("ledgerstore_disk_bytes", "The size of the store's files.", []string{"part"}, nil)
+	readyMetric     = prometheus.NewDesc("ledgerstore_ready", "1 while /readyz succeeds, and 0 while it fails.", nil, nil)
+	haltedMetric    = prometheus.NewDesc("ledgerstore_following_stopped", "1 once following has stopped for good, and 0 until then.", nil, nil)
+	ledgerMetric    = prometheus.NewDesc("ledgerstore_ledger", "The last committed ledger.", nil, nil)
+	confirmedMetric = prometheus.NewDesc("ledgerstore_confirmed_ledger", "The newest ledger that validators have confirmed, or 0.", nil, nil)
+	lagMetric       = prometheus.NewDesc("ledgerstore_lag_seconds", "The time since the network closed that ledger.", nil, nil)
+	mergesMetric    = prometheus.NewDesc("ledgerstore_merges_running", "The bucket merges that are running.", nil, nil)
+	diskMetric      = prometheus.NewDesc("ledgerstore_disk_bytes", "The size of the store's files.", []string{"part"}, nil)
 )
 
 type metrics struct {
@@ -56,7 +57,7 @@ func newMetrics(m *Monitor) *metrics {
 type storeCollector struct{ monitor *Monitor }
 
 func (storeCollector) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{readyMetric, haltedMetric, ledgerMetric, lagMetric, mergesMetric, diskMetric, expirySecondsMetric, expiryLedgersMetric, lapsedMetric} {
+	for _, desc := range []*prometheus.Desc{readyMetric, haltedMetric, ledgerMetric, confirmedMetric, lagMetric, mergesMetric, diskMetric, expirySecondsMetric, expiryLedgersMetric, lapsedMetric} {
 		out <- desc
 	}
 }
@@ -74,6 +75,7 @@ func (c storeCollector) Collect(out chan<- prometheus.Metric) {
 	}
 	_, newest := h.ledgers.span()
 	gauge(ledgerMetric, float64(newest.Sequence()))
+	gauge(confirmedMetric, float64(h.store.Confirmation().Ledger))
 	gauge(lagMetric, lagOf(newest).Seconds())
 	h.contracts.collect(out)
 	stats, err := h.store.Stats()

@@ -7,6 +7,7 @@ import (
 	"net/http"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/core/writer"
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 	"github.com/ledgerstore/ledgerstore/store"
 )
@@ -14,6 +15,9 @@ import (
 // acquire returns a ledger that the server holds, or else one from the store's history. It stays open until release.
 // A ledger that neither has gives errLedgerGone.
 func (h *Handler) acquire(moment query.Moment, paging bool) (ledger *heldLedger, release func(), err error) {
+	if moment, err = moment.Resolve(h.store); err != nil {
+		return nil, nil, err
+	}
 	if moment.Time == nil {
 		if ledger, release = h.ledgers.acquire(moment.Ledger, paging); ledger != nil {
 			return ledger, release, nil
@@ -30,6 +34,11 @@ func (h *Handler) acquire(moment query.Moment, paging bool) (ledger *heldLedger,
 		return nil, nil, err
 	}
 	return &heldLedger{Snapshot: snapshot}, snapshot.Close, nil
+}
+
+// checkReadable refuses a ledger that is suspect, or unconfirmed where only confirmed ones are served.
+func (h *Handler) checkReadable(ledger *store.Snapshot) error {
+	return (*writer.Writer)(h.store).CheckReadable(ledger.Sequence())
 }
 
 func (h *Handler) explainGone(moment query.Moment, notKept error) error {

@@ -16,7 +16,7 @@ import (
 const defaultRows = 100
 
 func refuseInJSON(status int, err error) reply {
-	body, _ := encode(query.Failure{Error: message(err), Damaged: errors.Is(err, store.ErrCorrupt)}) // any text encodes
+	body, _ := encode(query.Failure{Error: message(err), Damaged: errors.Is(err, store.ErrCorrupt), Suspect: errors.Is(err, store.ErrSuspect)}) // any text encodes
 	return jsonReply(status, body)
 }
 
@@ -35,7 +35,7 @@ func (h *Handler) queryRoute(kind query.Kind) route {
 			status = http.StatusNotFound
 		case errors.Is(err, errLedgerGone), errors.Is(err, store.ErrNotKept):
 			status = http.StatusGone
-		case ctx.Err() != nil:
+		case ctx.Err() != nil, errors.Is(err, store.ErrUnconfirmed):
 			status = http.StatusServiceUnavailable
 		}
 		return refuseInJSON(status, err)

@@ -84,10 +84,10 @@ func (v *Service) follow(ctx context.Context, feed Feed, done *Followed) (err er
 			return err
 		}
 	}
-	if done.Ledger = start; feed.Until == start {
+	done.Ledger = start
+	if sealed := s.Pending(); sealed != nil && feed.Until == start {
 		return nil
-	}
-	if sealed := s.Pending(); sealed != nil {
+	} else if sealed != nil {
 		v.log.Warn("dropping a ledger that a node sealed but never committed", "ledger", start+1)
 		if err := sealed.Abort(); err != nil {
 			return err
@@ -125,6 +125,8 @@ func (v *Service) noteStop(ctx context.Context, feed Feed, cause error) {
 	switch {
 	case ctx.Err() != nil:
 		return
+	case errors.Is(cause, fault.ErrUnvouched):
+		stop.Reason = "validators do not vouch for the source's ledgers"
 	case cause != nil:
 		stop.Reason = cmp.Or(obstacleOf(cause), "a ledger could not be applied")
 	case feed.Until != 0:

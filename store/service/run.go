@@ -47,6 +47,7 @@ func Run(ctx context.Context, p Plan, o Options) (done Followed, err error) {
 	if err != nil {
 		return done, cmp.Or(err, v.Close())
 	}
+	v.follows = true
 	v.listen()
 	var s *store.Store
 	err = v.persist(ctx, func(ctx context.Context) (err error) {

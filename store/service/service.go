@@ -13,6 +13,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/stellar/go-stellar-sdk/xdr"
@@ -33,8 +34,8 @@ type Options struct {
 	Server server.Options
 	// Watch are the contracts whose soonest expiry /metrics shows.
 	Watch []xdr.ContractId
-	// PublishTo, unless it is nil, gets the store's last checkpoint, and each later one. No ledger waits for it, so one
-	// that is down or slow misses checkpoints. It is tried again for ever.
+	// PublishTo, unless it is nil, gets the store's last checkpoint, and each later one once it is confirmed. No ledger
+	// waits for it, so one that is down or slow misses checkpoints. It is tried again for ever.
 	PublishTo store.WritableArchive
 	// Indexes are built between ledgers, unless the store has them. One that cannot be built is logged and left out.
 	Indexes []store.Index
@@ -50,6 +51,7 @@ type Service struct {
 	activity *activity.Activity
 	store    *store.Store
 	queries  *server.Handler
+	follows  bool // every ledger comes from a source, and none from a node
 
 	life      context.Context //nolint:containedctx // its cause is the service's failure, or errStopped
 	stop      context.CancelCauseFunc
@@ -125,7 +127,7 @@ func (v *Service) attach(s *store.Store) (err error) {
 	}
 	if v.options.PublishTo != nil {
 		p := newPublisher(v)
-		unwatch := (*writer.Writer)(s).OnCommit(p.committed)
+		unwatch := (*writer.Writer)(s).OnCommit(func(uint32, time.Duration) { p.wake() })
 		v.spawn(&v.chores, func(ctx context.Context) error {
 			defer unwatch()
 			return p.keepUp(ctx)

@@ -24,6 +24,8 @@ var (
 	ErrArchived         = errors.New("the key is in the hot archive")
 	ErrNoMatch          = errors.New("no entry can match the filter")
 	ErrOutsideFootprint = errors.New("write outside the footprint")
+	ErrUnconfirmed      = errors.New("the ledger is not confirmed")
+	ErrSuspect          = New(ErrUnvouched, "the ledger is suspect")
 )
 
 // These narrower classes let the command pick its advice. They are not public, so a caller of the library can test only
@@ -41,6 +43,9 @@ var (
 	ErrWouldTrim       = errors.New("the window would drop stored ledgers")
 	ErrWrongLedger     = New(ErrHashMismatch, "a ledger's changes do not give its hash")
 	ErrNewestUntrusted = New(ErrHashMismatch, "the newest checkpoint is not the trusted one")
+	ErrOtherChain      = New(ErrHashMismatch, "the ledger is of another chain")
+	ErrUnvouched       = New(ErrHashMismatch, "validators do not vouch for the source's ledgers")
+	ErrNoSafeLedger    = New(ErrHashMismatch, "every checkpoint that the store has is suspect")
 	ErrNoHistory       = New(ErrNotKept, "the store keeps no history")
 	ErrOnlyNet         = New(ErrNotKept, "only the net change across a gap is kept")
 	ErrBadBatch        = errors.New("a lake's batch is damaged")

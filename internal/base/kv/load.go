@@ -34,7 +34,7 @@ type Load struct {
 // Replace swaps a space's content for the load's by ingesting sorted tables, which it builds in parallel.
 // The content is durable on return; after an error or a crash the space may be empty.
 func (db *DB) Replace(ctx context.Context, load Load) error {
-	return db.inScratch(func(fs vfs.FS, dir string) error {
+	return db.InScratch(func(fs vfs.FS, dir string) error {
 		tables, err := db.writeTables(ctx, fs, dir, load)
 		if err != nil {
 			return err
@@ -49,8 +49,8 @@ func (db *DB) Replace(ctx context.Context, load Load) error {
 	})
 }
 
-// inScratch gives work a directory of its own for tables, and deletes it afterwards.
-func (db *DB) inScratch(work func(fs vfs.FS, dir string) error) error {
+// InScratch gives work a directory of its own, and deletes it afterwards.
+func (db *DB) InScratch(work func(fs vfs.FS, dir string) error) error {
 	fs := db.config.Latch.Reporting(db.config.FS)
 	dir := fs.PathJoin(db.config.Scratch, strconv.FormatUint(db.scratches.Add(1), 10))
 	if err := fs.MkdirAll(dir, 0o755); err != nil {
@@ -67,7 +67,7 @@ func (db *DB) ingest(tables []string, firstMark uint64) error {
 	if firstMark != 0 {
 		slab = AppendPair(slab, Mark, markKey(firstMark)[1:], count)
 	}
-	return db.inScratch(func(fs vfs.FS, dir string) error {
+	return db.InScratch(func(fs vfs.FS, dir string) error {
 		path := fs.PathJoin(dir, "count.sst")
 		err := db.writeTable(fs, path, slab, nil)
 		if err == nil {

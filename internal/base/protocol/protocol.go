@@ -12,6 +12,7 @@ import (
 const (
 	InitEntries     = 11 // buckets have a metadata record and INIT entries
 	NoShadows       = 12 // a merge no longer drops records that higher levels hide
+	SignedValues    = 14 // a header keeps the signature of the validator that proposed its transactions
 	Soroban         = 20 // TTLs, eviction and the state size window
 	HotArchive      = 23 // persistent entries are evicted; also stages, deferred bumps and RESTORED changes
 	ArchiveNewest   = 24 // eviction archives a key's newest version rather than the scanned one

@@ -77,11 +77,17 @@ func (h Header) Protocol() uint32 { return uint32(h.Header.LedgerVersion) }
 
 // CloseTimeMs returns the close time in milliseconds since 1970. Before protocol 30 it is a whole number of seconds.
 func (h Header) CloseTimeMs() uint64 {
-	_, arm := headerType.At(h.Bare()).Field("ScpValue", "Ext").Arm()
-	if ms, err := arm.Field("CloseTimeMs").Uint(); err == nil {
+	if ms, has := h.Milliseconds(); has {
 		return ms
 	}
 	return uint64(h.Header.ScpValue.CloseTime) * 1000
+}
+
+// Milliseconds returns the close time in milliseconds, if the header has that field.
+func (h Header) Milliseconds() (closeTime uint64, has bool) {
+	_, arm := headerType.At(h.Bare()).Field("ScpValue", "Ext").Arm()
+	closeTime, err := arm.Field("CloseTimeMs").Uint()
+	return closeTime, err == nil
 }
 
 var headerType = TypeOf[xdr.LedgerHeader]()

@@ -26,13 +26,17 @@ type Archive interface {
 	Put(ctx context.Context, name string, write func(io.Writer) error) error
 }
 
-// Checkpoint writes the last checkpoint of a version, and returns its number.
-func Checkpoint(ctx context.Context, s *version.Storage, last *version.Version, to Archive) (uint32, error) {
-	if last.Checkpoint == nil {
+// Checkpoint writes the newest checkpoint of a version that is not past a ledger, and returns its number.
+func Checkpoint(ctx context.Context, s *version.Storage, last *version.Version, upTo uint32, to Archive) (uint32, error) {
+	chosen := last.Checkpoint.UpTo(upTo)
+	if chosen == nil {
 		return 0, fault.New(fault.ErrNoCheckpoint, "ledger %d is not a checkpoint, and the store has kept none; the next one is ledger %d",
 			last.Ledger(), archive.Checkpoint(last.Ledger()+1))
 	}
-	v := version.New(&last.Checkpoint.Manifest, last.Checkpoint.Headers, nil)
+	v := version.New(&chosen.Manifest, chosen.Headers, nil)
+	if err := last.Trust.Err(); err != nil && v.Ledger() > last.Trust.Confirmed {
+		return 0, fmt.Errorf("cannot publish checkpoint %d: %w", v.Ledger(), err)
+	}
 	return v.Ledger(), publication{storage: s, checkpoint: v, last: last, unstored: map[xdr.Hash]mergeWriter{}}.put(ctx, to)
 }
 

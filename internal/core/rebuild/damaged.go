@@ -3,6 +3,7 @@ package rebuild
 // This file reads a store that may be damaged, and changes nothing. Damage is no error here, but a failed read is.
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -38,6 +39,10 @@ func readLastKnown(dir *version.Directory) (known lastKnown, err error) {
 	}
 	if errors.Is(err, fault.ErrCorrupt) {
 		err = nil
+	}
+	// A repair that was interrupted as it went back leaves a Pebble that still has the checkpoints which it gave up.
+	if known.last != nil {
+		known.checkpoint = cmp.Or(known.checkpoint.UpTo(known.last.Manifest.Ledger()), known.checkpoint)
 	}
 	return known, err
 }

@@ -38,7 +38,7 @@ func (c Checkpoint) Import(ctx context.Context, dir *version.Directory, ledger *
 	if dir.Unfinished == storedir.None {
 		// The same call may have been killed just before it could report success.
 		if held, err := readLastKnown(dir); err == nil && held.last != nil && held.last.Manifest.Last.Hash == m.Last.Hash {
-			return dir.Load()
+			return loadConfirming(dir, m.Trust.Confirmed)
 		}
 	}
 	meter := sync.OnceValue(func() *progress.Meter { return progress.Start(ctx, "fetching buckets", 0) })
@@ -53,6 +53,19 @@ func (c Checkpoint) Import(ctx context.Context, dir *version.Directory, ledger *
 		err = protocol.RefuseNewer(m.Ledger(), m.Protocol(), "its entries have XDR that is not known")
 	}
 	return s, v, err
+}
+
+// loadConfirming loads a store, and notes that a trusted hash has confirmed a ledger, unless that is zero.
+func loadConfirming(dir *version.Directory, ledger uint32) (*version.Storage, *version.Version, error) {
+	s, v, err := dir.Load()
+	if err != nil || ledger <= v.Trust.Confirmed {
+		return s, v, err
+	}
+	v.Trust = v.Trust.Restarted().Confirming(ledger)
+	if err := s.SaveAlone(v, 0); err != nil {
+		return nil, nil, s.Abandon(err)
+	}
+	return s, v, nil
 }
 
 // Read fetches the checkpoint's state file and headers, and checks one against the other.
@@ -82,6 +95,9 @@ func (c Checkpoint) Read(ctx context.Context) (*storedir.Spare, error) {
 	case listed != m.Last.Header.BucketListHash:
 		return nil, version.BlameGuess(ctx, m.Last, fault.New(fault.ErrHashMismatch,
 			"the archive's state file for ledger %d gives bucket list hash %x, but its header has %x; use another archive", m.Ledger(), listed, m.Last.Header.BucketListHash))
+	}
+	if c.TrustedHash != (xdr.Hash{}) {
+		m.Trust.Confirmed = m.Ledger()
 	}
 	return ledger, nil
 }

@@ -89,6 +89,13 @@ func (r *Repair) prepare(ctx context.Context) (err error) {
 
 // chooseLedger sets r.last to the ledger that the repair will leave.
 func (r *Repair) chooseLedger() error {
+	if r.ToCheckpoint && r.last != nil && r.last.Manifest.Trust.Suspicion != nil {
+		m := &r.last.Manifest
+		r.checkpoint = r.checkpoint.UpTo(min(m.Trust.Settled(m.Ledger()), m.Ledger()-1))
+		if r.checkpoint == nil {
+			return fault.New(fault.ErrNoSafeLedger, "cannot take %s back: it has no checkpoint from before its suspect ledgers; nothing was changed", r.dir.Path)
+		}
+	}
 	switch {
 	case !r.ToCheckpoint && r.last == nil:
 		return r.giveUp(errors.New("the record of its last ledger is lost, in Pebble and in the spare manifest"))
@@ -96,10 +103,11 @@ func (r *Repair) chooseLedger() error {
 	case r.checkpoint == nil:
 		return r.giveUp(errors.New("it has kept no checkpoint to go back to"))
 	case r.last == nil:
-		r.last, r.mustRebuild = r.checkpoint, true
+		r.last, r.mustRebuild = &storedir.Spare{Manifest: r.checkpoint.Manifest, Headers: r.checkpoint.Headers}, true
 	case r.last.Manifest.Ledger() > r.checkpoint.Manifest.Ledger():
-		// Going back undoes ledgers, not the choice of indexes or of a window.
+		// Going back undoes ledgers, not the choice of indexes, of a window or of validators.
 		later, back := r.last.Manifest, *r.checkpoint
+		back.Earlier, back.Manifest.Trust = nil, later.Trust.BackAt(back.Manifest.Ledger())
 		if back.Manifest.Indexes, back.Manifest.History = later.Indexes, later.History; later.History != nil {
 			back.Manifest.History = later.History.Between(0, back.Manifest.Ledger())
 		}
@@ -138,10 +146,12 @@ func (r *Repair) mendCatalog(ctx context.Context, s *version.Storage, v *version
 	if err := s.DB.CheckTables(ctx); err != nil {
 		return err
 	}
-	lostCheckpoint := r.checkpoint == nil && v.Checkpoint != nil
-	if lostCheckpoint {
-		v.Checkpoint = nil
-	}
+	kept := v.Checkpoint.Only(func(c *storedir.Spare) bool {
+		mended := r.checkpoint.UpTo(c.Manifest.Ledger())
+		return mended != nil && mended.Manifest.Last.Hash == c.Manifest.Last.Hash
+	})
+	lostCheckpoint := kept != v.Checkpoint
+	v.Checkpoint = kept
 	var lost []xdr.Hash
 	for _, hash := range version.HashesOf(s.FilesOf(v)) {
 		b, err := s.Files.Get(hash)

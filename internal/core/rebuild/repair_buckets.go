@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
@@ -46,13 +47,19 @@ func (r *Repair) mendBuckets(ctx context.Context) (lost error) {
 	if lost != nil {
 		return r.giveUp(lost)
 	}
-	// The last ledger does not need its checkpoint, and the next one comes soon.
-	if missing, err = r.obtain(ctx, version.CheckpointFiles(r.checkpoint), meter); len(missing) > 0 {
-		r.dir.Logger.Warn("a bucket of the last checkpoint is lost, so there is none to publish or to go back to until the next",
-			"checkpoint", r.checkpoint.Manifest.Ledger())
-		r.checkpoint = nil
+	// The last ledger does not need its checkpoints, and the next one comes soon.
+	if missing, err = r.obtain(ctx, version.CheckpointFiles(r.checkpoint), meter); len(missing) == 0 {
+		return err
 	}
-	return err
+	r.checkpoint = r.checkpoint.Only(func(c *storedir.Spare) bool {
+		files, _ := c.Manifest.Lists.References()
+		whole := !slices.ContainsFunc(files, func(file bucketlist.Reference) bool { _, found := r.sound[file.Hash]; return !found })
+		if !whole {
+			r.dir.Logger.Warn("a bucket of a checkpoint is lost, so the store cannot publish that one or go back to it", "checkpoint", c.Manifest.Ledger())
+		}
+		return whole
+	})
+	return nil
 }
 
 // obtain finds or fetches a sound file for each bucket, and returns the reason for each that it cannot.

@@ -16,6 +16,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/engine/ledgerend"
 	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
+	"github.com/ledgerstore/ledgerstore/internal/engine/trust"
 )
 
 // Options are those of a store.Options that the core needs.
@@ -25,6 +26,9 @@ type Options struct {
 	ReadOnly    bool
 	Logger      *slog.Logger
 	Corrections []byte
+	// Validators is nil if the stored choice stays.
+	Validators    *trust.Choice
+	ConfirmedOnly bool
 }
 
 // A Directory is a store's locked folder, with the options under which it is used.

@@ -57,7 +57,7 @@ func (s *Storage) loadCheckpoint(v *Version) (err error) {
 		return err
 	}
 	s.filedCheckpoint, err = s.ReadCheckpoint()
-	if filed := s.filedCheckpoint; filed != nil && v.Checkpoint != nil && filed.Manifest.Last.Hash == v.Checkpoint.Manifest.Last.Hash {
+	if s.filedCheckpoint.Same(v.Checkpoint) {
 		s.filedCheckpoint = v.Checkpoint
 	}
 	return err

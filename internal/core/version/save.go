@@ -3,7 +3,8 @@ package version
 // This file writes the record of the last committed ledger: the manifest in Pebble, and its copies outside.
 //
 // The store also keeps the buckets and headers of its last checkpoint until the next one. So it can publish at any ledger,
-// and a repair has a ledger to go back to. Pebble and the CHECKPOINT file each hold that record, so either may be lost.
+// and a repair has a ledger to go back to. While that checkpoint is unconfirmed, it keeps those back to the last confirmed
+// one too. Pebble and the CHECKPOINT file each hold that record, so either may be lost.
 
 import (
 	"errors"
@@ -72,7 +73,7 @@ func (s *Storage) WriteCopies(v *Version) error {
 		s.filedCheckpoint, err = v.Checkpoint, s.WriteCheckpoint(v.Checkpoint)
 	}
 	if err == nil {
-		err = s.NoteCheckpoint(v.Checkpoint)
+		err = s.NoteCheckpoint(v.SettledCheckpoint())
 	}
 	if err != nil {
 		return s.Latch.Trip(err)
@@ -117,14 +118,22 @@ func (s *Storage) makeOwnCheckpoint(v *Version) error {
 	if !v.IsCheckpoint() {
 		return nil
 	}
+	earlier := v.Checkpoint.UpTo(v.Ledger() - 1)
 	v.Checkpoint = v.Spare(0)
+	v.Checkpoint.Earlier = earlier
 	return v.Checkpoint.Manifest.Lists.Restart(s.Files, v.Ledger(), needsShadows)
 }
 
-// addCheckpoint adds the record of a ledger's last checkpoint to a batch, if that has changed.
+// addCheckpoint adds the record of the checkpoints that a ledger keeps to a batch, if that has changed.
 func (s *Storage) addCheckpoint(batch *pebble.Batch, v *Version) error {
-	if err := s.makeOwnCheckpoint(v); err != nil || v.Checkpoint == s.savedCheckpoint {
+	if err := s.makeOwnCheckpoint(v); err != nil {
 		return err
+	}
+	if settled := v.SettledCheckpoint(); settled != nil {
+		v.Checkpoint = v.Checkpoint.Only(func(c *storedir.Spare) bool { return c.Manifest.Ledger() >= settled.Manifest.Ledger() })
+	}
+	if v.Checkpoint == s.savedCheckpoint {
+		return nil
 	}
 	if s.savedCheckpoint = v.Checkpoint; v.Checkpoint == nil {
 		return batch.Delete(kv.Checkpoint.Key(nil), nil)

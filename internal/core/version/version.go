@@ -32,7 +32,7 @@ type Version struct {
 	Running bucketlist.Running
 	// ScanGaps speed up the next ledger's scans.
 	ScanGaps overlay.Gaps
-	// Checkpoint is the last one, which may be this ledger, or nil.
+	// Checkpoint is the last one, which may be this ledger, or nil. It leads to the earlier ones that are kept.
 	Checkpoint *storedir.Spare
 }
 
@@ -85,23 +85,28 @@ func (v *Version) HeadersWith(next rawxdr.Header) []rawxdr.Header {
 	return append(v.HeaderChain, next)
 }
 
-// NamedFiles lists the buckets that the manifest and the last checkpoint name.
+// NamedFiles lists the buckets that the manifest and the kept checkpoints name.
 func (v *Version) NamedFiles() []bucketlist.Reference {
 	files, _ := v.Lists.References()
 	return append(files, CheckpointFiles(v.Checkpoint)...)
 }
 
-// CheckpointFiles lists the buckets of a checkpoint, which may be nil.
-func CheckpointFiles(checkpoint *storedir.Spare) []bucketlist.Reference {
-	if checkpoint == nil {
-		return nil
+// CheckpointFiles lists the buckets of a checkpoint, which may be nil, and of the earlier ones.
+func CheckpointFiles(newest *storedir.Spare) (all []bucketlist.Reference) {
+	for checkpoint := range newest.All {
+		files, _ := checkpoint.Manifest.Lists.References()
+		ofCheckpoint := fmt.Sprint(" of checkpoint ", checkpoint.Manifest.Ledger())
+		for _, file := range files {
+			file.Role += ofCheckpoint
+			all = append(all, file)
+		}
 	}
-	files, _ := checkpoint.Manifest.Lists.References()
-	ofCheckpoint := fmt.Sprint(" of checkpoint ", checkpoint.Manifest.Ledger())
-	for i := range files {
-		files[i].Role += ofCheckpoint
-	}
-	return files
+	return all
+}
+
+// SettledCheckpoint returns the newest kept checkpoint that does not rest on a source's word, or nil.
+func (v *Version) SettledCheckpoint() *storedir.Spare {
+	return v.Checkpoint.UpTo(v.Trust.Settled(v.Ledger()))
 }
 
 // HashesOf returns the distinct hashes, deepest level first, so that the longest work starts first.

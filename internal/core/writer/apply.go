@@ -25,7 +25,7 @@ type Hook func(ledger *Sealed, meta xdr.LedgerCloseMetaView) error
 // Apply closes the next ledger from its meta, which it takes over.
 func (w *Writer) Apply(ctx context.Context, raw []byte) error {
 	ledger := parsedLedger{raw: raw}
-	if err := ledger.Parse(raw); err != nil {
+	if err := w.parse(&ledger, raw); err != nil {
 		return err
 	}
 	_, err := w.gather(ctx, func(ctx context.Context) error { return w.apply(ctx, &ledger, nil) })
@@ -54,7 +54,13 @@ func (w *Writer) gather(ctx context.Context, work func(context.Context) error) (
 
 // apply seals the next ledger from its meta, shows it to the hook, which may be nil, and adds it to the group.
 func (w *Writer) apply(ctx context.Context, ledger *parsedLedger, checked Hook) error {
-	if err := w.checkNext(ledger.Header); err != nil {
+	before := w.tip()
+	if err := w.checkNext(before.Last, ledger); errors.Is(err, fault.ErrUnvouched) {
+		return w.doubt(err, nil)
+	} else if err != nil {
+		return err
+	}
+	if err := cmp.Or(w.checkProtocol(ledger.Header.Protocol()), ledger.checkContent(checked != nil)); err != nil {
 		return err
 	}
 	w.storage.WarnOfGuess(ledger.Header)
@@ -84,7 +90,24 @@ func (w *Writer) apply(ctx context.Context, ledger *parsedLedger, checked Hook) 
 	}
 	joined = true
 	w.group.meta, ledger.raw = ledger.raw, w.group.meta // a swap, since both reuse their buffers
-	return nil
+	if ledger.claim != nil && ledger.claim.CheckSet() != nil {
+		w.group.meta = w.group.meta[:0] // a server would show it
+	}
+	w.group.last.Trust = w.trustWith(ledger, before)
+	return w.checkOverdue()
+}
+
+// checkContent compares the results with the header, if validators vouch for that. A false transaction set only costs
+// the ledger its voucher, unless a hook would see it.
+func (l *parsedLedger) checkContent(isShown bool) error {
+	switch {
+	case l.claim == nil:
+		return nil
+	case isShown:
+		return cmp.Or(l.claim.CheckResults(), l.claim.CheckSet())
+	default:
+		return l.claim.CheckResults()
+	}
 }
 
 // sealFromMeta returns a sealed ledger that has matched its header.
@@ -120,16 +143,20 @@ func write(run *overlay.Run, c meta.Change) (err error) {
 	return errors.Join(err, run.Put(c.Key, c.Entry, c.Existed))
 }
 
-// checkNext refuses whatever its header alone shows to be wrong.
-func (w *Writer) checkNext(header rawxdr.Header) error {
-	switch ledger, last := header.Ledger(), w.tip().Ledger(); {
+// checkNext refuses a ledger that does not follow another, by its header or by the word of a validator.
+func (w *Writer) checkNext(before rawxdr.Header, next *parsedLedger) error {
+	switch ledger, last := next.Header.Ledger(), before.Ledger(); {
 	case ledger <= last:
 		return fmt.Errorf("cannot apply ledger %d: the store is at ledger %d already", ledger, last)
 	case ledger > last+1:
 		return fault.New(fault.ErrGap, "gap before ledger %d: the store is at ledger %d and needs ledger %d next; use a source that has it, or import a later checkpoint",
 			ledger, last, last+1)
 	}
-	return cmp.Or(header.Check(), checkFollows(w.tip(), header.Header), w.checkProtocol(header.Protocol()))
+	err := next.Header.Check()
+	if err == nil && next.claim != nil {
+		err = next.claim.CheckParent(w.validators, before.Hash)
+	}
+	return cmp.Or(err, w.checkFollows(before, next.Header.Header))
 }
 
 // checkEvicted compares the scan with the meta's list, if it has one. Order is left out, since no hash depends on it.

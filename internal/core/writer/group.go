@@ -28,6 +28,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/engine/ledgerend"
 	"github.com/ledgerstore/ledgerstore/internal/engine/overlay"
 	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
+	"github.com/ledgerstore/ledgerstore/internal/engine/trust"
 )
 
 // groupTime is about the longest that a checked ledger waits to become durable.
@@ -38,8 +39,9 @@ const groupTime = 500 * time.Millisecond
 type group struct {
 	writes  kv.Writes
 	last    *version.Version
-	view    *kv.View // the committed state with the writes; nil until a second ledger needs it
-	meta    []byte   // of last, unless a node closed it
+	view    *kv.View       // the committed state with the writes; nil until a second ledger needs it
+	meta    []byte         // of last, unless a node closed it
+	claims  []*trust.Claim // that last's record does not count yet
 	ledgers int
 	began   time.Time
 }
@@ -62,6 +64,7 @@ func (p *Sealed) joinGroup(header rawxdr.Header) error {
 	w, g := p.writer, &p.writer.group
 	// The indexes are those that the store has now, which may differ from those that it had when the ledger was sealed.
 	m := &storedir.Manifest{Passphrase: p.base.Passphrase, Last: header, Lists: p.lists.Pair, Sizes: p.sizes, Indexes: w.current.Indexes}
+	m.Trust = w.current.Trust.Restarted()
 	before := g.writes.Size()
 	// The entries go last: the others read what the ledger replaces, through a view that shows the group's writes.
 	if err := errors.Join(p.sumRecords(m), p.addTerms(m), p.addHistory(m), p.run.ApplyTo(&g.writes)); err != nil {
@@ -73,7 +76,7 @@ func (p *Sealed) joinGroup(header rawxdr.Header) error {
 	if g.last == nil {
 		g.began = p.began
 	}
-	next := &version.Version{Manifest: m, HeaderChain: p.base.HeadersWith(header), Running: p.lists, Checkpoint: p.base.Checkpoint, ScanGaps: p.run.Gaps()}
+	next := &version.Version{Manifest: m, HeaderChain: p.base.HeadersWith(header), Running: p.lists, Checkpoint: w.current.Checkpoint, ScanGaps: p.run.Gaps()}
 	if w.scanAhead.Wait(); g.last == nil {
 		w.scanNext(p, m)
 	} else {
@@ -142,6 +145,7 @@ func (w *Writer) commitGroup() error {
 		w.take(commit, state{})
 		return nil
 	}
+	w.countClaims()
 	if err := w.saveGroup(); err != nil {
 		return fmt.Errorf("committing ledger %d: %w", g.last.Ledger(), w.storage.Latch.Trip(err))
 	}

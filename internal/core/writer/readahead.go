@@ -8,10 +8,10 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/engine/meta"
+	"github.com/ledgerstore/ledgerstore/internal/engine/trust"
 )
 
 // parseAhead is how many ledgers are parsed while one closes.
@@ -26,9 +26,9 @@ type readAhead struct {
 	ready, free chan *parsedLedger
 	failure     error // set before ready is closed
 
-	prefetch func(*meta.Ledger)
-	cancel   context.CancelFunc
-	reader   sync.WaitGroup
+	writer *Writer
+	cancel context.CancelFunc
+	reader sync.WaitGroup
 }
 
 type parsedLedger struct {
@@ -36,12 +36,15 @@ type parsedLedger struct {
 	raw []byte
 	// prompt reports whether the source had it at once, as when the store is catching up.
 	prompt bool
+	// claim is nil unless validators are asked about it. confirmed is set if they have answered already.
+	claim     *trust.Claim
+	confirmed bool
 }
 
-func startReadAhead(ctx context.Context, source Source, from uint32, prefetch func(*meta.Ledger)) *readAhead {
-	r := &readAhead{ready: make(chan *parsedLedger, parseAhead+1), free: make(chan *parsedLedger, parseAhead+1), prefetch: prefetch}
+func (w *Writer) startReadAhead(ctx context.Context, source Source, from uint32) *readAhead {
+	r := &readAhead{ready: make(chan *parsedLedger, parseAhead+1), free: make(chan *parsedLedger, parseAhead+1), writer: w}
 	for range cap(r.free) {
-		r.free <- new(parsedLedger)
+		r.free <- &parsedLedger{confirmed: w.storage.ConfirmedOnly}
 	}
 	ctx, r.cancel = context.WithCancel(ctx)
 	r.reader.Go(func() {
@@ -64,10 +67,15 @@ func (r *readAhead) next(ctx context.Context, last *parsedLedger) *parsedLedger 
 	if r.free <- last; !patient && len(r.ready) == 0 {
 		return nil
 	}
+	return r.within(ctx, groupPatience)
+}
+
+// within returns the next ledger, or nil if there is none in time.
+func (r *readAhead) within(ctx context.Context, patience time.Duration) *parsedLedger {
 	select {
 	case ledger := <-r.ready:
 		return ledger
-	case <-time.After(groupPatience):
+	case <-time.After(patience):
 	case <-ctx.Done():
 	}
 	return nil
@@ -82,13 +90,16 @@ func (r *readAhead) parse(ctx context.Context, raws iter.Seq2[xdr.LedgerCloseMet
 		prompt := time.Since(asked) < groupPatience
 		select {
 		case ledger := <-r.free:
-			if err := ledger.Parse(raw); err != nil {
-				return fault.New(fault.ErrBadMeta, "%w", err)
+			if err := r.writer.parse(ledger, raw); err != nil {
+				return err
 			}
 			ledger.raw, ledger.prompt = append(ledger.raw[:0], raw...), prompt
 			// A writer that is idle starts at once, and the two then read from opposite ends.
 			r.ready <- ledger
-			r.prefetch(&ledger.Ledger)
+			if ledger.claim != nil && !prompt {
+				ledger.claim.Holds() // no later voucher will come before the commit
+			}
+			r.writer.prefetch(&ledger.Ledger)
 			asked = time.Now()
 		case <-ctx.Done():
 			return nil

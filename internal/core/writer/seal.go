@@ -12,6 +12,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/futurebucket"
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/core/version"
 	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
@@ -197,7 +198,7 @@ func (p *Sealed) checkHeader(header xdr.LedgerHeader) error {
 		return fmt.Errorf("ledger %d was sealed at protocol %d, but the header is for ledger %d at protocol %d",
 			ledger, p.record.Protocol, header.LedgerSeq, header.LedgerVersion)
 	}
-	if err := checkFollows(p.base, header); err != nil {
+	if err := p.writer.checkFollows(p.base.Last, header); err != nil {
 		return err
 	}
 	if computed := p.BucketListHash(); header.BucketListHash != computed {
@@ -207,14 +208,14 @@ func (p *Sealed) checkHeader(header xdr.LedgerHeader) error {
 	return nil
 }
 
-func checkFollows(v *version.Version, header xdr.LedgerHeader) error {
-	if header.PreviousLedgerHash == v.Last.Hash {
+func (w *Writer) checkFollows(before rawxdr.Header, header xdr.LedgerHeader) error {
+	if header.PreviousLedgerHash == before.Hash {
 		return nil
 	}
-	return fault.New(fault.ErrHashMismatch, "ledger %d follows a ledger with hash %x, but the store's ledger %d has hash %x: %s",
-		header.LedgerSeq, header.PreviousLedgerHash, v.Ledger(), v.Last.Hash, otherNetwork(v))
+	return fault.New(fault.ErrOtherChain, "ledger %d follows a ledger with hash %x, but the store's ledger %d has hash %x: %s",
+		header.LedgerSeq, header.PreviousLedgerHash, before.Ledger(), before.Hash, w.otherNetwork())
 }
 
-func otherNetwork(v *version.Version) string {
-	return fmt.Sprintf("it is from another network or another history; use a source of %q", v.Passphrase)
+func (w *Writer) otherNetwork() string {
+	return fmt.Sprintf("it is from another network or another history; use a source of %q", w.passphrase)
 }

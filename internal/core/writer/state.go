@@ -57,6 +57,9 @@ func (w *Writer) phase() phase {
 func (w *Writer) check(m move) error {
 	switch now, next := w.phase(), w.current.Ledger()+1; now {
 	case m.from:
+		if now == idle {
+			return w.current.Trust.Err() // nothing is built on a suspect ledger
+		}
 		return nil
 	case failed:
 		return w.storage.Latch.Err()

@@ -16,18 +16,24 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/core/version"
 	"github.com/ledgerstore/ledgerstore/internal/engine/history"
 	"github.com/ledgerstore/ledgerstore/internal/engine/index"
-	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
 )
 
 // amend commits a batch with an edit of the manifest, and shows both to readers.
-func (w *Writer) amend(batch *pebble.Batch, edit func(*storedir.Manifest)) error {
+func (w *Writer) amend(batch *pebble.Batch, edit func(*version.Version)) error {
 	next := w.current.Successor()
-	edit(next.Manifest)
+	edit(next)
 	if err := w.storage.Save(batch, next, 0); err != nil {
 		return err
 	}
 	w.install(next)
 	return nil
+}
+
+// amendAlone is amend with no other writes.
+func (w *Writer) amendAlone(edit func(*version.Version)) error {
+	batch := w.storage.DB.Pebble.NewBatch()
+	defer batch.Close()
+	return w.amend(batch, edit)
 }
 
 // SetRetention stores a wider window at once, and leaves a narrower one to the next commit.
@@ -39,9 +45,7 @@ func (w *Writer) SetRetention(keep history.Retention, trim bool) error {
 			if w.narrowed = nil; keep == stored {
 				return nil
 			}
-			batch := w.storage.DB.Pebble.NewBatch()
-			defer batch.Close()
-			return w.amend(batch, func(m *storedir.Manifest) { m.History = past.Keeping(keep).State })
+			return w.amendAlone(func(v *version.Version) { v.History = past.Keeping(keep).State })
 		}
 		if !trim && keep != (history.Retention{}) {
 			if count, err := past.Outside(keep); err != nil {
@@ -71,7 +75,7 @@ func (w *Writer) AddIndex(ctx context.Context, kind index.Kind) (err error) {
 			}
 			return build.Step(w.current.View, records.Next(kind), func(terms *pebble.Batch, next []byte) error {
 				whole = next == nil
-				return w.amend(terms, func(m *storedir.Manifest) { m.Indexes = records.With(kind, next) })
+				return w.amend(terms, func(v *version.Version) { v.Indexes = records.With(kind, next) })
 			})
 		})
 	}
@@ -95,7 +99,7 @@ func (w *Writer) DropIndex(ctx context.Context, kind index.Kind) error {
 		if err := batch.DeleteRange(start, kv.PrefixEnd(start), nil); err != nil {
 			return err
 		}
-		if err := w.amend(batch, func(m *storedir.Manifest) { m.Indexes = m.Indexes.Without(kind) }); err != nil {
+		if err := w.amend(batch, func(v *version.Version) { v.Indexes = v.Indexes.Without(kind) }); err != nil {
 			return err
 		}
 		return w.storage.DB.Flush() // a range deletion slows reads while it is in the memtable

@@ -19,6 +19,7 @@ func (w *Writer) install(next *version.Version) {
 	previous := w.current
 	w.mu.Lock()
 	w.current = next
+	w.trust.Store(&next.Trust)
 	w.mu.Unlock()
 	previous.Unref()
 	w.recent.Committed()
@@ -59,7 +60,8 @@ type watcher struct {
 
 // OnCommit calls committed whenever a ledger becomes the store's last, until stop is called. The ledger is durable by
 // then, and the next one waits for the call, so a snapshot taken in it is of that very ledger. Only the last ledger of a
-// group is announced. took is the time from the start of sealing, for each ledger of the group.
+// group is announced. took is the time from the start of sealing, for each ledger of the group. A ledger is announced
+// again, with a time of zero, if its confirmation changes.
 //
 // The function must be quick, and must not take the turn. A call that is under way may outlast stop.
 func (w *Writer) OnCommit(committed func(ledger uint32, took time.Duration)) (stop func()) {

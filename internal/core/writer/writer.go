@@ -18,6 +18,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/engine/history"
 	"github.com/ledgerstore/ledgerstore/internal/engine/ledgerend"
 	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
+	"github.com/ledgerstore/ledgerstore/internal/engine/trust"
 )
 
 // A Writer is an open store. It holds its directory's lock until Close.
@@ -26,6 +27,10 @@ type Writer struct {
 	recent  *kv.Recent // nil if the store is read-only
 	pacer   *pace.Pacer
 	closed  atomic.Bool
+
+	passphrase string
+	validators *trust.List                 // nil if no ledger is to be confirmed
+	trust      atomic.Pointer[trust.State] // that of current
 
 	// lifetime ends at Close, and with it every merge and long call.
 	lifetime context.Context
@@ -52,14 +57,15 @@ type Writer struct {
 func Start(storage *version.Storage, last *version.Version) (*Writer, error) {
 	w := &Writer{storage: storage, pacer: pace.New(), current: last}
 	w.lifetime, w.stop = context.WithCancelCause(context.Background())
-	if storage.ReadOnly {
-		return w, nil
+	if !storage.ReadOnly {
+		w.recent = storage.DB.NewRecent(budget.EntryCache.Of(storage.Memory), budget.KeyFilter.Of(storage.Memory))
+		if err := w.resume(); err != nil {
+			w.halt()
+			return nil, storage.Abandon(err)
+		}
 	}
-	w.recent = storage.DB.NewRecent(budget.EntryCache.Of(storage.Memory), budget.KeyFilter.Of(storage.Memory))
-	if err := w.resume(); err != nil {
-		w.halt()
-		return nil, storage.Abandon(err)
-	}
+	w.passphrase, w.validators = last.Passphrase, last.Trust.For(last.Passphrase)
+	w.trust.Store(&last.Trust)
 	return w, nil
 }
 
@@ -78,6 +84,9 @@ func (w *Writer) resume() error {
 		err = s.WriteCopies(v)
 	}
 	if err != nil {
+		return err
+	}
+	if err := w.chooseValidators(); err != nil {
 		return err
 	}
 	if err := w.loadSealed(); err != nil {

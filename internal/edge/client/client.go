@@ -99,6 +99,8 @@ func (c *Server) explain(status int, body []byte) error {
 		return fault.New(query.ErrInvalid, "%s", reason)
 	case told && f.Damaged:
 		return fault.New(fault.ErrCorrupt, "%s: %s", secret.Origin(c.base), reason)
+	case told && f.Suspect:
+		return fault.New(fault.ErrSuspect, "%s: %s", secret.Origin(c.base), reason)
 	case told:
 		return fmt.Errorf("%s: %s", secret.Origin(c.base), reason)
 	case status == http.StatusServiceUnavailable:

@@ -75,7 +75,12 @@ func boolean(at func(*Query) *bool) Codec {
 			return false, errors.New("give true or false")
 		}
 		return text == "true", nil
-	}, strconv.FormatBool)
+	}, func(on bool) string {
+		if !on {
+			return ""
+		}
+		return "true"
+	})
 }
 
 // ParseCount returns the parser of a number that is at least least.

@@ -72,6 +72,13 @@ var MomentFields = []Field{
 		Name: "at", Value: "time", Usage: "answer as of the last ledger closed by this time, such as 2026-06-30T14:05:00Z",
 		Codec: optional(func(q *Query) **time.Time { return &q.Time }, ParseTime, func(at time.Time) string { return at.UTC().Format(time.RFC3339Nano) }),
 	},
+	ConfirmedField,
+}
+
+// ConfirmedField is the one of those that a list of changes takes too.
+var ConfirmedField = Field{
+	Name: "confirmedOnly", Usage: "answer as of the last ledger that validators have confirmed",
+	Codec: boolean(func(q *Query) *bool { return &q.Confirmed }),
 }
 
 var (

@@ -25,6 +25,11 @@ type Info struct {
 	KeepHistory  string `json:"keepHistory"`
 	// HistoryGaps are the ledgers after OldestLedger that cannot be read.
 	HistoryGaps []store.Gap `json:"historyGaps,omitempty"`
+	// ConfirmedLedger is nil while there is none, and Validators is the number of keys that may confirm one.
+	ConfirmedLedger *uint32 `json:"confirmedLedger"`
+	Validators      int     `json:"validators"`
+	// Suspect says why no query answers from the ledgers after ConfirmedLedger, if that is so.
+	Suspect string `json:"suspect,omitempty"`
 }
 
 // Position implements Answer.
@@ -38,12 +43,17 @@ func (l Local) info(_ context.Context, _ Query, send func(Answer) error) error {
 	if err := cmp.Or(headerErr, historyErr, statsErr); err != nil {
 		return err
 	}
-	return send(&Info{
+	confirmation := l.Store.Confirmation()
+	info := &Info{
 		Ledger: l.Snapshot.Sequence(), Protocol: l.Snapshot.Protocol(), NetworkPassphrase: l.Snapshot.Passphrase(),
 		LedgerHash: last.Hash.HexString(), BucketListHash: last.Header.BucketListHash.HexString(),
 		CloseTime: int64(last.Header.ScpValue.CloseTime), CloseTimeMs: int64(last.CloseTimeMs()),
 		BucketBytes: stats.BucketBytes, PebbleBytes: stats.PebbleBytes,
 		OldestLedger: min(history.Oldest, l.Snapshot.Sequence()), HistoryBytes: history.Bytes, KeepHistory: history.Keep.String(),
-		HistoryGaps: history.Gaps,
-	})
+		HistoryGaps: history.Gaps, ConfirmedLedger: confirmedLedger(l.Store), Validators: confirmation.Validators,
+	}
+	if confirmation.Suspect != nil {
+		info.Suspect = confirmation.Suspect.Error()
+	}
+	return send(info)
 }

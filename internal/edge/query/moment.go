@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
@@ -12,11 +13,34 @@ import (
 type Moment struct {
 	Ledger *uint32
 	Time   *time.Time
+	// Confirmed chooses the newest ledger that validators have confirmed.
+	Confirmed bool
+}
+
+// Resolve replaces Confirmed with that ledger's number.
+func (m Moment) Resolve(s *store.Store) (Moment, error) {
+	if !m.Confirmed {
+		return m, nil
+	}
+	if ledger := confirmedLedger(s); ledger != nil {
+		return Moment{Ledger: ledger}, nil
+	}
+	return m, fault.New(store.ErrUnconfirmed, "validators have confirmed none of the store's ledgers")
+}
+
+// confirmedLedger returns nil if there is none.
+func confirmedLedger(s *store.Store) *uint32 {
+	if ledger := s.Confirmation().Ledger; ledger != 0 {
+		return &ledger
+	}
+	return nil
 }
 
 // Snapshot returns the chosen ledger. One that the store does not keep gives store.ErrNotKept.
 func (m Moment) Snapshot(s *store.Store) (*store.Snapshot, error) {
-	switch {
+	switch m, err := m.Resolve(s); {
+	case err != nil:
+		return nil, err
 	case m.Ledger != nil:
 		return s.SnapshotAt(*m.Ledger)
 	case m.Time != nil:

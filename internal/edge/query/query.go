@@ -71,6 +71,8 @@ func (q Query) Check() error {
 	switch {
 	case q.Account != nil && q.Contract != nil:
 		return invalid("give one account or one contract, not both")
+	case q.Confirmed && (q.Ledger != nil || q.Time != nil):
+		return invalid("ask for the last confirmed ledger or for a given one, not both")
 	case q.Cursor != nil && !q.cursorFits():
 		return invalid("cursor: it is from another kind of listing, or not a cursor; give the one that the page before ended with")
 	default:
@@ -184,4 +186,5 @@ func each[T any](ctx context.Context, items iter.Seq2[T, error], visit func(T) e
 type Failure struct {
 	Error   string `json:"error"`
 	Damaged bool   `json:"damaged,omitempty"`
+	Suspect bool   `json:"suspect,omitempty"`
 }

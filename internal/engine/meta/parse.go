@@ -20,6 +20,10 @@ type Ledger struct {
 	// Evicted holds the raw keys that the meta lists as evicted.
 	Evicted [][]byte
 
+	// Where the transaction set and each transaction's result lie in the meta.
+	set     span
+	results []span
+
 	changes []change
 	order   []sortKey
 	slots   []int  // a hash table of positions in order, counted from one
@@ -56,7 +60,7 @@ type parser struct {
 
 // Parse replaces the ledger's content with that of raw, which it does not keep.
 func (l *Ledger) Parse(raw []byte) error {
-	*l = Ledger{changes: l.changes[:0], order: l.order[:0], slots: l.slots, arena: l.arena[:0]}
+	*l = Ledger{results: l.results[:0], changes: l.changes[:0], order: l.order[:0], slots: l.slots, arena: l.arena[:0]}
 	p := parser{cursor: cursor{raw: raw}, Ledger: l}
 	if p.ledger(); p.err == nil && p.pos != len(raw) {
 		p.fail(errors.New("bytes follow its end"))
@@ -116,11 +120,12 @@ func (p *parser) readHeader() uint32 {
 func (p *parser) ledger() {
 	version := p.readHeader()
 	var parallel int
-	if version == 0 {
+	if p.set.start = p.pos; version == 0 {
 		p.take(transactionSetType)
 	} else {
 		parallel = p.countParallel()
 	}
+	p.set.end = p.pos
 	peek := p.cursor
 	firstParallel := int(peek.uint32()) - parallel
 	for i := range p.each {
@@ -168,7 +173,9 @@ func (p *parser) transaction(ledgerVersion uint32, parallel bool) {
 	if ledgerVersion >= 2 {
 		p.take(extensionPointType)
 	}
+	start := p.pos
 	p.take(transactionResultPairType)
+	p.results = append(p.results, span{start, p.pos})
 	p.readChanges(phaseFees)
 	if parallel {
 		p.transactionMeta(phaseParallel)

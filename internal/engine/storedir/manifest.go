@@ -10,6 +10,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
 	"github.com/ledgerstore/ledgerstore/internal/engine/history"
 	"github.com/ledgerstore/ledgerstore/internal/engine/index"
+	"github.com/ledgerstore/ledgerstore/internal/engine/trust"
 )
 
 // This file encodes the records that say which ledger a store holds. They are part of the store's format.
@@ -48,6 +49,8 @@ type Manifest struct {
 	Indexes index.Records `json:"indexes,omitempty"`
 	// History is nil unless the store keeps past ledgers.
 	History *history.State `json:"history,omitempty"`
+	// Trust says how far validators vouch for the ledgers.
+	Trust trust.State `json:"trust,omitzero"`
 }
 
 // Ledger returns the number of the last committed ledger.

@@ -16,7 +16,10 @@ import (
 // The spare manifest is written to two files in turn, so that an interrupted write leaves the one before.
 var spareFiles = [...]string{"SPARE", "SPARE.1"}
 
-const checkpointFile = "CHECKPOINT"
+const (
+	checkpointFile = "CHECKPOINT"
+	maxCopy        = 64 << 20
+)
 
 // A Spare is all that rebuilding a ledger needs besides the buckets.
 type Spare struct {
@@ -25,6 +28,46 @@ type Spare struct {
 	Manifest Manifest `json:"manifest"`
 	// Headers are those of the ledger's checkpoint, oldest first.
 	Headers []rawxdr.Header `json:"headers"`
+	// Earlier is the checkpoint before this one that the store still keeps, or nil. Only a checkpoint has one.
+	Earlier *Spare `json:"earlier,omitempty"`
+}
+
+// All yields a checkpoint, which may be nil, and the earlier ones.
+func (s *Spare) All(yield func(*Spare) bool) {
+	for ; s != nil && yield(s); s = s.Earlier {
+	}
+}
+
+// UpTo returns the newest of those checkpoints that is not past a ledger, or nil.
+func (s *Spare) UpTo(ledger uint32) *Spare {
+	for s != nil && s.Manifest.Ledger() > ledger {
+		s = s.Earlier
+	}
+	return s
+}
+
+// Only returns those checkpoints that keep accepts. If that is all of them, it returns s itself.
+func (s *Spare) Only(keep func(*Spare) bool) *Spare {
+	if s == nil {
+		return nil
+	}
+	earlier := s.Earlier.Only(keep)
+	switch {
+	case !keep(s):
+		return earlier
+	case earlier != s.Earlier:
+		s = new(*s)
+		s.Earlier = earlier
+	}
+	return s
+}
+
+// Same reports whether two records name the same checkpoints.
+func (s *Spare) Same(other *Spare) bool {
+	if s == nil || other == nil {
+		return s == other
+	}
+	return s.Manifest.Last.Hash == other.Manifest.Last.Hash && s.Earlier.Same(other.Earlier)
 }
 
 // Encode returns the spare's stored form: a line of JSON, then its SHA-256, since no Pebble checksum covers a file.
@@ -45,7 +88,12 @@ func DecodeSpare(raw []byte) (*Spare, error) {
 	}
 	var s Spare
 	err := json.Unmarshal(text, &s)
-	return &s, s.Manifest.check(err)
+	for kept := range s.All {
+		if err := kept.Manifest.check(err); err != nil {
+			return nil, err
+		}
+	}
+	return &s, nil
 }
 
 // ReadSpare returns the newest sound spare manifest, or nil if there is none.
@@ -104,7 +152,7 @@ func (d *Dir) WriteCheckpoint(checkpoint *Spare) error {
 
 // readCopy takes a file that is absent or damaged for none, since Pebble holds the original.
 func (d *Dir) readCopy(name string) (*Spare, error) {
-	raw, err := d.read(name, maxSmallFile)
+	raw, err := d.read(name, maxCopy)
 	if err != nil {
 		return nil, err
 	}

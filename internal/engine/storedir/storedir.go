@@ -125,7 +125,7 @@ func (d *Dir) Pebble() string { return d.join("pebble") }
 // Buckets returns the path of the bucket files' directory.
 func (d *Dir) Buckets() string { return d.join("buckets") }
 
-// Scratch returns the path of a directory for tables that are not ingested yet.
+// Scratch returns the path of a directory for files that need not outlast a restart.
 func (d *Dir) Scratch() string { return d.join("scratch") }
 
 func (d *Dir) join(name string) string { return d.fs.PathJoin(d.Path, name) }

@@ -31,6 +31,10 @@ func (s *simulation) compareStore(node *store.Store) {
 	s.compareRecords(snapshot, s.records[s.at])
 	s.compareHistory(node, snapshot)
 
+	if got := node.Confirmation(); got.Ledger != s.trust.confirmed || got.Suspect != nil {
+		s.Fatalf("the confirmation is %+v, want %+v", got, s.trust)
+	}
+
 	stats, err := node.Indexes()
 	s.check(err)
 	indexes := map[store.Index]bool{}

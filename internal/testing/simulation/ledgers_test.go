@@ -12,6 +12,7 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/core/writer"
 	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
+	"github.com/ledgerstore/ledgerstore/internal/testing/signers"
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/store"
 )
@@ -53,6 +54,10 @@ func (s *simulation) commitDraft(d *draft) *ledger {
 	header.ScpValue.CloseTime = xdr.TimePoint(closed.closedAt.Unix())
 	meta, err := d.sealed.Meta(header, d.changes)
 	s.check(err)
+	closed.signer = s.IntN(signers.Listed + 10)
+	signers.Sign(&header, meta.V2, storetest.Passphrase, closed.signer)
+	meta, err = d.sealed.Meta(header, d.changes)
+	s.check(err)
 	closed.meta = sample.XDR(meta)
 	s.check(d.sealed.Commit(header))
 	return closed
@@ -65,6 +70,7 @@ func (s *simulation) adopt(closed *ledger) {
 	_, err := s.peer.Follow(s.Context(), storetest.Metas{closed.meta}, store.FollowOptions{})
 	s.check(err)
 	s.chain = append(s.chain, closed)
+	s.trust.own, s.trust.heardFrom = closed.sequence, closed.sequence
 	s.advance(closed.sequence)
 	s.records[s.at], s.draft = s.draft.records, nil
 }
@@ -75,6 +81,7 @@ func (s *simulation) advance(to uint32) {
 		s.records[s.at+1] = s.records[s.at]
 		s.past.moveWindow(s.chain[:s.at+2])
 	}
+	s.trust.hear(s.chain[:s.at+1])
 }
 
 // nextLedgers returns the metas of some ledgers after the subject's. The peer closes those that the chain lacks.

@@ -68,6 +68,7 @@ type ledger struct {
 	state    state
 	closedAt time.Time
 	meta     []byte
+	signer   int
 }
 
 // differences lists what Changes must give for the step from one ledger to another.

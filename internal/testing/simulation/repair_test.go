@@ -71,8 +71,12 @@ func (s *simulation) learnGaps(safe uint32) {
 	s.past.gaps = gaps
 }
 
-func (s *simulation) goBack() {
-	checkpoint := s.checkpoint()
+func (s *simulation) goBack() { s.goBackTo(s.checkpoint()) }
+
+func (s *simulation) goBackTo(checkpoint uint32) {
+	if checkpoint < s.subject.Sequence() {
+		s.trust.confirmed, s.trust.own, s.trust.heardFrom = min(s.trust.confirmed, checkpoint), min(s.trust.own, checkpoint), checkpoint
+	}
 	s.stop()
 	if maps.Equal(s.records[checkpoint], s.records[s.at]) {
 		s.mend(store.ToCheckpoint)

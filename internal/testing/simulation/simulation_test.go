@@ -14,6 +14,7 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/core/writer"
 	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
+	"github.com/ledgerstore/ledgerstore/internal/testing/signers"
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
 	"github.com/ledgerstore/ledgerstore/store"
@@ -46,6 +47,7 @@ type simulation struct {
 	records map[uint32]records // by ledger
 	indexes map[store.Index]bool
 	past    past
+	trust   confirmation
 	readers []reader
 
 	// flushed is a ledger that is known to be in Pebble's tables, and historySince the last at which there was no history.
@@ -108,6 +110,9 @@ func (s *simulation) start() {
 	s.disk = newDisk(vfs.NewCrashableMem())
 	options := s.options()
 	options.KeepHistory = new(s.past.keep)
+	if s.trust = (confirmation{on: !s.oneIn(4), own: 1, heardFrom: 1}); s.trust.on {
+		options.Validators = signers.Validators()
+	}
 	s.subject, err = store.Genesis(s.Context(), storetest.Dir, network, options)
 	s.check(err)
 	s.tinyCaches = s.oneIn(2)

@@ -39,6 +39,8 @@ type Plan struct {
 	Keys int
 	// Transactions is the number in each ledger. It defaults to 4.
 	Transactions int
+	// Signed has the organisations of package signers sign in turn, so each ledger confirms the fourth before it.
+	Signed bool
 }
 
 // A Chain is a first state and the ledgers after it, as one node closed them without interruption. Its ledgers create,

@@ -86,9 +86,15 @@ func (n *Node) Reopen() {
 // Keep closes the store and opens it again with a setting for its history.
 func (n *Node) Keep(keep store.Retention) {
 	n.t.Helper()
-	o := Options(n.FS)
-	o.KeepHistory = &keep
-	n.reopen(o)
+	n.With(store.Options{KeepHistory: &keep})
+}
+
+// With closes the store and opens it again with some options, and returns the node.
+func (n *Node) With(o store.Options) *Node {
+	n.t.Helper()
+	o.FS, o.Memory = n.FS, Options(n.FS).Memory
+	n.reopen(&o)
+	return n
 }
 
 // Crash loses all that is not synced, and opens the store again.

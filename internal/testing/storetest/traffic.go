@@ -11,6 +11,7 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
+	"github.com/ledgerstore/ledgerstore/internal/testing/signers"
 	"github.com/ledgerstore/ledgerstore/txn"
 )
 
@@ -108,15 +109,17 @@ func (g *traffic) closeLedger(t testing.TB, node *Node) (rawxdr.Header, []byte) 
 	Check(t, err)
 	header := sealed.Header()
 	header.ScpValue.CloseTime = firstCloseTime + 5*xdr.TimePoint(header.LedgerSeq)
-	Check(t, sealed.Commit(header))
-	hashed, err := rawxdr.EncodeHeader(header)
-	Check(t, err)
-
-	meta.LedgerHeader, meta.EvictedKeys = hashed.Entry(), sealed.Evicted()
 	components := []xdr.TxSetComponent{{TxsMaybeDiscountedFee: &xdr.TxSetComponentTxsMaybeDiscountedFee{Txs: envelopes}}}
 	meta.TxSet = xdr.GeneralizedTransactionSet{V: 1, V1TxSet: &xdr.TransactionSetV1{
 		PreviousLedgerHash: header.PreviousLedgerHash, Phases: []xdr.TransactionPhase{{V0Components: &components}},
 	}}
+	if g.Signed {
+		signers.Sign(&header, meta, Passphrase, int(header.LedgerSeq)%signers.Listed)
+	}
+	Check(t, sealed.Commit(header))
+	hashed, err := rawxdr.EncodeHeader(header)
+	Check(t, err)
+	meta.LedgerHeader, meta.EvictedKeys = hashed.Entry(), sealed.Evicted()
 	return hashed, sample.XDR(xdr.LedgerCloseMeta{V: 2, V2: meta})
 }
 
