@@ -31,6 +31,7 @@ var rows = map[string]func(*bench) []line{
 	"verify":        (*bench).verifyRow,
 	"export":        (*bench).exportRow,
 	"import":        (*bench).importRow,
+	"jump":          (*bench).jumpRow,
 	"reads":         (*bench).readsRow,
 	"small-ledgers": (*bench).smallLedgersRow,
 
@@ -187,6 +188,16 @@ func (b *bench) importRow() []line {
 		},
 		{work: "The merges that an import leaves to run", ours: b.worker(s, "settle", "").on(b.imported(s)).profiledAsIs().job()},
 	}
+}
+
+func (b *bench) jumpRow() []line {
+	s := scale{b.entries, 5 * b.smallLedgers, 5, b.memoryMiB}
+	later := b.cached(s, fmt.Sprint("archive-after-", s.ledgers), func() *side { return b.worker(s, "make-later-archive", b.archive(s)) })
+	digest := b.worker(s, "digest-store", "")
+	return []line{{
+		work: fmt.Sprintf("A jump over %d small ledgers", s.ledgers), ours: b.worker(s, "jump", later).on(b.settled(s)).profiledAsIs().witnessedBy(digest).job(),
+		against: "an import of the same checkpoint", baseline: b.worker(s, "import-later", later).witnessedBy(digest).job(), ratio: 1, peakMiB: b.memoryMiB, same: sameWork,
+	}}
 }
 
 func (b *bench) readsRow() (lines []line) {

@@ -37,7 +37,7 @@ func (p *Sealed) Changes() ([]Change, error) { return decodeChanges(p.RawChanges
 // RawChanges is [Sealed.Changes] without decoding.
 func (p *Sealed) RawChanges() (changes []RawChange, err error) {
 	err = p.inner().WhileSealed(func() error {
-		changes, err = p.rawChanges()
+		changes, err = (&CheckedLedger{each: p.eachChange}).RawChanges()
 		return err
 	})
 	return changes, err
@@ -47,28 +47,41 @@ func (p *Sealed) RawChanges() (changes []RawChange, err error) {
 type CheckedLedger struct {
 	// Sequence is the ledger's number.
 	Sequence uint32
-	// Meta is the ledger as the source gave it. The bytes last until the hook returns.
+	// Since is the ledger that the changes start from: the one before, unless the store jumps.
+	Since uint32
+	// Meta is the ledger as the source gave it. The bytes last until the hook returns. A jump has none.
 	Meta xdr.LedgerCloseMetaView
 
-	sealed *Sealed // nil once the hook has returned
+	each func(visit func(overlay.Change) error) error // nil once the hook has returned
+}
+
+func lend(hook func(*CheckedLedger) error, ledger *CheckedLedger) error {
+	defer func() { ledger.each = nil }()
+	return hook(ledger)
 }
 
 // Changes is [Sealed.Changes]. Nothing is read for them unless they are asked for.
 func (l *CheckedLedger) Changes() ([]Change, error) { return decodeChanges(l.RawChanges()) }
 
 // RawChanges is [CheckedLedger.Changes] without decoding.
-func (l *CheckedLedger) RawChanges() ([]RawChange, error) {
-	if l.sealed == nil {
-		return nil, fault.New(ErrClosed, "the changes of ledger %d can be read only inside the hook", l.Sequence)
+func (l *CheckedLedger) RawChanges() (changes []RawChange, err error) {
+	err = l.EachRawChange(func(change RawChange) error {
+		changes = append(changes, change)
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
-	return l.sealed.rawChanges()
+	return changes, nil
 }
 
-func everyKey(kv.Space, []byte) bool { return true }
-
-func (p *Sealed) rawChanges() (changes []RawChange, err error) {
-	run, protocol := p.inner().Run()
-	err = run.Changes(protocol, everyKey, func(c overlay.Change) (err error) {
+// EachRawChange is [CheckedLedger.RawChanges] one at a time, in bounded memory. The bytes are the caller's.
+// An error from visit ends it, and is returned.
+func (l *CheckedLedger) EachRawChange(visit func(RawChange) error) error {
+	if l.each == nil {
+		return fault.New(ErrClosed, "the changes of ledger %d can be read only inside the hook", l.Sequence)
+	}
+	return l.each(func(c overlay.Change) (err error) {
 		change := RawChange{Before: bytes.Clone(c.Before), After: bytes.Clone(c.After)}
 		if c.Space == kv.Archived {
 			change.List = xdr.BucketListTypeHotArchive
@@ -77,14 +90,16 @@ func (p *Sealed) rawChanges() (changes []RawChange, err error) {
 		if entry == nil {
 			entry = c.Before
 		}
-		change.Key, err = ledgerkey.AppendRawKey(nil, entry)
-		changes = append(changes, change)
-		return err
+		if change.Key, err = ledgerkey.AppendRawKey(nil, entry); err != nil {
+			return err
+		}
+		return visit(change)
 	})
-	if err != nil {
-		return nil, err
-	}
-	return changes, nil
+}
+
+func (p *Sealed) eachChange(visit func(overlay.Change) error) error {
+	run, protocol := p.inner().Run()
+	return run.Changes(protocol, func(kv.Space, []byte) bool { return true }, visit)
 }
 
 func decodeChanges(raw []RawChange, err error) ([]Change, error) {

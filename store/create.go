@@ -13,14 +13,15 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
 )
 
-// An Archive is a Stellar history archive. It must be safe for concurrent use.
+// An Archive is a Stellar history archive. It must be safe for concurrent use. If it has the method Size, as a
+// remote.Tree does, an import or a jump checks for room on the disk before it downloads.
 type Archive interface {
 	// Open reads a file, given its slash-separated path in the archive. An absent file gives fs.ErrNotExist.
 	// If the reader has the method Size() int64, progress reports have a total.
 	Open(ctx context.Context, name string) (io.ReadCloser, error)
 }
 
-// A Checkpoint says which ledger to import, and from where.
+// A Checkpoint says which ledger to import or jump to, and from where.
 type Checkpoint struct {
 	Archive Archive
 	// Ledger is one that the archive has a state file for. Zero means its newest.
@@ -32,13 +33,17 @@ type Checkpoint struct {
 	Passphrase string
 }
 
+func (c Checkpoint) inner() rebuild.Checkpoint {
+	return rebuild.Checkpoint{Archive: c.Archive, Ledger: c.Ledger, TrustedHash: c.TrustedHash, Passphrase: c.Passphrase}
+}
+
 // Import creates a store in dir from a checkpoint and opens it. It checks both bucket lists against the header, giving
 // ErrHashMismatch if they differ, and restarts the checkpoint's pending merges. The store is durable on return.
 //
 // dir must be new or empty, or hold an interrupted import, whose verified buckets are then not fetched again.
 // A store that is at this very ledger is just opened; anything else gives fs.ErrExist and is left as it is.
 func Import(ctx context.Context, dir string, from Checkpoint, o *Options) (*Store, error) {
-	checkpoint := rebuild.Checkpoint{Archive: from.Archive, Ledger: from.Ledger, TrustedHash: from.TrustedHash, Passphrase: from.Passphrase}
+	checkpoint := from.inner()
 	ledger, err := checkpoint.Read(ctx)
 	if err != nil {
 		return nil, err

@@ -70,9 +70,7 @@ func (s *Store) Follow(ctx context.Context, source LedgerSource, o FollowOptions
 	f := writer.Follower{Until: o.Until, Committed: o.Committed}
 	if o.Checked != nil {
 		f.Checked = func(sealed *writer.Sealed, meta xdr.LedgerCloseMetaView) error {
-			lent := &CheckedLedger{Sequence: sealed.Sequence(), Meta: meta, sealed: (*Sealed)(sealed)}
-			defer func() { lent.sealed = nil }()
-			return o.Checked(lent)
+			return lend(o.Checked, &CheckedLedger{Sequence: sealed.Sequence(), Since: sealed.Sequence() - 1, Meta: meta, each: (*Sealed)(sealed).eachChange})
 		}
 	}
 	err := f.Follow(ctx, s.writer(), source)

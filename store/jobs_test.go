@@ -70,6 +70,7 @@ func eachDiskJob(t *testing.T, test func(t *testing.T, job diskJob, deep bool)) 
 		{"catch up", catchUpJob, false},
 		{"move a window", windowJob, false},
 		{"import", importJob, false},
+		{"jump", jumpJob, false},
 		{"node", nodeJob, false},
 		{"index", indexJob, false},
 		{"repair an index", repairIndexJob, false},

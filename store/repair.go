@@ -24,6 +24,8 @@ const (
 	DropRecords
 	// DropHistory drops the past ledgers that damage has made unreadable.
 	DropHistory
+	// NothingAtAll allows even less than the default, which accepts the gap that a lost log leaves in the history.
+	NothingAtAll
 )
 
 // RepairStats say what [Repair] has done.
@@ -54,7 +56,7 @@ type RepairStats struct {
 func Repair(ctx context.Context, dir string, archive Archive, o *Options, allowed ...Loss) (RepairStats, error) {
 	r := rebuild.Repair{
 		Archive: archive, ToCheckpoint: slices.Contains(allowed, ToCheckpoint),
-		DropRecords: slices.Contains(allowed, DropRecords), DropHistory: slices.Contains(allowed, DropHistory),
+		DropRecords: slices.Contains(allowed, DropRecords), DropHistory: slices.Contains(allowed, DropHistory), NoGap: slices.Contains(allowed, NothingAtAll),
 	}
 	s, err := start(dir, o, storedir.Repair, func(d *version.Directory) (*version.Storage, *version.Version, error) { return r.Run(ctx, d) })
 	if err == nil {

@@ -47,6 +47,10 @@ var jobs = map[string]func(*job) error{
 	"verify": (*job).verify,
 	"settle": (*job).settle,
 
+	"make-later-archive": (*job).makeLaterArchive,
+	"jump":               (*job).jump,
+	"import-later":       (*job).importLater,
+
 	"follow":         (*job).followWaiting,
 	"follow-durable": (*job).followDurably,
 

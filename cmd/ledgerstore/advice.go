@@ -26,7 +26,12 @@ var remedies = []struct {
 	{fault.ErrBeingRead, "Wait for the commands that are reading it, or stop them. `ledgerstore serve` is one."},
 	{fault.ErrLocked, "Wait for that process or stop it. Once `run`, `follow` or a node's service has the store open, queries, verify,\nbackup, publish and compact work beside it."},
 	{socket.ErrCutOff, "Run the command again."},
-	{fault.ErrBadArchive, "Import again from another archive of this network. The buckets fetched so far are kept."},
+	{fault.ErrReset, "If the network was reset, import it into a new directory."},
+	{fault.ErrNoRoom, "Free that much disk, and run the command again."},
+	{fault.ErrIndexerBehind, "Have the indexer call Store.Jump with its hook."},
+	{fault.ErrFailingDisk, "Check the disk, then run `ledgerstore repair --archive ARCHIVE`."},
+	{fault.ErrOnlyWithGap, "Restore a backup, or run `ledgerstore repair`, which accepts that gap in the history."},
+	{fault.ErrBadArchive, "Try again with another archive of this network. The buckets fetched so far are kept."},
 	{fault.ErrNewestUntrusted, "The newest checkpoint moves on, so give the ledger of the trusted hash with --ledger."},
 	{fault.ErrMustGoBack, "Give --archive an archive that has the buckets, or run `ledgerstore repair --to-checkpoint` to go back to that\ncheckpoint and follow the later ledgers again."},
 	{fault.ErrRecordsLost, "Restore a backup, or add --drop-records to go on without the node's records."},
@@ -57,8 +62,8 @@ func withAdvice(err error) string {
 	if !errors.Is(err, ledgerend.ErrNoCorrections) { // that one names a public URL
 		err = fault.New(err, "%s", secret.HideURLs(err.Error())) // a URL in the wrong place is quoted like any argument
 	}
-	if gone, ok := errors.AsType[*source.GoneError](err); ok {
-		return fmt.Sprintf("%v\nFollow a source with more history, or run `ledgerstore import --ledger %d` into a new directory.", err, gone.Checkpoint)
+	if gone, ok := errors.AsType[*source.GoneError](err); ok && !errors.Is(err, fault.ErrReset) {
+		return fmt.Sprintf("%v\nFollow a source with more history, or run `ledgerstore jump --ledger %d`.", err, gone.Checkpoint)
 	}
 	if errors.As(err, new(*socket.VersionError)) {
 		return err.Error() + "\nRestart that process with this version, or run the command with that one."

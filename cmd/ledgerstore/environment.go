@@ -59,7 +59,11 @@ func setFromEnvironment(flag *pflag.Flag, variable string) error {
 		return fmt.Errorf("$%s looks like a secret key, which ledgerstore never needs", variable)
 	}
 	_, isHeader := flag.Annotations[readsVariable]
-	separates := func(r rune) bool { return repeats(flag) && (r == '\n' || r == ',' && !isHeader) }
+	hasCommas := isHeader || flag.Name == "from"
+	if flag.Name == "from" {
+		text = splitLocations(text)
+	}
+	separates := func(r rune) bool { return repeats(flag) && (r == '\n' || r == ',' && !hasCommas) }
 	for value := range strings.FieldsFuncSeq(text, separates) {
 		if err := flag.Value.Set(strings.TrimSpace(value)); err != nil {
 			return fmt.Errorf("$%s: %w", variable, err)

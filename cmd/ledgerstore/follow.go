@@ -5,12 +5,10 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
-	"github.com/ledgerstore/ledgerstore/internal/edge/transfer"
 	"github.com/ledgerstore/ledgerstore/store"
 	"github.com/ledgerstore/ledgerstore/store/service"
 )
@@ -31,11 +29,10 @@ type followFlags struct {
 	feed        service.Feed
 	corrections string
 	indexes     []store.Index
-	header      *headerFlag
+	origins     originFlags
 }
 
 func (f *followFlags) register(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.feed.From, "from", "", "the `source`: a file, -, or the path or URL of a data lake or an RPC server")
 	cmd.Flags().Var(ledgerFlag(&f.feed.Until), "until", "stop at this ledger")
 	cmd.Flags().Var(countFlag(&f.feed.Source.Lake.LedgersPerBatch), "ledgers-per-batch", "for a lake without .config.json: the `number` of ledgers in each file")
 	cmd.Flags().Var(countFlag(&f.feed.Source.Lake.BatchesPerPartition), "batches-per-partition", "for such a lake: the `number` of files in each folder, or 1 if it has no folders")
@@ -46,7 +43,7 @@ func (f *followFlags) register(cmd *cobra.Command) {
 		"keep past ledgers: all, a number of ledgers, or a duration such as 7d or 6mo; the setting is stored, and none drops the history")
 	suggest(cmd, "keep-history", "all", "none", "7d")
 	cmd.Flags().BoolVar(&f.feed.TrimHistory, "trim-history", false, "let a shorter --keep-history drop ledgers that are stored")
-	f.header = addHeaderFlag(cmd, "from")
+	f.origins.register(cmd)
 	f.serveFlags.register(cmd)
 }
 
@@ -60,6 +57,9 @@ func (a *app) followCommand() *cobra.Command {
 The source is a file of record-marked LedgerCloseMeta (plain, gzip or zstd; - is standard input), a SEP-54 data lake
 or a stellar-rpc server. At the tip of a lake or a server, follow waits for the next ledger. Ledgers that the store has
 are skipped. After an error or a stop the store is at its last good ledger, and the same command continues from there.
+
+With several --from, each ledger comes from the first source that has it and is right about it. A --header goes to the
+source before it.
 
 On pubnet, testnet and futurenet, the validators' signatures in later ledgers confirm each one. If they contradict the
 source, or confirm none of 128 ledgers, follow stops, and no query answers from the unconfirmed ledgers.
@@ -105,31 +105,17 @@ func (a *app) follow(ctx context.Context, flags followFlags) error {
 
 // parseFollowing turns the flags into options. It touches neither the store nor the source.
 func (a *app) parseFollowing(f followFlags) (feed service.Feed, o service.Options, err error) {
-	if f.feed.From == "" {
-		return feed, o, usagef("give the ledgers' source with --from")
-	}
 	feed = f.feed
 	feed.Source.Stdin, feed.Source.Clouds = a.stdin, clouds
-	if feed.Source.Header, err = f.header.parse(); err != nil {
+	if feed.From, err = f.origins.parse(); err != nil {
 		return feed, o, err
 	}
-	if f.maxLag == nil && feed.Until == 0 && !a.isRegularFile(f.feed.From) {
+	if f.maxLag == nil && feed.Until == 0 && slices.ContainsFunc(feed.From, func(from service.Origin) bool { return !a.isRegularFile(from.Location) }) {
 		f.maxLag = new(defaultMaxLag)
 	}
 	o, err = a.serviceOptions(f.serveFlags)
 	o.Indexes = f.indexes
 	return feed, o, err
-}
-
-// isRegularFile reports whether a source is a recording, whose ledgers are old for a good reason.
-func (a *app) isRegularFile(location string) bool {
-	var info fs.FileInfo
-	if stdin, ok := a.stdin.(*os.File); location == "-" && ok {
-		info, _ = stdin.Stat()
-	} else if root, err := transfer.ParseLocation(location); err == nil && root.Scheme == "" {
-		info, _ = os.Stat(root.Path) // opening the source reports any fault
-	}
-	return info != nil && info.Mode().IsRegular()
 }
 
 func (a *app) printFollowed(done service.Followed) error {

@@ -2,7 +2,9 @@ package main
 
 import (
 	"fmt"
+	"errors"
 	"io"
+	"io/fs"
 	"reflect"
 	"strings"
 	"testing"
@@ -38,7 +40,7 @@ func checkUsage(t *testing.T, line string) {
 		if err == nil {
 			err = shown.ParseFlags(args)
 		}
-		if err != nil {
+		if err != nil && !errors.Is(err, fs.ErrNotExist) { // a flag may name a file of the reader's
 			t.Errorf("%q: %v", step, err)
 		}
 	}

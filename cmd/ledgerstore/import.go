@@ -23,7 +23,7 @@ var publicNetworks = map[string]publicNetwork{
 	"futurenet": {network.FutureNetworkPassphrase, "https://history.stellar.org/dev/core-futurenet/core_futurenet_001"},
 }
 
-// importFlags are the flags that import and run share.
+// importFlags are the flags that import, jump and run share.
 type importFlags struct {
 	archive, network string
 	checkpoint       store.Checkpoint
@@ -34,7 +34,7 @@ type importFlags struct {
 func (f *importFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.archive, "archive", "", "the archive's `path`, or its file, http(s), s3 or gs URL")
 	cmd.Flags().StringVar(&f.network, "network", "", "pubnet, testnet or futurenet: the `network` that the archive must be of, and the default --archive")
-	cmd.Flags().Var(ledgerFlag(&f.checkpoint.Ledger), "ledger", "the checkpoint to import (default: the archive's newest)")
+	cmd.Flags().Var(ledgerFlag(&f.checkpoint.Ledger), "ledger", "the checkpoint's ledger (default: the archive's newest)")
 	cmd.Flags().Var(valueFlag("hash", parseHash, &f.checkpoint.TrustedHash), "trusted-hash", "the hash that the ledger must have, from a source that you trust; it confirms the ledger")
 	suggest(cmd, "network", slices.Sorted(maps.Keys(publicNetworks))...)
 }
@@ -58,6 +58,24 @@ func (a *app) parseImporting(f importFlags) (p service.Plan, err error) {
 	return p, err
 }
 
+// withArchive runs work on the checkpoint that the flags name.
+func (a *app) withArchive(ctx context.Context, f importFlags, work func(store.Checkpoint) error) error {
+	plan, err := a.parseImporting(f)
+	if err != nil {
+		return err
+	}
+	if plan.OpenArchive == nil {
+		return usagef("give --archive or --network")
+	}
+	archive, err := plan.OpenArchive(ctx)
+	if err != nil {
+		return err
+	}
+	defer archive.Close()
+	plan.Checkpoint.Archive = archive
+	return work(plan.Checkpoint)
+}
+
 func (a *app) importCommand() *cobra.Command {
 	var flags importFlags
 	cmd := &cobra.Command{
@@ -69,22 +87,11 @@ An interrupted import continues when it is run again. A store or a folder of oth
 		Example: `  ledgerstore import --network testnet
   ledgerstore import --archive s3://bucket/archive --ledger 247359 --dir ./futurenet`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			plan, err := a.parseImporting(flags)
-			if err != nil {
-				return err
-			}
-			if plan.OpenArchive == nil {
-				return usagef("give --archive or --network")
-			}
-			archive, err := plan.OpenArchive(cmd.Context())
-			if err != nil {
-				return err
-			}
-			defer archive.Close()
-			plan.Checkpoint.Archive = archive
-			return use(func(s *store.Store) error {
-				return withSnapshot(s, query.Moment{}, func(source query.Source) error { return a.printInfo(cmd.Context(), source) })
-			})(store.Import(cmd.Context(), plan.Dir, plan.Checkpoint, &plan.Store))
+			return a.withArchive(cmd.Context(), flags, func(from store.Checkpoint) error {
+				return use(func(s *store.Store) error {
+					return withSnapshot(s, query.Moment{}, func(source query.Source) error { return a.printInfo(cmd.Context(), source) })
+				})(store.Import(cmd.Context(), a.dir, from, a.storeOptions()))
+			})
 		},
 	}
 	flags.register(cmd)

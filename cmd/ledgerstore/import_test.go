@@ -30,6 +30,10 @@ func serveArchive(t *testing.T, dir string, intercept func(w http.ResponseWriter
 	a := &webArchive{counts: map[string]int{}}
 	files := http.FileServer(http.Dir(dir))
 	a.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodHead {
+			files.ServeHTTP(w, r)
+			return
+		}
 		a.mu.Lock()
 		a.counts[path.Base(r.URL.Path)]++
 		attempt := a.counts[path.Base(r.URL.Path)]

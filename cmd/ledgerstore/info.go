@@ -24,6 +24,12 @@ func (r infoResult) text(w io.Writer) {
 	fmt.Fprintf(w, "ledger hash\t%s\n", r.LedgerHash)
 	fmt.Fprintf(w, "bucket list hash\t%s\n", r.BucketListHash)
 	fmt.Fprintf(w, "disk\t%s of buckets, %s of Pebble\n", size(r.BucketBytes), size(r.PebbleBytes))
+	if r.FreeBytes != nil {
+		fmt.Fprintf(w, "free\t%s\n", size(*r.FreeBytes))
+	}
+	for _, index := range r.Indexes {
+		fmt.Fprintf(w, "index\t%s, %s%s\n", printable(string(index.Index)), size(index.Bytes), map[bool]string{false: " so far"}[index.Ready])
+	}
 	if r.KeepHistory != "" && r.KeepHistory != "none" {
 		fmt.Fprintf(w, "history\tfrom ledger %d, %s (--keep-history %s)\n", r.OldestLedger, size(r.HistoryBytes), printable(r.KeepHistory))
 	}

@@ -25,10 +25,11 @@ func (a *app) runCommand() *cobra.Command {
 		Short: "Import if there is no store, then follow and serve",
 		Long: `Import if there is no store, then follow and serve until a signal. The same line is right after any stop or crash.
 
-It listens from the start, and /readyz fails until it has a state. It waits for a source or an archive that is down. If
-the source fails for good, has moved past the store or gives a ledger that cannot be followed, run keeps serving the
-last ledger, fails /readyz and getHealth, and logs why. Damage, a wrong ledger or failed storage ends it. Without
---listen, it ends when following does.
+It listens from the start, and /readyz fails until it has a state. It never gives up on a server or a lake: meanwhile
+it serves the last ledger, and its log and health routes say what is wrong. If no source has the next ledger, it jumps
+to a later checkpoint of the archive, unless the store keeps all history. It repairs damage if that gives up nothing.
+Other damage, a ledger on which every source is wrong, and failed storage end it. Without --listen, it also ends when
+following does.
 
 Each flag can come from the environment: --max-lag from $LEDGERSTORE_MAX_LAG, and so on.`,
 		Example: `  ledgerstore run --network testnet --from https://rpc.example.org --listen 8000

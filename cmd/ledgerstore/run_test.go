@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -187,8 +188,8 @@ func TestRunOutlastsItsSource(t *testing.T) {
 		{"this release cannot follow the next ledger", file(storetest.Metas{newer}.Framed()...), 66},
 	} {
 		t.Run(c.reason, func(t *testing.T) {
-			s := newOperator(t).startRun("--archive", stream.Archive, "--ledger", "63", "--from", c.from, "--max-lag", "none")
-			s.awaitLog("until a signal")
+			s := importing(t, stream).startRun("--from", c.from, "--max-lag", "none")
+			s.awaitLog(c.reason)
 			want := fmt.Sprintf(`{"healthy":true,"ready":false,"ledger":%d,"reason":"following has stopped: %s","followingStopped":%[2]q}`+"\n", c.ledger, c.reason)
 			if c.reason == "the source has ended" {
 				want = fmt.Sprintf(`{"healthy":true,"ready":true,"ledger":%d,"followingStopped":%q}`+"\n", c.ledger, c.reason)
@@ -196,7 +197,6 @@ func TestRunOutlastsItsSource(t *testing.T) {
 			if page := s.awaitPage("/healthz", http.StatusOK); page != want {
 				s.fatalf("got %swant %s", page, want)
 			}
-			s.awaitLog(c.reason)
 			s.awaitMetric("ledgerstore_following_stopped", 1)
 			s.awaitPage("/info", http.StatusOK, decimal(c.ledger))
 			s.end()
@@ -209,16 +209,17 @@ func TestRunOutlastsItsSource(t *testing.T) {
 func TestOnlyALiveSourceHasADefaultMaxLag(t *testing.T) {
 	file := streamFile(t, nil)
 	for _, c := range []struct {
-		feed service.Feed
-		want time.Duration
+		from  string
+		until uint32
+		want  time.Duration
 	}{
-		{service.Feed{From: file}, 0}, {service.Feed{From: "file://" + file}, 0}, {service.Feed{From: "-", Until: 5}, 0},
-		{service.Feed{From: "-"}, defaultMaxLag}, {service.Feed{From: t.TempDir()}, defaultMaxLag}, {service.Feed{From: os.DevNull}, defaultMaxLag},
-		{service.Feed{From: "http://127.0.0.1:1"}, defaultMaxLag},
+		{file, 0, 0}, {"file://" + file, 0, 0}, {"-", 5, 0},
+		{"-", 0, defaultMaxLag}, {t.TempDir(), 0, defaultMaxLag}, {os.DevNull, 0, defaultMaxLag},
+		{"http://127.0.0.1:1", 0, defaultMaxLag},
 	} {
-		_, o, err := newApp(nil, io.Discard, io.Discard).parseFollowing(followFlags{feed: c.feed, header: &headerFlag{}})
+		_, o, err := newApp(nil, io.Discard, io.Discard).parseFollowing(followFlags{feed: service.Feed{Until: c.until}, origins: originFlags{locations: []string{c.from}, starts: []int{0}, header: &headerFlag{}}})
 		if storetest.Check(t, err); o.Server.MaxLag != c.want {
-			t.Errorf("--from %s has the limit %v", c.feed.From, o.Server.MaxLag)
+			t.Errorf("--from %s has the limit %v", c.from, o.Server.MaxLag)
 		}
 	}
 }
@@ -244,13 +245,13 @@ func TestAWrongLedgerEndsRun(t *testing.T) {
 	o.wantAt(stream.Archive, 65)
 }
 
-func TestDamageEndsRun(t *testing.T) {
+func TestRunRepairsDamageOnceAnHour(t *testing.T) {
 	t.Parallel()
-	fresh := importing(t, futurenetCheckpoint(t))
+	checkpoint := futurenetCheckpoint(t)
+	fresh := importing(t, checkpoint)
 	fresh.run("compact")
-	damaged := func(pattern string) *operator {
-		o, largest, content := newOperator(t), "", []byte(nil)
-		o.restore(fresh)
+	damage := func(o *operator, pattern string) {
+		largest, content := "", []byte(nil)
 		for _, path := range o.files(pattern) {
 			if data, _ := os.ReadFile(path); len(data) > len(content) {
 				largest, content = path, data
@@ -258,15 +259,51 @@ func TestDamageEndsRun(t *testing.T) {
 		}
 		content[len(content)/2] ^= 1
 		storetest.Check(t, os.WriteFile(largest, content, 0o600))
-		return o
 	}
-	damaged("buckets/bucket-*.xdr").startRun("--from", "-", "--publish-to", t.TempDir(), "--validators", "none").wantExit(exitDamage, "damaged")
-
-	o := damaged("pebble/*.sst")
-	s := o.startRun("--from", "-", "--max-lag", "none")
+	o := newOperator(t)
+	o.restore(fresh)
+	damage(o, "pebble/*.sst")
+	s := o.startRun("--from", streamFile(t, nil), "--archive", checkpoint.Archive)
 	s.awaitPage("/readyz", http.StatusOK)
 	o.start("export", "--server", s.url, "--out", os.DevNull).wait(hangLimit)
-	s.wantExit(exitDamage, "damaged")
+	s.awaitMetric("ledgerstore_repairs_total", 1)
+	for _, repairs := range []float64{2, 0} {
+		s.awaitPage("/readyz", http.StatusOK)
+		o.run("compact")
+		damage(o, "buckets/bucket-*.xdr")
+		o.start("verify").wantExit(exitDamage)
+		s.awaitMetric("ledgerstore_repairs_total", repairs)
+	}
+	s.wantExit(exitDamage, "the disk may be failing")
+}
+
+func TestEachSourceGetsItsOwnHeaders(t *testing.T) {
+	t.Parallel()
+	stream, metas := generatedNetwork(t)
+	var sources []string
+	for i, key := range []string{"first", "second"} {
+		web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if got := r.Header.Values("X-Key"); !slices.Equal(got, []string{key}) {
+				t.Errorf("the %s source got the keys %q", key, got)
+			}
+			if r.URL.Path == "/" && r.Method == http.MethodGet {
+				_, _ = w.Write(metas(64+3*uint32(i), 66+3*uint32(i)).Framed())
+			} else {
+				http.NotFound(w, r)
+			}
+		}))
+		defer web.Close()
+		sources = append(sources, web.URL)
+	}
+	o := importing(t, stream)
+	o.start("follow", "--header", "X-Key: first", "--from", sources[0], "--from", sources[1]).wantExit(exitUsage, "after the --from")
+	o.start("follow", "--from", sources[0], "--header", "X-Key: first", "--from", sources[1], "--header", "X-Key: second").wantExit(0).wantOutput("at ledger 69")
+	o = importing(t, stream, "LEDGERSTORE_FROM="+strings.Join(sources, ","), "LEDGERSTORE_FROM_HEADER=X-Key: first", "LEDGERSTORE_FROM_HEADER_2=X-Key: second")
+	o.start("follow").wantExit(0).wantOutput("at ledger 69")
+
+	o.start("jump", "--archive", stream.Archive, "--ledger", "127").wantExit(0).wantOutput("jumped from ledger 69 to ledger 127")
+	o.start("jump", "--archive", stream.Archive, "--ledger", "127").wantExit(exitFailed, "not later")
+	o.wantAt(stream.Archive, 127)
 }
 
 func TestRunPublishesEachCheckpoint(t *testing.T) {
@@ -295,7 +332,7 @@ func TestRunPublishesEachCheckpoint(t *testing.T) {
 	send(131, 330)
 	s.awaitMetric("ledgerstore_publish_errors_total", 1)
 	storetest.Check(t, os.Remove(target))
-	s.awaitPage("/metrics", http.StatusOK, "ledgerstore_published_checkpoint 319\n", "ledgerstore_publish_skipped_total 2\n")
+	s.awaitPage("/metrics", http.StatusOK, "ledgerstore_published_checkpoint 319\n", "ledgerstore_disk_free_bytes ", "ledgerstore_publish_skipped_total 2\n")
 	s.awaitLog("skipped=2 first=191")
 	wantPublished(319)
 	s.end()
@@ -328,7 +365,7 @@ func TestRunTakesItsFlagsFromTheEnvironment(t *testing.T) {
 		"LEDGERSTORE_UNTIL=70", "LEDGERSTORE_LOG_FORMAT=json", "LEDGERSTORE_LISTEN=", "LEDGERSTORE_UPSTREAM_HEADER=X-Unused: 1")
 	done := o.start("run", "--until", "65").wantExit(0, `"msg":"fetching buckets"`)
 	done.wantOutput(`"ledger":65`)
-	failed := o.start("run", "--from", t.TempDir()).wantExit(exitFailed, `"level":"ERROR"`)
+	failed := o.start("run", "--from", filepath.Join(t.TempDir(), "mistyped")).wantExit(exitFailed, `"level":"ERROR"`)
 	for line := range strings.Lines(done.stderr.String() + done.stdout.String() + failed.stderr.String()) {
 		if !json.Valid([]byte(line)) {
 			t.Errorf("not JSON: %s", line)

@@ -41,7 +41,8 @@ func TestServeGivesTheStoresOutput(t *testing.T) {
 	p := o.start("serve", "--listen", "0")
 	address := p.listeningAt()
 	for command, want := range local {
-		if got := o.run(strings.Fields(command + " --server http://" + address)...); got != want {
+		free := regexp.MustCompile(`"freeBytes":\d+`)
+		if got := o.run(strings.Fields(command + " --server http://" + address)...); free.ReplaceAllString(got, "") != free.ReplaceAllString(want, "") {
 			t.Errorf("%s:\n got %.300s\nwant %.300s", command, got, want)
 		}
 	}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/base/retry"
 	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
+	"github.com/ledgerstore/ledgerstore/internal/testing/signers"
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/testenv"
 )
@@ -36,20 +37,23 @@ const (
 // A soak runs a primary, which publishes and is killed, and a replica, which starts from what the primary publishes.
 // A restart would hide a leak, so the kills come in the first third, and one process must last the rest.
 type soak struct {
-	t        *testing.T
-	length   time.Duration
-	began    time.Time
-	chain    *storetest.Chain
-	source   *testenv.RPC
-	archive  string // of the generated network
-	target   string // where the primary publishes
-	primary  soaked
-	replica  soaked
-	killings *rand.Rand
+	t          *testing.T
+	length     time.Duration
+	began      time.Time
+	chain      *storetest.Chain
+	sources    [2]*testenv.RPC
+	archive    string // of the generated network
+	target     string // where the primary publishes
+	validators string
+	primary    soaked
+	replica    soaked
+	killings   *rand.Rand
 
 	kills, outages, queries atomic.Int64
-	chores                  map[string]int
-	resting, compacting     closeTimes
+	// While the primary mends its one damaged file, it answers no queries.
+	damaged, mending    atomic.Bool
+	chores              map[string]int
+	resting, compacting closeTimes
 }
 
 // A soaked is a store under the soak, and the process that holds it.
@@ -79,14 +83,19 @@ func TestSoak(t *testing.T) {
 	s := &soak{t: t, length: length, target: t.TempDir(), killings: rand.New(rand.NewPCG(1, 1)), chores: map[string]int{}}
 	s.primary.operator, s.primary.name = newOperator(t), "primary"
 	s.replica.operator, s.replica.name = newOperator(t), "replica"
-	s.chain = storetest.Generate(t, storetest.Plan{Start: storetest.DeepStart, Ledgers: uint32(length / soakLedgerEvery), Keys: soakKeys, Transactions: soakTxs})
+	s.chain = storetest.Generate(t, storetest.Plan{Start: storetest.DeepStart, Ledgers: uint32(length / soakLedgerEvery), Keys: soakKeys, Transactions: soakTxs, Signed: true})
 	s.archive = s.chain.Write(t).Archive
-	s.source = testenv.StartRPC(t, storetest.Passphrase, s.chain.Metas[:1])
+	for i := range s.sources {
+		s.sources[i] = testenv.StartRPC(t, storetest.Passphrase, s.chain.Metas[:1])
+	}
+	s.validators = streamFile(t, signers.Config(signers.Listed))
 	s.began = time.Now()
 
 	s.underLoad(func() {
 		for turn := 0; time.Since(s.began) < length && !t.Failed(); turn++ {
-			s.keepRunning()
+			if s.keepRunning(); time.Since(s.began) > length/2 && !s.damaged.Swap(true) {
+				s.damage()
+			}
 			[]func(){s.compact, s.verify, s.backup}[turn%3]()
 			s.keepRunning()
 			s.measure(&s.resting, func(l *life) {
@@ -114,7 +123,8 @@ func (s *soak) underLoad(work func()) {
 			for retry.Sleep(ctx, pause) == nil {
 				for _, held := range []*soaked{&s.primary, &s.replica} {
 					if l := held.current.Load(); l != nil {
-						if err := visit(held, l); err != nil && !l.killed.Load() {
+						mending := s.mending.Load()
+						if err := visit(held, l); err != nil && !l.killed.Load() && !mending && !s.mending.Load() {
 							s.t.Errorf("the %s: %v\n%s", held.name, err, &l.stderr)
 							return
 						}
@@ -130,21 +140,51 @@ func (s *soak) underLoad(work func()) {
 	work()
 }
 
-// closeLedgers gives the source each ledger at its time, or all the rest once ctx ends.
+// closeLedgers gives the sources each ledger at its time, or all the rest once ctx ends. They never serve the last few
+// ledgers before one checkpoint, so the primary must jump to it, and the replica to the primary's copy.
 func (s *soak) closeLedgers(ctx context.Context) {
 	for i := 1; i < len(s.chain.Metas); i++ {
 		_ = retry.Sleep(ctx, time.Until(s.began.Add(time.Duration(i)*soakLedgerEvery)))
-		s.source.Append(s.t, s.chain.Metas[i:i+1])
+		for _, source := range s.sources {
+			if i == s.gapEnd() {
+				source.Replace(s.t, s.chain.Metas[i:i+1])
+			} else if i > s.gapEnd() || i < s.gapEnd()-5 {
+				source.Append(s.t, s.chain.Metas[i:i+1])
+			}
+		}
 	}
+}
+
+// gapEnd is the number of ledgers up to the checkpoint at the end of the gap.
+func (s *soak) gapEnd() int {
+	return (len(s.chain.Metas)/3/archive.CheckpointSize + 1) * archive.CheckpointSize
+}
+
+// damage flips a bit in the deepest bucket that the primary imported, and waits until it has mended that.
+func (s *soak) damage() {
+	state, err := archive.Fetch(s.t.Context(), storetest.FS{Files: os.DirFS(s.archive)}, archive.StatePath(s.chain.Start), archive.ReadState)
+	storetest.Check(s.t, err)
+	path := s.primary.files(fmt.Sprintf("buckets/bucket-%x.*", state.Lists[0][10].Curr[:]))[0]
+	content, err := os.ReadFile(path)
+	storetest.Check(s.t, err)
+	content[len(content)/2] ^= 1
+	s.mending.Store(true)
+	defer s.mending.Store(false)
+	storetest.Check(s.t, os.WriteFile(path, content, 0o600))
+	s.primary.start("verify").wait(hangLimit) // unless a ledger has met the damage first
+	l := s.primary.current.Load()
+	l.awaitMetric("ledgerstore_repairs_total", 1)
+	l.awaitPage("/readyz", http.StatusOK)
 }
 
 func (s *soak) flap(ctx context.Context) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for retry.Sleep(ctx, between(random, 5*time.Second, 20*time.Second)) == nil {
 		s.outages.Add(1)
-		s.source.Down.Store(true)
-		_ = retry.Sleep(ctx, between(random, time.Second/2, 3*time.Second))
-		s.source.Down.Store(false)
+		source := s.sources[random.IntN(3)/2]
+		source.Down.Store(true)
+		_ = retry.Sleep(ctx, between(random, time.Second/2, 12*time.Second))
+		source.Down.Store(false)
 	}
 }
 
@@ -167,7 +207,7 @@ func (s *soak) keepRunning() {
 
 // start returns once the process is ready, or has been killed on its way there.
 func (s *soak) start(held *soaked, doomed bool, args ...string) {
-	l := &life{runProcess: held.startRun(append(args, "--from", s.source.URL, "--memory", "64MiB")...)}
+	l := &life{runProcess: held.startRun(append(args, "--from", s.sources[0].URL, "--from", s.sources[1].URL, "--validators", s.validators, "--max-lag", "none", "--memory", "64MiB")...)}
 	if doomed {
 		lifetime := between(s.killings, 0, min(s.length/10, 15*time.Second))
 		if s.killings.IntN(4) == 0 {
@@ -251,11 +291,12 @@ func (s *soak) finish() {
 	if s.replica.current.Load() == nil {
 		s.t.Fatal("the replica never had a checkpoint to start from")
 	}
-	checkpoint := archive.Checkpoint(s.chain.Last+1) - archive.CheckpointSize
+	checkpoint := archive.Checkpoint(s.chain.Last-3) - archive.CheckpointSize // the last that is confirmed
 	s.primary.current.Load().awaitMetric("ledgerstore_published_checkpoint", float64(checkpoint))
 	for _, held := range []*soaked{&s.primary, &s.replica} {
 		l := held.current.Load()
 		l.awaitLedger(s.chain.Last)
+		l.awaitLog("jumped over")
 		l.end()
 		held.wantAt(s.archive, s.chain.Last)
 	}

@@ -40,7 +40,7 @@ func TestFollowLake(t *testing.T) {
 		later := lake
 		later.Location = t.TempDir()
 		later.Write(t, metas(200, 207))
-		o.start("follow", "--from", later.Location).wantExit(exitFailed, "does not hold ledger 79", "import --ledger 255")
+		o.start("follow", "--from", later.Location).wantExit(exitFailed, "does not hold ledger 79", "jump --ledger 255")
 	}
 	archive := serveArchive(t, stream.Archive, func(http.ResponseWriter, *http.Request, int) bool { return false })
 	o.start("follow", "--from", archive.URL).wantExit(exitFailed, "is a history archive")
@@ -66,7 +66,7 @@ func TestFollowRPC(t *testing.T) {
 	p.wantExit(0).wantOutput("applied 15 ledgers")
 
 	later := testenv.StartRPC(t, storetest.Passphrase, metas(200, 207))
-	o.start("follow", "--from", later.URL).wantExit(exitFailed, "does not hold ledger 79", "import --ledger 255")
+	o.start("follow", "--from", later.URL).wantExit(exitFailed, "does not hold ledger 79", "jump --ledger 255")
 
 	foreign := testenv.StartRPC(t, network.FutureNetworkPassphrase, metas(79, 80))
 	o.start("follow", "--from", foreign.URL).wantExit(exitFailed, network.FutureNetworkPassphrase, storetest.Passphrase)

@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	outdatedRemedy = "If the list is outdated, follow again with --validators and a current stellar-core configuration."
-	suspectRemedy  = "If the source is false, run `ledgerstore repair --to-checkpoint`, and follow another source.\n" + outdatedRemedy
+	outdatedRemedy = "If the list is outdated, follow again with --validators and a current stellar-core configuration.\n" +
+		"If a test network was reset, import it into a new directory."
+	suspectRemedy = "If the source is false, run `ledgerstore repair --to-checkpoint`, and follow another source.\n" + outdatedRemedy
 )
 
 func (a *app) addValidatorsFlag(cmd *cobra.Command) {

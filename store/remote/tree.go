@@ -115,6 +115,22 @@ func (t *Tree) Has(ctx context.Context, name string) (bool, error) {
 	return err == nil, err
 }
 
+// Size returns the length of a file, or zero if one attempt does not tell.
+func (t *Tree) Size(ctx context.Context, name string) int64 {
+	var d transfer.Download
+	var err error
+	if _, isWeb := t.backend.(*web); isWeb {
+		d, err = t.client.Fetch(ctx, transfer.Request{Method: http.MethodHead, URL: transfer.Join(t.client.Root, name)})
+	} else {
+		d, err = t.backend.Get(ctx, name, 0)
+	}
+	if err != nil {
+		return 0
+	}
+	_ = d.Body.Close() // nothing was read
+	return max(d.Length, 0)
+}
+
 // List returns the first names in the directory dir in byte order, at most limit of them.
 // A subdirectory's name ends in a slash. Over http(s) the error is errors.ErrUnsupported.
 func (t *Tree) List(ctx context.Context, dir string, limit int) (names []string, err error) {

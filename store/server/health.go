@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -35,11 +36,9 @@ func (m *Monitor) probe(passes func(health) bool) http.Handler {
 
 func (m *Monitor) health() health {
 	h := m.attached.Load()
-	switch {
-	case h == nil && m.metrics.Importing.Load():
-		return health{Healthy: true, Reason: "importing"}
-	case h == nil:
-		return health{Healthy: true, Reason: "starting"}
+	busy := orZero(m.metrics.Busy.Load())
+	if h == nil {
+		return health{Healthy: true, Reason: cmp.Or(busy, "starting")}
 	}
 	_, newest := h.ledgers.span()
 	err, lag := h.Err(), lagOf(newest)
@@ -55,6 +54,8 @@ func (m *Monitor) health() health {
 		now.Reason = "the store's storage has failed"
 	case h.store.Confirmation().Suspect != nil:
 		now.Reason = "the store's unconfirmed ledgers are suspect"
+	case busy != "":
+		now.Reason = busy
 	case stopped.IsFault:
 		now.Reason = "following has stopped: " + stopped.Reason
 	case hidden != nil:

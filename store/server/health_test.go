@@ -34,13 +34,14 @@ func TestHealthFromBeforeTheStoreUntilAfterIt(t *testing.T) {
 	defer web.Close()
 	r := &rig{t: t, url: web.URL}
 	r.wantProbes(200, 503, `{"healthy":true,"ready":false,"reason":"starting"}`)
-	m.metrics.Importing.Store(true)
+	m.metrics.Busy.Store(new("importing"))
 	r.wantProbes(200, 503, `"reason":"importing"`)
 	r.want("/", call("getHealth", "{}"), 503, "*no state yet*")
 	if _, page := r.send(http.MethodGet, "/metrics", ""); strings.Contains(page, "ledgerstore_ledger ") || strings.Contains(page, "ledgerstore_source_tip") {
 		t.Errorf("a metric has a value that nothing gave it:\n%s", page)
 	}
 
+	m.metrics.Busy.Store(nil)
 	node := storetest.Generate(t, storetest.Plan{}).Import(t)
 	h, err := m.Attach(node.Store)
 	storetest.Check(t, err)

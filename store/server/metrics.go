@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"log/slog"
 	"net/http"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/ledgerstore/ledgerstore/internal/core/writer"
 	"github.com/ledgerstore/ledgerstore/internal/edge/activity"
 )
 
@@ -16,11 +18,14 @@ const maxScrapes = 4
 
 var (
 	readyMetric     = prometheus.NewDesc("ledgerstore_ready", "1 while /readyz succeeds, and 0 while it fails.", nil, nil)
-	haltedMetric    = prometheus.NewDesc("ledgerstore_following_stopped", "1 once following has stopped for good, and 0 until then.", nil, nil)
+	haltedMetric    = prometheus.NewDesc("ledgerstore_following_stopped", "1 while no source gives the next ledger for a reason that the health routes name.", nil, nil)
 	ledgerMetric    = prometheus.NewDesc("ledgerstore_ledger", "The last committed ledger.", nil, nil)
 	confirmedMetric = prometheus.NewDesc("ledgerstore_confirmed_ledger", "The newest ledger that validators have confirmed, or 0.", nil, nil)
 	lagMetric       = prometheus.NewDesc("ledgerstore_lag_seconds", "The time since the network closed that ledger.", nil, nil)
 	mergesMetric    = prometheus.NewDesc("ledgerstore_merges_running", "The bucket merges that are running.", nil, nil)
+	historyMetric   = prometheus.NewDesc("ledgerstore_history_bytes", "The part of Pebble that holds past ledgers.", nil, nil)
+	indexMetric     = prometheus.NewDesc("ledgerstore_index_bytes", "The part of Pebble that holds an index.", []string{"index"}, nil)
+	freeMetric      = prometheus.NewDesc("ledgerstore_disk_free_bytes", "The space that is left on the store's disk.", nil, nil)
 	diskMetric      = prometheus.NewDesc("ledgerstore_disk_bytes", "The size of the store's files.", []string{"part"}, nil)
 )
 
@@ -57,7 +62,7 @@ func newMetrics(m *Monitor) *metrics {
 type storeCollector struct{ monitor *Monitor }
 
 func (storeCollector) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{readyMetric, haltedMetric, ledgerMetric, confirmedMetric, lagMetric, mergesMetric, diskMetric, expirySecondsMetric, expiryLedgersMetric, lapsedMetric} {
+	for _, desc := range []*prometheus.Desc{readyMetric, haltedMetric, ledgerMetric, confirmedMetric, lagMetric, mergesMetric, diskMetric, historyMetric, indexMetric, freeMetric, expirySecondsMetric, expiryLedgersMetric, lapsedMetric} {
 		out <- desc
 	}
 }
@@ -79,13 +84,22 @@ func (c storeCollector) Collect(out chan<- prometheus.Metric) {
 	gauge(lagMetric, lagOf(newest).Seconds())
 	h.contracts.collect(out)
 	stats, err := h.store.Stats()
-	if err != nil {
+	history, historyErr := h.store.History()
+	indexes, indexesErr := h.store.Indexes()
+	if err = cmp.Or(err, historyErr, indexesErr); err != nil {
 		out <- prometheus.NewInvalidMetric(diskMetric, err)
 		return
 	}
 	gauge(mergesMetric, float64(stats.Merges))
 	gauge(diskMetric, float64(stats.BucketBytes), "buckets")
 	gauge(diskMetric, float64(stats.PebbleBytes), "pebble")
+	gauge(historyMetric, float64(history.Bytes))
+	for _, index := range indexes {
+		gauge(indexMetric, float64(index.Bytes), string(index.Index))
+	}
+	if free := (*writer.Writer)(h.store).Storage().FreeBytes(); free != nil {
+		gauge(freeMetric, float64(*free))
+	}
 }
 
 func oneIf(holds bool) float64 {

@@ -40,6 +40,7 @@ func NewMonitor(o *Options) (*Monitor, error) {
 		}
 	}
 	m.metrics = newMetrics(m)
+	m.metrics.Detach = func() { m.attached.Store(nil) }
 	routes := m.routes()
 	routes["/"] = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Connection", "close") // or the refusal would wait for the rest of the body

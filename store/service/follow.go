@@ -1,49 +1,97 @@
 package service
 
+// This file decides what to do when a source ends, fails or is wrong.
+
 import (
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"net/http"
+	"slices"
 	"time"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/progress"
+	"github.com/ledgerstore/ledgerstore/internal/base/retry"
 	"github.com/ledgerstore/ledgerstore/internal/core/writer"
 	"github.com/ledgerstore/ledgerstore/internal/edge/activity"
+	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/internal/engine/ledgerend"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/remote"
 	"github.com/ledgerstore/ledgerstore/store/source"
+)
+
+const (
+	// doubtTime is how long a contradiction from one source may wait for another source to refute it.
+	doubtTime = 2 * time.Minute
+	// gapTime is how long a store that keeps history waits for a source that is down, before it jumps.
+	gapTime = 10 * time.Minute
 )
 
 // A Feed says which ledgers to follow.
 type Feed struct {
-	// From is a location as [source.Open] takes it.
-	From string
-	// Source says how to read it. The service sets its Passphrase, Memory, Logger, Tip and Retried.
+	// From are the sources, best first. Each ledger comes from the first that has it and is right about it.
+	From []Origin
+	// Source says how to read them. The service sets its Header, Passphrase, Memory, Logger, Tip and Retried.
 	Source source.Options
-	// Until is the last ledger to apply. Zero means all that the source gives.
+	// Until is the last ledger to apply. Zero means all that the sources give.
 	Until uint32
-	// KeepHistory, unless it is nil, goes to [store.Store.SetRetention] with TrimHistory, once the source has opened.
+	// KeepHistory, unless it is nil, goes to [store.Store.SetRetention] with TrimHistory, once a source has opened.
 	KeepHistory *store.Retention
 	TrimHistory bool
+}
+
+// An Origin is a source of ledgers.
+type Origin struct {
+	// Location is as [source.Open] takes it. A pipe cannot be one of several.
+	Location string
+	Header   http.Header
 }
 
 // Followed says what following has done. It holds even with an error.
 type Followed struct {
 	// Skipped are the ledgers that the store had already.
 	Applied, Skipped int
-	// Ledger is the store's last, or zero if the source was never opened.
+	// Ledger is the store's last, or zero if no source was ever opened.
 	Ledger uint32
 }
 
-// Follow applies a feed's ledgers, durably on return, until they end, ctx ends or the service fails. It drops a ledger
-// that is sealed but not committed. The health routes then say why following has stopped, and queries are still answered.
-// Its errors are those of [source.Open] and [store.Store.Follow].
+// Follow applies a feed's ledgers, durably on return, until they end, ctx ends or the service fails. It gives up once
+// every source has failed. It drops a ledger that is sealed but not committed. The health routes then say why following
+// has stopped, and queries are still answered. Its errors are those of [source.Open] and [store.Store.Follow].
 func (v *Service) Follow(ctx context.Context, feed Feed) (done Followed, err error) {
-	err = v.whileAlive(ctx, func(ctx context.Context) error { return v.follow(ctx, feed, &done) })
-	v.noteStop(ctx, feed, err)
+	err = v.follow(ctx, &feeder{Feed: feed, done: &done})
 	return done, err
+}
+
+// A feeder is one call that follows a feed.
+type feeder struct {
+	Feed
+	done *Followed
+	// persists is set if a server or a lake is never given up. jump, unless nil, takes the store to where a source goes on.
+	persists bool
+	jump     func(context.Context, *source.GoneError) error
+
+	*Service
+	inputs   []*input
+	chosen   *input
+	prepared bool
+	pause    retry.Loop
+	// advanced is when the store last got a ledger, or when following began.
+	advanced time.Time
+}
+
+func (v *Service) follow(ctx context.Context, f *feeder) error {
+	f.Service, f.pause.Backoff, f.advanced = v, time.Second, time.Now()
+	err := v.whileAlive(ctx, f.run)
+	progress.Send(ctx, progress.Report{})
+	if ctx.Err() == nil {
+		f.noteEnd(err)
+	}
+	return err
 }
 
 // whileAlive runs work with a context that also ends with the service, whose failure then counts first.
@@ -55,86 +103,218 @@ func (v *Service) whileAlive(ctx context.Context, work func(context.Context) err
 	return cmp.Or(v.failure(), err)
 }
 
-// follow opens the source once, and adds what it applies to done.
-func (v *Service) follow(ctx context.Context, feed Feed, done *Followed) (err error) {
-	defer func() {
-		if errors.Is(err, source.ErrFailed) || errors.Is(err, source.ErrGone) {
-			v.activity.SourceErrors.Inc()
-		}
-	}()
-	s, o := v.store, feed.Source
-	if o.Passphrase, err = passphraseOf(s); err != nil {
-		return err
-	}
+func (f *feeder) run(ctx context.Context) error {
 	// The store checks Until too, but only once a sealed ledger has been dropped.
-	start := s.Sequence()
-	if feed.Until != 0 && feed.Until < start {
-		return fmt.Errorf("cannot stop at ledger %d: the store is at ledger %d already; import an earlier checkpoint into a new directory", feed.Until, start)
+	start := f.store.Sequence()
+	if f.Until != 0 && f.Until < start {
+		return fmt.Errorf("cannot stop at ledger %d: the store is at ledger %d already; import an earlier checkpoint into a new directory", f.Until, start)
 	}
-	o.Memory, o.Logger = v.options.Server.Memory, v.log
-	o.Tip = func(ledger uint32) { v.activity.SourceTip.WithLabelValues().Set(float64(ledger)) }
-	o.Retried = func(error) { v.activity.SourceErrors.Inc() }
-	ledgers, err := source.Open(ctx, feed.From, o)
-	if err != nil {
+	if err := cmp.Or(f.store.Confirmation().Suspect, f.makeInputs()); err != nil {
 		return err
 	}
-	defer ledgers.Close()
-	if feed.KeepHistory != nil {
-		if err := s.SetRetention(*feed.KeepHistory, feed.TrimHistory); err != nil {
-			return err
-		}
-	}
-	done.Ledger = start
-	if sealed := s.Pending(); sealed != nil && feed.Until == start {
-		return nil
-	} else if sealed != nil {
-		v.log.Warn("dropping a ledger that a node sealed but never committed", "ledger", start+1)
-		if err := sealed.Abort(); err != nil {
-			return err
-		}
-	}
-
-	total := max(int64(feed.Until)-int64(start), 0)
+	defer f.closeInputs()
 	// FollowOptions.Committed would make every ledger wait for a sync of its own.
-	defer (*writer.Writer)(s).OnCommit(func(ledger uint32, _ time.Duration) {
-		progress.Send(ctx, progress.Report{Step: "following", Done: int64(ledger - start), Total: total, Unit: "ledgers", Ledger: ledger})
+	defer (*writer.Writer)(f.store).OnCommit(func(ledger uint32, _ time.Duration) {
+		f.activity.Stopped.Store(nil)
+		progress.Send(ctx, progress.Report{Step: "following", Done: int64(ledger - start), Total: max(int64(f.Until)-int64(start), 0), Unit: "ledgers", Ledger: ledger})
 	})()
-	stats, err := s.Follow(ctx, ledgers, store.FollowOptions{Until: feed.Until})
-	if err == nil && stats.Applied == 0 && feed.Until == 0 {
-		v.log.Warn("the source has no ledger after the store's", "ledger", start)
+	for ended := false; ; {
+		var err error
+		if r := f.choose(ctx); r != nil {
+			ended, err = f.read(ctx, r)
+		} else if ctx.Err() == nil {
+			ended, err = f.despair(ctx)
+		}
+		if err == nil && ended && f.Until == 0 && f.store.Sequence() == start {
+			f.log.Warn("the source has no ledger after the store's", "ledger", start)
+		}
+		if err != nil || ended {
+			return err
+		} else if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
 	}
-	done.Applied += stats.Applied
-	done.Skipped += stats.Skipped
-	done.Ledger += uint32(stats.Applied)
-	return err
 }
 
-func passphraseOf(s *store.Store) (string, error) {
-	snapshot, err := s.Snapshot()
-	if err != nil {
-		return "", err
+// prepare makes the changes that wait until a source has opened, since that may be mistyped.
+func (f *feeder) prepare() error {
+	if f.prepared {
+		return nil
 	}
-	defer snapshot.Close()
-	return snapshot.Passphrase(), nil
+	if f.KeepHistory != nil {
+		if err := f.store.SetRetention(*f.KeepHistory, f.TrimHistory); err != nil {
+			return err
+		}
+	}
+	f.prepared, f.done.Ledger = true, f.store.Sequence()
+	if sealed := f.store.Pending(); sealed != nil && f.Until != f.done.Ledger {
+		f.log.Warn("dropping a ledger that a node sealed but never committed", "ledger", f.done.Ledger+1)
+		return sealed.Abort()
+	}
+	return nil
 }
 
-// noteStop tells the health routes why following has ended.
-func (v *Service) noteStop(ctx context.Context, feed Feed, cause error) {
-	progress.Send(ctx, progress.Report{})
+// read follows one source for as long as that goes well. It returns only the errors that no other source could mend.
+func (f *feeder) read(ctx context.Context, r *reading) (ended bool, err error) {
+	defer r.close()
+	if err := f.prepare(); err != nil || f.store.Pending() != nil {
+		return true, err
+	}
+	follower := writer.Follower{Until: f.Until, Wary: len(f.inputs) > 1}
+	err = follower.Follow(ctx, (*writer.Writer)(f.store), r)
+	f.done.Applied, f.done.Skipped, f.done.Ledger = f.done.Applied+follower.Applied, f.done.Skipped+follower.Skipped, f.store.Sequence()
+	if follower.Applied > 0 {
+		f.pause.Reset()
+		f.advanced = time.Now()
+		f.forgive(func(in *input) bool { return !in.ended })
+	}
+	switch {
+	case ctx.Err() != nil, isUnsound(err), errors.Is(err, store.ErrSuspect), err == nil && f.Until != 0:
+		return true, err
+	case err != nil && !isOutOfReach(err) && isLocal(err):
+		return true, err
+	case r.isCut && (err == nil || errors.Is(err, fault.ErrGap) && !errors.As(err, new(fault.Gap))):
+		r.wasCut = true
+	default:
+		r.failure, r.uphold, r.ended = err, follower.Uphold, r.hasEnded && !isWrong(err) && !errors.As(err, new(fault.Gap))
+		f.noteFailure(r.input)
+	}
+	return false, nil
+}
+
+// isWrong reports whether a source has given a ledger that the store cannot take.
+func isWrong(err error) bool {
+	return err != nil && (!isOutOfReach(err) || errors.Is(err, store.ErrUnsupported))
+}
+
+// isLocal reports whether an error of following would be the same with any source.
+func isLocal(err error) bool {
+	return errors.As(err, new(*fs.PathError)) || errors.Is(err, store.ErrClosed) || errors.Is(err, store.ErrUnconfirmed) || errors.Is(err, ledgerend.ErrNoCorrections)
+}
+
+// isOutOfReach reports whether a source has failed to give the next ledger.
+func isOutOfReach(err error) bool {
+	return errors.Is(err, source.ErrFailed) || errors.Is(err, source.ErrGone) || errors.Is(err, fault.ErrGap)
+}
+
+func (f *feeder) noteFailure(in *input) {
+	if in.failure != nil && !in.ended {
+		f.activity.SourceErrors.Inc()
+	}
+	switch next := f.store.Sequence() + 1; {
+	case len(f.inputs) == 1, in.ended:
+	case isWrong(in.failure):
+		f.log.Error("a source is wrong; asking the others", "source", in.name, "ledger", next, "error", in.failure)
+	default:
+		f.log.Warn("a source does not give the next ledger; asking the others", "source", in.name, "ledger", next, "error", in.failure)
+	}
+}
+
+// forgive lets some inputs be asked again.
+func (f *feeder) forgive(which func(*input) bool) {
+	for _, in := range f.inputs {
+		if which(in) {
+			in.failure, in.uphold, in.ended = nil, nil, false
+		}
+	}
+}
+
+// despair is for when no source has given the next ledger. It ends following, jumps, or pauses before the next round.
+func (f *feeder) despair(ctx context.Context) (ended bool, err error) {
+	mayMend := slices.ContainsFunc(f.inputs, func(in *input) bool {
+		return in.isSilent() || f.persists && !in.isFile && !in.ended && !isWrong(in.failure)
+	})
+	var wrong, failure error
+	for _, in := range f.inputs {
+		// The ledgers in doubt are being served, so the other sources get only so long to speak.
+		if in.uphold != nil && (!mayMend || time.Since(f.advanced) > doubtTime) {
+			if in.failure = in.uphold(ctx); !errors.Is(in.failure, fault.ErrUnvouched) || errors.Is(in.failure, store.ErrSuspect) {
+				return true, in.failure
+			}
+		}
+		if failure = cmp.Or(failure, in.failure); isWrong(in.failure) {
+			wrong = cmp.Or(wrong, in.failure)
+		}
+	}
+	if wrong != nil && !mayMend {
+		return true, wrong
+	}
+	if gone := f.nearestLedgers(); gone != nil && f.jump != nil && f.mayJump() {
+		if err = f.prepare(); err != nil {
+			return true, err
+		}
+		if err = f.jump(ctx, gone); err == nil || isUnsound(err) && !errors.Is(err, fault.ErrBadArchive) {
+			f.done.Ledger = f.store.Sequence()
+			f.forgive(func(*input) bool { return true })
+			return false, err
+		}
+		failure, mayMend = fmt.Errorf("%w\n%w", gone, err), mayMend || errors.Is(err, remote.ErrUnavailable)
+	}
+	if failure == nil && !mayMend && f.Until > f.store.Sequence() {
+		failure = fault.New(fault.ErrGap, "the sources ended with the store at ledger %d, before ledger %d", f.store.Sequence(), f.Until)
+	}
+	if !mayMend {
+		return true, failure
+	}
+	if failure != nil {
+		f.pause.Notify = f.notePause
+		_ = f.pause.Failed(ctx, failure) // it gives up only when ctx ends
+	}
+	f.forgive(func(in *input) bool {
+		return !in.isFile && !in.ended || errors.Is(failure, remote.ErrUnavailable) && in.canRewind
+	})
+	return false, nil
+}
+
+// mayJump gives a source that is down or wrong some time to come back, since it might spare the history a gap.
+func (f *feeder) mayJump() bool {
+	history, _ := f.store.History() // a store that fails here fails the jump too
+	mayHaveIt := func(in *input) bool {
+		return !in.ended && !errors.Is(in.failure, source.ErrGone) && !errors.Is(in.failure, fault.ErrGap)
+	}
+	return !slices.ContainsFunc(f.inputs, func(in *input) bool { return in.uphold != nil }) &&
+		(history.Keep == store.Retention{} || !slices.ContainsFunc(f.inputs, mayHaveIt) || time.Since(f.advanced) > gapTime)
+}
+
+// nearestLedgers returns the first ledgers after a gap that any source is known to have, or nil.
+func (f *feeder) nearestLedgers() (nearest *source.GoneError) {
+	for _, in := range f.inputs {
+		gone, _ := errors.AsType[*source.GoneError](in.failure)
+		if gap, ok := errors.AsType[fault.Gap](in.failure); ok {
+			gone = &source.GoneError{Source: in.name, Needed: f.store.Sequence() + 1, Resumes: gap.Resumes, Checkpoint: archive.Checkpoint(gap.Resumes - 1)}
+		}
+		if gone != nil && in.canRewind && (nearest == nil || gone.Resumes < nearest.Resumes) {
+			nearest = gone
+		}
+	}
+	return nearest
+}
+
+// notePause leaves a server that is merely down to the limit on the lag, since it may be back in a moment.
+func (f *feeder) notePause(cause error, pause time.Duration) {
+	if errors.Is(cause, remote.ErrUnavailable) && !errors.Is(cause, source.ErrGone) {
+		f.log.Warn("a server is down; waiting for it", "error", cause, "pause", pause.Round(time.Millisecond))
+		return
+	}
+	reason := cmp.Or(obstacleOf(cause), "a source gave a wrong ledger")
+	f.activity.Stopped.Store(&activity.Stop{Reason: reason, IsFault: true})
+	f.log.Error("no source gives the next ledger; serving the last one, and trying again", "reason", reason, "error", cause, "pause", pause.Round(time.Millisecond))
+}
+
+// noteEnd tells the health routes why following has ended.
+func (f *feeder) noteEnd(cause error) {
 	stop := activity.Stop{Reason: "the source has ended", IsFault: cause != nil}
 	switch {
-	case ctx.Err() != nil:
-		return
 	case errors.Is(cause, fault.ErrUnvouched):
 		stop.Reason = "validators do not vouch for the source's ledgers"
 	case cause != nil:
 		stop.Reason = cmp.Or(obstacleOf(cause), "a ledger could not be applied")
-	case feed.Until != 0:
+	case f.Until != 0:
 		stop.Reason = "the store has reached --until"
 	}
-	v.activity.Stopped.Store(&stop)
-	if cause == nil && v.options.Listener != nil {
-		v.log.Info("following has ended; serving until a signal", "reason", stop.Reason)
+	f.activity.Stopped.Store(&stop)
+	if cause == nil && f.serves {
+		f.log.Info("following has ended; serving until a signal", "reason", stop.Reason)
 	}
 }
 
@@ -144,6 +324,9 @@ var obstacles = []struct {
 	class  error
 	reason string
 }{
+	{fault.ErrReset, "the network has been reset, or its archive holds another history"},
+	{errKeepsAll, "the source has moved past the store, and a jump would leave a gap in its history"},
+	{fault.ErrNoRoom, "the source has moved past the store, and the disk lacks room for a jump"},
 	{source.ErrGone, "the source has moved past the store"},
 	{fault.ErrGap, "the source lacks the next ledger"},
 	{ledgerend.ErrNoCorrections, "the next ledger needs --corrections"},

@@ -13,6 +13,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -51,7 +52,10 @@ type Service struct {
 	activity *activity.Activity
 	store    *store.Store
 	queries  *server.Handler
-	follows  bool // every ledger comes from a source, and none from a node
+	serves   bool                  // this service, or the one that outlasts it, has a listener
+	follows  bool                  // every ledger comes from a source, and none from a node
+	tip      atomic.Uint32         // the newest ledger that a source has claimed
+	damage   atomic.Pointer[error] // that a command on the socket has met
 
 	life      context.Context //nolint:containedctx // its cause is the service's failure, or errStopped
 	stop      context.CancelCauseFunc
@@ -84,9 +88,7 @@ func Start(s *store.Store, o Options) (*Service, error) {
 // newService returns a service that needs closing, even with an error.
 func newService(o Options, memory int64, log *slog.Logger) (v *Service, err error) {
 	o.Server.Memory, o.Server.Logger = cmp.Or(o.Server.Memory, memory), cmp.Or(o.Server.Logger, log, slog.New(slog.DiscardHandler))
-	v = &Service{options: o, log: o.Server.Logger}
-	v.life, v.stop = context.WithCancelCause(context.Background())
-	v.finishing, v.finish = context.WithCancel(v.life)
+	v = alive(&Service{options: o, log: o.Server.Logger, serves: o.Listener != nil})
 	if v.monitor, err = server.NewMonitor(&o.Server); err != nil {
 		return v, err
 	}
@@ -97,6 +99,19 @@ func newService(o Options, memory int64, log *slog.Logger) (v *Service, err erro
 		}
 	}
 	return v, nil
+}
+
+func alive(v *Service) *Service {
+	v.life, v.stop = context.WithCancelCause(context.Background())
+	v.finishing, v.finish = context.WithCancel(v.life)
+	return v
+}
+
+// withoutListener returns a service that reports to the same monitor, and can be closed by itself.
+func (v *Service) withoutListener() *Service {
+	inner := alive(&Service{options: v.options, log: v.log, monitor: v.monitor, activity: v.activity, serves: v.serves})
+	inner.options.Listener = nil
+	return inner
 }
 
 // spawn runs work whose error is the service's failure.
@@ -144,8 +159,22 @@ func (v *Service) openSocket(dir string) {
 		v.log.Warn("other commands cannot use the store while this one runs", "error", err)
 		return
 	}
-	routes := upkeep.Routes(v.store, v.queries.Unlimited())
+	routes := upkeep.Routes(watchedStore{v.store, &v.damage}, v.queries.Unlimited())
 	v.spawn(&v.servers, func(ctx context.Context) error { return socket.Serve(ctx, listener, routes, v.log) })
+}
+
+// A watchedStore notes the damage that a verification finds.
+type watchedStore struct {
+	*store.Store
+	damage *atomic.Pointer[error]
+}
+
+func (s watchedStore) Verify(ctx context.Context) (store.VerifyStats, error) {
+	stats, err := s.Store.Verify(ctx)
+	if errors.Is(err, store.ErrCorrupt) {
+		s.damage.Store(&err)
+	}
+	return stats, err
 }
 
 // buildIndexes goes on without an index that cannot be built, since that costs only speed.

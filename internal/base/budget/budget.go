@@ -40,6 +40,8 @@ var (
 	IndexStep = Share{oneIn: 32}
 	// LoadSlab is the entries of one table that a rebuild writes. Each core has one, and one more is being filled.
 	LoadSlab = Share{oneIn: 32}
+	// Sorter is the whole setting of the database in which a jump sorts the terms of indexes. No ledger closes meanwhile.
+	Sorter = Share{oneIn: 8}
 	// Backup is the whole setting of the store that a backup builds. It comes on top.
 	Backup = Share{oneIn: 4}
 

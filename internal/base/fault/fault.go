@@ -40,6 +40,8 @@ var (
 	ErrMustGoBack      = New(ErrUnmendable, "only the last checkpoint can be mended")
 	ErrRecordsLost     = New(ErrUnmendable, "a repair would lose the node's records")
 	ErrHistoryLost     = New(ErrUnmendable, "a repair would lose past ledgers")
+	ErrOnlyWithGap     = New(ErrUnmendable, "a repair would leave a gap in the history")
+	ErrFailingDisk     = New(ErrCorrupt, "the same damage has come again")
 	ErrWouldTrim       = errors.New("the window would drop stored ledgers")
 	ErrWrongLedger     = New(ErrHashMismatch, "a ledger's changes do not give its hash")
 	ErrNewestUntrusted = New(ErrHashMismatch, "the newest checkpoint is not the trusted one")
@@ -55,8 +57,17 @@ var (
 	ErrGap             = errors.New("the source lacks the next ledger")
 	ErrBadMeta         = errors.New("a ledger's meta cannot be read")
 	ErrBadArchive      = errors.New("the archive lacks a sound bucket")
+	ErrReset           = errors.New("the archive holds another history of the store's network")
+	ErrNoRoom          = errors.New("the disk lacks room")
+	ErrIndexerBehind   = errors.New("an indexer would miss the jump")
 	ErrNoCheckpoint    = errors.New("the store has no checkpoint")
 )
+
+// A Gap is an ErrGap that knows the ledger at which the source goes on.
+type Gap struct{ Resumes uint32 }
+
+func (g Gap) Error() string { return fmt.Sprint("the source goes on at ledger ", g.Resumes) }
+func (Gap) Unwrap() error   { return ErrGap }
 
 // New formats an error that errors.Is matches with class. The class's own text is not part of the message.
 func New(class error, format string, args ...any) error {

@@ -48,6 +48,15 @@ func (r *Recent) Resize(cacheSize, filterSize int64) {
 	}
 }
 
+// Forget empties the cache, after a Bulk has changed entries behind its back and been flushed.
+func (r *Recent) Forget() {
+	r.Rest()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.notes++
+	clear(r.cache.sets)
+}
+
 func hashKey(space Space, key []byte) uint64 { return maphash.Bytes(hashSeed, key) + uint64(space) }
 
 // Get returns a copy of an entry, or nil, and keeps it for the next time. view must show the newest state.

@@ -68,14 +68,14 @@ func copyVersion(ctx context.Context, from *version.Storage, v *version.Version,
 	meter := progress.Start(ctx, "copying buckets", from.SizeOf(version.HashesOf(v.NamedFiles())...))
 	s, _, err := plan{
 		job: storedir.Backup, ledger: v.Spare(0), checkpoint: v.Checkpoint, old: history.Salvage{History: v.Past()},
-		fetch: func(ctx context.Context, s *version.Storage, hash xdr.Hash) error {
+		fetch: eachBucket(func(ctx context.Context, s *version.Storage, hash xdr.Hash) error {
 			bucket, err := from.Files.Get(hash)
 			if err != nil {
 				return err
 			}
 			defer meter.Advance(bucket.Size())
 			return copyBucket(ctx, s, bucket, bucket.Compressed())
-		},
+		}),
 		beforeSwitch: func(s *version.Storage, copied *version.Version) error {
 			err := from.CopyChain(to.Dir)
 			if err == nil && meta != nil {

@@ -5,12 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"sync"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
-	"github.com/ledgerstore/ledgerstore/internal/base/progress"
 	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/core/version"
@@ -41,14 +39,7 @@ func (c Checkpoint) Import(ctx context.Context, dir *version.Directory, ledger *
 			return loadConfirming(dir, m.Trust.Confirmed)
 		}
 	}
-	meter := sync.OnceValue(func() *progress.Meter { return progress.Start(ctx, "fetching buckets", 0) })
-	s, v, err := plan{job: storedir.Import, ledger: ledger, fetch: func(ctx context.Context, s *version.Storage, hash xdr.Hash) error {
-		_, err := s.Files.Add(ctx, archive.Bucket(ctx, c.Archive, hash, meter()))
-		if errors.Is(err, fault.ErrCorrupt) || errors.Is(err, fault.ErrHashMismatch) || errors.Is(err, fs.ErrNotExist) {
-			err = fault.New(fault.ErrBadArchive, "%w", err)
-		}
-		return err
-	}}.run(ctx, dir)
+	s, v, err := plan{job: storedir.Import, ledger: ledger, fetch: c.fetch}.run(ctx, dir)
 	if m.Protocol() > protocol.Latest && errors.Is(err, rawxdr.ErrUnknownArm) {
 		err = protocol.RefuseNewer(m.Ledger(), m.Protocol(), "its entries have XDR that is not known")
 	}

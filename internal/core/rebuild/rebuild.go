@@ -1,10 +1,11 @@
 // Package rebuild makes Pebble hold the state of a set of buckets, carries over what buckets cannot give, and switches to
-// the result atomically. [Import], [Backup] and [Repair] are its three callers.
+// the result atomically. [Checkpoint.Import], [Backup] and [Repair] build a new Pebble, and a [Jump] changes an open one.
 package rebuild
 
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/stellar/go-stellar-sdk/xdr"
@@ -23,8 +24,8 @@ import (
 type plan struct {
 	job                storedir.Job
 	ledger, checkpoint *storedir.Spare
-	// fetch adds a bucket that the new storage lacks.
-	fetch func(context.Context, *version.Storage, xdr.Hash) error
+	// fetch adds the buckets that the new storage lacks.
+	fetch func(context.Context, *version.Storage, []xdr.Hash) error
 	// old is the history to carry over. Its view has the node's records too, and is nil if the ledger has neither.
 	old history.Salvage
 	// beforeSwitch, unless nil, adds what else the folder needs before it becomes a store.
@@ -49,19 +50,30 @@ func (p plan) run(ctx context.Context, dir *version.Directory) (*version.Storage
 
 // gather gets the buckets of the ledger and of its last checkpoint, and derives its pending merges from them.
 func (p plan) gather(ctx context.Context, s *version.Storage, v *version.Version) error {
-	err := version.InParallel(ctx, version.HashesOf(v.NamedFiles()), func(ctx context.Context, hash xdr.Hash) error {
-		if held, err := s.Files.Get(hash); err == nil && held.Verify(ctx) == nil {
-			return nil
-		}
-		return p.fetch(ctx, s, hash)
+	hashes := version.HashesOf(v.NamedFiles())
+	sound := make([]bool, len(hashes))
+	err := version.InParallel(ctx, hashes, func(ctx context.Context, hash xdr.Hash) error {
+		held, err := s.Files.Get(hash)
+		// An open store's files are checked as they are read, but those that an interrupted job left may not be whole.
+		sound[slices.Index(hashes, hash)] = err == nil && (p.job == storedir.None || held.Verify(ctx) == nil)
+		return nil
 	})
+	var lacking []xdr.Hash
+	for i, hash := range hashes {
+		if !sound[i] {
+			lacking = append(lacking, hash)
+		}
+	}
+	if err == nil {
+		err = p.fetch(ctx, s, lacking)
+	}
 	if err != nil {
 		return err
 	}
-	// No header vouches for an archive's outputs, so an import runs again whichever merges it can.
+	// No header vouches for an archive's outputs, so an import or a jump runs again whichever merges it can.
 	return s.RestartMerges(v, func(output xdr.Hash, needsShadows bool) bool {
 		_, err := s.Files.Get(output)
-		return err == nil && (needsShadows || p.job != storedir.Import)
+		return err == nil && (needsShadows || p.job == storedir.Backup || p.job == storedir.Repair)
 	})
 }
 
@@ -134,6 +146,13 @@ func (p plan) finish(_ context.Context, s *version.Storage, v *version.Version) 
 		}
 	}
 	return s.Finish()
+}
+
+// eachBucket makes a plan's fetch from a function that adds one bucket.
+func eachBucket(add func(context.Context, *version.Storage, xdr.Hash) error) func(context.Context, *version.Storage, []xdr.Hash) error {
+	return func(ctx context.Context, s *version.Storage, hashes []xdr.Hash) error {
+		return version.InParallel(ctx, hashes, func(ctx context.Context, hash xdr.Hash) error { return add(ctx, s, hash) })
+	}
 }
 
 // copyBucket adds a bucket that some store has held, in the form that it had there.

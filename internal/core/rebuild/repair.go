@@ -30,6 +30,7 @@ import (
 type Repair struct {
 	Archive                                archive.Files // may be nil
 	ToCheckpoint, DropRecords, DropHistory bool
+	NoGap                                  bool
 
 	Ledger         uint32
 	Fetched        []xdr.Hash
@@ -194,7 +195,7 @@ func (r *Repair) replacePebble(ctx context.Context) (*version.Storage, *version.
 	if err := r.markUnfinished(); err != nil {
 		return nil, nil, err
 	}
-	p := plan{job: storedir.Repair, ledger: new(*r.last), checkpoint: r.checkpoint, fetch: r.adopt}
+	p := plan{job: storedir.Repair, ledger: new(*r.last), checkpoint: r.checkpoint, fetch: eachBucket(r.adopt)}
 	kept := version.Version{Manifest: &p.ledger.Manifest}
 	if r.RecordsDropped {
 		kept.Records = storedir.Records{}

@@ -51,6 +51,11 @@ func (r *Repair) mendBuckets(ctx context.Context) (lost error) {
 	if missing, err = r.obtain(ctx, version.CheckpointFiles(r.checkpoint), meter); len(missing) == 0 {
 		return err
 	}
+	for _, cause := range missing {
+		if r.NoGap && r.Archive != nil && !errors.Is(cause, fs.ErrNotExist) {
+			return cause // the archive may have it later
+		}
+	}
 	r.checkpoint = r.checkpoint.Only(func(c *storedir.Spare) bool {
 		files, _ := c.Manifest.Lists.References()
 		whole := !slices.ContainsFunc(files, func(file bucketlist.Reference) bool { _, found := r.sound[file.Hash]; return !found })

@@ -37,7 +37,10 @@ func (r *Repair) weighLoss(ctx context.Context, newest *storedir.Manifest) error
 	if err != nil || left.Damage == nil {
 		return err
 	}
-	r.mustRebuild, r.NewGap = true, left.NewGap
+	if r.mustRebuild, r.NewGap = true, left.NewGap; r.NoGap && r.NewGap != (history.Gap{}) {
+		return fault.New(fault.ErrOnlyWithGap, "cannot repair %s without losing the changes of ledgers %d to %d; nothing was changed:\n%w",
+			r.dir.Path, r.NewGap.After+1, r.NewGap.Until, left.Damage)
+	}
 	if r.HistoryLost = v.History.KeptBefore(left.Oldest()); r.HistoryLost == 0 {
 		return nil
 	}

@@ -82,6 +82,15 @@ func Lock(path string, o Options, job storedir.Job) (d *Directory, err error) {
 	return d, nil
 }
 
+// FreeBytes returns the space that is left on the store's disk, or nil if the filesystem does not say.
+func (d *Directory) FreeBytes() *int64 {
+	usage, err := d.FS.GetDiskUsage(d.Path)
+	if err != nil {
+		return nil
+	}
+	return new(int64(usage.AvailBytes))
+}
+
 // CheckFinished refuses a folder that a job has not finished filling.
 func (d *Directory) CheckFinished() error {
 	switch d.Unfinished {

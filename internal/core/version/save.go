@@ -23,6 +23,17 @@ import (
 
 // Save commits some writes durably, together with a ledger's manifest and its newest headers. An error fails the storage.
 func (s *Storage) Save(batch *pebble.Batch, v *Version, newHeaders int) error {
+	return s.save(batch, v, newHeaders, s.DB.Record)
+}
+
+// SaveBulk is Save for a bulk of writes, and all of a ledger's headers.
+func (s *Storage) SaveBulk(bulk *kv.Bulk, v *Version) error {
+	batch := s.DB.Pebble.NewBatch()
+	defer batch.Close()
+	return s.save(batch, v, len(v.HeaderChain), bulk.Record)
+}
+
+func (s *Storage) save(batch *pebble.Batch, v *Version, newHeaders int, record func(*pebble.Batch) error) error {
 	if err := s.Stamp(); err != nil {
 		return s.Latch.Trip(err)
 	}
@@ -35,12 +46,12 @@ func (s *Storage) Save(batch *pebble.Batch, v *Version, newHeaders int) error {
 		err = errors.Join(err, batch.Set(kv.HeaderKey(header.Ledger()), header.Raw(), nil))
 	}
 	if err == nil {
-		err = s.Record(batch, v)
+		err = s.commitNaming(batch, record, &v.Lists)
 	}
 	if err != nil {
 		return s.Latch.Trip(err)
 	}
-	return nil
+	return s.WriteCopies(v)
 }
 
 // SaveAlone is Save with no other writes.

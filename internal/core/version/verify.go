@@ -83,33 +83,60 @@ func (s *Storage) VerifyPebble(ctx context.Context, v *Version) (stats VerifySta
 	return stats, err
 }
 
-// compare walks one list's entries in Pebble and in the buckets, side by side.
+// compare counts one list's entries, which must be the same in Pebble and in the buckets.
 func (v *Version) compare(ctx context.Context, walk *Walk, kind bucketlist.Kind) (entries int64, err error) {
-	stored := v.View.Prefetch(SpaceOf(kind))
-	defer stored.Close()
-	differs := func(how string, key []byte) error {
-		return v.View.DB().Damaged("it %s %s", how, ledgerkey.Describe(key))
-	}
-	// expect takes Pebble's next entry, of which there must be none if key is nil.
-	expect := func(key, entry []byte) error {
-		storedKey, storedEntry, err := stored.Next()
+	err = v.Beside(ctx, walk, kind, func(key, stored, listed []byte) error {
+		var how string
 		switch {
-		case err != nil || key == nil && storedKey == nil:
-			return err
-		case storedKey != nil && (key == nil || bytes.Compare(storedKey[1:], key) < 0):
-			return differs("holds, unlike the buckets,", storedKey[1:])
-		case storedKey == nil || !bytes.Equal(storedKey[1:], key):
-			return differs("lacks", key)
-		case !bytes.Equal(storedEntry, entry):
-			return differs("has a wrong value for", key)
+		case listed == nil:
+			how = "holds, unlike the buckets,"
+		case stored == nil:
+			how = "lacks"
+		case !bytes.Equal(stored, listed):
+			how = "has a wrong value for"
+		default:
+			entries++
+			return nil
 		}
-		entries++
-		return nil
+		return v.View.DB().Damaged("it %s %s", how, ledgerkey.Describe(key))
+	})
+	return entries, err
+}
+
+// Beside walks one list's entries in Pebble and in some buckets, side by side. A side that lacks a key has nil.
+// The bytes are lent.
+func (v *Version) Beside(ctx context.Context, walk *Walk, kind bucketlist.Kind, visit func(key, stored, listed []byte) error) error {
+	pebble := v.View.Prefetch(SpaceOf(kind))
+	defer pebble.Close()
+	spaced, stored, err := pebble.Next()
+	// reach visits the stored entries up to a listed one, or all the rest if key is nil.
+	reach := func(key, listed []byte) error {
+		for ; err == nil && spaced != nil; spaced, stored, err = pebble.Next() {
+			order := bytes.Compare(spaced[1:], key)
+			if order > 0 && key != nil {
+				break
+			}
+			var beside []byte
+			if order == 0 {
+				beside = listed
+			}
+			if err := visit(spaced[1:], stored, beside); err != nil {
+				return err
+			}
+			if order == 0 {
+				spaced, stored, err = pebble.Next()
+				return err
+			}
+		}
+		if err != nil || key == nil {
+			return err
+		}
+		return visit(key, nil, listed)
 	}
-	if err := walk.Each(ctx, kind, expect); err != nil {
-		return entries, err
+	if err := walk.Each(ctx, kind, reach); err != nil {
+		return err
 	}
-	return entries, expect(nil, nil)
+	return reach(nil, nil)
 }
 
 // EachRecord visits the node's own records, and then gives ErrCorrupt unless they were exactly those that the manifest

@@ -93,7 +93,7 @@ func (w *Writer) apply(ctx context.Context, ledger *parsedLedger, checked Hook) 
 	if ledger.claim != nil && ledger.claim.CheckSet() != nil {
 		w.group.meta = w.group.meta[:0] // a server would show it
 	}
-	w.group.last.Trust = w.trustWith(ledger, before)
+	w.group.last.Trust, w.group.last.Hooked = w.trustWith(ledger, before), checked != nil
 	return w.checkOverdue()
 }
 
@@ -149,7 +149,7 @@ func (w *Writer) checkNext(before rawxdr.Header, next *parsedLedger) error {
 	case ledger <= last:
 		return fmt.Errorf("cannot apply ledger %d: the store is at ledger %d already", ledger, last)
 	case ledger > last+1:
-		return fault.New(fault.ErrGap, "gap before ledger %d: the store is at ledger %d and needs ledger %d next; use a source that has it, or import a later checkpoint",
+		return fault.New(fault.Gap{Resumes: ledger}, "gap before ledger %d: the store is at ledger %d and needs ledger %d next; use a source that has it, or jump to a later checkpoint",
 			ledger, last, last+1)
 	}
 	err := next.Header.Check()

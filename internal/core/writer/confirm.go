@@ -34,6 +34,9 @@ func (w *Writer) chooseValidators() error {
 // Trust returns the record of the last committed ledger, even after Close.
 func (w *Writer) Trust() *trust.State { return w.trust.Load() }
 
+// Passphrase returns that of the store's network.
+func (w *Writer) Passphrase() string { return w.passphrase }
+
 // Validators returns the list in use, or nil.
 func (w *Writer) Validators() *trust.List { return w.validators }
 

@@ -25,8 +25,13 @@ type Follower struct {
 	Until     uint32
 	Committed func(ledger uint32, took time.Duration)
 	Checked   Hook
+	// Wary is for a caller that has other sources to ask. Ledgers wait for their confirmation while the source has more at
+	// hand, and no suspicion is stored until the caller upholds it.
+	Wary bool
 
 	Applied, Skipped int
+	// Uphold, unless nil, stores the suspicion that a wary follower has stopped for, and returns it.
+	Uphold func(context.Context) error
 
 	writer *Writer
 	ahead  *readAhead
@@ -54,7 +59,7 @@ func (f *Follower) Follow(ctx context.Context, w *Writer, source Source) error {
 	ctx, cancel := w.untilClose(ctx)
 	defer cancel()
 	var ahead *scout
-	if w.storage.ConfirmedOnly && f.Until != f.last.Ledger() {
+	if (w.storage.ConfirmedOnly || f.Wary && w.Confirms(f.last.Protocol())) && f.Until != f.last.Ledger() {
 		ahead = w.newScout()
 		source = confirmedSource{ahead, source}
 	}
@@ -91,7 +96,7 @@ func (f *Follower) isDone() bool {
 func (f *Follower) explainEnd(ctx context.Context, ahead *scout) error {
 	switch last, failure := f.last.Ledger(), f.ahead.failure; {
 	case ahead != nil && errors.Is(failure, fault.ErrUnvouched):
-		return ahead.report(ctx, failure)
+		return f.report(ctx, ahead, failure)
 	case failure != nil:
 		return fmt.Errorf("reading ledger %d: %w", last+1, failure)
 	case ctx.Err() != nil || f.Until == 0:

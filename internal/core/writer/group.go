@@ -83,7 +83,7 @@ func (p *Sealed) joinGroup(header rawxdr.Header) error {
 		p.release()
 	}
 	g.last, g.ledgers, w.narrowed = next, g.ledgers+1, nil
-	if err := next.Running.Start(w.lifetime, w.storage.Files, w.pacer, next.Protocol()); err != nil {
+	if err := next.Running.Start(w.merging, w.storage.Files, w.pacer, next.Protocol()); err != nil {
 		_ = w.storage.Latch.Trip(err) // which committing the group reports
 	}
 	return nil

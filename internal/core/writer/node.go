@@ -186,12 +186,12 @@ func (p *Sealed) Commit(header rawxdr.Header, malformed error) error {
 }
 
 // Abort drops the ledger durably.
-func (p *Sealed) Abort() error {
-	return p.WhileSealed(func() error {
-		if err := p.unsave(); err != nil {
-			return err
-		}
-		p.writer.take(abort, state{})
-		return p.discard()
-	})
+func (p *Sealed) Abort() error { return p.WhileSealed(p.drop) }
+
+func (p *Sealed) drop() error {
+	if err := p.unsave(); err != nil {
+		return err
+	}
+	p.writer.take(abort, state{})
+	return p.discard()
 }

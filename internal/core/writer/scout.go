@@ -4,19 +4,11 @@ package writer
 // further than it applies.
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"iter"
 	"math"
-	"strconv"
 	"time"
 
-	"github.com/cockroachdb/pebble/v2/vfs"
-	"github.com/stellar/go-stellar-sdk/xdr"
-
-	"github.com/ledgerstore/ledgerstore/internal/base/disk"
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/engine/trust"
@@ -49,24 +41,40 @@ func (s *scout) read(ledger *parsedLedger) error {
 	return nil
 }
 
-// report durably gives the store what the scout has learned of the ledgers that it has, and then any doubt in failure.
-func (s *scout) report(ctx context.Context, failure error) error {
+// confirm durably gives the store what the scout has learned of the ledgers that it has.
+func (s *scout) confirm(ctx context.Context) error {
 	w := s.writer
+	if min(s.Confirmed, w.Sequence()) <= w.Trust().Confirmed {
+		return nil
+	}
 	return w.writing(ctx, func(context.Context) error {
-		if v := w.current; min(s.Confirmed, v.Ledger()) > v.Trust.Confirmed {
-			if err := w.setTrust(v.Trust.Confirming(min(s.Confirmed, v.Ledger()))); err != nil {
-				return err
-			}
-		}
-		switch v := w.current; {
-		case !errors.Is(failure, fault.ErrUnvouched):
-			return nil
-		case s.last.Ledger() > v.Ledger() && v.Trust.Settled(v.Ledger()) == v.Ledger():
-			return s.Explain(w.validators, failure) // the store has taken nothing from this source
-		default:
-			return w.doubt(failure, s.Signers)
-		}
+		return w.setTrust(w.current.Trust.Confirming(min(s.Confirmed, w.current.Ledger())))
 	})
+}
+
+// report returns the follower's error for a scout's failure, which may be nil.
+func (f *Follower) report(ctx context.Context, s *scout, failure error) error {
+	w, last := f.writer, f.last.Ledger()
+	switch err := s.confirm(ctx); {
+	case err != nil || !errors.Is(failure, fault.ErrUnvouched):
+		return err
+	case s.last.Ledger() > last && w.Trust().Settled(last) == last:
+		return s.Explain(w.validators, failure) // the store has taken nothing from this source
+	default:
+		return f.doubt(ctx, failure, s.Signers)
+	}
+}
+
+// doubt is Writer.doubt, which a wary follower leaves to its caller.
+func (f *Follower) doubt(ctx context.Context, reason error, signers []trust.Signer) error {
+	uphold := func(ctx context.Context) error {
+		return f.writer.writing(ctx, func(context.Context) error { return f.writer.doubt(reason, signers) })
+	}
+	if !f.Wary {
+		return uphold(ctx)
+	}
+	f.Uphold = uphold
+	return reason
 }
 
 // confirmLast reads on until the store's last ledger is confirmed. A source that cannot go that far is no error.
@@ -86,7 +94,7 @@ func (f *Follower) confirmLast(ctx context.Context) error {
 	if errors.Is(failure, fault.ErrOtherChain) && s.last.Hash == last.Hash {
 		return f.hearRival(ctx)
 	}
-	return s.report(ctx, failure)
+	return f.report(ctx, s, failure)
 }
 
 // hearRival reads on in a source whose chain is not the store's. If a listed validator vouches for that chain, it has
@@ -104,95 +112,10 @@ func (f *Follower) hearRival(ctx context.Context) error {
 		if voucher, listed := ledger.claim.Voucher(w.validators); listed {
 			reason := fault.New(fault.ErrUnvouched, "the validator %v of %s signed ledger %d of a chain whose ledger %d is not the store's",
 				voucher.Key, voucher.Organisation, ledger.Header.Ledger(), f.last.Ledger())
-			return w.writing(ctx, func(context.Context) error { return w.doubt(reason, nil) })
+			return f.doubt(ctx, reason, nil)
 		}
 		f.rival = ledger.Header
 		f.ahead.free <- ledger
 	}
 	return nil
-}
-
-// A confirmedSource gives the ledgers of another source once they are confirmed. Until then they wait on disk, since a
-// forger can make as many as trust.Limit of them wait.
-type confirmedSource struct {
-	scout  *scout
-	source Source
-}
-
-var errEnough = errors.New("no more ledgers are wanted")
-
-func (c confirmedSource) Ledgers(ctx context.Context, from uint32) iter.Seq2[xdr.LedgerCloseMetaView, error] {
-	return func(yield func(xdr.LedgerCloseMetaView, error) bool) {
-		w, wanted := c.scout.writer, true
-		err := w.whileOpen(ctx, func(ctx context.Context) error {
-			return w.storage.DB.InScratch(func(fs vfs.FS, dir string) error {
-				return c.relay(ctx, from, spool{fs, dir}, func(raw []byte) error {
-					if wanted = yield(raw, nil); !wanted {
-						return errEnough
-					}
-					return nil
-				})
-			})
-		})
-		if err != nil && wanted {
-			yield(nil, err)
-		}
-	}
-}
-
-func (c confirmedSource) relay(ctx context.Context, from uint32, waiting spool, give func([]byte) error) error {
-	s, next := c.scout, from
-	var ledger parsedLedger
-	for raw, err := range c.source.Ledgers(ctx, from) {
-		if err == nil {
-			err = s.writer.parse(&ledger, raw)
-		}
-		switch seq := ledger.Header.Ledger(); {
-		case err != nil:
-		case seq < next:
-			err = give(raw) // the follower compares it with its own, and skips it
-		case seq > s.last.Ledger():
-			if err = s.read(&ledger); err == nil {
-				err = waiting.put(seq, raw)
-			}
-			if err == nil && s.IsOverdue(seq) {
-				err = s.Overdue(seq)
-			}
-		}
-		if err == nil && next == from {
-			err = s.report(ctx, nil) // the ledgers that the store had may be confirmed now
-		}
-		for ; err == nil && next <= s.Confirmed; next++ {
-			err = waiting.take(next, give)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// A spool is a directory of metas.
-type spool struct {
-	fs  vfs.FS
-	dir string
-}
-
-func (s spool) path(ledger uint32) string { return s.fs.PathJoin(s.dir, strconv.Itoa(int(ledger))) }
-
-func (s spool) put(ledger uint32, raw []byte) error {
-	file, err := s.fs.Create(s.path(ledger), vfs.WriteCategoryUnspecified)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(append([]byte(nil), raw...)) // a file may overwrite what it is given
-	return cmp.Or(err, file.Close())
-}
-
-func (s spool) take(ledger uint32, use func([]byte) error) error {
-	raw, err := disk.ReadFile(s.fs, s.path(ledger), math.MaxInt32)
-	if err = cmp.Or(err, s.fs.Remove(s.path(ledger))); err != nil {
-		return fmt.Errorf("the ledger that waited for its confirmation: %w", err)
-	}
-	return use(raw)
 }

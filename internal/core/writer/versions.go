@@ -44,6 +44,9 @@ func (w *Writer) sweep() error {
 		_, merges := v.Lists.References()
 		keepMerges = slices.AppendSeq(keepMerges, maps.Values(merges))
 	}
+	for _, hash := range w.current.Wanted {
+		keep = append(keep, xdr.Hash(hash))
+	}
 	if sealed := w.state.sealed; sealed != nil {
 		merges, err := sealed.mergeKeys()
 		if err != nil {
@@ -61,7 +64,7 @@ type watcher struct {
 // OnCommit calls committed whenever a ledger becomes the store's last, until stop is called. The ledger is durable by
 // then, and the next one waits for the call, so a snapshot taken in it is of that very ledger. Only the last ledger of a
 // group is announced. took is the time from the start of sealing, for each ledger of the group. A ledger is announced
-// again, with a time of zero, if its confirmation changes.
+// again, with a time of zero, if its confirmation changes. A jump has no time either.
 //
 // The function must be quick, and must not take the turn. A call that is under way may outlast stop.
 func (w *Writer) OnCommit(committed func(ledger uint32, took time.Duration)) (stop func()) {

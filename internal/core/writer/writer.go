@@ -39,7 +39,10 @@ type Writer struct {
 	// turn is held for every change, and to delete files. It guards the fields below it.
 	turn  sync.Mutex
 	state state
-	group group
+	// merging ends with the lifetime, and at a jump.
+	merging    context.Context
+	stopMerges context.CancelCauseFunc
+	group      group
 	// scanAhead is the eviction scan that was last started early, or nil.
 	scanAhead *ledgerend.ScanAhead
 	// narrowed is a retention that may drop ledgers, and so waits for a commit.
@@ -57,6 +60,7 @@ type Writer struct {
 func Start(storage *version.Storage, last *version.Version) (*Writer, error) {
 	w := &Writer{storage: storage, pacer: pace.New(), current: last}
 	w.lifetime, w.stop = context.WithCancelCause(context.Background())
+	w.merging, w.stopMerges = context.WithCancelCause(w.lifetime)
 	if !storage.ReadOnly {
 		w.recent = storage.DB.NewRecent(budget.EntryCache.Of(storage.Memory), budget.KeyFilter.Of(storage.Memory))
 		if err := w.resume(); err != nil {
@@ -95,7 +99,7 @@ func (w *Writer) resume() error {
 	if err := w.sweep(); err != nil {
 		return err
 	}
-	if err := v.Running.Start(w.lifetime, s.Files, w.pacer, v.Protocol()); err != nil || w.state.sealed == nil {
+	if err := v.Running.Start(w.merging, s.Files, w.pacer, v.Protocol()); err != nil || w.state.sealed == nil {
 		return err
 	}
 	return w.state.sealed.resume(w.lifetime)

@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
+	"github.com/ledgerstore/ledgerstore/internal/core/writer"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
@@ -30,6 +31,16 @@ type Info struct {
 	Validators      int     `json:"validators"`
 	// Suspect says why no query answers from the ledgers after ConfirmedLedger, if that is so.
 	Suspect string `json:"suspect,omitempty"`
+	// Indexes are a part of PebbleBytes too. FreeBytes is nil if the filesystem does not say.
+	Indexes   []IndexInfo `json:"indexes"`
+	FreeBytes *int64      `json:"freeBytes,omitempty"`
+}
+
+// An IndexInfo is a store.IndexStats. Its JSON fields are a promise to users.
+type IndexInfo struct {
+	Index store.Index `json:"name"`
+	Ready bool        `json:"ready"`
+	Bytes int64       `json:"bytes"`
 }
 
 // Position implements Answer.
@@ -40,7 +51,8 @@ func (l Local) info(_ context.Context, _ Query, send func(Answer) error) error {
 	last, headerErr := rawxdr.ParseHeader(l.Snapshot.HeaderRaw())
 	history, historyErr := l.Store.History()
 	stats, statsErr := l.Store.Stats()
-	if err := cmp.Or(headerErr, historyErr, statsErr); err != nil {
+	indexes, indexesErr := l.Store.Indexes()
+	if err := cmp.Or(headerErr, historyErr, statsErr, indexesErr); err != nil {
 		return err
 	}
 	confirmation := l.Store.Confirmation()
@@ -51,6 +63,10 @@ func (l Local) info(_ context.Context, _ Query, send func(Answer) error) error {
 		BucketBytes: stats.BucketBytes, PebbleBytes: stats.PebbleBytes,
 		OldestLedger: min(history.Oldest, l.Snapshot.Sequence()), HistoryBytes: history.Bytes, KeepHistory: history.Keep.String(),
 		HistoryGaps: history.Gaps, ConfirmedLedger: confirmedLedger(l.Store), Validators: confirmation.Validators,
+		Indexes: []IndexInfo{}, FreeBytes: (*writer.Writer)(l.Store).Storage().FreeBytes(),
+	}
+	for _, index := range indexes {
+		info.Indexes = append(info.Indexes, IndexInfo(index))
 	}
 	if confirmation.Suspect != nil {
 		info.Suspect = confirmation.Suspect.Error()

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 )
 
 // A Gap is a run of ledgers, those between After and Until, that cannot be read. The whole difference between those
@@ -106,35 +107,67 @@ func (s Salvage) fillGap(ctx context.Context, db *kv.DB) error {
 	defer after.Close()
 
 	var writes kv.Writes
-	period, sum := s.State.periodOf(gap.Until).first, gap.checksum()
+	bridge := s.State.newBridge(gap, func(space kv.Space, key, value []byte) error {
+		if writes.Set(space, key, value); writes.Size() < batchSize {
+			return nil
+		}
+		return db.Apply(&writes)
+	})
 	for _, space := range []kv.Space{kv.Archived, kv.Live} {
-		err := eachDifference(ctx, space, before, after, func(spaced, was []byte) error {
-			key, value := appendChangeKey(nil, period, spaced, gap.Until), append([]byte{byLedger}, was...)
-			sum += checksum(key, value)
-			if writes.Set(kv.PastEntry, key[1:], value); writes.Size() < batchSize {
-				return nil
-			}
-			return db.Apply(&writes)
-		})
-		if err != nil {
+		if err := eachDifference(ctx, space, before, after, bridge.Add); err != nil {
 			return err
 		}
 	}
-	header, err := s.Header(gap.Until)
+	first, firstErr := s.beforeGap.Header(gap.After)
+	last, err := s.Header(gap.Until)
+	if err = errors.Join(firstErr, err); err == nil {
+		err = bridge.Finish(first, last)
+	}
+	if err == nil {
+		err = db.Apply(&writes)
+	}
 	if err != nil {
 		return err
 	}
-	writes.Set(kv.PastLedger, ledgerKey(gap.Until)[1:], encodeLedger(header, sum))
-	if gap.After == s.State.Oldest { // which may have been the last ledger, and so had no record
-		if header, err = s.beforeGap.Header(gap.After); err != nil {
+	return db.Flush()
+}
+
+// A Bridge writes the records of a gap, each space's in order.
+type Bridge struct {
+	// State has the gap.
+	State *State
+
+	gap   Gap
+	write func(space kv.Space, key, value []byte) error
+	sum   uint64
+}
+
+func (s *State) newBridge(gap Gap, write func(kv.Space, []byte, []byte) error) *Bridge {
+	return &Bridge{State: s, gap: gap, write: write, sum: gap.checksum()}
+}
+
+// BridgeTo starts a gap from the last ledger to a later one.
+func (h History) BridgeTo(until uint32, write func(space kv.Space, key, value []byte) error) *Bridge {
+	next, gap := *h.State, Gap{After: h.Last.Ledger(), Until: until}
+	next.Gaps, next.Unstamped = append(slices.Clip(next.Gaps), gap), until
+	return next.newBridge(gap, write)
+}
+
+// Add takes a spaced key whose entry differs across the gap, with its entry before or nil. The keys come in order.
+func (b *Bridge) Add(spaced, was []byte) error {
+	key, value := appendChangeKey(nil, b.State.periodOf(b.gap.Until).first, spaced, b.gap.Until), append([]byte{byLedger}, was...)
+	b.sum += checksum(key, value)
+	return b.write(kv.PastEntry, key[1:], value)
+}
+
+// Finish takes the headers on either side.
+func (b *Bridge) Finish(first, last rawxdr.Header) error {
+	if b.gap.After == b.State.Oldest { // which may have been the last ledger, and so had no record
+		if err := b.write(kv.PastLedger, ledgerKey(b.gap.After)[1:], encodeLedger(first, 0)); err != nil {
 			return err
 		}
-		writes.Set(kv.PastLedger, ledgerKey(gap.After)[1:], encodeLedger(header, 0))
 	}
-	if err := db.Apply(&writes); err != nil {
-		return err
-	}
-	return db.Flush()
+	return b.write(kv.PastLedger, ledgerKey(b.gap.Until)[1:], encodeLedger(last, b.sum))
 }
 
 // eachDifference visits the keys of a space whose entries differ between two states, each with its first entry or nil.

@@ -9,6 +9,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"iter"
 	"math"
 	"slices"
 
@@ -85,10 +86,18 @@ func (best BestOffer) First(terms *kv.Seeker, from, end []byte) (key, value []by
 
 // UpdateBestOffers adds to writes the new best offer of each book whose terms they change. view is the state before them.
 func UpdateBestOffers(view *kv.View, writes *kv.Writes) error {
+	return FindBestOffers(view, writes.Net(OfferTerms()), writes)
+}
+
+// OfferTerms starts the terms of all books, with their space.
+func OfferTerms() []byte { return kv.Index.Key(Offers.Prefix([]byte{0})) }
+
+// FindBestOffers is UpdateBestOffers for terms that come and go in order, and that it may keep.
+func FindBestOffers(view *kv.View, changes iter.Seq2[[]byte, bool], writes *kv.Writes) error {
 	terms := view.NewSeeker()
 	defer terms.Close()
 	var change bookChange
-	for term, comes := range writes.Net(kv.Index.Key(Offers.Prefix([]byte{0}))) {
+	for term, comes := range changes {
 		if book := term[1 : len(term)-placeSize]; !bytes.Equal(book, change.book) {
 			if err := change.updateBest(view, terms, writes); err != nil {
 				return err

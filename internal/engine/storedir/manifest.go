@@ -51,6 +51,10 @@ type Manifest struct {
 	History *history.State `json:"history,omitempty"`
 	// Trust says how far validators vouch for the ledgers.
 	Trust trust.State `json:"trust,omitzero"`
+	// Hooked means that an indexer's hook saw this ledger, and so must see the changes that follow it.
+	Hooked bool `json:"hooked,omitempty"`
+	// Wanted are the buckets of a jump that has begun. Those that it has fetched are kept until the next ledger.
+	Wanted []bucketlist.Hash `json:"wanted,omitempty"`
 }
 
 // Ledger returns the number of the last committed ledger.

@@ -23,7 +23,7 @@ type State struct {
 	// Base is the newest ledger that was not taken from a source under the list: it was imported, or a node closed it.
 	// Zero stands for the last ledger.
 	Base uint32 `json:"base,omitempty"`
-	// Chosen is the last ledger at the time when the list changed. The new list has its own Limit from there.
+	// Chosen is the last ledger at the time when the list changed or the store jumped. The Limit counts anew from there.
 	Chosen uint32 `json:"chosen,omitempty"`
 	// Signers are those that were seen after Confirmed, newest first.
 	Signers []Signer `json:"signers,omitempty"`
@@ -65,6 +65,15 @@ func (s State) Following(last uint32) State {
 
 // Restarted returns the state of a ledger that came from no source, and so starts the count anew.
 func (s State) Restarted() State { return State{Choice: s.Choice, Confirmed: s.Confirmed} }
+
+// JumpingTo returns the state of a checkpoint after last. The store keeps its settled checkpoint until that one is
+// confirmed, since the archive may be false.
+func (s State) JumpingTo(checkpoint, last uint32, passphrase string) State {
+	if s.For(passphrase) == nil {
+		return s.Restarted()
+	}
+	return State{Choice: s.Choice, Confirmed: s.Confirmed, Base: cmp.Or(s.Base, last), Chosen: checkpoint}
+}
 
 // Confirming returns the state in which a ledger is confirmed.
 func (s State) Confirming(ledger uint32) State {

@@ -38,7 +38,12 @@ func (c *confirmation) hear(chain []*ledger) {
 
 // safeCheckpoint returns the last checkpoint that rests on no source's word, or zero.
 func (s *simulation) safeCheckpoint() uint32 {
-	return max((max(s.trust.confirmed, s.trust.own)+1)/64*64, 1) - 1
+	for ledger := max(s.trust.confirmed, s.trust.own); ledger > 0; ledger-- {
+		if _, passed := s.records[ledger]; passed && ledger%64 == 63 {
+			return ledger
+		}
+	}
+	return 0
 }
 
 func (s *simulation) canMeetForger() bool { return s.trust.on && s.isIdle() && s.safeCheckpoint() > 0 }

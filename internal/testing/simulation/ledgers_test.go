@@ -11,6 +11,7 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/core/writer"
+	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
 	"github.com/ledgerstore/ledgerstore/internal/testing/signers"
 	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
@@ -156,4 +157,28 @@ func (s *simulation) commitAndCut() {
 	} else {
 		s.resumeDraft()
 	}
+}
+
+// jump takes the subject to the next checkpoint, or tries to while the power is cut.
+func (s *simulation) jump() {
+	s.nextLedgers(archive.Checkpoint(s.at+1) - s.at)
+	var files storetest.Archive
+	published, err := s.peer.Publish(s.Context(), &files)
+	s.check(err)
+	work := func() { s.check(s.subject.Jump(s.Context(), store.Checkpoint{Archive: &files}, store.JumpOptions{})) }
+	if s.oneIn(2) {
+		work()
+	} else {
+		s.past.next = nil // no ledger stores it
+		if s.cutDuring(150, work) == s.at {
+			return
+		}
+	}
+	if s.past.keep == (store.Retention{}) {
+		s.past.oldest = published
+	} else {
+		s.past.gaps = append(s.past.gaps, gap{s.at, published})
+	}
+	maps.DeleteFunc(s.records, func(ledger uint32, _ records) bool { return ledger > s.at })
+	s.records[published], s.at, s.flushed, s.trust.heardFrom = s.records[s.at], published, published, published
 }

@@ -26,6 +26,7 @@ var steps = []step{
 	{"apply", 8, (*simulation).isIdle, (*simulation).apply},
 	{"follow", 25, (*simulation).isIdle, (*simulation).follow},
 	{"follow, cut by a power failure", 6, (*simulation).isIdle, (*simulation).followAndCut},
+	{"jump", 3, (*simulation).isIdle, (*simulation).jump},
 	{"follow a forger, and go back", 3, (*simulation).canMeetForger, (*simulation).meetForger},
 
 	{"compact", 8, nil, (*simulation).compact},

@@ -67,6 +67,16 @@ func (s *RPC) Append(t testing.TB, metas [][]byte) {
 	}
 }
 
+// Replace drops all the ledgers, as if the server's window had moved on, and serves others.
+func (s *RPC) Replace(t testing.TB, metas [][]byte) {
+	t.Helper()
+	var later RPC
+	later.Append(t, metas)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.ledgers = later.ledgers
+}
+
 func (s *RPC) held() ([]protocol.LedgerInfo, protocol.LedgerSeqRange, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -1,0 +1,142 @@
+package service
+
+// This file has the two ways in which Run mends its store: a jump over ledgers that no source has, and a repair.
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"regexp"
+	"time"
+
+	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/base/retry"
+	"github.com/ledgerstore/ledgerstore/internal/core/rebuild"
+	"github.com/ledgerstore/ledgerstore/internal/core/version"
+	"github.com/ledgerstore/ledgerstore/internal/core/writer"
+	"github.com/ledgerstore/ledgerstore/internal/edge/activity"
+	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
+	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/source"
+)
+
+const (
+	// mostCheckpointsTried bounds the search in an archive that lacks some.
+	mostCheckpointsTried = 16
+	// failingDiskTime is the time within which the same damage must not come twice.
+	failingDiskTime = time.Hour
+	resetCheckEvery = time.Minute
+)
+
+var errKeepsAll = errors.New("the store keeps all history, so it does not jump by itself")
+
+// jumpTo takes the store to a checkpoint from which a source can go on: the one that the source suggests, or else the
+// nearest that the archive has.
+func (v *Service) jumpTo(ctx context.Context, p *Plan, gone *source.GoneError) error {
+	history, err := v.store.History()
+	if err != nil {
+		return err
+	}
+	if cmp.Or(p.Feed.KeepHistory, &history.Keep).All {
+		return fmt.Errorf("%w; give --from a source that has ledger %d, or stop this process and run `ledgerstore jump --ledger %d`", errKeepsAll, gone.Needed, gone.Checkpoint)
+	}
+	files, err := p.OpenArchive(ctx)
+	if err != nil {
+		return err
+	}
+	defer files.Close()
+	newest, err := archive.Fetch(ctx, files, archive.NewestStatePath, archive.ReadState)
+	if err != nil {
+		return err
+	}
+	last := cmp.Or(p.Feed.Until, math.MaxUint32)
+	candidates := []uint32{gone.Checkpoint}
+	for ledger := archive.Checkpoint(min(gone.Checkpoint, newest.Ledger+1, last)) - archive.CheckpointSize; ledger < gone.Checkpoint && len(candidates) < mostCheckpointsTried; ledger -= archive.CheckpointSize {
+		candidates = append(candidates, ledger)
+	}
+	defer v.activity.Busy.Store(nil)
+	for _, ledger := range append(candidates, newest.Ledger) {
+		if ledger+1 < gone.Resumes || ledger > last {
+			continue
+		}
+		v.activity.Busy.Store(new(fmt.Sprint("jumping to ledger ", ledger)))
+		from := v.store.Sequence()
+		if err = v.store.Jump(v.measuring(ctx), store.Checkpoint{Archive: files, Ledger: ledger}, store.JumpOptions{}); err == nil {
+			v.log.Warn("jumped over ledgers that no source has", "from", from, "to", ledger)
+		}
+		if !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return cmp.Or(err, fmt.Errorf("the archive has no checkpoint from which the source can go on; its newest is ledger %d", newest.Ledger))
+}
+
+// watchForReset asks the archive why a source is behind the store, which would otherwise wait for it for months.
+func (v *Service) watchForReset(ctx context.Context, p *Plan) error {
+	w := (*writer.Writer)(v.store)
+	for pause := checkEvery; retry.Sleep(ctx, pause) == nil; {
+		if tip := v.tip.Load(); tip == 0 || tip >= w.Sequence() {
+			pause = checkEvery
+			continue
+		}
+		pause = resetCheckEvery
+		err := w.Reading(ctx, func(ctx context.Context, last *version.Version) error {
+			files, err := p.OpenArchive(ctx)
+			if err != nil {
+				return err
+			}
+			defer files.Close()
+			_, err = rebuild.Checkpoint{Archive: files}.PlanJump(ctx, w.Storage(), last)
+			return err
+		})
+		if errors.Is(err, fault.ErrReset) {
+			v.activity.Stopped.Store(&activity.Stop{Reason: obstacleOf(err), IsFault: true})
+			v.log.Error("the network has been reset; to follow it, run with a new --dir", "error", err)
+		}
+	}
+	return nil
+}
+
+// repairs remembers when each damage was last repaired.
+type repairs map[string]time.Time
+
+var bucketName = regexp.MustCompile(`bucket-[0-9a-f]{64}`)
+
+// repair mends a closed store if that gives up nothing. Otherwise it returns the damage, and why it stays.
+func (v *Service) repair(ctx context.Context, p *Plan, damage error, done repairs) error {
+	// A rebuilt Pebble has new names for its files, so all damage but a bucket's counts as the same.
+	which := bucketName.FindString(damage.Error())
+	if since := time.Since(done[which]); since < failingDiskTime {
+		return fault.New(fault.ErrFailingDisk, "%w\nThe same damage was repaired %v ago, so the disk may be failing", damage, since.Round(time.Second))
+	}
+	v.log.Error("the store is damaged; repairing it", "error", damage)
+	v.activity.Busy.Store(new("repairing"))
+	defer v.activity.Busy.Store(nil)
+	var stats store.RepairStats
+	err := v.persist(ctx, func(ctx context.Context) error {
+		var from store.Archive
+		if p.OpenArchive != nil {
+			files, err := p.OpenArchive(ctx)
+			if err != nil {
+				return err
+			}
+			defer files.Close()
+			from = files
+		}
+		return v.afterReaders(ctx, p, func() (err error) {
+			stats, err = store.Repair(v.measuring(ctx), p.Dir, from, &p.Store, store.NothingAtAll)
+			return err
+		})
+	})
+	if err != nil && ctx.Err() == nil {
+		return fmt.Errorf("%w\n%w", damage, err)
+	}
+	if done[which] = time.Now(); err == nil {
+		v.activity.Repairs.Inc()
+		v.log.Warn("repaired the store", "ledger", stats.Ledger, "fetched", len(stats.Fetched), "rebuilt", stats.Rebuilt)
+	}
+	return err
+}

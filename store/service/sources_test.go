@@ -1,0 +1,293 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
+	"github.com/ledgerstore/ledgerstore/internal/testing/signers"
+	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/testenv"
+	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/remote"
+)
+
+func init() {
+	stuckAfter, headStart, turnTime, roundTime = time.Second, 300*time.Millisecond, time.Second, 2*time.Second
+}
+
+// A rig is a call of Run on a signed chain, whose ledgers are 64 to 333.
+type rig struct {
+	*testing.T
+	chain   *storetest.Chain
+	archive string
+	plan    Plan
+
+	url   string
+	ended chan error
+	stop  func()
+	mu    sync.Mutex
+	log   strings.Builder
+}
+
+func newRig(t *testing.T) *rig {
+	t.Parallel()
+	r := &rig{T: t, chain: storetest.Generate(t, storetest.Plan{Start: 63, Ledgers: 270, Signed: true, Transactions: 1})}
+	r.archive = r.chain.Write(t).Archive
+	r.plan = Plan{
+		Dir: t.TempDir(), Store: store.Options{Validators: signers.Validators(), Logger: slog.New(slog.NewTextHandler(r, nil))}, Checkpoint: store.Checkpoint{Ledger: 63},
+		OpenArchive: func(ctx context.Context) (*remote.Tree, error) { return remote.Open(ctx, r.archive, remote.Options{}) },
+	}
+	r.plan.Feed.Source.Poll = 20 * time.Millisecond
+	return r
+}
+
+func (r *rig) Write(line []byte) (int, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.log.Write(line)
+}
+
+func (r *rig) logged() string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.log.String()
+}
+
+func (r *rig) rpc(metas storetest.Metas) *testenv.RPC {
+	return testenv.StartRPC(r, storetest.Passphrase, metas)
+}
+
+func (r *rig) file(metas storetest.Metas) string {
+	path := filepath.Join(r.TempDir(), "ledgers.xdr")
+	storetest.Check(r, os.WriteFile(path, metas.Framed(), 0o600))
+	return path
+}
+
+func (r *rig) run(locations ...string) {
+	r.plan.Feed.From = nil
+	for _, location := range locations {
+		r.plan.Feed.From = append(r.plan.Feed.From, Origin{Location: location})
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	storetest.Check(r, err)
+	ctx, cancel := context.WithCancel(r.Context())
+	ended := make(chan error, 1)
+	r.url, r.ended, r.stop = "http://"+listener.Addr().String(), ended, func() { cancel(); <-ended }
+	r.Cleanup(r.stop)
+	go func() {
+		defer close(ended)
+		_, err := Run(ctx, r.plan, Options{Listener: listener})
+		ended <- err
+	}()
+}
+
+func (r *rig) get(path string) string {
+	response, err := http.Get(r.url + path)
+	if err != nil {
+		return err.Error()
+	}
+	defer response.Body.Close()
+	page, _ := io.ReadAll(response.Body)
+	return string(page)
+}
+
+// await waits for words in a page, or in the log if there is no path.
+func (r *rig) await(path, words string) {
+	r.Helper()
+	for began, text := time.Now(), ""; !strings.Contains(text, words); time.Sleep(5 * time.Millisecond) {
+		if text = r.logged(); path != "" {
+			text = r.get(path)
+		}
+		if time.Since(began) > 30*time.Second {
+			r.Fatalf("%s lacks %q: %.500s\n%s", path, words, text, r.logged())
+		}
+	}
+}
+
+func (r *rig) awaitLedger(ledger uint32) {
+	r.Helper()
+	r.await("/info", r.chain.Header(ledger).Hash.HexString())
+}
+
+func (r *rig) wantEnd(class error) {
+	r.Helper()
+	select {
+	case err := <-r.ended:
+		if !errors.Is(err, class) {
+			r.Fatalf("got %v, want %v\n%s", err, class, r.logged())
+		}
+	case <-time.After(30 * time.Second):
+		r.Fatalf("it goes on:\n%s", r.logged())
+	}
+}
+
+func TestALakeFillsWhatAServerHasDropped(t *testing.T) {
+	r := newRig(t)
+	lake := testenv.Lake{Location: t.TempDir(), Passphrase: storetest.Passphrase}
+	lake.Write(t, r.chain.Between(64, 140))
+	r.run(r.rpc(r.chain.Between(130, 200)).URL, lake.Location)
+	r.awaitLedger(200)
+	if strings.Contains(r.logged(), "jumped") {
+		t.Error(r.logged())
+	}
+}
+
+func TestASourceThatIsDownOrStuckIsLeftAndAskedAgain(t *testing.T) {
+	r := newRig(t)
+	first, second := r.rpc(r.chain.Between(64, 70)), r.rpc(r.chain.Between(64, 80))
+	r.run(first.URL, second.URL)
+	r.awaitLedger(80)
+	second.Down.Store(true)
+	first.Append(t, r.chain.Between(71, 90))
+	r.awaitLedger(90)
+	first.Down.Store(true)
+	second.Down.Store(false)
+	second.Append(t, r.chain.Between(81, 91))
+	r.awaitLedger(91)
+
+	// The second never stalls now, so only the end of its turn can bring the first back.
+	first.Append(t, r.chain.Between(91, r.chain.Last))
+	first.Down.Store(false)
+	for ledger := uint32(92); ledger < 300 && !strings.Contains(r.get("/healthz"), `"ledger":333`); ledger++ {
+		second.Append(t, r.chain.Between(ledger, ledger))
+		time.Sleep(100 * time.Millisecond)
+	}
+	if !strings.Contains(r.get("/healthz"), `"ledger":333`) {
+		t.Error(r.logged())
+	}
+}
+
+func TestAWrongLedgerIsAskedOfTheNextSource(t *testing.T) {
+	altered := func(r *rig, alter func([]byte) []byte) storetest.Metas {
+		return slices.Concat(r.chain.Between(64, 99), storetest.Metas{alter(r.chain.Between(100, 100)[0])}, r.chain.Between(101, 260))
+	}
+	for name, wrong := range map[string]func(*rig) storetest.Metas{
+		"malformed": func(r *rig) storetest.Metas { return altered(r, func(raw []byte) []byte { return raw[:800] }) },
+		"wrong changes": func(r *rig) storetest.Metas {
+			meta := r.chain.Meta(r, 100)
+			meta.V2.TxProcessing[0].FeeProcessing = nil
+			return altered(r, func([]byte) []byte { return sample.XDR(meta) })
+		},
+		"contradicted": func(r *rig) storetest.Metas { return r.chain.Forge(r, 99, 10, r.chain.RealSets(r)) },
+		"never confirmed": func(r *rig) storetest.Metas {
+			return r.chain.Forge(r, 99, 135, func(header *xdr.LedgerHeader, meta *xdr.LedgerCloseMetaV2) {
+				signers.Sign(header, meta, storetest.Passphrase, signers.Listed)
+			})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			bad := r.file(wrong(r))
+			if r.run(bad, bad); name == "malformed" {
+				r.await("/readyz", "cannot be read")
+			} else {
+				r.wantEnd(store.ErrHashMismatch)
+			}
+			r.stop()
+			r.plan.Dir = t.TempDir()
+			r.run(bad, r.rpc(r.chain.Metas).URL)
+			r.awaitLedger(r.chain.Last)
+			r.await("", `"a source is wrong; asking the others" source="1 (`+bad)
+		})
+	}
+}
+
+func TestLedgersThatEverySourceContradictsAreSuspect(t *testing.T) {
+	r := newRig(t)
+	forged := r.chain.Forge(t, 70, 2, r.chain.RealSets(t))
+	first, second := r.rpc(forged[:8]), r.rpc(forged[:7])
+	r.run(first.URL, second.URL)
+	r.await("/healthz", `"ledger":71`)
+	first.Append(t, forged[8:])
+	second.Append(t, r.chain.Between(71, 75))
+	r.wantEnd(store.ErrSuspect)
+}
+
+func TestRunJumpsUnlessItKeepsAllHistory(t *testing.T) {
+	r := newRig(t)
+	later := r.rpc(r.chain.Between(150, 280))
+	r.plan.Feed.KeepHistory = &store.Retention{All: true}
+	r.run(r.file(r.chain.Between(64, 70)), later.URL)
+	r.await("/readyz", "a jump would leave a gap")
+	r.await("", "ledgerstore jump --ledger 255")
+	r.stop()
+
+	r.plan.Feed.KeepHistory = &store.Retention{Ledgers: 1000}
+	r.run(later.URL)
+	r.awaitLedger(280)
+	r.await("/info", `"historyGaps":[{"first":71,"last":254}]`)
+	r.await("/readyz", `"ready":true`)
+}
+
+func TestRunJumpsAGapInsideAFile(t *testing.T) {
+	r := newRig(t)
+	r.run(r.file(slices.Concat(r.chain.Between(64, 70), r.chain.Between(128, 140), r.chain.Between(250, 260))))
+	r.awaitLedger(260)
+	r.await("/readyz", `"ready":true`)
+}
+
+func TestRunSaysThatTheNetworkWasReset(t *testing.T) {
+	r := newRig(t)
+	r.run(r.file(r.chain.Between(64, 70)))
+	r.awaitLedger(70)
+	r.stop()
+	reset := storetest.Generate(t, storetest.Plan{Start: 63, Ledgers: 70, Seed: 1})
+	r.archive = reset.Write(t).Archive
+	r.run(r.rpc(reset.Between(120, 133)).URL)
+	r.await("/readyz", "has been reset")
+	r.awaitLedger(70)
+}
+
+func TestRunNeverGivesUpOnAServerThatRefuses(t *testing.T) {
+	r := newRig(t)
+	var allowed atomic.Bool
+	rpc := r.rpc(r.chain.Between(64, 70))
+	gate := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, in *http.Request) {
+		if allowed.Load() {
+			http.Redirect(w, in, rpc.URL+in.URL.Path, http.StatusTemporaryRedirect)
+		} else {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+	}))
+	t.Cleanup(gate.Close)
+	r.run(gate.URL)
+	r.await("/readyz", "the source has failed")
+	allowed.Store(true)
+	r.awaitLedger(70)
+	r.await("/readyz", `"ready":true`)
+}
+
+func TestRunRepairsOnlyWhatCostsNothing(t *testing.T) {
+	r := newRig(t)
+	source := r.rpc(r.chain.Between(64, 70))
+	r.run(source.URL)
+	r.awaitLedger(70)
+	r.stop()
+	storetest.Check(t, os.RemoveAll(filepath.Join(r.plan.Dir, "pebble")))
+	r.plan.Feed.KeepHistory = &store.Retention{All: true}
+	r.run(source.URL)
+	source.Append(t, r.chain.Between(71, 80))
+	r.awaitLedger(80)
+	r.await("/metrics", "ledgerstore_repairs_total 1")
+	r.stop()
+
+	storetest.Check(t, os.RemoveAll(filepath.Join(r.plan.Dir, "pebble")))
+	r.run(source.URL)
+	r.wantEnd(store.ErrCorrupt)
+}
