@@ -10,8 +10,8 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/buckets"
-	"github.com/ledgerstore/ledgerstore/internal/testing/faultfs"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/base/faultfs"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 // accountsFilling returns the accounts from first on whose records take so many MiB.

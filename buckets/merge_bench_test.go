@@ -10,7 +10,7 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/bench/workload"
 	"github.com/ledgerstore/ledgerstore/buckets"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 func BenchmarkMerge(b *testing.B) {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"slices"
 	"sync/atomic"
@@ -13,10 +14,11 @@ import (
 	"github.com/stellar/go-stellar-sdk/network"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
 	"github.com/ledgerstore/ledgerstore/ops"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 	"github.com/ledgerstore/ledgerstore/ttlstore"
 	"github.com/ledgerstore/ledgerstore/txn"
 )
@@ -31,35 +33,36 @@ type expectedOp struct {
 	Code                int32
 }
 
-// TestOperationsMatchStellarCore runs each ledger that holds an extension or a restore as a node would, in its real
-// stages and clusters. The two operations are executed; the other transactions' writes come from the meta.
+// TestOperationsMatchStellarCore runs the ledgers of every stream as a node would, in their real stages and clusters.
+// Extensions, restores and automatic restorations are executed. The other writes come from the meta.
 func TestOperationsMatchStellarCore(t *testing.T) {
 	byStream, total := expectedOps(t)
 	streams, _ := vectors.CoreStreams(t)
-	var matched atomic.Int64
+	var counts counts
 	t.Run("stream", func(t *testing.T) {
 		for _, stream := range streams {
-			expected := byStream[stream.Name]
-			if expected == nil {
-				continue
-			}
 			t.Run(stream.Name, func(t *testing.T) {
 				t.Parallel()
-				node := storetest.Import(t, stream)
+				node := chaintest.Import(t, stream)
 				for _, closed := range vectors.Ledgers(t, stream.File) {
-					if slices.ContainsFunc(expected, func(op expectedOp) bool { return op.Ledger == closed.LedgerSequence() }) {
-						(&replay{t: t, closed: closed, expected: expected, matched: &matched}).close(node)
-					} else {
-						check(t, node.Apply(t.Context(), closed))
+					if closed.LedgerSequence() > node.Sequence() {
+						(&replay{t: t, closed: asV2(closed), expected: byStream[stream.Name], counts: &counts}).close(node)
 					}
+				}
+				if node.Sequence() != stream.Last {
+					t.Errorf("the replay ends at ledger %d of %d", node.Sequence(), stream.Last)
 				}
 			})
 		}
 	})
-	if t.Logf("%d of %d operations matched", matched.Load(), total); matched.Load() != int64(total) {
+	t.Logf("%d streams: %d of %d operations matched, %d calls restored entries, and %d met an archived one",
+		len(streams), counts.matched.Load(), total, counts.restored.Load(), counts.refused.Load())
+	if counts.matched.Load() != int64(total) || counts.restored.Load() == 0 || counts.refused.Load() == 0 {
 		t.Fail()
 	}
 }
+
+type counts struct{ matched, restored, refused atomic.Int64 }
 
 func expectedOps(t *testing.T) (byStream map[string][]expectedOp, total int) {
 	file, err := os.Open(vectors.Path(t, "core-meta", "ops.jsonl"))
@@ -78,16 +81,18 @@ type replay struct {
 	t        *testing.T
 	closed   xdr.LedgerCloseMeta
 	expected []expectedOp
-	matched  *atomic.Int64
-	rules    ops.Rules
+	*counts
+	rules ops.Rules
 }
 
 func (r *replay) close(node *storetest.Node) {
-	t, meta := r.t, r.closed.MustV2()
+	t, meta := r.t, r.closed.V2
 	ledger := node.Next()
-	var err error
-	r.rules, err = ops.NetworkRules(ledger)
-	check(t, err)
+	if ledger.Protocol() >= 20 {
+		var err error
+		r.rules, err = ops.NetworkRules(ledger)
+		check(t, err)
+	}
 	write := func(changes xdr.LedgerEntryChanges) {
 		_, err := ledger.Update(func(tx *txn.Tx) error { return writeChanges(tx, changes, nil) })
 		check(t, err)
@@ -105,7 +110,7 @@ func (r *replay) close(node *storetest.Node) {
 		write(tx.FeeProcessing)
 	}
 	for i, tx := range meta.TxProcessing {
-		applied := tx.TxApplyProcessing.MustV4()
+		applied := asV4(tx.TxApplyProcessing)
 		write(applied.TxChangesBefore)
 		if i < sequential {
 			for _, op := range applied.Operations {
@@ -129,10 +134,41 @@ func (r *replay) close(node *storetest.Node) {
 		t.Errorf("ledger %d: the evicted keys differ from the meta's", header.LedgerSeq)
 	}
 	described, err := sealed.Meta(header, nil)
-	if check(t, err); described.V2.TotalByteSizeOfLiveSorobanState != meta.TotalByteSizeOfLiveSorobanState {
+	if check(t, err); node.Header().LedgerVersion >= 23 && described.V2.TotalByteSizeOfLiveSorobanState != meta.TotalByteSizeOfLiveSorobanState {
 		t.Errorf("ledger %d: the meta's state size is %d, want %d", header.LedgerSeq, described.V2.TotalByteSizeOfLiveSorobanState, meta.TotalByteSizeOfLiveSorobanState)
 	}
 	check(t, sealed.Commit(header))
+}
+
+// asV2 gives what a replay needs of an older meta in the newest form.
+func asV2(closed xdr.LedgerCloseMeta) xdr.LedgerCloseMeta {
+	if closed.V2 != nil {
+		return closed
+	}
+	meta := &xdr.LedgerCloseMetaV2{LedgerHeader: closed.LedgerHeaderHistoryEntry(), UpgradesProcessing: closed.UpgradesProcessing()}
+	if meta.TxSet.V1TxSet = new(xdr.TransactionSetV1); closed.V1 != nil {
+		meta.EvictedKeys = closed.V1.EvictedKeys
+	}
+	for i := range closed.CountTransactions() {
+		meta.TxProcessing = append(meta.TxProcessing, xdr.TransactionResultMetaV1{FeeProcessing: closed.FeeProcessing(i), TxApplyProcessing: closed.TxApplyProcessing(i)})
+	}
+	return xdr.LedgerCloseMeta{V: 2, V2: meta}
+}
+
+func asV4(meta xdr.TransactionMeta) (applied xdr.TransactionMetaV4) {
+	var operations []xdr.OperationMeta
+	switch {
+	case meta.V4 != nil:
+		return *meta.V4
+	case meta.V3 != nil:
+		applied.TxChangesBefore, operations, applied.TxChangesAfter = meta.V3.TxChangesBefore, meta.V3.Operations, meta.V3.TxChangesAfter
+	case meta.V2 != nil:
+		applied.TxChangesBefore, operations, applied.TxChangesAfter = meta.V2.TxChangesBefore, meta.V2.Operations, meta.V2.TxChangesAfter
+	}
+	for _, op := range operations {
+		applied.Operations = append(applied.Operations, xdr.OperationMetaV2{Changes: op.Changes})
+	}
+	return applied
 }
 
 // An applied is a parallel transaction, with its place in the order that stellar-core ran them in.
@@ -187,7 +223,14 @@ func (r *replay) runTransaction(c *txn.Cluster, in applied) error {
 		return op.Ledger == r.closed.LedgerSequence() && op.Tx == processed.Result.TransactionHash.HexString()
 	})
 	got, err := c.Update(resources.Footprint, func(t *txn.Tx) error {
+		if at < 0 && tx.Tx.Operations[0].Body.Type == xdr.OperationTypeRestoreFootprint && processed.Result.Successful() {
+			_, err := ops.RestoreFootprint(t, r.rules, ops.Input{Resources: &resources, RefundableFee: math.MaxInt64})
+			return err
+		}
 		if at < 0 {
+			if err := r.restoreForCall(t, *tx.Tx.Ext.SorobanData, processed.Result); err != nil {
+				return err
+			}
 			return writeChanges(t, want, resources.Footprint.ReadOnly)
 		}
 		return r.runOperation(t, tx.Tx.Operations[0].Body, resources, r.expected[at])
@@ -203,6 +246,28 @@ func (r *replay) runTransaction(c *txn.Cluster, in applied) error {
 		r.matched.Add(1)
 	}
 	return nil
+}
+
+// restoreForCall does what comes before a contract's call, unless the call failed for a reason of its own.
+func (r *replay) restoreForCall(tx *txn.Tx, data xdr.SorobanTransactionData, outcome xdr.TransactionResultPair) error {
+	results, _ := outcome.OperationResults()
+	if len(results) == 0 || results[0].Tr == nil || results[0].Tr.InvokeHostFunctionResult == nil {
+		return nil
+	}
+	want := results[0].Tr.InvokeHostFunctionResult.Code
+	if !outcome.Successful() && want != xdr.InvokeHostFunctionResultCodeInvokeHostFunctionEntryArchived {
+		return nil
+	}
+	got, err := ops.AutoRestore(tx, r.rules, data)
+	switch {
+	case err == nil && got.Code != want:
+		return fmt.Errorf("transaction %x: restoring gives %v, want %v", outcome.TransactionHash, got.Code, want)
+	case !got.Succeeded():
+		r.refused.Add(1)
+	case got.Rent > 0:
+		r.restored.Add(1)
+	}
+	return err
 }
 
 func (r *replay) runOperation(tx *txn.Tx, body xdr.OperationBody, resources xdr.SorobanResources, want expectedOp) (err error) {
@@ -231,16 +296,8 @@ func sortedChanges(changes xdr.LedgerEntryChanges) (encoded []string) {
 	return encoded
 }
 
-// writeChanges does through the public API what a transaction's meta shows.
-func writeChanges(tx *txn.Tx, changes xdr.LedgerEntryChanges, readOnly []xdr.LedgerKey) error {
-	archival, _, err := tx.Get(sample.SettingKey(xdr.ConfigSettingIdConfigSettingStateArchival))
-	for _, change := range changes {
-		if entry := change.Restored; entry != nil && entry.Data.Ttl == nil {
-			liveUntil := tx.Sequence() + uint32(archival.Data.ConfigSetting.StateArchivalSettings.MinPersistentTtl) - 1
-			_, restoreErr := tx.Restore(sample.Key(*entry), liveUntil)
-			err = errors.Join(err, restoreErr, tx.Put(*entry))
-		}
-	}
+// writeChanges does through the public API what a transaction's meta shows, but for its restorations.
+func writeChanges(tx *txn.Tx, changes xdr.LedgerEntryChanges, readOnly []xdr.LedgerKey) (err error) {
 	for _, change := range changes {
 		switch {
 		case change.Removed != nil:

@@ -8,8 +8,8 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/bench/fixture"
 	"github.com/ledgerstore/ledgerstore/bench/workload"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/ops"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 	"github.com/ledgerstore/ledgerstore/txn"
 )
 

@@ -1,5 +1,5 @@
-// Package ops applies the two Soroban operations that only concern state, ExtendFootprintTTL and RestoreFootprint,
-// and prices their rent.
+// Package ops applies the two Soroban operations that only concern state, ExtendFootprintTTL and RestoreFootprint.
+// It also restores entries for a contract's call, and prices rent.
 //
 // An operation that fails returns a result with its code, changes nothing and pays nothing. An error means that
 // storage failed or the transaction was misused; the caller then rolls the transaction back.
@@ -24,7 +24,7 @@ type Input struct {
 
 // A Code is an operation's result code.
 type Code interface {
-	xdr.ExtendFootprintTtlResultCode | xdr.RestoreFootprintResultCode
+	xdr.ExtendFootprintTtlResultCode | xdr.RestoreFootprintResultCode | xdr.InvokeHostFunctionResultCode
 }
 
 // A Result is an operation's outcome.

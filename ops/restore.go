@@ -60,9 +60,11 @@ func RestoreFootprint(tx *txn.Tx, rules Rules, in Input) (Result[xdr.RestoreFoot
 
 func restoreIsMalformed(resources *xdr.SorobanResources) bool {
 	return resources == nil || len(resources.Footprint.ReadOnly) > 0 ||
-		slices.ContainsFunc(resources.Footprint.ReadWrite, func(key xdr.LedgerKey) bool {
-			return !IsTTLEntry(key) || key.ContractData != nil && key.ContractData.Durability == xdr.ContractDataDurabilityTemporary
-		})
+		slices.ContainsFunc(resources.Footprint.ReadWrite, func(key xdr.LedgerKey) bool { return !isRestorable(key) })
+}
+
+func isRestorable(key xdr.LedgerKey) bool {
+	return IsTTLEntry(key) && (key.ContractData == nil || key.ContractData.Durability != xdr.ContractDataDurabilityTemporary)
 }
 
 // dueForRestore returns the entry to restore, or nil if it is skipped.

@@ -8,10 +8,11 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/ops"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 	"github.com/ledgerstore/ledgerstore/ttlstore"
 	"github.com/ledgerstore/ledgerstore/txn"
 )
@@ -107,7 +108,7 @@ func TestRestoreDeleteRestoreLeavesTheEntryGone(t *testing.T) {
 		t.Errorf("the entry is %v, want it absent", status)
 	}
 	node.MustVerify()
-	for _, rec := range storetest.NewestRecords(t, node) {
+	for _, rec := range chaintest.NewestRecords(t, node) {
 		if rec.LiveEntry == nil || rec.LiveEntry.Data.ConfigSetting == nil {
 			t.Errorf("level 0 holds a %v that is not a setting", rec.Type)
 		}

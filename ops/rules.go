@@ -38,7 +38,8 @@ func Baseline() Rules {
 	return Rules{maxEntryTTL: 6_312_000, minPersistentTTL: 4096, maxDataSize: math.MaxUint32, maxCodeSize: math.MaxUint32, lenient: true}
 }
 
-// State is where the network's settings are read from: a *txn.Ledger, between transactions, or a *store.Snapshot.
+// State is where the network's settings are read from: a *txn.Tx, a *txn.Ledger between transactions, or a
+// *store.Snapshot.
 type State interface {
 	Protocol() uint32
 	Get(xdr.LedgerKey) (entry xdr.LedgerEntry, found bool, err error)

@@ -8,17 +8,18 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/base/record"
 	"github.com/ledgerstore/ledgerstore/internal/engine/meta"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 var check = storetest.Check
 
 // agree follows a stream to its end. The store commits a ledger only if it gets its header's hash and evicted keys.
 func agree(t *testing.T, stream vectors.Stream) (applied int) {
-	node := storetest.Import(t, stream)
-	stats, err := node.Follow(t.Context(), storetest.Metas(vectors.Records(t, stream.File)), store.FollowOptions{})
+	node := chaintest.Import(t, stream)
+	stats, err := node.Follow(t.Context(), chaintest.Metas(vectors.Records(t, stream.File)), store.FollowOptions{})
 	check(t, err)
 	checkEnd(t, node, stream)
 	return stats.Applied
@@ -90,7 +91,7 @@ func TestAgreesWithStellarCoreFromLaterStates(t *testing.T) {
 // interrupted applies streams one ledger at a time, with something done after each.
 func interrupted(t *testing.T, after func(*testing.T, *storetest.Node)) {
 	apply := func(t *testing.T, stream vectors.Stream) {
-		node := storetest.Import(t, stream)
+		node := chaintest.Import(t, stream)
 		for _, ledger := range vectors.Ledgers(t, stream.File) {
 			if ledger.LedgerSequence() > node.Sequence() {
 				check(t, node.Apply(t.Context(), ledger))
@@ -100,7 +101,7 @@ func interrupted(t *testing.T, after func(*testing.T, *storetest.Node)) {
 		checkEnd(t, node, stream)
 	}
 	t.Parallel()
-	t.Run("generated", func(t *testing.T) { apply(t, storetest.Generate(t, deepPlan(100)).Write(t)) })
+	t.Run("generated", func(t *testing.T) { apply(t, chaintest.Generate(t, deepPlan(100)).Write(t)) })
 	t.Run("recorded", func(t *testing.T) {
 		for _, stream := range eventfulStreams(t) {
 			t.Run(stream.Name, func(t *testing.T) {

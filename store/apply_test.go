@@ -11,9 +11,9 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
 	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
 	"github.com/ledgerstore/ledgerstore/store"
 )
@@ -27,7 +27,7 @@ func TestNodeSealsFuturenetLedgersToTheirHashes(t *testing.T) {
 	headers, err := archive.ReadHeaders(file, 247364)
 	check(t, err)
 
-	node := storetest.Import(t, vectors.Stream{Archive: files, Start: 247359})
+	node := chaintest.Import(t, vectors.Stream{Archive: files, Start: 247359})
 	for _, want := range headers {
 		sealed, err := node.Seal(t.Context(), node.Next(), 25)
 		check(t, err)
@@ -51,7 +51,7 @@ func TestNodeSealsFuturenetLedgersToTheirHashes(t *testing.T) {
 
 func TestEvictedKeysComeInTheMetasOrder(t *testing.T) {
 	stream := vectors.Synthetic(t, "p27")
-	node := storetest.Import(t, stream)
+	node := chaintest.Import(t, stream)
 	compared := 0
 	for _, closed := range vectors.Ledgers(t, stream.File)[:100] {
 		// Sealing the ledger without its transactions evicts the same keys, unless those save one or change a setting.
@@ -74,8 +74,8 @@ func TestEvictedKeysComeInTheMetasOrder(t *testing.T) {
 }
 
 func TestRefusedLedgerLeavesNoTrace(t *testing.T) {
-	stream := storetest.Generate(t, deepPlan(40)).Write(t)
-	node := storetest.Import(t, stream)
+	stream := chaintest.Generate(t, deepPlan(40)).Write(t)
+	node := chaintest.Import(t, stream)
 	ledgers := vectors.Ledgers(t, stream.File)
 	rehash := func(l *xdr.LedgerCloseMetaV2) {
 		hashed, _ := rawxdr.EncodeHeader(l.LedgerHeader.Header)
@@ -103,14 +103,14 @@ func TestRefusedLedgerLeavesNoTrace(t *testing.T) {
 		}
 		check(t, node.Apply(t.Context(), ledgers[i]))
 	}
-	_, err := node.Follow(t.Context(), storetest.Metas(vectors.Records(t, stream.File)), store.FollowOptions{})
+	_, err := node.Follow(t.Context(), chaintest.Metas(vectors.Records(t, stream.File)), store.FollowOptions{})
 	check(t, err)
 	checkEnd(t, node, stream)
 }
 
 func TestFalseClaimsOfWhatExistedDoNotChangeTheResult(t *testing.T) {
-	stream := storetest.Generate(t, deepPlan(40)).Write(t)
-	node := storetest.Import(t, stream)
+	stream := chaintest.Generate(t, deepPlan(40)).Write(t)
+	node := chaintest.Import(t, stream)
 	falsified := 0
 	for _, ledger := range vectors.Ledgers(t, stream.File)[:20] {
 		for i, tx := range ledger.V2.TxProcessing {
@@ -127,11 +127,11 @@ func TestFalseClaimsOfWhatExistedDoNotChangeTheResult(t *testing.T) {
 }
 
 func TestFollowSkipsCountsAndStops(t *testing.T) {
-	stream := storetest.Generate(t, storetest.Plan{Start: 63, Ledgers: 30}).Write(t)
-	node, metas := storetest.Import(t, stream), storetest.Metas(vectors.Records(t, stream.File))
-	foreign := storetest.Generate(t, storetest.Plan{Seed: 1, Start: 63, Ledgers: 30}).Metas
+	stream := chaintest.Generate(t, chaintest.Plan{Start: 63, Ledgers: 30}).Write(t)
+	node, metas := chaintest.Import(t, stream), chaintest.Metas(vectors.Records(t, stream.File))
+	foreign := chaintest.Generate(t, chaintest.Plan{Seed: 1, Start: 63, Ledgers: 30}).Metas
 	for _, c := range []struct {
-		source storetest.Metas
+		source chaintest.Metas
 		until  uint32
 		stats  store.FollowStats
 		err    string
@@ -143,7 +143,7 @@ func TestFollowSkipsCountsAndStops(t *testing.T) {
 		{metas[:20], 30, store.FollowStats{Applied: 5, Skipped: 15}, "the source ended"},
 		{metas[21:], 30, store.FollowStats{}, "gap"},
 		{foreign[:20], 30, store.FollowStats{Skipped: 19}, "another network"},
-		{storetest.Metas{metas[20], metas[21][:500]}, 30, store.FollowStats{Applied: 1}, "malformed"},
+		{chaintest.Metas{metas[20], metas[21][:500]}, 30, store.FollowStats{Applied: 1}, "malformed"},
 	} {
 		stats, err := node.Follow(t.Context(), c.source, store.FollowOptions{Until: stream.Start + c.until})
 		if stats != c.stats || (err == nil) != (c.err == "") || err != nil && !strings.Contains(err.Error(), c.err) {

@@ -7,9 +7,10 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 // A mirror is a copy of both lists, as an indexer would keep it.
@@ -55,7 +56,7 @@ func (m mirror) apply(changes []store.Change) error {
 
 func TestAFollowersChangesKeepAMirrorExact(t *testing.T) {
 	t.Parallel()
-	c := storetest.Generate(t, storetest.Plan{Start: 55, Ledgers: 90, Keys: 60})
+	c := chaintest.Generate(t, chaintest.Plan{Start: 55, Ledgers: 90, Keys: 60})
 	node := c.Import(t)
 	m, archiveChanges := mirrorOf(t, node.Store), 0
 	_, err := catchUp(t.Context(), node.Store, c.Metas, func(l *store.CheckedLedger) error {

@@ -15,11 +15,12 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/base/disk"
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/base/faultfs"
 	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
-	"github.com/ledgerstore/ledgerstore/internal/testing/faultfs"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 func wantSameHeaders(t *testing.T, got, want store.Archive, checkpoint uint32) {
@@ -110,7 +111,7 @@ func TestALostBucketOfTheCheckpointAloneCostsNoLedger(t *testing.T) {
 
 func TestGoingBackLeavesNoSpareOfALedgerThatWasGivenUp(t *testing.T) {
 	t.Parallel()
-	at := generated(t, storetest.Plan{Start: 63, Ledgers: 6, Keys: 60}).stopAt(t, 67, byClose, nil)
+	at := generated(t, chaintest.Plan{Start: 63, Ledgers: 6, Keys: 60}).stopAt(t, 67, byClose, nil)
 	drive := faultfs.New(at.copy(), soundDisk)
 	var killed *vfs.MemFS
 	o := storetest.Options(drive)
@@ -132,11 +133,11 @@ func TestGoingBackLeavesNoSpareOfALedgerThatWasGivenUp(t *testing.T) {
 
 func TestPublishingContinuesOnlyTheStoresOwnChain(t *testing.T) {
 	t.Parallel()
-	plan := storetest.Plan{Start: 63, Ledgers: 192, Keys: 10, Transactions: 1}
-	ours := storetest.Generate(t, plan)
+	plan := chaintest.Plan{Start: 63, Ledgers: 192, Keys: 10, Transactions: 1}
+	ours := chaintest.Generate(t, plan)
 	plan.Seed++
-	theirs := storetest.Generate(t, plan)
-	importAt := func(c *storetest.Chain, ledger uint32) *store.Store {
+	theirs := chaintest.Generate(t, plan)
+	importAt := func(c *chaintest.Chain, ledger uint32) *store.Store {
 		s, err := store.Import(t.Context(), storetest.Dir, store.Checkpoint{Archive: c.Checkpoint().Archive, Ledger: ledger}, storetest.Options(vfs.NewMem()))
 		check(t, err)
 		t.Cleanup(func() { _ = s.Close() })

@@ -16,19 +16,20 @@ import (
 	"github.com/stellar/go-stellar-sdk/network"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/signers"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 // In a signed chain, each ledger confirms the fourth before it.
-func signedChain(t *testing.T) *storetest.Chain {
-	return storetest.Generate(t, storetest.Plan{Start: 63, Ledgers: 270, Signed: true, Transactions: 1})
+func signedChain(t *testing.T) *chaintest.Chain {
+	return chaintest.Generate(t, chaintest.Plan{Start: 63, Ledgers: 270, Signed: true, Transactions: 1})
 }
 
-func heeding(t *testing.T, chain *storetest.Chain, o store.Options) *storetest.Node {
+func heeding(t *testing.T, chain *chaintest.Chain, o store.Options) *storetest.Node {
 	o.Validators = signers.Validators()
 	return chain.Import(t).With(o)
 }
@@ -40,7 +41,7 @@ func wantConfirmed(t *testing.T, node *storetest.Node, last, confirmed uint32) {
 	}
 }
 
-func mustFollow(t *testing.T, node *storetest.Node, metas storetest.Metas, until uint32) {
+func mustFollow(t *testing.T, node *storetest.Node, metas chaintest.Metas, until uint32) {
 	t.Helper()
 	_, err := node.Follow(t.Context(), metas, store.FollowOptions{Until: until})
 	storetest.Check(t, err)
@@ -50,7 +51,7 @@ func readAt(node *storetest.Node, ledger uint32) error {
 	snapshot, err := node.SnapshotAt(ledger)
 	if err == nil {
 		defer snapshot.Close()
-		_, err = snapshot.Lookup(sample.Key(storetest.Forged))
+		_, err = snapshot.Lookup(sample.Key(chaintest.Forged))
 	}
 	return err
 }
@@ -74,14 +75,14 @@ func TestRealStreamsAreConfirmedByDefault(t *testing.T) {
 	}](t, vectors.Path(t, "trust", "expect.json"))
 	archives := map[string]string{"testnet": vectors.TestnetStreams(t)[0].Archive, "futurenet": vectors.Futurenet(t), "pubnet": vectors.Graft(t).Archive}
 	for _, want := range expect.Streams {
-		archive := storetest.FS{Files: os.DirFS(archives[want.Network])}
+		archive := chaintest.FS{Files: os.DirFS(archives[want.Network])}
 		if want.Network == "pubnet" {
 			archive.Files = renamed(t, archive.Files, network.PublicNetworkPassphrase)
 		}
 		s, err := store.Import(t.Context(), storetest.Dir, store.Checkpoint{Archive: archive, Ledger: want.StartLedger}, storetest.Options(vfs.NewMem()))
 		storetest.Check(t, err)
 		hashes := map[uint32]string{}
-		_, err = s.Follow(t.Context(), storetest.Metas(vectors.Records(t, vectors.Path(t, "trust", want.File))), store.FollowOptions{Checked: func(l *store.CheckedLedger) error {
+		_, err = s.Follow(t.Context(), chaintest.Metas(vectors.Records(t, vectors.Path(t, "trust", want.File))), store.FollowOptions{Checked: func(l *store.CheckedLedger) error {
 			var meta xdr.LedgerCloseMeta
 			err := meta.UnmarshalBinary(l.Meta)
 			hashes[l.Sequence] = meta.LedgerHash().HexString()
@@ -112,19 +113,19 @@ func renamed(t *testing.T, archive fs.FS, passphrase string) fs.FS {
 	return copied
 }
 
-func signedBy(passphrase string, key func(ledger int) int) storetest.Disguise {
+func signedBy(passphrase string, key func(ledger int) int) chaintest.Disguise {
 	return func(header *xdr.LedgerHeader, meta *xdr.LedgerCloseMetaV2) {
 		signers.Sign(header, meta, passphrase, key(int(header.LedgerSeq)))
 	}
 }
 
-var ownKeys = signedBy(storetest.Passphrase, func(ledger int) int { return signers.Listed + ledger })
+var ownKeys = signedBy(chaintest.Passphrase, func(ledger int) int { return signers.Listed + ledger })
 
 func TestForgeriesAreStoppedAndUndone(t *testing.T) {
 	t.Parallel()
 	const lastHonest = 130 // which confirms 126, so checkpoint 127 is honest but unconfirmed
 	chain := signedChain(t)
-	keepingRealSets := func(change storetest.Disguise) storetest.Disguise {
+	keepingRealSets := func(change chaintest.Disguise) chaintest.Disguise {
 		return func(header *xdr.LedgerHeader, meta *xdr.LedgerCloseMetaV2) {
 			chain.RealSets(t)(header, meta)
 			change(header, meta)
@@ -134,7 +135,7 @@ func TestForgeriesAreStoppedAndUndone(t *testing.T) {
 		meta.TxSet.V1TxSet.PreviousLedgerHash = header.PreviousLedgerHash
 	}
 	for name, c := range map[string]struct {
-		disguise           storetest.Disguise
+		disguise           chaintest.Disguise
 		stopsAt, confirmed uint32
 		says               string
 	}{
@@ -145,7 +146,7 @@ func TestForgeriesAreStoppedAndUndone(t *testing.T) {
 			header.ScpValue.TxSetHash = sha256.Sum256(sample.XDR(meta.TxSet))
 		}), 255, 127, "false signature or transaction set"},
 		"its own keys":  {ownKeys, 254, 126, signers.ID(signers.Listed+254).Address() + " (not listed)"},
-		"no signatures": {func(header *xdr.LedgerHeader, _ *xdr.LedgerCloseMetaV2) { header.TxSetResultHash = storetest.NoResults }, 254, 126, "none of the 128"},
+		"no signatures": {func(header *xdr.LedgerHeader, _ *xdr.LedgerCloseMetaV2) { header.TxSetResultHash = chaintest.NoResults }, 254, 126, "none of the 128"},
 		"signatures of dropped sets": {keepingRealSets(func(header *xdr.LedgerHeader, meta *xdr.LedgerCloseMetaV2) {
 			ownParent(header, meta)
 			value := &header.ScpValue
@@ -156,7 +157,7 @@ func TestForgeriesAreStoppedAndUndone(t *testing.T) {
 		}), 254, 126, "none of the 128"},
 		"another network's signatures": {signedBy("another", func(ledger int) int { return ledger % signers.Listed }), 254, 126, "false signature"},
 		// With the organisation that signed the last honest ledger, they do confirm the one before it.
-		"every key of three organisations": {signedBy(storetest.Passphrase, func(ledger int) int { return 1 + ledger%3 + ledger/3%3*signers.Organisations }), 257, 129, "org1.example"},
+		"every key of three organisations": {signedBy(chaintest.Passphrase, func(ledger int) int { return 1 + ledger%3 + ledger/3%3*signers.Organisations }), 257, 129, "org1.example"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -236,7 +237,7 @@ func TestOnlyAnotherListLiftsASuspicion(t *testing.T) {
 func TestAForgedCheckpointIsContradicted(t *testing.T) {
 	t.Parallel()
 	chain := signedChain(t)
-	other := storetest.Generate(t, storetest.Plan{Start: 63, Seed: 1})
+	other := chaintest.Generate(t, chaintest.Plan{Start: 63, Seed: 1})
 	node := heeding(t, other, store.Options{})
 	if _, err := node.Follow(t.Context(), chain.Metas, store.FollowOptions{}); !errors.Is(err, store.ErrSuspect) {
 		t.Fatal(err)
@@ -262,17 +263,17 @@ func TestAForgedCheckpointIsContradicted(t *testing.T) {
 func TestAlteredResultsAndTransactionsAreRefused(t *testing.T) {
 	t.Parallel()
 	chain := signedChain(t)
-	altered := func(alter func(*xdr.LedgerCloseMetaV2)) storetest.Metas {
+	altered := func(alter func(*xdr.LedgerCloseMetaV2)) chaintest.Metas {
 		meta := chain.Meta(t, 70)
 		alter(meta.V2)
-		return slices.Concat(chain.Between(64, 69), storetest.Metas{sample.XDR(meta)}, chain.Between(71, 80))
+		return slices.Concat(chain.Between(64, 69), chaintest.Metas{sample.XDR(meta)}, chain.Between(71, 80))
 	}
 	results := altered(func(m *xdr.LedgerCloseMetaV2) { m.TxProcessing[0].Result.Result.FeeCharged++ })
 	envelopes := altered(func(m *xdr.LedgerCloseMetaV2) {
 		(*m.TxSet.V1TxSet.Phases[0].V0Components)[0].TxsMaybeDiscountedFee.Txs[0].V1.Tx.Fee++
 	})
 	node, hook := heeding(t, chain, store.Options{}), func(*store.CheckedLedger) error { return nil }
-	for word, metas := range map[string]storetest.Metas{"result hash": results, "transaction set hash": envelopes} {
+	for word, metas := range map[string]chaintest.Metas{"result hash": results, "transaction set hash": envelopes} {
 		if _, err := node.Follow(t.Context(), metas, store.FollowOptions{Checked: hook}); !errors.Is(err, store.ErrHashMismatch) || !strings.Contains(err.Error(), word) {
 			t.Errorf("got %v, want %q", err, word)
 		}
@@ -329,7 +330,7 @@ func TestConfirmedOnly(t *testing.T) {
 	mustFollow(t, node, chain.Metas, 70)
 	wantConfirmed(t, node, 70, 70)
 
-	for _, disguise := range []storetest.Disguise{ownKeys, chain.RealSets(t)} {
+	for _, disguise := range []chaintest.Disguise{ownKeys, chain.RealSets(t)} {
 		seen := node.Sequence()
 		_, err := node.Follow(t.Context(), chain.Forge(t, 100, 135, disguise), store.FollowOptions{Checked: func(l *store.CheckedLedger) error {
 			seen = l.Sequence
@@ -363,7 +364,7 @@ func TestAStoreOfFormat2IsConfirmedByItsNextLedgers(t *testing.T) {
 	snapshot, err := node.Snapshot()
 	storetest.Check(t, err)
 	defer snapshot.Close()
-	next := storetest.Forge(t, node, 4, signedBy(snapshot.Passphrase(), func(ledger int) int { return ledger % signers.Listed }))
+	next := chaintest.Forge(t, node, 4, signedBy(snapshot.Passphrase(), func(ledger int) int { return ledger % signers.Listed }))
 	for _, step := range []struct {
 		ledgers   int
 		confirmed uint32

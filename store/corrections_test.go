@@ -12,10 +12,11 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 	"github.com/ledgerstore/ledgerstore/txn"
 )
 
@@ -27,12 +28,12 @@ func beforeTheUpgrade(t *testing.T, table []byte, archived []xdr.LedgerEntry) *s
 	for _, setting := range protocol.DefaultSettings(23, protocol.DefaultArchival) {
 		entries = append(entries, sample.Setting(setting))
 	}
-	files := storetest.Crafted{
+	files := chaintest.Crafted{
 		Ledger: 64, Protocol: 23, Passphrase: network.PublicNetworkPassphrase, Curr: map[int][]xdr.LedgerEntry{5: entries}, Archived: archived,
 	}.Files(t)
 	options := storetest.Options(vfs.NewMem())
 	options.Corrections = table
-	s, err := store.Import(t.Context(), storetest.Dir, store.Checkpoint{Archive: storetest.FS{Files: files}}, options)
+	s, err := store.Import(t.Context(), storetest.Dir, store.Checkpoint{Archive: chaintest.FS{Files: files}}, options)
 	check(t, err)
 	t.Cleanup(func() { _ = s.Close() })
 	return s

@@ -20,12 +20,13 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/disk"
+	"github.com/ledgerstore/ledgerstore/internal/base/faultfs"
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
 	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
-	"github.com/ledgerstore/ledgerstore/internal/testing/faultfs"
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 // eachHarm damages a copy of the disk in each way at each of the files, or at a seeded sample of them.
@@ -294,7 +295,7 @@ func TestRepairLeavesWhatItCannotMend(t *testing.T) {
 		drive := c.diskAt(t, 30)
 		hash := xdr.Hash(manifestOf(t, drive).Lists[bucketlist.Live][0].Curr)
 		flipBit(t, drive, bucketPath(hash), 30)
-		wantUnmendable(t, drive, storetest.FS{Files: os.DirFS(t.TempDir())}, hash.HexString(), "live level 0 curr")
+		wantUnmendable(t, drive, chaintest.FS{Files: os.DirFS(t.TempDir())}, hash.HexString(), "live level 0 curr")
 	})
 }
 

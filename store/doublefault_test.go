@@ -18,11 +18,12 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/base/disk"
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/base/faultfs"
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
-	"github.com/ledgerstore/ledgerstore/internal/testing/faultfs"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 // A stopped store is a disk, and what its store had committed.
@@ -36,7 +37,7 @@ type stopped struct {
 
 // busyChain starts at the checkpoint 63 and passes the next. Its ledgers are large enough to fill several logs.
 func busyChain(t *testing.T) chain {
-	return generated(t, storetest.Plan{Start: 63, Ledgers: 72, Keys: 400, Transactions: 40})
+	return generated(t, chaintest.Plan{Start: 63, Ledgers: 72, Keys: 400, Transactions: 40})
 }
 
 type stopping int
@@ -55,7 +56,7 @@ func (c chain) stopAt(t *testing.T, ledger uint32, how stopping, last func(*stor
 
 // stopNode is stopAt for a node that keeps records.
 func stopNode(t *testing.T, how stopping) stopped {
-	c := generated(t, storetest.Plan{Start: 63, Ledgers: 6, Keys: 400, Transactions: 10})
+	c := generated(t, chaintest.Plan{Start: 63, Ledgers: 6, Keys: 400, Transactions: 10})
 	return c.stopAfter(t, func(s *store.Store) { c.closeAsNode(t, s, 67) }, how, nil)
 }
 

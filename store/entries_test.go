@@ -5,8 +5,8 @@ package store_test
 import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 type levels = map[int][]xdr.LedgerEntry

@@ -14,10 +14,11 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/testing/faultfs"
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/base/faultfs"
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 // A diskFault fails one of the operations that it hits, and if it lasts, all later ones too.
@@ -213,7 +214,7 @@ func TestFailingBecauseTheDirectoryHasGone(t *testing.T) {
 
 func TestFailingReadInABackgroundMergeAsksForAReopen(t *testing.T) {
 	older, newer := []xdr.LedgerEntry{sample.Account(1, 1)}, []xdr.LedgerEntry{sample.Account(2, 1)}
-	node := storetest.Crafted{Ledger: 61, Protocol: 19, Curr: levels{1: older}}.Import(t)
+	node := chaintest.Crafted{Ledger: 61, Protocol: 19, Curr: levels{1: older}}.Import(t)
 	node.Write(newer...)
 	node.Write(newer...)
 	check(t, node.Close())

@@ -12,16 +12,17 @@ import (
 	"github.com/stellar/go-stellar-sdk/network"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
 	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 func TestGenesisGivesStellarCoresFirstHeader(t *testing.T) {
 	for _, start := range []string{"genesis-p0", "genesis-p22", "genesis-p23", "genesis-p28"} {
-		core := storetest.Import(t, vectors.Stream{Archive: vectors.Path(t, "core-meta", "starts", start)})
+		core := chaintest.Import(t, vectors.Stream{Archive: vectors.Path(t, "core-meta", "starts", start)})
 		snapshot, err := core.Snapshot()
 		check(t, err)
 		var entries []xdr.LedgerEntry
@@ -97,10 +98,10 @@ func upgradeTo(t *testing.T, node *storetest.Node, protocol uint32) error {
 func TestHotArchiveTakesNoBatchInTheUpgradeLedger(t *testing.T) {
 	node := storetest.Genesis(t, 22)
 	check(t, upgradeTo(t, node, 23))
-	if hot := storetest.Lists(t, node)[bucketlist.Hot]; hot != (bucketlist.List{}) {
+	if hot := chaintest.Lists(t, node)[bucketlist.Hot]; hot != (bucketlist.List{}) {
 		t.Errorf("the upgrade ledger left %x in the hot archive", hot[0].Curr)
 	}
-	if node.Write(); storetest.Lists(t, node)[bucketlist.Hot][0].Curr == (bucketlist.Hash{}) {
+	if node.Write(); chaintest.Lists(t, node)[bucketlist.Hot][0].Curr == (bucketlist.Hash{}) {
 		t.Error("the next ledger added no batch")
 	}
 }
@@ -113,12 +114,12 @@ func TestWhatCannotBeFollowedIsRefusedByName(t *testing.T) {
 		}
 	}
 	refused(upgradeTo(t, storetest.Genesis(t, 28), 31), "protocol 31")
-	refused(upgradeTo(t, storetest.Crafted{Ledger: 63, Protocol: 23, Passphrase: network.PublicNetworkPassphrase}.Import(t), 24), "23 to 24")
+	refused(upgradeTo(t, chaintest.Crafted{Ledger: 63, Protocol: 23, Passphrase: network.PublicNetworkPassphrase}.Import(t), 24), "23 to 24")
 
-	future := storetest.Crafted{Ledger: 63, Protocol: 31, Curr: levels{0: {sample.Account(1, 1)}}}.Import(t)
+	future := chaintest.Crafted{Ledger: 63, Protocol: 31, Curr: levels{0: {sample.Account(1, 1)}}}.Import(t)
 	_, err := future.Begin(64)
 	refused(err, "protocol 31")
-	old := storetest.Crafted{Ledger: 63, Protocol: 9, Curr: levels{0: {sample.Account(1, 2)}}, Snap: levels{1: {sample.Account(1, 1)}}}.Import(t)
+	old := chaintest.Crafted{Ledger: 63, Protocol: 9, Curr: levels{0: {sample.Account(1, 2)}}, Snap: levels{1: {sample.Account(1, 1)}}}.Import(t)
 	refused(upgradeTo(t, old, 9), "neither its output nor its shadows")
 	for _, node := range []*storetest.Node{future, old} {
 		if node.Lookup(sample.Account(1, 0)).Status != store.Live {
@@ -134,7 +135,7 @@ func TestWhatCannotBeFollowedIsRefusedByName(t *testing.T) {
 // Two INIT records of one key cannot merge. The ledger must stop, and not go on with the level's old curr.
 func TestIllegalMergeStopsTheLedger(t *testing.T) {
 	created := []xdr.LedgerEntry{sample.Account(1, 1)}
-	node := storetest.Crafted{Ledger: 61, Protocol: 19, Type: xdr.BucketEntryTypeInitentry, Curr: levels{1: created}, Snap: levels{0: created}}.Import(t)
+	node := chaintest.Crafted{Ledger: 61, Protocol: 19, Type: xdr.BucketEntryTypeInitentry, Curr: levels{1: created}, Snap: levels{0: created}}.Import(t)
 	if err := upgradeTo(t, node, 19); !errors.Is(err, store.ErrCorrupt) || !strings.Contains(err.Error(), "live level 1") || node.Sequence() != 61 {
 		t.Errorf("got %v at ledger %d, want ErrCorrupt naming the level", err, node.Sequence())
 	}

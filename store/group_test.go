@@ -12,15 +12,15 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
 	"github.com/ledgerstore/ledgerstore/internal/core/writer"
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
 // A backlog is a source whose next ledger is always waiting, however the goroutines are scheduled.
 type backlog struct {
-	metas storetest.Metas
+	metas chaintest.Metas
 	taken chan struct{}
 }
 
@@ -39,7 +39,7 @@ func (b backlog) Ledgers(context.Context, uint32) iter.Seq2[xdr.LedgerCloseMetaV
 }
 
 // catchUp follows ledgers in groups that are as large as the store allows. The hook may be nil.
-func catchUp(ctx context.Context, s *store.Store, metas storetest.Metas, checked func(*store.CheckedLedger) error) (store.FollowStats, error) {
+func catchUp(ctx context.Context, s *store.Store, metas chaintest.Metas, checked func(*store.CheckedLedger) error) (store.FollowStats, error) {
 	b := backlog{metas, make(chan struct{}, len(metas))}
 	return s.Follow(ctx, b, store.FollowOptions{Checked: func(ledger *store.CheckedLedger) error {
 		if <-b.taken; checked == nil {
@@ -50,7 +50,7 @@ func catchUp(ctx context.Context, s *store.Store, metas storetest.Metas, checked
 }
 
 func catchUpJob(t *testing.T) diskJob {
-	c := generated(t, storetest.Plan{Start: 55, Ledgers: 16, Keys: 60})
+	c := generated(t, chaintest.Plan{Start: 55, Ledgers: 16, Keys: 60})
 	job := storeJob(c, c.diskAt(t, c.start), c.start, func(s *store.Store, acked *acks) error {
 		defer (*writer.Writer)(s).OnCommit(func(ledger uint32, _ time.Duration) { acked.committed.Store(ledger) })()
 		_, err := catchUp(t.Context(), s, c.metas[s.Sequence()-c.start:14], nil)
@@ -62,7 +62,7 @@ func catchUpJob(t *testing.T) diskJob {
 
 func TestCatchingUpCommitsGroupsThatEndAtCheckpoints(t *testing.T) {
 	t.Parallel()
-	c := storetest.Generate(t, storetest.Plan{Start: 55, Ledgers: 90, Keys: 60})
+	c := chaintest.Generate(t, chaintest.Plan{Start: 55, Ledgers: 90, Keys: 60})
 	node := c.Import(t)
 	var ends []uint32
 	(*writer.Writer)(node.Store).OnCommit(func(ledger uint32, _ time.Duration) { ends = append(ends, ledger) })
@@ -79,7 +79,7 @@ func TestCatchingUpCommitsGroupsThatEndAtCheckpoints(t *testing.T) {
 
 func TestAGroupIsCommittedUpToTheLedgerThatStopsIt(t *testing.T) {
 	t.Parallel()
-	c := storetest.Generate(t, storetest.Plan{Start: 30, Ledgers: 20, Keys: 60})
+	c := chaintest.Generate(t, chaintest.Plan{Start: 30, Ledgers: 20, Keys: 60})
 	const bad = 37
 	refusal := errors.New("the indexer's table is full")
 	emptied := c.Meta(t, bad)
@@ -129,7 +129,7 @@ func TestAGroupIsCommittedUpToTheLedgerThatStopsIt(t *testing.T) {
 
 func TestALedgerIsDurableAsSoonAsNoOtherIsWaiting(t *testing.T) {
 	t.Parallel()
-	c := storetest.Generate(t, storetest.Plan{Start: 30, Ledgers: 20, Keys: 60})
+	c := chaintest.Generate(t, chaintest.Plan{Start: 30, Ledgers: 20, Keys: 60})
 	node, committed := c.Import(t), make(chan uint32, 1)
 	(*writer.Writer)(node.Store).OnCommit(func(ledger uint32, _ time.Duration) { committed <- ledger })
 	atTip := sourceFunc(func(yield func(xdr.LedgerCloseMetaView, error) bool) {
@@ -153,7 +153,7 @@ func (f sourceFunc) Ledgers(context.Context, uint32) iter.Seq2[xdr.LedgerCloseMe
 
 func TestTheHookGetsEachLedgersMeta(t *testing.T) {
 	t.Parallel()
-	c := storetest.Generate(t, storetest.Plan{Start: 30, Ledgers: 20, Keys: 60})
+	c := chaintest.Generate(t, chaintest.Plan{Start: 30, Ledgers: 20, Keys: 60})
 	var kept *store.CheckedLedger
 	_, err := catchUp(t.Context(), c.Import(t).Store, c.Metas, func(l *store.CheckedLedger) error {
 		if kept = l; !bytes.Equal(l.Meta, c.Between(l.Sequence, l.Sequence)[0]) {
@@ -168,7 +168,7 @@ func TestTheHookGetsEachLedgersMeta(t *testing.T) {
 
 func TestAHookThatPanicsLeavesTheStoreAtTheLedgerBefore(t *testing.T) {
 	t.Parallel()
-	c := storetest.Generate(t, storetest.Plan{Start: 30, Ledgers: 12, Keys: 60})
+	c := chaintest.Generate(t, chaintest.Plan{Start: 30, Ledgers: 12, Keys: 60})
 	const bad = 37
 	node := c.Import(t)
 	var kept *store.CheckedLedger
@@ -194,7 +194,7 @@ func TestAHookThatPanicsLeavesTheStoreAtTheLedgerBefore(t *testing.T) {
 
 func TestCloseWhileCatchingUpKeepsEveryAppliedLedger(t *testing.T) {
 	t.Parallel()
-	c := generated(t, storetest.Plan{Start: 30, Ledgers: 12, Keys: 60})
+	c := generated(t, chaintest.Plan{Start: 30, Ledgers: 12, Keys: 60})
 	start := c.diskAt(t, c.start)
 	for closeAt := c.start + 1; closeAt < c.start+7; closeAt++ {
 		drive, closed := copyDisk(start), make(chan error, 1)

@@ -18,25 +18,26 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
 	"github.com/ledgerstore/ledgerstore/internal/base/record"
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
 	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/ops"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 const unknownProtocol = protocol.Latest + 1
 
 // futureLedger returns a checkpoint at a protocol, and an empty next ledger at the first unknown protocol. Its hash is
 // worked out here: ledger 65 spills nothing, and its only change is the eviction iterator, which has no budget to move.
-func futureLedger(t *testing.T, before uint32) (storetest.Crafted, xdr.LedgerHeader) {
+func futureLedger(t *testing.T, before uint32) (chaintest.Crafted, xdr.LedgerHeader) {
 	iterator := sample.Setting(xdr.ConfigSettingEntry{
 		ConfigSettingId:  xdr.ConfigSettingIdConfigSettingEvictionIterator,
 		EvictionIterator: &xdr.EvictionIterator{BucketListLevel: 5, IsCurrBucket: true},
 	})
 	archival := sample.Archival(func(a *xdr.StateArchivalSettings) { a.EvictionScanSize = 0 })
-	start := storetest.Crafted{Ledger: 64, Protocol: before, Curr: map[int][]xdr.LedgerEntry{5: {iterator, archival}}}
+	start := chaintest.Crafted{Ledger: 64, Protocol: before, Curr: map[int][]xdr.LedgerEntry{5: {iterator, archival}}}
 	state, err := archive.ReadState(bytes.NewReader(start.Files(t)[archive.NewestStatePath].Data))
 	check(t, err)
 	last := xdr.LedgerHeader{LedgerSeq: 64, LedgerVersion: xdr.Uint32(before), BucketListHash: state.Lists.Hash(before)}
@@ -69,10 +70,10 @@ func TestUnknownProtocolIsTriedAndCheckedByItsHash(t *testing.T) {
 		disk := vfs.NewMem()
 		options := storetest.Options(disk)
 		options.Logger = slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelWarn}))
-		s, err := store.Import(t.Context(), storetest.Dir, store.Checkpoint{Archive: storetest.FS{Files: start.Files(t)}}, options)
+		s, err := store.Import(t.Context(), storetest.Dir, store.Checkpoint{Archive: chaintest.FS{Files: start.Files(t)}}, options)
 		check(t, err)
 		follow := func(raw []byte) error {
-			_, err := s.Follow(t.Context(), storetest.Metas{raw}, store.FollowOptions{})
+			_, err := s.Follow(t.Context(), chaintest.Metas{raw}, store.FollowOptions{})
 			return err
 		}
 
@@ -137,7 +138,7 @@ func TestGuessesAreRedoneOnceTheProtocolIsKnown(t *testing.T) {
 	m.Lists[bucketlist.Live][2].Next = futurebucket.Snapshot{State: futurebucket.StateHashOutput, Output: xdr.Hash(wrong).HexString()}
 	raw, err := m.Encode()
 	check(t, err)
-	db, err := pebble.Open(pebbleDir, &pebble.Options{FS: guessed.FS, Logger: storetest.PebbleLog(t)})
+	db, err := pebble.Open(pebbleDir, &pebble.Options{FS: guessed.FS, Logger: chaintest.PebbleLog(t)})
 	check(t, err)
 	merges, err := db.NewIter(&pebble.IterOptions{LowerBound: kv.Merge.Key(nil), UpperBound: (kv.Merge + 1).Key(nil)})
 	check(t, err)

@@ -259,7 +259,7 @@ func (l *changeList) describe(event history.Event) (c EntryChange, wanted bool, 
 }
 
 func (l *changeList) itemAt(ledger uint32, key []byte) (scan.Item, error) {
-	return lookUp(key, ledger, func(space kv.Space, key []byte) ([]byte, error) { return l.history.Get(ledger, space, key) })
+	return scan.LookUp(key, ledger, func(space kv.Space, key []byte) ([]byte, error) { return l.history.Get(ledger, space, key) })
 }
 
 // kindOfChange returns zero if nothing was written. An entry that only passes its TTL has not changed.

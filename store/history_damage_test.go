@@ -16,12 +16,13 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/base/disk"
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/base/faultfs"
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/core/writer"
-	"github.com/ledgerstore/ledgerstore/internal/testing/faultfs"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 // keeping gives a closed store a setting for its history, and follows the chain up to a ledger.
@@ -63,7 +64,7 @@ func keptFrom(ledger uint32) func(uint32) uint32 { return func(uint32) uint32 { 
 
 // windowJob catches up in groups, over the ledger at which its window drops the first period.
 func windowJob(t *testing.T) diskJob {
-	c := generated(t, storetest.Plan{Ledgers: 39, Keys: 60})
+	c := generated(t, chaintest.Plan{Ledgers: 39, Keys: 60})
 	drive := c.keeping(t, c.diskAt(t, 1), store.Retention{Ledgers: 3}, 33)
 	job := storeJob(c, drive, 33, func(s *store.Store, acked *acks) error {
 		defer (*writer.Writer)(s).OnCommit(func(ledger uint32, _ time.Duration) { acked.committed.Store(ledger) })()
@@ -75,7 +76,7 @@ func windowJob(t *testing.T) diskJob {
 }
 
 func historyChain(t *testing.T) (chain, *vfs.MemFS) {
-	c := generated(t, storetest.Plan{Start: 20, Ledgers: 55, Keys: 60})
+	c := generated(t, chaintest.Plan{Start: 20, Ledgers: 55, Keys: 60})
 	return c, c.keeping(t, c.diskAt(t, c.start), store.Retention{Ledgers: 100}, 70)
 }
 

@@ -11,9 +11,10 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 func TestANewNetworkKeepsHistoryFromItsFirstLedgerAndNoPastRecords(t *testing.T) {
@@ -75,7 +76,7 @@ func wantChanges(t *testing.T, what string, got, want []store.EntryChange) {
 
 func TestChangesAreTheDifferencesBetweenLedgers(t *testing.T) {
 	t.Parallel()
-	c := storetest.Generate(t, deepPlan(100))
+	c := chaintest.Generate(t, deepPlan(100))
 	node := c.Import(t)
 	node.Keep(store.Retention{Ledgers: 100})
 	_, err := node.Follow(t.Context(), c.Metas, store.FollowOptions{})

@@ -14,10 +14,11 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 var keepAll = store.Retention{All: true}
@@ -72,8 +73,8 @@ func digestOfSnapshot(snapshot *store.Snapshot) (stateDigest, error) {
 // wantPast follows a stream twice. A store without history is read at each ledger as it gets there, and a store with
 // history must give the same once it is at the end.
 func wantPast(t *testing.T, stream vectors.Stream) (compared int) {
-	metas := storetest.Metas(vectors.Records(t, stream.File))
-	plain := storetest.Import(t, stream)
+	metas := chaintest.Metas(vectors.Records(t, stream.File))
+	plain := chaintest.Import(t, stream)
 	start := plain.Sequence()
 	want := []stateDigest{digestAt(t, plain.Store, start)}
 	_, err := plain.Follow(t.Context(), metas, store.FollowOptions{Committed: func(ledger uint32, _ time.Duration) {
@@ -82,7 +83,7 @@ func wantPast(t *testing.T, stream vectors.Stream) (compared int) {
 	check(t, err)
 
 	// This window covers the stream, in several periods.
-	node := storetest.Import(t, stream)
+	node := chaintest.Import(t, stream)
 	node.Keep(store.Retention{Ledgers: stream.Last - start})
 	_, err = node.Follow(t.Context(), metas, store.FollowOptions{})
 	check(t, err)
@@ -97,7 +98,7 @@ func wantPast(t *testing.T, stream vectors.Stream) (compared int) {
 
 func TestEveryPastLedgerEqualsAStoreThatStoppedThere(t *testing.T) {
 	t.Parallel()
-	t.Run("generated", func(t *testing.T) { wantPast(t, storetest.Generate(t, deepPlan(100)).Write(t)) })
+	t.Run("generated", func(t *testing.T) { wantPast(t, chaintest.Generate(t, deepPlan(100)).Write(t)) })
 	t.Run("recorded", func(t *testing.T) {
 		streams := []vectors.Stream{vectors.Graft(t)}
 		if vectors.All() {
@@ -114,9 +115,9 @@ func TestEveryPastLedgerEqualsAStoreThatStoppedThere(t *testing.T) {
 
 func graftWithHistory(t *testing.T, o store.FollowOptions) (*storetest.Node, vectors.Stream) {
 	stream := vectors.Graft(t)
-	node := storetest.Import(t, stream)
+	node := chaintest.Import(t, stream)
 	node.Keep(keepAll)
-	_, err := node.Follow(t.Context(), storetest.Metas(vectors.Records(t, stream.File)), o)
+	_, err := node.Follow(t.Context(), chaintest.Metas(vectors.Records(t, stream.File)), o)
 	check(t, err)
 	return node, stream
 }
@@ -174,7 +175,7 @@ func TestHistoryOfPubnetTakesAtMost73BytesAChange(t *testing.T) {
 }
 
 func TestALedgerThatIsNotKeptNamesTheRange(t *testing.T) {
-	c := storetest.Generate(t, storetest.Plan{Ledgers: 32, Keys: 60})
+	c := chaintest.Generate(t, chaintest.Plan{Ledgers: 32, Keys: 60})
 	node := c.Import(t)
 	follow := func(first, last uint32) {
 		_, err := node.Follow(t.Context(), c.Between(first, last), store.FollowOptions{})
@@ -209,7 +210,7 @@ func TestALedgerThatIsNotKeptNamesTheRange(t *testing.T) {
 }
 
 func TestAShorterWindowWaitsForALedger(t *testing.T) {
-	c := storetest.Generate(t, storetest.Plan{Ledgers: 32, Keys: 60})
+	c := chaintest.Generate(t, chaintest.Plan{Ledgers: 32, Keys: 60})
 	node := c.Import(t)
 	node.Keep(keepAll)
 	_, err := node.Follow(t.Context(), c.Between(2, 31), store.FollowOptions{})
@@ -270,7 +271,7 @@ func TestAWindowFreesItsDiskAndLeavesReadersWhole(t *testing.T) {
 
 func TestPastLookUpsAgreeWithPastScans(t *testing.T) {
 	t.Parallel()
-	c := storetest.Generate(t, deepPlan(100))
+	c := chaintest.Generate(t, deepPlan(100))
 	node := c.Import(t)
 	node.Keep(store.Retention{Ledgers: 100})
 	_, err := node.Follow(t.Context(), c.Metas, store.FollowOptions{})

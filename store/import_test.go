@@ -12,15 +12,16 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
 	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 func TestImportRefusesAnArchiveThatIsNotWhatItClaims(t *testing.T) {
 	crafted := func(balance int64) fstest.MapFS {
-		return storetest.Crafted{Ledger: 127, Protocol: 19, Passphrase: "ours", Curr: levels{0: {sample.Account(1, balance)}}}.Files(t)
+		return chaintest.Crafted{Ledger: 127, Protocol: 19, Passphrase: "ours", Curr: levels{0: {sample.Account(1, balance)}}}.Files(t)
 	}
 	bucketOf := func(files fstest.MapFS) string {
 		names, _ := fs.Glob(files, "bucket/*/*/*/*")
@@ -40,7 +41,7 @@ func TestImportRefusesAnArchiveThatIsNotWhatItClaims(t *testing.T) {
 		`not "theirs"`:       {func(_ fstest.MapFS, c *store.Checkpoint) { c.Passphrase = "theirs" }, nil},
 	} {
 		files, options := crafted(1), storetest.Options(vfs.NewMem())
-		from := store.Checkpoint{Archive: storetest.FS{Files: files}}
+		from := store.Checkpoint{Archive: chaintest.FS{Files: files}}
 		c.spoil(files, &from)
 		if _, err := store.Import(t.Context(), "/store", from, options); err == nil || !strings.Contains(err.Error(), want) || c.class != nil && !errors.Is(err, c.class) {
 			t.Errorf("got %v, want %v with %q", err, c.class, want)
@@ -48,7 +49,7 @@ func TestImportRefusesAnArchiveThatIsNotWhatItClaims(t *testing.T) {
 		if _, err := store.Open("/store", options); err == nil {
 			t.Fatalf("%s: the refused import left a store", want)
 		}
-		s, err := store.Import(t.Context(), "/store", store.Checkpoint{Archive: storetest.FS{Files: crafted(1)}}, options)
+		s, err := store.Import(t.Context(), "/store", store.Checkpoint{Archive: chaintest.FS{Files: crafted(1)}}, options)
 		check(t, err)
 		check(t, s.Close())
 	}
@@ -56,12 +57,12 @@ func TestImportRefusesAnArchiveThatIsNotWhatItClaims(t *testing.T) {
 
 func TestImportAcceptsACheckpointEveryEightLedgers(t *testing.T) {
 	for _, ledger := range []uint32{7, 31, 63} {
-		files := storetest.Crafted{Ledger: ledger, Protocol: 25, Curr: map[int][]xdr.LedgerEntry{5: {dataA}}}.Files(t)
+		files := chaintest.Crafted{Ledger: ledger, Protocol: 25, Curr: map[int][]xdr.LedgerEntry{5: {dataA}}}.Files(t)
 		// The file where a 64-ledger archive would have this header holds a later checkpoint's.
-		own, later := files[archive.HeadersPath(ledger)], storetest.Crafted{Ledger: 63, Protocol: 25}.Files(t)
+		own, later := files[archive.HeadersPath(ledger)], chaintest.Crafted{Ledger: 63, Protocol: 25}.Files(t)
 		files[archive.HeadersPath(ledger)] = later[archive.HeadersPath(63)]
 		files[fmt.Sprintf("ledger/00/00/00/ledger-%08x.xdr.gz", ledger)] = own
-		s, err := store.Import(t.Context(), storetest.Dir, store.Checkpoint{Archive: storetest.FS{Files: files}}, storetest.Options(vfs.NewMem()))
+		s, err := store.Import(t.Context(), storetest.Dir, store.Checkpoint{Archive: chaintest.FS{Files: files}}, storetest.Options(vfs.NewMem()))
 		if check(t, err); s.Sequence() != ledger {
 			t.Errorf("imported ledger %d, want %d", s.Sequence(), ledger)
 		}
@@ -74,7 +75,7 @@ func TestImportWarnsThatAnUnnamedNetworkIsNotChecked(t *testing.T) {
 		var log strings.Builder
 		options := storetest.Options(vfs.NewMem())
 		options.Logger = slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelWarn}))
-		files := storetest.FS{Files: storetest.Crafted{Ledger: 63, Protocol: 25, Passphrase: named}.Files(t)}
+		files := chaintest.FS{Files: chaintest.Crafted{Ledger: 63, Protocol: 25, Passphrase: named}.Files(t)}
 		s, err := store.Import(t.Context(), storetest.Dir, store.Checkpoint{Archive: files, Passphrase: "some network"}, options)
 		check(t, err)
 		if check(t, s.Close()); strings.Contains(log.String(), "does not name its network") != warns {

@@ -14,10 +14,11 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 	"github.com/ledgerstore/ledgerstore/txn"
 )
 
@@ -51,7 +52,7 @@ func replayOffers(t *testing.T, tx *txn.Tx, changes xdr.LedgerEntryChanges) {
 func TestEachOfferThatPubnetCrossedWasFirstInItsBook(t *testing.T) {
 	t.Parallel()
 	graft := vectors.Graft(t)
-	node := storetest.Import(t, graft)
+	node := chaintest.Import(t, graft)
 	check(t, addIndexes(node.Store, store.IndexOffers))
 	crossed, rivalled, undone := 0, 0, errors.New("undone")
 	cross := func(tx *txn.Tx, claims []xdr.ClaimAtom) error {
@@ -264,10 +265,10 @@ func TestSearchesOfPubnetGiveTheSameWithAndWithoutIndexes(t *testing.T) {
 	t.Parallel()
 	graft := vectors.Graft(t)
 	for _, indexes := range [][]store.Index{nil, allIndexes} {
-		node := storetest.Import(t, graft)
+		node := chaintest.Import(t, graft)
 		check(t, addIndexes(node.Store, indexes...))
 		checkSearches(t, snapshotOf(t, node.Store), indexes != nil)
-		_, err := node.Follow(t.Context(), storetest.Metas(vectors.Records(t, graft.File)), store.FollowOptions{})
+		_, err := node.Follow(t.Context(), chaintest.Metas(vectors.Records(t, graft.File)), store.FollowOptions{})
 		check(t, err)
 		checkSearches(t, snapshotOf(t, node.Store), indexes != nil)
 		node.MustVerify()
@@ -289,11 +290,11 @@ func TestAPastLedgerIsSearchedWithoutTheIndexes(t *testing.T) {
 	t.Parallel()
 	graft, options := vectors.Graft(t), storetest.Options(vfs.NewMem())
 	options.KeepHistory = &store.Retention{All: true}
-	s, err := store.Import(t.Context(), storetest.Dir, storetest.Checkpoint(graft), options)
+	s, err := store.Import(t.Context(), storetest.Dir, chaintest.Checkpoint(graft), options)
 	check(t, err)
 	defer s.Close()
 	check(t, addIndexes(s, allIndexes...))
-	_, err = s.Follow(t.Context(), storetest.Metas(vectors.Records(t, graft.File)), store.FollowOptions{})
+	_, err = s.Follow(t.Context(), chaintest.Metas(vectors.Records(t, graft.File)), store.FollowOptions{})
 	check(t, err)
 	past, err := s.SnapshotAt(graft.Start + 10)
 	check(t, err)

@@ -12,9 +12,10 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 	"github.com/ledgerstore/ledgerstore/txn"
 )
 
@@ -48,7 +49,7 @@ func manyOffers() (offers []xdr.LedgerEntry) {
 
 // indexJob builds an index in several steps, follows with it, and drops another.
 func indexJob(t *testing.T) diskJob {
-	c := generated(t, storetest.Plan{Start: 30, Ledgers: 3, Keys: 2000})
+	c := generated(t, chaintest.Plan{Start: 30, Ledgers: 3, Keys: 2000})
 	drive := c.diskAt(t, 30)
 	check(t, withStore(drive, storetest.Dir, func(s *store.Store) error { return addIndexes(s, store.IndexSigners, store.IndexOffers) }))
 	return storeJob(c, copyDisk(drive), 30, func(s *store.Store, acked *acks) error {

@@ -17,12 +17,13 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
-func checkpointAt(c *storetest.Chain, ledger uint32) store.Checkpoint {
+func checkpointAt(c *chaintest.Chain, ledger uint32) store.Checkpoint {
 	to := c.Checkpoint()
 	to.Ledger = ledger
 	return to
@@ -30,8 +31,8 @@ func checkpointAt(c *storetest.Chain, ledger uint32) store.Checkpoint {
 
 // jumpJob has history and two indexes, and goes from ledger 62 to the checkpoint.
 func jumpJob(t *testing.T) diskJob {
-	plan := storetest.Plan{Start: 58, Ledgers: 7, Keys: 60}
-	c, to := generated(t, plan), checkpointAt(storetest.Generate(t, plan), 63)
+	plan := chaintest.Plan{Start: 58, Ledgers: 7, Keys: 60}
+	c, to := generated(t, plan), checkpointAt(chaintest.Generate(t, plan), 63)
 	drive := c.diskAt(t, 58)
 	var past [][]byte
 	check(t, withStore(drive, storetest.Dir, func(s *store.Store) (err error) {
@@ -97,7 +98,7 @@ func (a *watchedArchive) Size(context.Context, string) int64 { return a.size }
 
 func TestAJumpFetchesOnlyWhatItLacksAndGoesOnAfterACrash(t *testing.T) {
 	t.Parallel()
-	chain := storetest.Generate(t, storetest.Plan{Start: storetest.DeepStart, Ledgers: 70})
+	chain := chaintest.Generate(t, chaintest.Plan{Start: chaintest.DeepStart, Ledgers: 70})
 	node, to := chain.Import(t), checkpointAt(chain, chain.Start+64)
 	held := pathsIn(t, node.FS, bucketsDir, ".xdr")
 	archive := &watchedArchive{Archive: to.Archive, limit: 7}
@@ -125,10 +126,10 @@ func TestAJumpFetchesOnlyWhatItLacksAndGoesOnAfterACrash(t *testing.T) {
 func TestAJumpIsRefusedWithNothingChanged(t *testing.T) {
 	t.Parallel()
 	chain := signedChain(t)
-	reset := storetest.Generate(t, storetest.Plan{Start: 63, Ledgers: 64, Seed: 1})
+	reset := chaintest.Generate(t, chaintest.Plan{Start: 63, Ledgers: 64, Seed: 1})
 	node := chain.Import(t)
 	mustFollow(t, node, chain.Between(64, 70), 0)
-	other := storetest.FS{Files: renamed(t, chain.Checkpoint().Archive.(*storetest.Archive).Files(), "another")}
+	other := chaintest.FS{Files: renamed(t, chain.Checkpoint().Archive.(*storetest.Archive).Files(), "another")}
 	check(t, compacted(node.Store))
 	before := treeOf(t, node.FS, storetest.Dir)
 	for words, to := range map[string]store.Checkpoint{
@@ -225,18 +226,18 @@ func TestAFalseArchiveCanBeUndone(t *testing.T) {
 func TestJumpsJoinTheRealStreamsOfTestnet(t *testing.T) {
 	t.Parallel()
 	streams := vectors.TestnetStreams(t)
-	node := storetest.Import(t, streams[0]).With(store.Options{KeepHistory: &store.Retention{All: true}})
+	node := chaintest.Import(t, streams[0]).With(store.Options{KeepHistory: &store.Retention{All: true}})
 	for _, index := range []store.Index{store.IndexOffers, store.IndexAssets, store.IndexSigners, store.IndexExpiry} {
 		check(t, node.AddIndex(t.Context(), index))
 	}
 	states := map[uint32][][]byte{}
 	for i, stream := range streams {
 		if i > 0 {
-			check(t, node.Jump(t.Context(), store.Checkpoint{Archive: storetest.FS{Files: os.DirFS(stream.Archive)}, Ledger: stream.Start}, store.JumpOptions{}))
+			check(t, node.Jump(t.Context(), store.Checkpoint{Archive: chaintest.FS{Files: os.DirFS(stream.Archive)}, Ledger: stream.Start}, store.JumpOptions{}))
 		}
 		mustFollow(t, node, vectors.Records(t, stream.File), 0)
 		var err, lastErr error
-		states[stream.Start], err = stateAt(storetest.Import(t, stream).Store, stream.Start)
+		states[stream.Start], err = stateAt(chaintest.Import(t, stream).Store, stream.Start)
 		states[stream.Last], lastErr = stateAt(node.Store, stream.Last)
 		check(t, errors.Join(err, lastErr))
 	}

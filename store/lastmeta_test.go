@@ -8,15 +8,16 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/disk"
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
 	"github.com/ledgerstore/ledgerstore/internal/core/writer"
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 func TestTheLastMetaOutlastsAStopAndABackup(t *testing.T) {
 	t.Parallel()
-	chain := storetest.Generate(t, storetest.Plan{Ledgers: 12})
+	chain := chaintest.Generate(t, chaintest.Plan{Ledgers: 12})
 	node := chain.Import(t)
 	want := func(drive vfs.FS, dir string, ledger uint32, meta []byte) {
 		t.Helper()

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
+	"github.com/ledgerstore/ledgerstore/internal/core/version"
 	"github.com/ledgerstore/ledgerstore/internal/core/writer"
 	"github.com/ledgerstore/ledgerstore/internal/engine/overlay"
 	"github.com/ledgerstore/ledgerstore/txn"
@@ -42,6 +43,30 @@ func MissingSettings(ledger *txn.Ledger, newProtocol uint32) ([]xdr.ConfigSettin
 		return nil, errors.New("there is no open ledger")
 	}
 	return protocol.Settings((*overlay.Ledger)(ledger).Get).Missing(newProtocol)
+}
+
+// PutRecord creates or replaces one of the node's own records outside any ledger, durably on return: see [txn.Record].
+// Any goroutine may call it, between ledgers or during one, but not from a follower's hook. No abort undoes it, and an
+// open or sealed ledger reads it at once. If that ledger has written the same key, its own value stands once it commits.
+//
+// It copies the bytes. A key of more than 4,096 bytes, or a value past [txn.MaxLedgerSize], gives ErrTooLarge.
+func (s *Store) PutRecord(key, value []byte) error {
+	if value == nil {
+		value = []byte{}
+	}
+	return s.writer().SetRecord(key, value)
+}
+
+// DeleteRecord removes a record, if there is one, in the way that PutRecord writes it.
+func (s *Store) DeleteRecord(key []byte) error { return s.writer().SetRecord(key, nil) }
+
+// GetRecord returns the durable value of a record, or nil if there is none. The bytes are the caller's.
+func (s *Store) GetRecord(key []byte) (value []byte, err error) {
+	err = s.writer().Reading(context.Background(), func(_ context.Context, v *version.Version) error {
+		value, err = overlay.CommittedRecord(v.View, key)
+		return err
+	})
+	return value, err
 }
 
 // A Sealed is a ledger whose hash is known, waiting for its header. Readers do not see it.

@@ -9,10 +9,11 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
 	"github.com/ledgerstore/ledgerstore/internal/engine/meta"
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 	"github.com/ledgerstore/ledgerstore/txn"
 )
 
@@ -99,7 +100,7 @@ func checkPreImages(t *testing.T, node *storetest.Node, closed xdr.LedgerCloseMe
 
 func TestPubnetPreImagesAreWhatTheStoreHolds(t *testing.T) {
 	stream := vectors.Graft(t)
-	node, count := storetest.Import(t, stream), 0
+	node, count := chaintest.Import(t, stream), 0
 	for _, closed := range vectors.Ledgers(t, stream.File) {
 		count += checkPreImages(t, node, closed)
 		check(t, node.Apply(t.Context(), closed))

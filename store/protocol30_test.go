@@ -11,10 +11,11 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/ops"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 	"github.com/ledgerstore/ledgerstore/txn"
 )
 
@@ -155,7 +156,7 @@ func TestMetaOfAHeaderThatTheSDKCannotHold(t *testing.T) {
 
 	meta, err := sealed.MetaRaw(raw, lists...)
 	check(t, errors.Join(err, sealed.CommitRaw(raw)))
-	_, err = follower.Follow(t.Context(), storetest.Metas{meta}, store.FollowOptions{Until: 2})
+	_, err = follower.Follow(t.Context(), chaintest.Metas{meta}, store.FollowOptions{Until: 2})
 	check(t, err)
 	if follower.Write(); follower.Header().PreviousLedgerHash != sha256.Sum256(raw) {
 		t.Error("the follower has another ledger hash")

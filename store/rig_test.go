@@ -19,11 +19,12 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/disk"
+	"github.com/ledgerstore/ledgerstore/internal/base/faultfs"
 	"github.com/ledgerstore/ledgerstore/internal/core/writer"
 	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
-	"github.com/ledgerstore/ledgerstore/internal/testing/faultfs"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 const (
@@ -35,26 +36,26 @@ const (
 // A chain is a state to import and the ledgers after it. A store that reaches the last has matched every header.
 type chain struct {
 	from        store.Checkpoint
-	metas       storetest.Metas
+	metas       chaintest.Metas
 	start, last uint32
 }
 
-func generated(t *testing.T, plan storetest.Plan) chain {
-	c := storetest.Generate(t, plan)
+func generated(t *testing.T, plan chaintest.Plan) chain {
+	c := chaintest.Generate(t, plan)
 	return chain{from: c.Checkpoint(), metas: c.Metas, start: c.Start, last: c.Last}
 }
 
 // smallChain has few entries, so a sweep can afford many points on it. It ends at ledger 33, just after a spill of
 // levels 0 to 2.
 func smallChain(t *testing.T, start uint32) chain {
-	return generated(t, storetest.Plan{Start: start, Ledgers: 33 - start, Keys: 60})
+	return generated(t, chaintest.Plan{Start: start, Ledgers: 33 - start, Keys: 60})
 }
 
 // deepChain fills every level of both lists. It starts at a checkpoint, and its first ledger spills levels 0 to 3.
 func deepChain(t *testing.T, ledgers uint32) chain { return generated(t, deepPlan(ledgers)) }
 
-func deepPlan(ledgers uint32) storetest.Plan {
-	return storetest.Plan{Start: storetest.DeepStart, Ledgers: ledgers, Keys: 1200, Transactions: 12}
+func deepPlan(ledgers uint32) chaintest.Plan {
+	return chaintest.Plan{Start: chaintest.DeepStart, Ledgers: ledgers, Keys: 1200, Transactions: 12}
 }
 
 func (c chain) meta(t *testing.T, ledger uint32) (closed xdr.LedgerCloseMeta) {

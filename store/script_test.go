@@ -26,10 +26,11 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
 	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 func TestScripts(t *testing.T) {
@@ -73,7 +74,7 @@ func (s *script) run(t *testing.T, d *datadriven.TestData) string {
 }
 
 func (s *script) importState(d *datadriven.TestData) {
-	state := storetest.Crafted{Curr: levels{}}
+	state := chaintest.Crafted{Curr: levels{}}
 	d.ScanArgs(s.t, "ledger", &state.Ledger)
 	d.ScanArgs(s.t, "protocol", &state.Protocol)
 	for line := range strings.Lines(d.Input) {
@@ -115,10 +116,10 @@ func (s *script) lookup(d *datadriven.TestData) string {
 
 func (s *script) levels() string {
 	var out strings.Builder
-	lists := storetest.Lists(s.t, s.node)
+	lists := chaintest.Lists(s.t, s.node)
 	for i, hash := range lists[bucketlist.Live].Buckets() {
 		var words []string
-		for _, rec := range storetest.Records(s.t, s.node, hash) {
+		for _, rec := range chaintest.Records(s.t, s.node, hash) {
 			switch {
 			case rec.DeadEntry != nil:
 				words = append(words, "DEAD "+s.name(*rec.DeadEntry))

@@ -20,14 +20,15 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/futurebucket"
+	"github.com/ledgerstore/ledgerstore/internal/base/faultfs"
 	"github.com/ledgerstore/ledgerstore/internal/base/record"
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
 	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
-	"github.com/ledgerstore/ledgerstore/internal/testing/faultfs"
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 	"github.com/ledgerstore/ledgerstore/txn"
 )
 
@@ -428,9 +429,9 @@ func TestLegacyMergeThatWasLeftOutIsRefusedWhenDue(t *testing.T) {
 
 	// The shadow has sunk to level 2 since, and is the only sign that level 3's curr may have lost a record.
 	account := []xdr.LedgerEntry{sample.Account(1, 1)}
-	node := storetest.Crafted{Ledger: 191, Protocol: 9, Curr: levels{2: account, 3: account}}.Import(t)
+	node := chaintest.Crafted{Ledger: 191, Protocol: 9, Curr: levels{2: account, 3: account}}.Import(t)
 	wantClass(t, upgradeTo(t, node, 9), store.ErrUnsupported, "level 3", "shadows")
-	check(t, upgradeTo(t, storetest.Crafted{Ledger: 191, Protocol: 9, Curr: levels{3: account}}.Import(t), 9))
+	check(t, upgradeTo(t, chaintest.Crafted{Ledger: 191, Protocol: 9, Curr: levels{3: account}}.Import(t), 9))
 }
 
 func pubnet2017(t *testing.T, start uint32) vectors.Stream {
@@ -452,12 +453,12 @@ func TestPubnetLedgersOf2017Close(t *testing.T) {
 	t.Parallel()
 	stream := pubnet2017(t, 12000127)
 	c := chain{metas: vectors.Records(t, stream.File), start: stream.Start, last: 12000189}
-	node := storetest.Import(t, stream)
+	node := chaintest.Import(t, stream)
 	check(t, c.follow(node.Store, c.start+1, nil))
 	node.Crash()
 	check(t, errors.Join(c.follow(node.Store, c.last-1, nil), compacted(node.Store), c.follow(node.Store, c.last, nil)))
 	// No header of these covers level 4's merge, which needs its shadows. The next checkpoint has its output.
-	got, want := storetest.Lists(t, node)[bucketlist.Live][4].Next, archivedLists(t, stream, 12000191)[bucketlist.Live][4].Next
+	got, want := chaintest.Lists(t, node)[bucketlist.Live][4].Next, archivedLists(t, stream, 12000191)[bucketlist.Live][4].Next
 	if node.Sequence() != 12000189 || got != want || !strings.HasPrefix(want.Output, "21dd1c") {
 		t.Errorf("at ledger %d, level 4 has %+v pending, want %+v", node.Sequence(), got, want)
 	}
@@ -467,7 +468,7 @@ func TestPubnetCheckpointsOf2017ArePublishedAsTheNetworkDid(t *testing.T) {
 	t.Parallel()
 	for ledger := uint32(11999999); ledger <= 12000511; ledger += 64 * uint32(sweepStride(7, false)) {
 		stream, files := pubnet2017(t, ledger), new(storetest.Archive)
-		check(t, errorOf(storetest.Import(t, stream).Publish(t.Context(), files)))
+		check(t, errorOf(chaintest.Import(t, stream).Publish(t.Context(), files)))
 		if got, want := newestState(t, files).Lists, archivedLists(t, stream, ledger); got != want {
 			t.Errorf("ledger %d is published as\n%+v, want\n%+v", ledger, got[bucketlist.Live], want[bucketlist.Live])
 		}

@@ -154,22 +154,7 @@ func (s *Snapshot) lookup(key []byte) (scan.Item, error) {
 		return scan.Item{}, err
 	}
 	defer s.leave()
-	return lookUp(key, s.Sequence(), s.read)
-}
-
-// lookUp finds an entry in either list of the ledger that read reads.
-func lookUp(key []byte, ledger uint32, read func(kv.Space, []byte) ([]byte, error)) (scan.Item, error) {
-	space := kv.Live
-	entry, err := read(space, key)
-	if entry == nil && err == nil && ledgerkey.HasTTL(key) {
-		space = kv.Archived
-		entry, err = read(space, key)
-	}
-	if entry == nil {
-		return scan.Item{}, err
-	}
-	readLive := func(key []byte) ([]byte, error) { return read(kv.Live, key) }
-	return scan.ItemOf(scan.Record{Space: space, Key: key, Value: entry}, readLive, ledger)
+	return scan.LookUp(key, s.Sequence(), s.read)
 }
 
 // StateSize returns the bytes in all contract data and code of the live list, with the memory that the code is estimated

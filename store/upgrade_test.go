@@ -12,12 +12,13 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
 	"github.com/ledgerstore/ledgerstore/internal/engine/meta"
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
 	"github.com/ledgerstore/ledgerstore/ops"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 	"github.com/ledgerstore/ledgerstore/ttlstore"
 	"github.com/ledgerstore/ledgerstore/txn"
 )
@@ -111,7 +112,7 @@ func upgradeAsNode(t *testing.T, node *storetest.Node, closed xdr.LedgerCloseMet
 	check(t, node.Pending().Commit(header))
 }
 
-func changesProtocol(t *testing.T, metas storetest.Metas) bool {
+func changesProtocol(t *testing.T, metas chaintest.Metas) bool {
 	var first, last meta.Ledger
 	check(t, errors.Join(first.Parse(metas[0]), last.Parse(metas[len(metas)-1])))
 	return first.Header.Protocol() != last.Header.Protocol()
@@ -130,11 +131,11 @@ func TestUpgradesAgreeWithStellarCore(t *testing.T) {
 	for n, stream := range streams {
 		t.Run(stream.Name, func(t *testing.T) {
 			t.Parallel()
-			metas := storetest.Metas(vectors.Records(t, stream.File))
+			metas := chaintest.Metas(vectors.Records(t, stream.File))
 			if !vectors.All() && n%16 != 0 && !changesProtocol(t, metas) {
 				return
 			}
-			node := storetest.Import(t, stream)
+			node := chaintest.Import(t, stream)
 			for i, closed := range vectors.Ledgers(t, stream.File) {
 				if closed.LedgerSequence() <= node.Sequence() || len(closed.UpgradesProcessing()) == 0 {
 					continue

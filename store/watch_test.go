@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/ledgerstore/ledgerstore/internal/core/writer"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 func TestOnCommitHearsOfEachCommitUntilStopped(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 	"github.com/ledgerstore/ledgerstore/ttlstore"
 	"github.com/ledgerstore/ledgerstore/txn"
 )
@@ -50,7 +50,7 @@ func (m *model) transact(rng *rand.Rand, tx *txn.Tx, writable, bumpable []int, d
 		} else {
 			err = m.step(rng, tx, writable, bumpable)
 		}
-		if err = errors.Join(err, m.compare(tx)); err != nil {
+		if err = errors.Join(err, m.compare(tx, slices.Concat(writable, readable))); err != nil {
 			return err
 		}
 	}
@@ -94,8 +94,9 @@ func (m *model) step(rng *rand.Rand, tx *txn.Tx, writable, bumpable []int) error
 	}
 }
 
-func (m *model) compare(tx *txn.Tx) error {
-	for key, want := range m {
+func (m *model) compare(tx *txn.Tx, keys []int) error {
+	for _, key := range keys {
+		want := m[key]
 		got, _, err := ttlstore.GetTTL(tx, sample.KeyHash(modelEntry(key)))
 		stored, _, modifiedErr := tx.Get(sample.Key(sample.TTL(modelEntry(key), 0)))
 		modified := uint32(stored.LastModifiedLedgerSeq)
@@ -153,7 +154,7 @@ func runModel(t *testing.T, seed uint64) xdr.Hash {
 	var m model
 	for range 20 {
 		ledger, committed := node.Next(), m
-		_, err := ledger.Update(m.compare)
+		_, err := ledger.Update(func(tx *txn.Tx) error { return m.compare(tx, everyKey) })
 		check(t, err)
 		for range 5 {
 			switch rng.IntN(5) {

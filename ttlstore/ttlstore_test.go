@@ -9,9 +9,10 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 	"github.com/ledgerstore/ledgerstore/ttlstore"
 	"github.com/ledgerstore/ledgerstore/txn"
 )
@@ -111,7 +112,7 @@ func describe(changes xdr.LedgerEntryChanges) string {
 
 // bucketRecord describes what level 0 holds for the TTL.
 func bucketRecord(t *testing.T, node *storetest.Node) string {
-	for _, rec := range storetest.NewestRecords(t, node) {
+	for _, rec := range chaintest.NewestRecords(t, node) {
 		if rec.DeadEntry != nil && rec.DeadEntry.Ttl != nil {
 			return "Dead"
 		}

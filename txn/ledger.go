@@ -39,6 +39,10 @@ func (l *Ledger) Sequence() uint32 { return l.raw().Sequence() }
 // Protocol returns the protocol that the ledger's transactions run under: that of the ledger before it.
 func (l *Ledger) Protocol() uint32 { return l.raw().Protocol() }
 
+// LastHeader returns the hash and the header of the ledger before, whose base fee and base reserve the transactions run
+// under. It decodes a copy for the caller each time.
+func (l *Ledger) LastHeader() xdr.LedgerHeaderHistoryEntry { return l.raw().LastHeader().Entry() }
+
 // Get returns an entry as the ledger's committed transactions have left it. Call it between transactions.
 func (l *Ledger) Get(key xdr.LedgerKey) (entry xdr.LedgerEntry, found bool, err error) {
 	ordered, _, err := ledgerkey.Encode(key)

@@ -19,6 +19,16 @@ func (t *Tx) GetArchivedRaw(key xdr.LedgerKeyView) (xdr.LedgerEntryView, error) 
 	return withRawKey(key, t.raw().GetArchived)
 }
 
+// LookupRaw is Lookup from a key's XDR to an entry's. The bytes are the caller's.
+func (t *Tx) LookupRaw(key xdr.LedgerKeyView) (RawItem, error) {
+	ordered, err := ledgerkey.OfView(key)
+	if err != nil {
+		return RawItem{}, err
+	}
+	item, err := t.raw().Lookup(ordered)
+	return RawItem{Entry: bytes.Clone(item.Entry), Status: Status(item.Status), LiveUntil: item.LiveUntil}, err
+}
+
 func withRawKey(key xdr.LedgerKeyView, read func([]byte) ([]byte, error)) ([]byte, error) {
 	ordered, err := ledgerkey.OfView(key)
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 // A Record is a key and a value of the node's own, such as its consensus state. Records are outside the bucket list hash
 // and outside a transaction's changes, so followers never see them. Otherwise they go with the entries: they roll back
 // with a transaction, are durable once the ledger is sealed, and commit in the same write as the ledger.
+// Store.PutRecord writes one outside a ledger.
 type Record struct{ Key, Value []byte }
 
 // GetRecord returns a record's value, or nil if there is none. An empty value is not nil. The bytes are the caller's.

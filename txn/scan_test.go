@@ -9,9 +9,10 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 	"github.com/ledgerstore/ledgerstore/txn"
 )
 
@@ -65,7 +66,7 @@ func TestScanGivesWhatTheNextSnapshotWill(t *testing.T) {
 		return sample.Data(contract, name, sample.Persistent, "v")
 	}
 	archived, restored, expiring, extended, other := data(1, "a"), data(1, "b"), data(1, "c"), data(1, "d"), data(2, "a")
-	node := storetest.Crafted{Ledger: 63, Protocol: 25, Archived: []xdr.LedgerEntry{archived, restored}, Curr: map[int][]xdr.LedgerEntry{
+	node := chaintest.Crafted{Ledger: 63, Protocol: 25, Archived: []xdr.LedgerEntry{archived, restored}, Curr: map[int][]xdr.LedgerEntry{
 		2: append(genesisSettings(t), alice, expiring, sample.TTL(expiring, 63), extended, sample.TTL(extended, 63), other, sample.TTL(other, 99)),
 	}}.Import(t)
 	filters := []txn.Filter{

@@ -20,8 +20,9 @@ func (c *Cluster) Sequence() uint32 { return (*overlay.Cluster)(c).Sequence() }
 // Protocol is [Ledger.Protocol].
 func (c *Cluster) Protocol() uint32 { return (*overlay.Cluster)(c).Protocol() }
 
-// Update is [Ledger.Update] for a transaction with a declared footprint. The transaction may write its read-write
-// keys and their TTLs, and bump the TTLs of its read-only keys. Any other write gives store.ErrOutsideFootprint.
+// Update is [Ledger.Update] for a transaction with a declared footprint. The transaction may read the declared
+// keys, their TTLs and the settings. It may write its read-write keys and their TTLs, and bump the TTLs of its read-only
+// keys. Reading or writing any other entry gives store.ErrOutsideFootprint.
 //
 // Before work runs, the cluster's deferred bumps of the read-write keys are flushed. They stay so even if work fails.
 func (c *Cluster) Update(footprint xdr.LedgerFootprint, work func(*Tx) error) (xdr.LedgerEntryChanges, error) {

@@ -8,9 +8,9 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 	"github.com/ledgerstore/ledgerstore/ttlstore"
 	"github.com/ledgerstore/ledgerstore/txn"
 )
@@ -26,20 +26,20 @@ func writer(work func(*txn.Tx) error, writable ...xdr.LedgerEntry) func(*txn.Clu
 	return declared(xdr.LedgerFootprint{ReadWrite: sample.Keys(writable...)}, work)
 }
 
-func TestClustersRunTogetherAndDoNotSeeEachOther(t *testing.T) {
+func TestClustersRunTogetherAndSeeTheirOwnAndEarlierWrites(t *testing.T) {
 	ledger := storetest.Genesis(t, 25).Next()
 	earlier := sample.Account(3, 30)
 	check(t, ledger.Stage(writer(storetest.Put(earlier), earlier)))
 	var written sync.WaitGroup
 	written.Add(2)
-	cluster := func(own, other xdr.LedgerEntry) func(*txn.Cluster) error {
+	cluster := func(own xdr.LedgerEntry) func(*txn.Cluster) error {
 		return func(c *txn.Cluster) error {
 			err := writer(storetest.Put(own), own)(c)
 			written.Done()
 			written.Wait() // returns only if both clusters are running
-			return errors.Join(err, writer(func(tx *txn.Tx) error {
-				for entry, want := range map[*xdr.LedgerEntry]bool{&own: true, &earlier: true, &other: false} {
-					if _, found, err := tx.Get(sample.Key(*entry)); found != want || err != nil {
+			return errors.Join(err, declared(xdr.LedgerFootprint{ReadOnly: sample.Keys(own, earlier)}, func(tx *txn.Tx) error {
+				for _, entry := range []xdr.LedgerEntry{own, earlier} {
+					if _, found, err := tx.Get(sample.Key(entry)); !found || err != nil {
 						t.Errorf("the account with %d is found: %v (%v)", entry.Data.Account.Balance, found, err)
 					}
 				}
@@ -47,7 +47,7 @@ func TestClustersRunTogetherAndDoNotSeeEachOther(t *testing.T) {
 			})(c))
 		}
 	}
-	check(t, ledger.Stage(cluster(alice, bob), cluster(bob, alice)))
+	check(t, ledger.Stage(cluster(alice), cluster(bob)))
 	if !has(t, ledger, alice) || !has(t, ledger, bob) {
 		t.Error("the barrier lost a write")
 	}

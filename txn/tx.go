@@ -19,7 +19,31 @@ func (t *Tx) raw() *overlay.Tx { return (*overlay.Tx)(t) }
 // Sequence returns the number of the open ledger.
 func (t *Tx) Sequence() uint32 { return t.raw().Sequence() }
 
-// Get returns an entry of live state. An expired entry is there until it is evicted; package ttlstore tells them apart.
+// Protocol is [Ledger.Protocol]. With Get it lets ops.NetworkRules read the network's rules from a transaction.
+func (t *Tx) Protocol() uint32 { return t.raw().Protocol() }
+
+// LastHeader is [Ledger.LastHeader].
+func (t *Tx) LastHeader() xdr.LedgerHeaderHistoryEntry { return t.raw().LastHeader().Entry() }
+
+// Lookup returns an entry from either list, with its status in the open ledger and its TTL. A deferred bump does not
+// show until it is flushed.
+func (t *Tx) Lookup(key xdr.LedgerKey) (Item, error) {
+	ordered, _, err := ledgerkey.Encode(key)
+	if err != nil {
+		return Item{}, err
+	}
+	item, err := t.raw().Lookup(ordered)
+	if err != nil {
+		return Item{}, err
+	}
+	entry, err := item.Decode("Tx.LookupRaw")
+	if err != nil {
+		return Item{}, err
+	}
+	return Item{Entry: entry, Status: Status(item.Status), LiveUntil: item.LiveUntil}, nil
+}
+
+// Get returns an entry of live state. An expired entry is there until it is evicted; Lookup tells them apart.
 func (t *Tx) Get(key xdr.LedgerKey) (entry xdr.LedgerEntry, found bool, err error) {
 	entry, found, err = rawxdr.Entry(withKey(key, t.raw().Get))
 	return entry, found, rawxdr.NameRawTwin(err, "Tx.GetRaw")
@@ -71,7 +95,8 @@ func (t *Tx) Delete(key xdr.LedgerKey) error {
 
 // Restore makes expired or archived contract code or persistent data live until the given ledger, and reports whether
 // there was any to restore. An expired entry gets a new TTL; an archived one also leaves the hot archive.
-// It checks no limits and charges no rent: ops.RestoreFootprint does.
+// It checks no limits and charges no rent: ops.RestoreFootprint does. For a contract's call use ops.AutoRestore, which
+// also writes an expired entry again, as the network does.
 func (t *Tx) Restore(key xdr.LedgerKey, liveUntil uint32) (restored bool, err error) {
 	ordered, raw, err := ledgerkey.Encode(key)
 	if err != nil {

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/ledgerstore/ledgerstore/bench/cost"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
 	"github.com/ledgerstore/ledgerstore/store"
 )
@@ -15,7 +15,7 @@ import (
 // each index to that with none. Run it with -benchtime 1x.
 func BenchmarkClose(b *testing.B) {
 	graft := vectors.Graft(b)
-	metas := storetest.Metas(vectors.Records(b, graft.File))
+	metas := chaintest.Metas(vectors.Records(b, graft.File))
 	choices := map[string][]store.Index{"none": nil, "all": allIndexes}
 	for _, name := range allIndexes {
 		choices[string(name)] = []store.Index{name}
@@ -23,7 +23,7 @@ func BenchmarkClose(b *testing.B) {
 	times := map[string][]float64{}
 	for turn := range 7 {
 		for name, indexes := range choices {
-			s, err := store.Import(b.Context(), b.TempDir(), storetest.Checkpoint(graft), nil)
+			s, err := store.Import(b.Context(), b.TempDir(), chaintest.Checkpoint(graft), nil)
 			check(b, err)
 			addIndexes(b, s, indexes...)
 			compact(b, s)

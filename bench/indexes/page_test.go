@@ -11,10 +11,11 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/bench/workload"
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 var smaller = flag.Int("entries", 200_000, "the size of BenchmarkPage's smaller store; the larger has ten times as many entries")
@@ -41,7 +42,7 @@ func planted() (entries []xdr.LedgerEntry) {
 func indexedStore(b *testing.B, entries int) query.Local {
 	archive := b.TempDir()
 	check(b, workload.State{Seed: 1, Entries: entries}.WriteArchive(archive))
-	s, err := store.Import(b.Context(), b.TempDir(), store.Checkpoint{Archive: storetest.FS{Files: os.DirFS(archive)}}, nil)
+	s, err := store.Import(b.Context(), b.TempDir(), store.Checkpoint{Archive: chaintest.FS{Files: os.DirFS(archive)}}, nil)
 	check(b, err)
 	b.Cleanup(func() { check(b, s.Close()) })
 	ledger, err := s.Begin(s.Sequence() + 1)

@@ -7,7 +7,7 @@ import (
 	"net/http/httptest"
 	"testing"
 
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/testenv"
 )
 
@@ -30,7 +30,7 @@ func checkCloudBucket(t *testing.T, startServer func(testing.TB) testenv.Bucket)
 	t.Run("follow", func(t *testing.T) {
 		replica := &operator{t: t, dir: replica.dir, env: replica.env}
 		next := start.Start + 64
-		lake := testenv.Lake{Location: bucket.URL + "/lake", Passphrase: storetest.Passphrase, LedgersPerBatch: 8, BatchesPerPartition: 4}
+		lake := testenv.Lake{Location: bucket.URL + "/lake", Passphrase: chaintest.Passphrase, LedgersPerBatch: 8, BatchesPerPartition: 4}
 		lake.Write(t, metas(start.Start+1, start.Start+32))
 		replica.run("follow", "--from", lake.Location, "--until", decimal(start.Start+32))
 		p := replica.start("follow", "--from", lake.Location, "--until", decimal(next))

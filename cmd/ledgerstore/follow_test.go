@@ -4,8 +4,8 @@ import (
 	"os"
 	"testing"
 
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 func TestFollowKeepsASealedLedgerUnlessItGoesOn(t *testing.T) {

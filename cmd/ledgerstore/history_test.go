@@ -11,14 +11,15 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/strkey"
 
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/store"
 	"github.com/ledgerstore/ledgerstore/store/server"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 func TestQueriesOfThePastEqualThoseOfAStoreThatStoppedThere(t *testing.T) {
-	stream := storetest.Generate(t, storetest.Plan{Start: 63, Ledgers: 30, Transactions: 40}).Write(t)
+	stream := chaintest.Generate(t, chaintest.Plan{Start: 63, Ledgers: 30, Transactions: 40}).Write(t)
 	try := func(dir string, args ...string) (string, error) {
 		var out strings.Builder
 		err := runHere(t, &out, append(args, "--dir", dir))
@@ -91,7 +92,7 @@ func serveHere(t *testing.T, dir string) string {
 }
 
 func TestHistoryIsDroppedOnlyOnPurpose(t *testing.T) {
-	stream, dir := storetest.Generate(t, storetest.Plan{Ledgers: 32, Keys: 60}).Write(t), filepath.Join(t.TempDir(), "store")
+	stream, dir := chaintest.Generate(t, chaintest.Plan{Ledgers: 32, Keys: 60}).Write(t), filepath.Join(t.TempDir(), "store")
 	run := func(args ...string) error { return runHere(t, io.Discard, append(args, "--dir", dir)) }
 	wantHistory := func(want string) {
 		t.Helper()

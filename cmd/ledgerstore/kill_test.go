@@ -10,8 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 // A killedJob is a command to kill at random moments and then run again.
@@ -94,7 +95,7 @@ func TestKillImport(t *testing.T) {
 
 func TestKillFollow(t *testing.T) {
 	t.Parallel()
-	stream := storetest.Generate(t, storetest.Plan{Start: storetest.DeepStart, Ledgers: 70, Keys: 1200, Transactions: 12}).Write(t)
+	stream := chaintest.Generate(t, chaintest.Plan{Start: chaintest.DeepStart, Ledgers: 70, Keys: 1200, Transactions: 12}).Write(t)
 	fresh, o := importing(t, stream), newOperator(t)
 	until, reached := stream.Last, uint32(0) // past spills of levels 0 to 3, and a checkpoint
 	o.killRepeatedly(killedJob{

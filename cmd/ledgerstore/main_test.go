@@ -9,7 +9,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/testenv"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
 )
@@ -26,7 +26,7 @@ func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"ledgerstore"
 //	$VECTORS    the recorded ledgers, for a script that starts with `[!vectors] skip`
 func TestScripts(t *testing.T) {
 	generated, _ := generatedNetwork(t)
-	fork, vectorsDir := storetest.Generate(t, storetest.Plan{Seed: 1}).Write(t), vectors.Root(t)
+	fork, vectorsDir := chaintest.Generate(t, chaintest.Plan{Seed: 1}).Write(t), vectors.Root(t)
 	variables := append(testenv.NoCloud(t), quickRaceExit,
 		"FUTURENET="+vectors.Futurenet(t), "STREAM="+generated.File, "ARCHIVE="+generated.Archive, "FORK="+fork.Archive, "VECTORS="+vectorsDir)
 	testscript.RunT(quietT{t}, testscript.Params{

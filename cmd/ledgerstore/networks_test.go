@@ -9,8 +9,9 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 // futurenetStart is the first checkpoint in the SDK's archive.
@@ -24,8 +25,8 @@ func futurenetCheckpoint(t *testing.T) vectors.Stream {
 }
 
 // generatedNetwork has ledgers 2 to 507 and starts from a tiny state at ledger 63. metas gives its ledgers from first to last.
-func generatedNetwork(t *testing.T) (stream vectors.Stream, metas func(first, last uint32) storetest.Metas) {
-	chain := storetest.Generate(t, storetest.Plan{Ledgers: 506})
+func generatedNetwork(t *testing.T) (stream vectors.Stream, metas func(first, last uint32) chaintest.Metas) {
+	chain := chaintest.Generate(t, chaintest.Plan{Ledgers: 506})
 	stream = chain.Write(t)
 	stream.Start = 63
 	return stream, chain.Between

@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/testenv"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 // hangLimit only keeps a broken command from hanging its test.

@@ -23,11 +23,12 @@ import (
 	"github.com/spf13/pflag"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
 	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/testenv"
 	"github.com/ledgerstore/ledgerstore/store/service"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 // A runProcess is a running command that listens.
@@ -126,7 +127,7 @@ func TestRunGoesFromNothingToServingAndAgainAfterAKill(t *testing.T) {
 		<-r.Context().Done()
 		return true
 	})
-	rpc := testenv.StartRPC(t, storetest.Passphrase, metas(64, 70))
+	rpc := testenv.StartRPC(t, chaintest.Passphrase, metas(64, 70))
 	o, line := newOperator(t), []string{"--archive", files.URL, "--ledger", "63", "--from", rpc.URL}
 
 	for _, signal := range []os.Signal{syscall.SIGTERM, syscall.SIGKILL} {
@@ -181,11 +182,11 @@ func TestRunOutlastsItsSource(t *testing.T) {
 		{"the source has ended", file(), 66},
 		{"the source has failed", filepath.Join(t.TempDir(), "absent"), 63},
 		{"the source has failed", file(metas(67, 67).Framed()[:100]...), 66},
-		{"the source has moved past the store", testenv.StartRPC(t, storetest.Passphrase, metas(200, 210)).URL, 63},
+		{"the source has moved past the store", testenv.StartRPC(t, chaintest.Passphrase, metas(200, 210)).URL, 63},
 		{"the source is of another network", testenv.StartRPC(t, "another", metas(64, 66)).URL, 63},
 		{"the source lacks the next ledger", file(metas(68, 69).Framed()...), 66},
-		{"the source gave a ledger that cannot be read", file(storetest.Metas{metas(67, 67)[0][:800]}.Framed()...), 66},
-		{"this release cannot follow the next ledger", file(storetest.Metas{newer}.Framed()...), 66},
+		{"the source gave a ledger that cannot be read", file(chaintest.Metas{metas(67, 67)[0][:800]}.Framed()...), 66},
+		{"this release cannot follow the next ledger", file(chaintest.Metas{newer}.Framed()...), 66},
 	} {
 		t.Run(c.reason, func(t *testing.T) {
 			s := importing(t, stream).startRun("--from", c.from, "--max-lag", "none")
@@ -326,14 +327,14 @@ func TestRunPublishesEachCheckpoint(t *testing.T) {
 	s.awaitMetric("ledgerstore_published_checkpoint", 127)
 	wantPublished(127)
 
-	// While a file is in the archive's place, ledgers go on and checkpoints are missed.
+	// While a file is in the archive's place, ledgers go on and checkpoints wait.
 	storetest.Check(t, os.Rename(target, target+".aside"))
 	storetest.Check(t, os.WriteFile(target, nil, 0o600))
 	send(131, 330)
 	s.awaitMetric("ledgerstore_publish_errors_total", 1)
 	storetest.Check(t, os.Remove(target))
-	s.awaitPage("/metrics", http.StatusOK, "ledgerstore_published_checkpoint 319\n", "ledgerstore_disk_free_bytes ", "ledgerstore_publish_skipped_total 2\n")
-	s.awaitLog("skipped=2 first=191")
+	s.awaitPage("/metrics", http.StatusOK, "ledgerstore_published_checkpoint 319\n", "ledgerstore_disk_free_bytes ", "ledgerstore_publish_skipped_total 0\n", "ledgerstore_publish_queued_checkpoints 0\n")
+	s.awaitLog("checkpoint=191")
 	wantPublished(319)
 	s.end()
 

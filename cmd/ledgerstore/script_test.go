@@ -12,8 +12,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/testenv"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
 )
@@ -65,7 +65,7 @@ func scriptAt(t testing.TB, ts *testscript.TestScript, args []string) {
 // A forged ledger gets a well-formed header with a wrong bucket list hash.
 func scriptLedgers(t testing.TB, ts *testscript.TestScript, args []string) {
 	first, last, out := scriptLedger(ts, args[1]), scriptLedger(ts, args[2]), ts.MkAbs(args[3])
-	var metas storetest.Metas
+	var metas chaintest.Metas
 	for _, meta := range vectors.Ledgers(t, args[0]) {
 		if len(args) > 4 && meta.LedgerSequence() == scriptLedger(ts, args[4]) {
 			entry := &meta.V2.LedgerHeader

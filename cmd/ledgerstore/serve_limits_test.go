@@ -11,7 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 // withOpenFiles returns a command on the operator's store that may have only so many files open.
@@ -23,7 +24,7 @@ func (o *operator) withOpenFiles(limit int, args ...string) *exec.Cmd {
 func TestIdleClientsCannotStopTheFollower(t *testing.T) {
 	t.Parallel()
 	const openFiles = 100
-	chain := storetest.Generate(t, storetest.Plan{Start: storetest.DeepStart, Ledgers: 20})
+	chain := chaintest.Generate(t, chaintest.Plan{Start: chaintest.DeepStart, Ledgers: 20})
 	o := importing(t, chain.Write(t))
 	p := o.launch(o.withOpenFiles(openFiles, "follow", "--from", "-", "--listen", "0"))
 	address := p.listeningAt()
@@ -43,7 +44,7 @@ func TestIdleClientsCannotStopTheFollower(t *testing.T) {
 
 func TestRunningOutOfDescriptorsHasItsOwnAdvice(t *testing.T) {
 	t.Parallel()
-	stream := storetest.Generate(t, storetest.Plan{Start: storetest.DeepStart, Ledgers: 20}).Write(t)
+	stream := chaintest.Generate(t, chaintest.Plan{Start: chaintest.DeepStart, Ledgers: 20}).Write(t)
 	imported, o := importing(t, stream), newOperator(t)
 	failures := 0
 	for limit := 10; limit <= 25; limit += 3 {

@@ -12,16 +12,17 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 func TestFollowIsTheOneRPCURL(t *testing.T) {
 	t.Parallel()
 	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		fmt.Fprintf(w, `{"jsonrpc":"2.0","id":1,"result":{"passphrase":%q,"hadKey":%t}}`, storetest.Passphrase, r.Header.Get("X-Api-Key") == "private")
+		fmt.Fprintf(w, `{"jsonrpc":"2.0","id":1,"result":{"passphrase":%q,"hadKey":%t}}`, chaintest.Passphrase, r.Header.Get("X-Api-Key") == "private")
 	}))
 	defer upstream.Close()
-	chain := storetest.Generate(t, storetest.Plan{Start: storetest.DeepStart, Ledgers: 20})
+	chain := chaintest.Generate(t, chaintest.Plan{Start: chaintest.DeepStart, Ledgers: 20})
 	stream := chain.Write(t)
 	o, until := importing(t, stream, "LEDGERSTORE_UPSTREAM_HEADER=X-Api-Key: private"), chain.Last-10
 

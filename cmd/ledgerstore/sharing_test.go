@@ -15,9 +15,9 @@ import (
 	"testing"
 
 	"github.com/ledgerstore/ledgerstore/internal/edge/socket"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/store"
 	"github.com/ledgerstore/ledgerstore/store/service"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 const futurenetContract = "CDZFVEBB57T3GIMEEN5JITCNF25WF2KQZBTUBTXZDPOANKAP7Z4X5UDB"

@@ -18,9 +18,10 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/base/retry"
 	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/signers"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/testenv"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 // The pace of the soak, which leaves most of a core idle.
@@ -40,7 +41,7 @@ type soak struct {
 	t          *testing.T
 	length     time.Duration
 	began      time.Time
-	chain      *storetest.Chain
+	chain      *chaintest.Chain
 	sources    [2]*testenv.RPC
 	archive    string // of the generated network
 	target     string // where the primary publishes
@@ -83,10 +84,10 @@ func TestSoak(t *testing.T) {
 	s := &soak{t: t, length: length, target: t.TempDir(), killings: rand.New(rand.NewPCG(1, 1)), chores: map[string]int{}}
 	s.primary.operator, s.primary.name = newOperator(t), "primary"
 	s.replica.operator, s.replica.name = newOperator(t), "replica"
-	s.chain = storetest.Generate(t, storetest.Plan{Start: storetest.DeepStart, Ledgers: uint32(length / soakLedgerEvery), Keys: soakKeys, Transactions: soakTxs, Signed: true})
+	s.chain = chaintest.Generate(t, chaintest.Plan{Start: chaintest.DeepStart, Ledgers: uint32(length / soakLedgerEvery), Keys: soakKeys, Transactions: soakTxs, Signed: true})
 	s.archive = s.chain.Write(t).Archive
 	for i := range s.sources {
-		s.sources[i] = testenv.StartRPC(t, storetest.Passphrase, s.chain.Metas[:1])
+		s.sources[i] = testenv.StartRPC(t, chaintest.Passphrase, s.chain.Metas[:1])
 	}
 	s.validators = streamFile(t, signers.Config(signers.Listed))
 	s.began = time.Now()
@@ -162,7 +163,7 @@ func (s *soak) gapEnd() int {
 
 // damage flips a bit in the deepest bucket that the primary imported, and waits until it has mended that.
 func (s *soak) damage() {
-	state, err := archive.Fetch(s.t.Context(), storetest.FS{Files: os.DirFS(s.archive)}, archive.StatePath(s.chain.Start), archive.ReadState)
+	state, err := archive.Fetch(s.t.Context(), chaintest.FS{Files: os.DirFS(s.archive)}, archive.StatePath(s.chain.Start), archive.ReadState)
 	storetest.Check(s.t, err)
 	path := s.primary.files(fmt.Sprintf("buckets/bucket-%x.*", state.Lists[0][10].Curr[:]))[0]
 	content, err := os.ReadFile(path)

@@ -6,13 +6,13 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
 )
 
 func TestCorrectionsFromAURL(t *testing.T) {
 	t.Parallel()
-	stream := storetest.Generate(t, storetest.Plan{Start: 63, Ledgers: 2}).Write(t)
+	stream := chaintest.Generate(t, chaintest.Plan{Start: 63, Ledgers: 2}).Write(t)
 	o := importing(t, stream)
 	wrong := httptest.NewServer(http.FileServerFS(fstest.MapFS{"table.csv": {Data: []byte("a,b,c\n")}}))
 	defer wrong.Close()

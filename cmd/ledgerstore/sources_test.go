@@ -9,16 +9,17 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/network"
 
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/testenv"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 func TestFollowLake(t *testing.T) {
 	t.Parallel()
 	stream, metas := generatedNetwork(t)
 	o := importing(t, stream)
-	lake := testenv.Lake{Location: t.TempDir(), Passphrase: storetest.Passphrase, LedgersPerBatch: 4, BatchesPerPartition: 2}
+	lake := testenv.Lake{Location: t.TempDir(), Passphrase: chaintest.Passphrase, LedgersPerBatch: 4, BatchesPerPartition: 2}
 	lake.Write(t, metas(60, 71))
 	o.run("follow", "--from", lake.Location, "--until", "66")
 	o.run("follow", "--from", "file://"+lake.Location, "--until", "71") // from the middle of a batch
@@ -47,7 +48,7 @@ func TestFollowLake(t *testing.T) {
 
 	foreign := testenv.Lake{Location: t.TempDir(), Passphrase: network.FutureNetworkPassphrase}
 	foreign.Write(t, metas(79, 80))
-	o.start("follow", "--from", foreign.Location).wantExit(exitFailed, network.FutureNetworkPassphrase, storetest.Passphrase)
+	o.start("follow", "--from", foreign.Location).wantExit(exitFailed, network.FutureNetworkPassphrase, chaintest.Passphrase)
 	o.wantAt(stream.Archive, 78)
 }
 
@@ -55,7 +56,7 @@ func TestFollowRPC(t *testing.T) {
 	t.Parallel()
 	stream, metas := generatedNetwork(t)
 	o := importing(t, stream)
-	server := testenv.StartRPC(t, storetest.Passphrase, metas(60, 70))
+	server := testenv.StartRPC(t, chaintest.Passphrase, metas(60, 70))
 	server.MaxLimit.Store(3)
 	p := o.start("follow", "--from", server.URL, "--until", "78")
 	p.await("the tip", func() bool { return server.Overruns.Load() > 0 })
@@ -65,11 +66,11 @@ func TestFollowRPC(t *testing.T) {
 	server.Down.Store(false)
 	p.wantExit(0).wantOutput("applied 15 ledgers")
 
-	later := testenv.StartRPC(t, storetest.Passphrase, metas(200, 207))
+	later := testenv.StartRPC(t, chaintest.Passphrase, metas(200, 207))
 	o.start("follow", "--from", later.URL).wantExit(exitFailed, "does not hold ledger 79", "jump --ledger 255")
 
 	foreign := testenv.StartRPC(t, network.FutureNetworkPassphrase, metas(79, 80))
-	o.start("follow", "--from", foreign.URL).wantExit(exitFailed, network.FutureNetworkPassphrase, storetest.Passphrase)
+	o.start("follow", "--from", foreign.URL).wantExit(exitFailed, network.FutureNetworkPassphrase, chaintest.Passphrase)
 	o.wantAt(stream.Archive, 78)
 }
 

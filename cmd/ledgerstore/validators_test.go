@@ -9,16 +9,17 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/signers"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 // signedNetwork has ledgers 64 to 333, each of which confirms the fourth before it.
-func signedNetwork(t *testing.T) (chain *storetest.Chain, validators string) {
-	return storetest.Generate(t, storetest.Plan{Start: 63, Ledgers: 270, Signed: true, Transactions: 1}), streamFile(t, signers.Config(signers.Listed))
+func signedNetwork(t *testing.T) (chain *chaintest.Chain, validators string) {
+	return chaintest.Generate(t, chaintest.Plan{Start: 63, Ledgers: 270, Signed: true, Transactions: 1}), streamFile(t, signers.Config(signers.Listed))
 }
 
-func (s runProcess) send(metas storetest.Metas) {
+func (s runProcess) send(metas chaintest.Metas) {
 	_, err := s.stdin.Write(metas.Framed())
 	storetest.Check(s.t, err)
 }
@@ -26,7 +27,7 @@ func (s runProcess) send(metas storetest.Metas) {
 func TestAForgerIsStoppedAndTheOperatorGoesBack(t *testing.T) {
 	t.Parallel()
 	chain, validators := signedNetwork(t)
-	stream, account := chain.Write(t), storetest.Forged.Data.Account.AccountId.Address()
+	stream, account := chain.Write(t), chaintest.Forged.Data.Account.AccountId.Address()
 	o := importing(t, stream)
 	o.start("info").wantExit(0).wantOutput("nothing, since the store has no list")
 	forged := streamFile(t, chain.Forge(t, 140, 3, chain.RealSets(t)).Framed())

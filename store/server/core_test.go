@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
 	qt "github.com/ledgerstore/ledgerstore/internal/testing/querytest"
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
 )
 
 func TestGetLedgerEntry(t *testing.T) {

@@ -16,11 +16,12 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	qt "github.com/ledgerstore/ledgerstore/internal/testing/querytest"
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 func TestEachAnswerComesFromOneLedger(t *testing.T) {
@@ -66,7 +67,7 @@ func BenchmarkLookupsWhileFollowing(b *testing.B) {
 			var closing time.Duration
 			for range b.N {
 				b.StopTimer()
-				st, err := store.Import(b.Context(), b.TempDir(), storetest.Checkpoint(stream), nil)
+				st, err := store.Import(b.Context(), b.TempDir(), chaintest.Checkpoint(stream), nil)
 				storetest.Check(b, err)
 				b.Cleanup(func() { storetest.Check(b, st.Close()) })
 				_, url := start(b, st)
@@ -143,7 +144,7 @@ func (l lookupLoad) start(b *testing.B, url string, bodies []string) (stop func(
 
 // pacedMetas is a store.LedgerSource that gives a ledger at each interval.
 type pacedMetas struct {
-	metas    storetest.Metas
+	metas    chaintest.Metas
 	interval time.Duration
 }
 

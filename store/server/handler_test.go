@@ -14,8 +14,9 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/promises"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 // TestRoutesAndMetricsOnlyGrow asks a running server what it offers.
@@ -106,7 +107,7 @@ func TestNoAnswerRepeatsASecretSeed(t *testing.T) {
 
 func TestDamageIsLoggedOnceAndFailsHealth(t *testing.T) {
 	entries := accounts(maxRPCKeys)
-	node := storetest.Crafted{Ledger: 127, Protocol: 19, Curr: map[int][]xdr.LedgerEntry{0: entries}}.Import(t)
+	node := chaintest.Crafted{Ledger: 127, Protocol: 19, Curr: map[int][]xdr.LedgerEntry{0: entries}}.Import(t)
 	damageLargestTable(t, node.FS)
 	node.Reopen()
 	for path, body := range map[string]string{

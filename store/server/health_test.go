@@ -10,7 +10,8 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/edge/activity"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 func (r *rig) wantProbes(healthz, readyz int, body string) {
@@ -42,7 +43,7 @@ func TestHealthFromBeforeTheStoreUntilAfterIt(t *testing.T) {
 	}
 
 	m.metrics.Busy.Store(nil)
-	node := storetest.Generate(t, storetest.Plan{}).Import(t)
+	node := chaintest.Generate(t, chaintest.Plan{}).Import(t)
 	h, err := m.Attach(node.Store)
 	storetest.Check(t, err)
 	defer h.Close()

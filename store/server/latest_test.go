@@ -5,17 +5,17 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 )
 
 func TestGetLatestLedgerGivesOnlyRealMeta(t *testing.T) {
-	plan := storetest.Plan{Ledgers: 12}
-	chain := storetest.Generate(t, plan)
+	plan := chaintest.Plan{Ledgers: 12}
+	chain := chaintest.Generate(t, plan)
 	plan.Seed++
-	fork := storetest.Generate(t, plan)
+	fork := chaintest.Generate(t, plan)
 	r := &rig{t: t, node: chain.Import(t)}
 	r.Handler, r.url = start(t, r.node.Store)
-	metaOf := func(c *storetest.Chain, ledger uint32) []byte { return bytes.Clone(c.Between(ledger, ledger)[0]) }
+	metaOf := func(c *chaintest.Chain, ledger uint32) []byte { return bytes.Clone(c.Between(ledger, ledger)[0]) }
 	apply := func(ledger uint32) { r.follow(chain.Between(ledger, ledger)) }
 	want := func(ledger uint32, withMeta bool) {
 		t.Helper()

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/budget"
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
 	qt "github.com/ledgerstore/ledgerstore/internal/testing/querytest"
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 func TestAnOversizedBatchIsRefusedBeforeItIsParsed(t *testing.T) {

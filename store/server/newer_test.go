@@ -16,13 +16,14 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 	"github.com/ledgerstore/ledgerstore/internal/engine/overlay"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	qt "github.com/ledgerstore/ledgerstore/internal/testing/querytest"
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 	"github.com/ledgerstore/ledgerstore/txn"
 )
 
@@ -144,7 +145,7 @@ func TestPagesGoOnAfterAKeyThatTheSDKCannotHold(t *testing.T) {
 
 func TestServesProtocol30(t *testing.T) {
 	stream := vectors.Recent(t, "p30")
-	r := &rig{t: t, node: storetest.Import(t, stream)}
+	r := &rig{t: t, node: chaintest.Import(t, stream)}
 	r.Handler, r.url = start(t, r.node.Store)
 	client, asked := connect(t, r.url), map[string]bool{}
 	for page, err := range query.Answers[*query.Page](t.Context(), client, query.Query{}) {

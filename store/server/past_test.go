@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
 	qt "github.com/ledgerstore/ledgerstore/internal/testing/querytest"
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 func TestEveryDialectReachesBackIntoHistory(t *testing.T) {

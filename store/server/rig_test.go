@@ -14,10 +14,11 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	qt "github.com/ledgerstore/ledgerstore/internal/testing/querytest"
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 // A rig is a running server with the store of package querytest.
@@ -68,7 +69,7 @@ func (r *rig) commit(entries ...xdr.LedgerEntry) {
 	r.node.Write(entries...)
 }
 
-func (r *rig) follow(metas storetest.Metas) {
+func (r *rig) follow(metas chaintest.Metas) {
 	_, err := r.node.Follow(r.t.Context(), metas, store.FollowOptions{})
 	storetest.Check(r.t, err)
 }

@@ -15,7 +15,7 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/base/budget"
 	qt "github.com/ledgerstore/ledgerstore/internal/testing/querytest"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 // A provider is an upstream server whose methods are named for what it does.

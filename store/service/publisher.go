@@ -3,6 +3,8 @@ package service
 import (
 	"context"
 	"fmt"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/retry"
@@ -12,35 +14,70 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 )
 
-// A publisher writes a store's checkpoints to an archive once they are confirmed, on a goroutine that no ledger waits for.
-// The store keeps only the last of those, so a target that falls behind gets that one next, and misses those between.
+// A publisher writes a store's checkpoints to an archive, in order and once they are confirmed, on a goroutine that no
+// ledger waits for. The store keeps them queued meanwhile.
 type publisher struct {
 	*Service
+	writer  *writer.Writer
 	changed chan struct{} // holds a signal if the store has changed since the last attempt began
-	awaited uint32        // the first checkpoint that is neither published nor counted as skipped
-	first   bool          // nothing has been published yet
+
+	mu      sync.Mutex
+	queue   version.Queue // From is the first checkpoint that is neither published nor counted as skipped
+	writing uint32        // the checkpoint that is on its way, or zero
 }
 
 func newPublisher(v *Service) *publisher {
-	return &publisher{Service: v, changed: make(chan struct{}, 1), awaited: archive.Checkpoint(v.store.Sequence()), first: true}
+	p := &publisher{Service: v, writer: (*writer.Writer)(v.store), changed: make(chan struct{}, 1), queue: version.Queue{Size: v.options.PublishQueue}}
+	last := p.writer.Acquire()
+	defer last.Unref()
+	p.queue.From.Store(append(last.KeptCheckpoints(), archive.Checkpoint(last.Ledger()+1))[0])
+	p.writer.Storage().Queue.Store(&p.queue)
+	return p
 }
 
+// wake hears of each commit.
 func (p *publisher) wake() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.review()
 	select {
 	case p.changed <- struct{}{}:
 	default:
 	}
 }
 
-// keepUp publishes until the service is finishing and the last checkpoint has had an attempt, whose error it returns.
-// Until then only a fault of the store ends it. It starts with the store's checkpoint, which a crash may have cut off.
+// review reports the checkpoints that have left the queue unpublished, and those that are in it. The caller holds mu.
+func (p *publisher) review() {
+	last := p.writer.Acquire()
+	defer last.Unref()
+	from := p.queue.From.Load()
+	queued := slices.DeleteFunc(last.KeptCheckpoints(), func(ledger uint32) bool { return ledger < from })
+	p.activity.QueuedCheckpoints.Set(float64(len(queued)))
+	if len(queued) == 0 || queued[0] == from {
+		return
+	}
+	if p.queue.From.Store(queued[0]); from == p.writing {
+		from += archive.CheckpointSize // it may yet arrive
+	}
+	p.skip(from, queued[0])
+}
+
+func (p *publisher) skip(first, end uint32) {
+	if skipped := (end - first) / archive.CheckpointSize; skipped > 0 {
+		p.activity.SkippedCheckpoints.Add(float64(skipped))
+		p.log.Error("checkpoints will never be published, because their queue is full or the store has jumped over them", "skipped", skipped, "first", first)
+	}
+}
+
+// keepUp publishes until the service is finishing and the queue has had a last attempt, whose error it returns.
+// Until then only a fault of the store ends it. It starts with the oldest checkpoint that the store has kept.
 func (p *publisher) keepUp(ctx context.Context) error {
 	loop := retry.Loop{Notify: func(cause error, pause time.Duration) {
 		p.activity.PublishErrors.Inc()
 		p.log.Warn("cannot publish; trying again", "error", cause, "pause", pause.Round(time.Millisecond))
 	}}
 	for p.finishing.Err() == nil {
-		switch err := p.publish(ctx); {
+		switch err := p.publishQueue(ctx); {
 		case isUnsound(err):
 			return err
 		case err != nil:
@@ -53,7 +90,7 @@ func (p *publisher) keepUp(ctx context.Context) error {
 			}
 		}
 	}
-	return p.publish(ctx)
+	return p.publishQueue(ctx)
 }
 
 // safeLedger returns the newest ledger whose checkpoint may be published.
@@ -63,40 +100,59 @@ func (p *publisher) safeLedger(v *version.Version) uint32 {
 		return v.Trust.Confirmed
 	case p.finishing.Err() != nil:
 		return v.Trust.Signed(v.Ledger()) // no voucher will come any more
-	case p.follows && (*writer.Writer)(p.store).Confirms(v.Protocol()):
+	case p.follows && p.writer.Confirms(v.Protocol()):
 		return v.Trust.Confirmed
 	default:
 		return v.Trust.Settled(v.Ledger())
 	}
 }
 
-// publish writes the newest checkpoint that is safe, unless it has done so already.
-func (p *publisher) publish(ctx context.Context) error {
-	w, began := (*writer.Writer)(p.store), time.Now()
-	var checkpoint uint32
-	err := w.Reading(ctx, func(ctx context.Context, v *version.Version) (err error) {
-		safe := v.Checkpoint.UpTo(p.safeLedger(v))
-		if safe != v.Checkpoint && p.finishing.Err() != nil {
-			p.log.Warn("the last checkpoint is not published, since no listed validator has signed it", "checkpoint", v.Checkpoint.Manifest.Ledger())
-		}
-		if safe != nil && (p.first || safe.Manifest.Ledger() >= p.awaited) {
-			checkpoint, err = publish.Checkpoint(ctx, w.Storage(), v, safe.Manifest.Ledger(), p.options.PublishTo)
-		}
-		return err
-	})
-	if err != nil {
-		return fmt.Errorf("publishing the last checkpoint: %w", err)
-	} else if checkpoint == 0 {
-		return nil
+// publishQueue writes the queued checkpoints that are safe, and stops at the first error.
+func (p *publisher) publishQueue(ctx context.Context) (err error) {
+	for more := true; more && err == nil; {
+		err = p.writer.Reading(ctx, func(ctx context.Context, v *version.Version) error {
+			checkpoint := p.begin(v)
+			if more = checkpoint != 0; !more {
+				return nil
+			}
+			began := time.Now()
+			_, err := publish.Checkpoint(ctx, p.writer.Storage(), v, checkpoint, p.options.PublishTo)
+			if p.end(checkpoint, err == nil); err != nil {
+				return fmt.Errorf("publishing checkpoint %d: %w", checkpoint, err)
+			}
+			p.activity.Published.WithLabelValues().Set(float64(checkpoint))
+			p.log.Info("published", "checkpoint", checkpoint, "took", time.Since(began).Round(time.Millisecond))
+			return nil
+		})
 	}
-	skipped := max(int(checkpoint)-int(p.awaited), 0) / archive.CheckpointSize
-	if skipped > 0 {
-		p.log.Warn("checkpoints passed faster than they could be published", "skipped", skipped, "first", p.awaited)
+	return err
+}
+
+// begin returns the checkpoint to write next, or zero.
+func (p *publisher) begin(v *version.Version) uint32 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.review()
+	switch next := p.queue.From.Load(); {
+	case !slices.Contains(v.KeptCheckpoints(), next):
+	case next <= p.safeLedger(v):
+		p.writing = next
+	case p.finishing.Err() != nil:
+		p.log.Warn("a checkpoint is not published, since no listed validator has signed it", "checkpoint", next)
 	}
-	p.first = false
-	p.awaited = checkpoint + archive.CheckpointSize
-	p.activity.SkippedCheckpoints.Add(float64(skipped))
-	p.activity.Published.WithLabelValues().Set(float64(checkpoint))
-	p.log.Info("published", "checkpoint", checkpoint, "took", time.Since(began).Round(time.Millisecond))
-	return nil
+	return p.writing
+}
+
+func (p *publisher) end(checkpoint uint32, published bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	next, dropped := checkpoint+archive.CheckpointSize, p.queue.From.Load() > checkpoint
+	switch {
+	case published && !dropped:
+		p.queue.From.Store(next)
+	case dropped && !published:
+		p.skip(checkpoint, next)
+	}
+	p.writing = 0
+	p.review()
 }

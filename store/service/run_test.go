@@ -10,11 +10,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/store"
 	"github.com/ledgerstore/ledgerstore/store/remote"
 	"github.com/ledgerstore/ledgerstore/store/server"
 	"github.com/ledgerstore/ledgerstore/store/source"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 func TestRunRetriesOnlyAServerThatIsDown(t *testing.T) {
@@ -47,7 +48,7 @@ func TestAFaultOfTheStoreIsNoObstacle(t *testing.T) {
 
 func TestAnIndexThatCannotBeBuiltEndsNoWork(t *testing.T) {
 	var log bytes.Buffer
-	s := storetest.Generate(t, storetest.Plan{}).Import(t).Store
+	s := chaintest.Generate(t, chaintest.Plan{}).Import(t).Store
 	v, err := Start(s, Options{Indexes: []store.Index{"unknown", store.IndexOffers}, Server: server.Options{Logger: slog.New(slog.NewTextHandler(&log, nil))}})
 	storetest.Check(t, err)
 	err = v.Shutdown(t.Context())

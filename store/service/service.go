@@ -36,8 +36,11 @@ type Options struct {
 	// Watch are the contracts whose soonest expiry /metrics shows.
 	Watch []xdr.ContractId
 	// PublishTo, unless it is nil, gets the store's last checkpoint, and each later one once it is confirmed. No ledger
-	// waits for it, so one that is down or slow misses checkpoints. It is tried again for ever.
+	// waits for it. While it is down or slow the store keeps the checkpoints queued, across restarts too.
 	PublishTo store.WritableArchive
+	// PublishQueue is the most bytes of buckets that queued checkpoints keep on disk: 8 GiB by default. Past that, or past
+	// 256 checkpoints, the oldest is dropped, which the log and the metrics report.
+	PublishQueue int64
 	// Indexes are built between ledgers, unless the store has them. One that cannot be built is logged and left out.
 	Indexes []store.Index
 }
@@ -215,8 +218,8 @@ func (v *Service) failure() error {
 	return nil
 }
 
-// Shutdown is Close for a store whose last ledger has been committed. It first waits for the indexes, and gives the last
-// checkpoint one more attempt, whose error it returns. If ctx ends it stops waiting, and returns that error.
+// Shutdown is Close for a store whose last ledger has been committed. It first waits for the indexes, and gives the queued
+// checkpoints one more attempt, whose error it returns. If ctx ends it stops waiting, and returns that error.
 func (v *Service) Shutdown(ctx context.Context) error {
 	defer context.AfterFunc(ctx, func() { v.stop(errStopped) })()
 	v.finish()

@@ -19,12 +19,13 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/signers"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/testenv"
 	"github.com/ledgerstore/ledgerstore/store"
 	"github.com/ledgerstore/ledgerstore/store/remote"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 func init() {
@@ -34,7 +35,7 @@ func init() {
 // A rig is a call of Run on a signed chain, whose ledgers are 64 to 333.
 type rig struct {
 	*testing.T
-	chain   *storetest.Chain
+	chain   *chaintest.Chain
 	archive string
 	plan    Plan
 
@@ -47,7 +48,7 @@ type rig struct {
 
 func newRig(t *testing.T) *rig {
 	t.Parallel()
-	r := &rig{T: t, chain: storetest.Generate(t, storetest.Plan{Start: 63, Ledgers: 270, Signed: true, Transactions: 1})}
+	r := &rig{T: t, chain: chaintest.Generate(t, chaintest.Plan{Start: 63, Ledgers: 270, Signed: true, Transactions: 1})}
 	r.archive = r.chain.Write(t).Archive
 	r.plan = Plan{
 		Dir: t.TempDir(), Store: store.Options{Validators: signers.Validators(), Logger: slog.New(slog.NewTextHandler(r, nil))}, Checkpoint: store.Checkpoint{Ledger: 63},
@@ -69,11 +70,11 @@ func (r *rig) logged() string {
 	return r.log.String()
 }
 
-func (r *rig) rpc(metas storetest.Metas) *testenv.RPC {
-	return testenv.StartRPC(r, storetest.Passphrase, metas)
+func (r *rig) rpc(metas chaintest.Metas) *testenv.RPC {
+	return testenv.StartRPC(r, chaintest.Passphrase, metas)
 }
 
-func (r *rig) file(metas storetest.Metas) string {
+func (r *rig) file(metas chaintest.Metas) string {
 	path := filepath.Join(r.TempDir(), "ledgers.xdr")
 	storetest.Check(r, os.WriteFile(path, metas.Framed(), 0o600))
 	return path
@@ -139,7 +140,7 @@ func (r *rig) wantEnd(class error) {
 
 func TestALakeFillsWhatAServerHasDropped(t *testing.T) {
 	r := newRig(t)
-	lake := testenv.Lake{Location: t.TempDir(), Passphrase: storetest.Passphrase}
+	lake := testenv.Lake{Location: t.TempDir(), Passphrase: chaintest.Passphrase}
 	lake.Write(t, r.chain.Between(64, 140))
 	r.run(r.rpc(r.chain.Between(130, 200)).URL, lake.Location)
 	r.awaitLedger(200)
@@ -174,20 +175,20 @@ func TestASourceThatIsDownOrStuckIsLeftAndAskedAgain(t *testing.T) {
 }
 
 func TestAWrongLedgerIsAskedOfTheNextSource(t *testing.T) {
-	altered := func(r *rig, alter func([]byte) []byte) storetest.Metas {
-		return slices.Concat(r.chain.Between(64, 99), storetest.Metas{alter(r.chain.Between(100, 100)[0])}, r.chain.Between(101, 260))
+	altered := func(r *rig, alter func([]byte) []byte) chaintest.Metas {
+		return slices.Concat(r.chain.Between(64, 99), chaintest.Metas{alter(r.chain.Between(100, 100)[0])}, r.chain.Between(101, 260))
 	}
-	for name, wrong := range map[string]func(*rig) storetest.Metas{
-		"malformed": func(r *rig) storetest.Metas { return altered(r, func(raw []byte) []byte { return raw[:800] }) },
-		"wrong changes": func(r *rig) storetest.Metas {
+	for name, wrong := range map[string]func(*rig) chaintest.Metas{
+		"malformed": func(r *rig) chaintest.Metas { return altered(r, func(raw []byte) []byte { return raw[:800] }) },
+		"wrong changes": func(r *rig) chaintest.Metas {
 			meta := r.chain.Meta(r, 100)
 			meta.V2.TxProcessing[0].FeeProcessing = nil
 			return altered(r, func([]byte) []byte { return sample.XDR(meta) })
 		},
-		"contradicted": func(r *rig) storetest.Metas { return r.chain.Forge(r, 99, 10, r.chain.RealSets(r)) },
-		"never confirmed": func(r *rig) storetest.Metas {
+		"contradicted": func(r *rig) chaintest.Metas { return r.chain.Forge(r, 99, 10, r.chain.RealSets(r)) },
+		"never confirmed": func(r *rig) chaintest.Metas {
 			return r.chain.Forge(r, 99, 135, func(header *xdr.LedgerHeader, meta *xdr.LedgerCloseMetaV2) {
-				signers.Sign(header, meta, storetest.Passphrase, signers.Listed)
+				signers.Sign(header, meta, chaintest.Passphrase, signers.Listed)
 			})
 		},
 	} {
@@ -247,7 +248,7 @@ func TestRunSaysThatTheNetworkWasReset(t *testing.T) {
 	r.run(r.file(r.chain.Between(64, 70)))
 	r.awaitLedger(70)
 	r.stop()
-	reset := storetest.Generate(t, storetest.Plan{Start: 63, Ledgers: 70, Seed: 1})
+	reset := chaintest.Generate(t, chaintest.Plan{Start: 63, Ledgers: 70, Seed: 1})
 	r.archive = reset.Write(t).Archive
 	r.run(r.rpc(reset.Between(120, 133)).URL)
 	r.await("/readyz", "has been reset")

@@ -14,7 +14,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/ledgerstore/ledgerstore/internal/edge/transfer"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/testenv"
 )
 
@@ -27,14 +26,18 @@ func FuzzPage(f *testing.F) {
 	f.Add(fmt.Sprintf(`{"result":{"ledgers":[{"metadataXdr":%q}],"oldestLedger":3}}`, third))
 	f.Add(`{"result":null,"error":{"code":-32600,"message":"no"}}`)
 	client, err := transfer.NewClient("http://127.0.0.1", transfer.Settings{})
-	storetest.Check(f, err)
+	if err != nil {
+		f.Fatal(err)
+	}
 	f.Fuzz(func(t *testing.T, answer string) {
 		read := func(from io.Reader) (ledgers []byte, ok bool) {
 			out := newFeed(t.Context(), math.MaxInt)
 			p, got := newPager(&rpcServer{&opened{client: client}}, 2, out), page{}
 			err := p.readPage(from, &got)
 			for i, meta := range out.queue {
-				storetest.Check(t, checkSequence(meta, uint32(2+i)))
+				if err := checkSequence(meta, uint32(2+i)); err != nil {
+					t.Fatal(err)
+				}
 			}
 			if int(got.count) != len(out.queue) || p.next != uint32(2+got.count) {
 				t.Errorf("%d ledgers were passed on, %d were counted, and the next is %d", len(out.queue), got.count, p.next)
@@ -66,11 +69,15 @@ func FuzzJSONStream(f *testing.F) {
 		if json.Unmarshal([]byte(text), &want) != nil || want == nil || len(text) > maxBetweenMetas/4 {
 			return
 		}
-		storetest.Check(t, j.err)
+		if err := j.err; err != nil {
+			t.Fatal(err)
+		}
 		for name, raw := range want {
 			value := string(raw)
 			if raw[0] == '"' {
-				storetest.Check(t, json.Unmarshal(raw, &value))
+				if err := json.Unmarshal(raw, &value); err != nil {
+					t.Fatal(err)
+				}
 			}
 			// Long strings are base64, so the stream need not read other characters as package json does.
 			isASCII := !strings.ContainsFunc(value, func(r rune) bool { return r >= utf8.RuneSelf })

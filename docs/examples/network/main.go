@@ -38,28 +38,46 @@ func main() {
 	flag.Parse()
 	ctx := context.Background()
 
-	s, err := store.Open(filepath.Join(*dir, "store"), nil)
+	n := node{
+		dir:      filepath.Join(*dir, "store"),
+		lake:     must(remote.Open(ctx, filepath.Join(*dir, "lake"), remote.Options{})),
+		archive:  must(remote.Open(ctx, filepath.Join(*dir, "archive"), remote.Options{})),
+		listener: must(net.Listen("tcp", *listen)),
+	}
+	fmt.Println("serving at", n.listener.Addr())
+	n.run(ctx, func(ledger uint32) bool {
+		fmt.Println("at ledger", ledger)
+		time.Sleep(*pace)
+		return *until == 0 || uint(ledger) < *until
+	})
+}
+
+// A node gets all that it touches from outside, so a test can put it on a machine in memory.
+type node struct {
+	dir      string
+	options  *store.Options
+	lake     *remote.Tree
+	archive  store.WritableArchive
+	listener net.Listener
+}
+
+// run closes ledgers for as long as goOn, which is told the last one, returns true.
+func (n node) run(ctx context.Context, goOn func(ledger uint32) bool) {
+	s, err := store.Open(n.dir, n.options)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, store.ErrUnfinished) {
-		s, err = store.Genesis(ctx, filepath.Join(*dir, "store"), store.Network{Passphrase: passphrase, Protocol: 22, Entries: firstEntries()}, nil)
+		s, err = store.Genesis(ctx, n.dir, store.Network{Passphrase: passphrase, Protocol: 22, Entries: firstEntries()}, n.options)
 	}
 	check(err)
 	defer func() { check(s.Close()) }()
 	check(s.AddIndex(ctx, store.IndexOffers))
 
-	lake := must(remote.Open(ctx, filepath.Join(*dir, "lake"), remote.Options{}))
-	archive := must(remote.Open(ctx, filepath.Join(*dir, "archive"), remote.Options{}))
-	listener := must(net.Listen("tcp", *listen))
-	services := must(service.Start(s, service.Options{Listener: listener, PublishTo: archive}))
-	fmt.Println("serving at", listener.Addr())
-
-	for *until == 0 || uint(s.Sequence()) < *until {
-		time.Sleep(*pace)
+	services := must(service.Start(s, service.Options{Listener: n.listener, PublishTo: n.archive}))
+	for goOn(s.Sequence()) {
 		sealed := s.Pending()
 		if sealed == nil {
 			sealed = seal(ctx, s)
 		}
-		services.OfferMeta(commit(ctx, sealed, lake))
-		fmt.Println("closed ledger", s.Sequence())
+		services.OfferMeta(commit(ctx, sealed, n.lake))
 	}
 	check(services.Shutdown(ctx))
 }
@@ -99,6 +117,6 @@ func must[T any](value T, err error) T {
 // check ends the process, which is as safe as any other kill.
 func check(err error) {
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 }

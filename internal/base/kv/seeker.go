@@ -1,6 +1,10 @@
 package kv
 
-import "bytes"
+import (
+	"bytes"
+
+	"github.com/cockroachdb/pebble/v2"
+)
 
 // A Seeker finds the first key of a range in a View, again and again. It keeps one iterator for each space, so asking
 // for the key after the last one costs a step instead of a seek. It is used by one goroutine at a time.
@@ -87,4 +91,19 @@ func (s *Seeker) Close() {
 		s.view.Unref()
 	}
 	s.places = nil
+}
+
+// First returns a copy of the first record in [from, end) of the newest state, or a nil key.
+func (db *DB) First(from, end []byte) (key, value []byte, err error) {
+	if bytes.Compare(from, end) >= 0 {
+		return nil, nil, nil
+	}
+	records, err := db.Pebble.NewIter(&pebble.IterOptions{LowerBound: from, UpperBound: end})
+	if err != nil {
+		return nil, nil, db.Explain(err)
+	}
+	if records.First() {
+		key, value = bytes.Clone(records.Key()), append([]byte{}, records.Value()...)
+	}
+	return key, value, db.Explain(records.Close())
 }

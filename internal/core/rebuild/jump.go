@@ -58,7 +58,7 @@ func (c Checkpoint) PlanJump(ctx context.Context, s *version.Storage, from *vers
 	if err := c.checkSameChain(ctx, s, from); err != nil {
 		return nil, err
 	}
-	m.Passphrase, m.Records, m.Indexes = from.Passphrase, from.Records, from.Indexes
+	m.Passphrase, m.Records, m.Indexes, m.Unpublished = from.Passphrase, from.Records, from.Indexes, from.Unpublished
 	m.Trust = from.Trust.JumpingTo(m.Ledger(), from.Ledger(), from.Passphrase).Confirming(m.Trust.Confirmed)
 	return &Jump{To: version.New(m, later.Headers, nil), archive: c, storage: s, from: from}, nil
 }

@@ -106,9 +106,9 @@ func (r *Repair) chooseLedger() error {
 	case r.last == nil:
 		r.last, r.mustRebuild = &storedir.Spare{Manifest: r.checkpoint.Manifest, Headers: r.checkpoint.Headers}, true
 	case r.last.Manifest.Ledger() > r.checkpoint.Manifest.Ledger():
-		// Going back undoes ledgers, not the choice of indexes, of a window or of validators.
+		// Going back undoes ledgers, not the choice of indexes, of a window or of validators, nor the queue of checkpoints.
 		later, back := r.last.Manifest, *r.checkpoint
-		back.Earlier, back.Manifest.Trust = nil, later.Trust.BackAt(back.Manifest.Ledger())
+		back.Earlier, back.Manifest.Trust, back.Manifest.Unpublished = nil, later.Trust.BackAt(back.Manifest.Ledger()), later.Unpublished
 		if back.Manifest.Indexes, back.Manifest.History = later.Indexes, later.History; later.History != nil {
 			back.Manifest.History = later.History.Between(0, back.Manifest.Ledger())
 		}

@@ -4,7 +4,8 @@ package version
 //
 // The store also keeps the buckets and headers of its last checkpoint until the next one. So it can publish at any ledger,
 // and a repair has a ledger to go back to. While that checkpoint is unconfirmed, it keeps those back to the last confirmed
-// one too. Pebble and the CHECKPOINT file each hold that record, so either may be lost.
+// one too, and it keeps those that wait for a publisher. Pebble and the CHECKPOINT file each hold that record, so either
+// may be lost.
 
 import (
 	"errors"
@@ -38,10 +39,9 @@ func (s *Storage) save(batch *pebble.Batch, v *Version, newHeaders int, record f
 		return s.Latch.Trip(err)
 	}
 	v.Format, v.Headers, v.Guessed = storedir.Format, len(v.HeaderChain), v.Guessed || v.Protocol() > protocol.Latest
-	raw, err := v.Encode()
-	if err == nil {
-		err = errors.Join(batch.Set(kv.Manifest.Key(nil), raw, nil), s.addCheckpoint(batch, v))
-	}
+	err := s.addCheckpoint(batch, v) // first, since it updates the manifest
+	raw, encodeErr := v.Encode()
+	err = errors.Join(err, encodeErr, batch.Set(kv.Manifest.Key(nil), raw, nil))
 	for _, header := range v.HeaderChain[len(v.HeaderChain)-newHeaders:] {
 		err = errors.Join(err, batch.Set(kv.HeaderKey(header.Ledger()), header.Raw(), nil))
 	}
@@ -140,9 +140,7 @@ func (s *Storage) addCheckpoint(batch *pebble.Batch, v *Version) error {
 	if err := s.makeOwnCheckpoint(v); err != nil {
 		return err
 	}
-	if settled := v.SettledCheckpoint(); settled != nil {
-		v.Checkpoint = v.Checkpoint.Only(func(c *storedir.Spare) bool { return c.Manifest.Ledger() >= settled.Manifest.Ledger() })
-	}
+	s.dropCheckpoints(v)
 	if v.Checkpoint == s.savedCheckpoint {
 		return nil
 	}

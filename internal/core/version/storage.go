@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 	"golang.org/x/sync/errgroup"
@@ -25,6 +26,8 @@ type Storage struct {
 	Latch *disk.Latch
 	DB    *kv.DB
 	Files *buckets.Dir
+	// Queue is nil until a publisher starts.
+	Queue atomic.Pointer[Queue]
 
 	// The last checkpoint as Pebble and as the file have it, so that each is written only when it changes.
 	savedCheckpoint, filedCheckpoint *storedir.Spare

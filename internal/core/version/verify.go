@@ -147,7 +147,7 @@ func (v *Version) EachRecord(ctx context.Context, visit func(key, value []byte) 
 		if err := context.Cause(ctx); err != nil {
 			return err
 		}
-		found.Add(key[1:], value)
+		found.Replace(key[1:], nil, append([]byte{}, value...))
 		return visit(key[1:], value)
 	})
 	if err == nil && found != v.Records {

@@ -112,9 +112,10 @@ func (v *Version) SettledCheckpoint() *storedir.Spare {
 // HashesOf returns the distinct hashes, deepest level first, so that the longest work starts first.
 func HashesOf(files []bucketlist.Reference) (hashes []xdr.Hash) {
 	byDepth := slices.SortedStableFunc(slices.Values(files), func(a, b bucketlist.Reference) int { return b.Level - a.Level })
+	seen := map[xdr.Hash]bool{}
 	for _, file := range byDepth {
-		if !slices.Contains(hashes, file.Hash) {
-			hashes = append(hashes, file.Hash)
+		if !seen[file.Hash] {
+			hashes, seen[file.Hash] = append(hashes, file.Hash), true
 		}
 	}
 	return hashes

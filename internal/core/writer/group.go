@@ -64,7 +64,7 @@ func (p *Sealed) joinGroup(header rawxdr.Header) error {
 	w, g := p.writer, &p.writer.group
 	// The indexes are those that the store has now, which may differ from those that it had when the ledger was sealed.
 	m := &storedir.Manifest{Passphrase: p.base.Passphrase, Last: header, Lists: p.lists.Pair, Sizes: p.sizes, Indexes: w.current.Indexes}
-	m.Trust = w.current.Trust.Restarted()
+	m.Trust, m.Unpublished = w.current.Trust.Restarted(), w.current.Unpublished
 	before := g.writes.Size()
 	// The entries go last: the others read what the ledger replaces, through a view that shows the group's writes.
 	if err := errors.Join(p.sumRecords(m), p.addTerms(m), p.addHistory(m), p.run.ApplyTo(&g.writes)); err != nil {
@@ -95,17 +95,10 @@ func (w *Writer) scanNext(joined *Sealed, m *storedir.Manifest) {
 	w.scanAhead = ledgerend.StartScanAhead(m, w.storage.Files, joined.run.GetOnce, joined.release)
 }
 
-// sumRecords gives the next manifest the sum of the node's records.
+// sumRecords gives the next manifest the sum of the node's records, which may have changed since the ledger began.
 func (p *Sealed) sumRecords(next *storedir.Manifest) error {
-	next.Records = p.base.Records
-	return p.run.RecordChanges(func(key, before, after []byte) {
-		if before != nil {
-			next.Records.Remove(key, before)
-		}
-		if after != nil {
-			next.Records.Add(key, after)
-		}
-	})
+	next.Records = p.writer.current.Records
+	return p.run.RecordChanges(next.Records.Replace)
 }
 
 // addTerms adds the ledger's changes to the indexes to the group's writes.

@@ -34,7 +34,7 @@ func (w *Writer) Begin(seq uint32) (ledger *overlay.Ledger, err error) {
 			return err
 		}
 		ledger = overlay.Open(w.Acquire().View, w.recent, seq, v.Protocol(), v.ScanGaps)
-		ledger.Describe(v.Passphrase, v.Indexes.Whole())
+		ledger.Describe(v.Passphrase, v.Last, v.Indexes.Whole())
 		w.take(begin, state{ledger: ledger})
 		return nil
 	})

@@ -16,6 +16,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/core/version"
 	"github.com/ledgerstore/ledgerstore/internal/engine/history"
 	"github.com/ledgerstore/ledgerstore/internal/engine/index"
+	"github.com/ledgerstore/ledgerstore/internal/engine/overlay"
 )
 
 // amend commits a batch with an edit of the manifest, and shows both to readers.
@@ -34,6 +35,30 @@ func (w *Writer) amendAlone(edit func(*version.Version)) error {
 	batch := w.storage.DB.Pebble.NewBatch()
 	defer batch.Close()
 	return w.amend(batch, edit)
+}
+
+// SetRecord durably writes one of the node's records, or deletes it if value is nil.
+func (w *Writer) SetRecord(key, value []byte) error {
+	if err := overlay.CheckRecord(key, value); err != nil {
+		return err
+	}
+	return w.writing(context.Background(), func(context.Context) error {
+		before, err := overlay.CommittedRecord(w.current.View, key)
+		if err != nil {
+			return err
+		}
+		batch := w.storage.DB.Pebble.NewBatch()
+		defer batch.Close()
+		if value == nil {
+			err = batch.Delete(kv.Record.Key(key), nil)
+		} else {
+			err = batch.Set(kv.Record.Key(key), value, nil)
+		}
+		if err != nil {
+			return err
+		}
+		return w.amend(batch, func(v *version.Version) { v.Records.Replace(key, before, value) })
+	})
 }
 
 // SetRetention stores a wider window at once, and leaves a narrower one to the next commit.

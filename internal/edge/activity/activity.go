@@ -25,6 +25,7 @@ type Activity struct {
 	Detach func()
 
 	SourceErrors, PublishErrors, SkippedCheckpoints, Repairs prometheus.Counter
+	QueuedCheckpoints                                        prometheus.Gauge
 	// These are vectors so that each is absent until it has a value.
 	SourceTip, Published, ImportDone, ImportTotal *prometheus.GaugeVec
 }
@@ -47,6 +48,7 @@ func New(registered promauto.Factory) *Activity {
 		SourceErrors:       counter("ledgerstore_source_errors_total", "The failed attempts to read the source of ledgers."),
 		PublishErrors:      counter("ledgerstore_publish_errors_total", "The failed attempts to publish a checkpoint."),
 		SkippedCheckpoints: counter("ledgerstore_publish_skipped_total", "The checkpoints that passed without being published."),
+		QueuedCheckpoints:  registered.NewGauge(prometheus.GaugeOpts{Name: "ledgerstore_publish_queued_checkpoints", Help: "The checkpoints that wait to be published."}),
 		Repairs:            counter("ledgerstore_repairs_total", "The times that the service has repaired its store."),
 		SourceTip:          gauge("ledgerstore_source_tip", "The newest ledger that the source is known to have."),
 		Published:          gauge("ledgerstore_published_checkpoint", "The last checkpoint that was published."),

@@ -11,8 +11,8 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 	qt "github.com/ledgerstore/ledgerstore/internal/testing/querytest"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 func TestClientExplainsOtherAnswers(t *testing.T) {

@@ -12,8 +12,9 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 func envelopesByHash(t *testing.T, closed xdr.LedgerCloseMeta, passphrase string) map[string]xdr.TransactionEnvelope {
@@ -92,7 +93,7 @@ func TestFeesMatchStellarCoresRestoresAndExtensions(t *testing.T) {
 	for _, stream := range streams {
 		t.Run(stream.Name, func(t *testing.T) {
 			t.Parallel()
-			node := storetest.Import(t, stream)
+			node := chaintest.Import(t, stream)
 			for _, closed := range vectors.Ledgers(t, stream.File) {
 				for _, op := range byStream[stream.Name] {
 					if op.Ledger != closed.LedgerSequence() {

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 func TestJavaScriptParsesAndSignsTheTransactions(t *testing.T) {

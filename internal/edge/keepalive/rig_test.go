@@ -10,11 +10,12 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
 	"github.com/ledgerstore/ledgerstore/ops"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 	"github.com/ledgerstore/ledgerstore/txn"
 )
 
@@ -29,7 +30,7 @@ type rig struct {
 }
 
 func futurenet(t *testing.T) rig {
-	return rig{storetest.Import(t, vectors.Stream{Archive: vectors.Futurenet(t), Start: 247359}), t}
+	return rig{chaintest.Import(t, vectors.Stream{Archive: vectors.Futurenet(t), Start: 247359}), t}
 }
 
 func (r rig) source() query.Local {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/bench/fixture"
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 func BenchmarkExport(b *testing.B) {

@@ -14,9 +14,10 @@ import (
 	"github.com/ledgerstore/ledgerstore/buckets"
 	"github.com/ledgerstore/ledgerstore/internal/base/record"
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 func TestExportsHashToTheModelsState(t *testing.T) {
@@ -26,8 +27,8 @@ func TestExportsHashToTheModelsState(t *testing.T) {
 	}
 	for _, stream := range streams {
 		t.Run(stream.Name, func(t *testing.T) {
-			n := storetest.Import(t, stream)
-			_, err := n.Follow(t.Context(), storetest.Metas(vectors.Records(t, stream.File)), store.FollowOptions{Until: stream.Last})
+			n := chaintest.Import(t, stream)
+			_, err := n.Follow(t.Context(), chaintest.Metas(vectors.Records(t, stream.File)), store.FollowOptions{Until: stream.Last})
 			storetest.Check(t, err)
 			source := local(t, n)
 			var flat, bucket bytes.Buffer

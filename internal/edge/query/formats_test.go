@@ -16,13 +16,14 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/base/progress"
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 	"github.com/ledgerstore/ledgerstore/internal/edge/xdrjson"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	qt "github.com/ledgerstore/ledgerstore/internal/testing/querytest"
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 func exportCSV(t *testing.T, source query.Source, of xdr.LedgerEntryType) [][]string {
@@ -52,7 +53,7 @@ func TestCSVKeepsTextAsText(t *testing.T) {
 func TestCSVAndStatsHaveEveryEntry(t *testing.T) {
 	for name, stream := range map[string]func(testing.TB) vectors.Stream{"futurenet": vectors.FuturenetStream, "pubnet": vectors.Graft} {
 		t.Run(name, func(t *testing.T) {
-			source := local(t, storetest.Import(t, stream(t)))
+			source := local(t, chaintest.Import(t, stream(t)))
 			want := make([]query.Group, ledgerkey.Types)
 			for _, row := range list(t, source, query.Query{}, query.MaxRows) {
 				want[row.Type()].Entries++

@@ -12,11 +12,12 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 	"github.com/ledgerstore/ledgerstore/internal/edge/xdrjson"
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 // find resolves one name, both as an argument and as a line of a list.
@@ -81,7 +82,7 @@ func TestOwnIdentifiers(t *testing.T) {
 		"futurenet": vectors.FuturenetStream, "pubnet": vectors.Graft,
 		"protocol 30": func(t testing.TB) vectors.Stream { return vectors.Recent(t, "p30") },
 	} {
-		t.Run(name, func(t *testing.T) { checkOwnNames(t, local(t, storetest.Import(t, stream(t))), oneIn) })
+		t.Run(name, func(t *testing.T) { checkOwnNames(t, local(t, chaintest.Import(t, stream(t))), oneIn) })
 	}
 }
 

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
 	qt "github.com/ledgerstore/ledgerstore/internal/testing/querytest"
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 // A field that a client failed to send would make a server answer another question.

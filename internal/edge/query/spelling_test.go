@@ -13,11 +13,12 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	qt "github.com/ledgerstore/ledgerstore/internal/testing/querytest"
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 func keysInList(t *testing.T, source query.Source, text string, listed *xdr.ContractId) []xdr.LedgerKeyView {
@@ -74,7 +75,7 @@ func checkCSVNames(t *testing.T, source query.Source) {
 }
 
 func TestCSVCellsAreNames(t *testing.T) {
-	source := local(t, storetest.Import(t, vectors.Graft(t)))
+	source := local(t, chaintest.Import(t, vectors.Graft(t)))
 	checkCSVNames(t, source)
 	for _, cells := range exportCSV(t, source, xdr.LedgerEntryTypeTrustline) {
 		if strings.HasPrefix(cells[1], "'") {

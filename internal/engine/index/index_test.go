@@ -8,8 +8,8 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
 	"github.com/ledgerstore/ledgerstore/internal/engine/index"
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
 )
 
 func termsOf(t *testing.T, kind index.Kind, entry xdr.LedgerEntry) [][]byte {

@@ -10,8 +10,8 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
 	"github.com/ledgerstore/ledgerstore/internal/engine/meta"
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
 )
 
 func updated(entry xdr.LedgerEntry) xdr.LedgerEntryChanges {

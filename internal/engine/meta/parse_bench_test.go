@@ -5,9 +5,9 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/bench/fixture"
 	"github.com/ledgerstore/ledgerstore/bench/workload"
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
 	"github.com/ledgerstore/ledgerstore/internal/engine/meta"
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 func BenchmarkParse(b *testing.B) {

@@ -10,13 +10,14 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/engine/index"
 	"github.com/ledgerstore/ledgerstore/internal/engine/scan"
 )
 
-// Describe tells a ledger, before its first transaction, its network and the indexes that its view has whole.
-func (l *Ledger) Describe(passphrase string, whole index.Set) {
-	if l.passphrase = passphrase; whole.Has(index.Offers) {
+// Describe tells a ledger, before its first transaction, its network, the header before it and the indexes that its view has whole.
+func (l *Ledger) Describe(passphrase string, last rawxdr.Header, whole index.Set) {
+	if l.passphrase, l.last = passphrase, last; whole.Has(index.Offers) {
 		l.indexes, l.bestOffers = l.indexes.With(index.Offers), map[string]index.BestOffer{}
 		return
 	}

@@ -44,7 +44,7 @@ func (l *Ledger) BeginStage(n int) (*Stage, error) {
 	l.staging = true
 	stage := &Stage{ledger: l}
 	for range n {
-		c := &Cluster{scope: scope{view: l.view, recent: l.recent, sequence: l.sequence, protocol: l.protocol, maxSize: l.maxSize, indexes: l.indexes}, claims: Footprint{}}
+		c := &Cluster{scope: scope{view: l.view, recent: l.recent, sequence: l.sequence, protocol: l.protocol, last: l.last, maxSize: l.maxSize, indexes: l.indexes}, claims: Footprint{}}
 		// Each cluster reads the ledger's batch through an iterator of its own.
 		c.layer = c.newLayer(&layer{batch: l.layer.batch})
 		stage.Clusters = append(stage.Clusters, c)

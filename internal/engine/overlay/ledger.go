@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 )
 
 // A Ledger is an open ledger. It is used by one goroutine at a time.
@@ -15,6 +16,9 @@ func Open(view *kv.View, recent *kv.Recent, sequence, protocol uint32, known Gap
 	l.layer = &layer{batch: view.DB().Pebble.NewIndexedBatch(), gaps: &gapSet{slices.Clone(known.gaps)}}
 	return l
 }
+
+// LastHeader returns the header of the ledger before.
+func (l *Ledger) LastHeader() rawxdr.Header { return l.last }
 
 // Begin starts a transaction that may write any key.
 func (l *Ledger) Begin() (tx *Tx, err error) {

@@ -1,8 +1,11 @@
 package overlay
 
-// The node's own records lie in the same layers as the entries, so they roll back and are saved with them.
+// The node's own records lie in the same layers as the entries, so they roll back and are saved with them. Below the
+// layers they are read from Pebble's newest state, since a node can also write one outside the ledger.
 
 import (
+	"fmt"
+
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/buckets"
@@ -12,6 +15,18 @@ import (
 
 // maxRecordKey keeps Pebble's indexes, which hold whole keys, small.
 const maxRecordKey = 4096
+
+// CheckRecord refuses a record that is too large.
+func CheckRecord(key, value []byte) error {
+	switch {
+	case len(key) > maxRecordKey:
+		return fault.New(fault.ErrTooLarge, "a record's key has %d bytes, and the limit is %d", len(key), maxRecordKey)
+	case len(value) > MaxSize:
+		return fault.New(fault.ErrTooLarge, "a record's value has %d bytes, and the limit is %d MiB", len(value), MaxSize>>20)
+	default:
+		return nil
+	}
+}
 
 // GetRecord returns a copy of a record's value, or nil.
 func (t *Tx) GetRecord(key []byte) ([]byte, error) {
@@ -29,7 +44,7 @@ func (s *scope) readRecord(top *layer, key []byte) ([]byte, error) {
 	if value, found, err := top.find(kv.Record, key); found || err != nil {
 		return slotOf(value).entry, err
 	}
-	return CommittedRecord(s.view, key)
+	return s.view.DB().Get(kv.Record.Key(key))
 }
 
 // CommittedRecord returns a copy of a record's value in a view, or nil. An empty value is not nil.
@@ -52,12 +67,12 @@ func (t *Tx) writeRecord(key []byte, kind xdr.BucketEntryType, value []byte) err
 		return err
 	}
 	defer t.leave()
-	switch {
-	case t.footprint != nil:
+	if t.footprint != nil {
 		return fault.New(fault.ErrOutsideFootprint,
 			"ledger %d: a cluster's transaction cannot write a record, because a footprint cannot declare one", t.scope.sequence)
-	case len(key) > maxRecordKey:
-		return fault.New(fault.ErrTooLarge, "ledger %d: a record's key has %d bytes, and the limit is %d", t.scope.sequence, len(key), maxRecordKey)
+	}
+	if err := CheckRecord(key, value); err != nil {
+		return fmt.Errorf("ledger %d: %w", t.scope.sequence, err)
 	}
 	if err := t.prepareToWrite(len(key) + len(value)); err != nil {
 		return err
@@ -69,10 +84,20 @@ func (t *Tx) writeRecord(key []byte, kind xdr.BucketEntryType, value []byte) err
 // The bytes are lent.
 func (r *Run) RecordChanges(visit func(key, before, after []byte)) error {
 	return r.Each(kv.Record, func(rec buckets.Record) error {
-		before, err := CommittedRecord(r.scope.view, rec.Key)
+		before, err := r.scope.view.DB().Get(kv.Record.Key(rec.Key))
 		if err == nil {
 			visit(rec.Key, before, slotOf(rec.Raw).entry)
 		}
 		return err
 	})
+}
+
+// firstRecord is First among the records. It keeps no gaps, which a write outside the ledger could fill.
+func (s txState) firstRecord(from, end []byte) (key, value []byte, err error) {
+	for deleted := true; deleted; from = kv.JustAfter(nil, key) {
+		if key, value, deleted, err = s.firstWritten(s.scope.view.DB().First, from, end); err != nil {
+			return nil, nil, err
+		}
+	}
+	return key, value, nil
 }

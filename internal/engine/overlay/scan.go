@@ -51,6 +51,9 @@ func (s txState) Get(key []byte) ([]byte, error) {
 const manySteps = 16
 
 func (s txState) First(from, end []byte) (key, value []byte, err error) {
+	if kv.Space(from[0]) == kv.Record {
+		return s.firstRecord(from, end)
+	}
 	return s.firstOver(s.scope.committed.First, from, end)
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/engine/index"
 )
 
@@ -17,6 +18,7 @@ type scope struct {
 	sequence   uint32
 	protocol   uint32
 	passphrase string
+	last       rawxdr.Header // of the ledger before
 	maxSize    int
 	layer      *layer
 	committed  *kv.Seeker                 // for scans; nil in a cluster

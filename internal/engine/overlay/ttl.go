@@ -13,7 +13,6 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
@@ -114,10 +113,6 @@ func (t *Tx) deferBump(keyHash xdr.Hash, liveUntil uint32) (*Touch, error) {
 	}
 	defer t.leave()
 	key, bump := ledgerkey.TTL(keyHash), binary.BigEndian.AppendUint32(nil, liveUntil)
-	if t.footprint != nil && t.footprint[string(key)] == undeclared {
-		return nil, fault.New(fault.ErrOutsideFootprint,
-			"ledger %d: the entry of %s is not in the transaction's footprint", t.scope.sequence, ledgerkey.Describe(key))
-	}
 	if err := t.prepareToWrite(len(key) + len(bump)); err != nil {
 		return nil, err
 	}

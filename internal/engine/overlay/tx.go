@@ -10,6 +10,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
+	"github.com/ledgerstore/ledgerstore/internal/engine/scan"
 )
 
 // A Tx is a transaction or a savepoint in one. Everything that it writes is in its own batch.
@@ -44,6 +45,14 @@ func (t *Tx) Protocol() uint32 {
 	return t.scope.protocol
 }
 
+// LastHeader returns the header of the ledger before.
+func (t *Tx) LastHeader() rawxdr.Header {
+	if t.scope == nil {
+		return rawxdr.Header{}
+	}
+	return t.scope.last
+}
+
 // Manage marks the transaction as one that a closure's result ends.
 func (t *Tx) Manage() { t.managed = true }
 
@@ -73,9 +82,19 @@ func (t *Tx) enter() error {
 
 func (t *Tx) leave() { t.scope.view.DB().Leave() }
 
+// enterToRead is enter for a key that a cluster's transaction must have declared. It need not declare the settings.
+func (t *Tx) enterToRead(key []byte) error {
+	err := t.enter()
+	if err == nil && t.footprint != nil && t.footprint[string(key)] == undeclared && ledgerkey.Type(key) != xdr.LedgerEntryTypeConfigSetting {
+		t.leave()
+		err = fault.New(fault.ErrOutsideFootprint, "ledger %d: %s is not in the transaction's footprint", t.scope.sequence, ledgerkey.Describe(key))
+	}
+	return err
+}
+
 // Get returns an entry of live state, or nil.
 func (t *Tx) Get(key []byte) ([]byte, error) {
-	if err := t.enter(); err != nil {
+	if err := t.enterToRead(key); err != nil {
 		return nil, err
 	}
 	defer t.leave()
@@ -88,11 +107,21 @@ func (t *Tx) Get(key []byte) ([]byte, error) {
 
 // GetArchived returns an entry of the hot archive, or nil if it is not there or this ledger has restored it.
 func (t *Tx) GetArchived(key []byte) ([]byte, error) {
-	if err := t.enter(); err != nil {
+	if err := t.enterToRead(key); err != nil {
 		return nil, err
 	}
 	defer t.leave()
 	return t.archived(key)
+}
+
+// Lookup returns an entry of either list, with its status in the open ledger.
+func (t *Tx) Lookup(key []byte) (scan.Item, error) {
+	return scan.LookUp(key, t.Sequence(), func(space kv.Space, key []byte) ([]byte, error) {
+		if space == kv.Archived {
+			return t.GetArchived(key)
+		}
+		return t.Get(key)
+	})
 }
 
 func (t *Tx) archived(key []byte) ([]byte, error) {

@@ -61,3 +61,18 @@ func (i Item) Decode(rawTwin string) (xdr.LedgerEntry, error) {
 	}
 	return entry, nil
 }
+
+// LookUp finds an entry in either list of the ledger that read reads.
+func LookUp(key []byte, ledger uint32, read func(kv.Space, []byte) ([]byte, error)) (Item, error) {
+	space := kv.Live
+	entry, err := read(space, key)
+	if entry == nil && err == nil && ledgerkey.HasTTL(key) {
+		space = kv.Archived
+		entry, err = read(space, key)
+	}
+	if entry == nil {
+		return Item{}, err
+	}
+	readLive := func(key []byte) ([]byte, error) { return read(kv.Live, key) }
+	return ItemOf(Record{Space: space, Key: key, Value: entry}, readLive, ledger)
+}

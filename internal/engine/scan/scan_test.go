@@ -9,8 +9,8 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
 	"github.com/ledgerstore/ledgerstore/internal/engine/scan"
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
 )
 
 // A mapState is the simplest scan.State: ledger 100, as a map from keys that start with their space.

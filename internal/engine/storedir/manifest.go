@@ -55,6 +55,8 @@ type Manifest struct {
 	Hooked bool `json:"hooked,omitempty"`
 	// Wanted are the buckets of a jump that has begun. Those that it has fetched are kept until the next ledger.
 	Wanted []bucketlist.Hash `json:"wanted,omitempty"`
+	// Unpublished, unless zero, is the first checkpoint that is kept until a publisher has written it.
+	Unpublished uint32 `json:"unpublished,omitempty"`
 }
 
 // Ledger returns the number of the last committed ledger.

@@ -16,16 +16,16 @@ type Records struct {
 	Digest bucketlist.Hash `json:"digest"`
 }
 
-// Add counts a record whose key is not in the set.
-func (r *Records) Add(key, value []byte) {
-	r.Count++
-	r.toggle(key, value)
-}
-
-// Remove undoes Add.
-func (r *Records) Remove(key, value []byte) {
-	r.Count--
-	r.toggle(key, value)
+// Replace counts a write of a record. A value is nil where there is no record.
+func (r *Records) Replace(key, before, after []byte) {
+	if before != nil {
+		r.Count--
+		r.toggle(key, before)
+	}
+	if after != nil {
+		r.Count++
+		r.toggle(key, after)
+	}
 }
 
 func (r *Records) toggle(key, value []byte) {

@@ -23,8 +23,8 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/engine/meta"
 	"github.com/ledgerstore/ledgerstore/internal/engine/trust"
 	"github.com/ledgerstore/ledgerstore/internal/testing/signers"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 type expected struct {

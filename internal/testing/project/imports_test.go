@@ -11,12 +11,12 @@ import (
 
 const module = "github.com/ledgerstore/ledgerstore/"
 
-var public = []string{"buckets", "futurebucket", "ops", "store", "store/remote", "store/remote/gcs", "store/remote/s3", "store/server", "store/service", "store/source", "ttlstore", "txn"}
+var public = []string{"buckets", "futurebucket", "ops", "store", "store/remote", "store/remote/gcs", "store/remote/s3", "store/server", "store/service", "store/source", "store/storetest", "ttlstore", "txn"}
 
 // layers is the table in docs/architecture.md, from the top. A package may import its own row and those below.
 var layers = [][]string{
 	{"cmd", "bench", "docs", "internal/testing"},
-	{"store/service"},
+	{"store/service", "store/storetest"},
 	{"store/server", "store/source", "store/remote"},
 	{"internal/edge"},
 	{"store"},

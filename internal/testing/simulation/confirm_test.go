@@ -8,9 +8,9 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/signers"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
@@ -57,13 +57,13 @@ func (s *simulation) meetForger() {
 	forger, err := store.Open(dir, s.options())
 	s.check(err)
 	count, closedAt := pick(s, 1, 3, 70), s.chain[s.at].closedAt
-	forged := storetest.Forge(s, forger, count+1, func(header *xdr.LedgerHeader, meta *xdr.LedgerCloseMetaV2) {
+	forged := chaintest.Forge(s, forger, count+1, func(header *xdr.LedgerHeader, meta *xdr.LedgerCloseMetaV2) {
 		header.ScpValue.CloseTime = xdr.TimePoint(closedAt.Unix())
 		if signer := signers.Listed; uint32(header.LedgerSeq) <= s.at+uint32(count) {
-			signers.Sign(header, meta, storetest.Passphrase, signer)
+			signers.Sign(header, meta, chaintest.Passphrase, signer)
 		} else {
 			meta.TxSet.V1TxSet.PreviousLedgerHash[0]++
-			signers.Sign(header, meta, storetest.Passphrase, 0)
+			signers.Sign(header, meta, chaintest.Passphrase, 0)
 		}
 	})
 	s.check(errors.Join(forger.Close(), s.disk.RemoveAll(dir)))
@@ -71,7 +71,7 @@ func (s *simulation) meetForger() {
 		s.Fatalf("following a forger gives %v", err)
 	}
 	for _, r := range s.readers {
-		if _, err := r.Lookup(sample.Key(storetest.Forged)); errors.Is(err, store.ErrSuspect) != (r.Sequence() > s.trust.confirmed) {
+		if _, err := r.Lookup(sample.Key(chaintest.Forged)); errors.Is(err, store.ErrSuspect) != (r.Sequence() > s.trust.confirmed) {
 			s.Fatalf("a snapshot of ledger %d gives %v, with ledger %d confirmed", r.Sequence(), err, s.trust.confirmed)
 		}
 	}

@@ -10,12 +10,13 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
 	"github.com/ledgerstore/ledgerstore/internal/core/writer"
 	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/signers"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 func (s *simulation) tip() *ledger { return s.chain[len(s.chain)-1] }
@@ -56,7 +57,7 @@ func (s *simulation) commitDraft(d *draft) *ledger {
 	meta, err := d.sealed.Meta(header, d.changes)
 	s.check(err)
 	closed.signer = s.IntN(signers.Listed + 10)
-	signers.Sign(&header, meta.V2, storetest.Passphrase, closed.signer)
+	signers.Sign(&header, meta.V2, chaintest.Passphrase, closed.signer)
 	meta, err = d.sealed.Meta(header, d.changes)
 	s.check(err)
 	closed.meta = sample.XDR(meta)
@@ -68,7 +69,7 @@ func (s *simulation) commit() { s.adopt(s.commitDraft(s.draft)) }
 
 // adopt gives the network a ledger that the subject has committed. The peer must get the same hash from its meta.
 func (s *simulation) adopt(closed *ledger) {
-	_, err := s.peer.Follow(s.Context(), storetest.Metas{closed.meta}, store.FollowOptions{})
+	_, err := s.peer.Follow(s.Context(), chaintest.Metas{closed.meta}, store.FollowOptions{})
 	s.check(err)
 	s.chain = append(s.chain, closed)
 	s.trust.own, s.trust.heardFrom = closed.sequence, closed.sequence
@@ -86,7 +87,7 @@ func (s *simulation) advance(to uint32) {
 }
 
 // nextLedgers returns the metas of some ledgers after the subject's. The peer closes those that the chain lacks.
-func (s *simulation) nextLedgers(count uint32) (metas storetest.Metas) {
+func (s *simulation) nextLedgers(count uint32) (metas chaintest.Metas) {
 	for s.tip().sequence < s.at+count {
 		d := s.beginOn(s.peer)
 		for range s.IntN(3) {
@@ -111,7 +112,7 @@ func (s *simulation) apply() {
 	s.advance(s.at + 1)
 }
 
-func (s *simulation) followSome(metas storetest.Metas) {
+func (s *simulation) followSome(metas chaintest.Metas) {
 	_, err := s.subject.Follow(s.Context(), metas, store.FollowOptions{})
 	s.check(err)
 }
@@ -178,6 +179,9 @@ func (s *simulation) jump() {
 		s.past.oldest = published
 	} else {
 		s.past.gaps = append(s.past.gaps, gap{s.at, published})
+	}
+	if s.unpublished > 0 {
+		s.unpublished = published
 	}
 	maps.DeleteFunc(s.records, func(ledger uint32, _ records) bool { return ledger > s.at })
 	s.records[published], s.at, s.flushed, s.trust.heardFrom = s.records[s.at], published, published, published

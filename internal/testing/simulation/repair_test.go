@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 const pebbleDir = storetest.Dir + "/pebble"

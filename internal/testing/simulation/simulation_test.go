@@ -12,12 +12,13 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
 	"github.com/ledgerstore/ledgerstore/internal/core/writer"
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/signers"
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 var seeds = flag.Int("seeds", 0, "how many seeds to run, in place of the usual number")
@@ -37,6 +38,7 @@ type simulation struct {
 	memory        int64
 	compresses    bool
 	writesRecords bool
+	unpublished   uint32 // the first checkpoint that must be queued, or zero
 	tinyCaches    bool
 
 	chain []*ledger // by number
@@ -90,7 +92,7 @@ func TestSimulation(t *testing.T) {
 func (s *simulation) start() {
 	s.memory, s.compresses, s.writesRecords = pick(s, 16, 16, int64(64))<<20, s.oneIn(2), s.oneIn(2)
 	// Protocol 23 is left out, because its eviction can archive an outdated value (CAP-76).
-	network := store.Network{Passphrase: storetest.Passphrase, Protocol: pick(s, 24, 25, uint32(27)), Entries: []xdr.LedgerEntry{
+	network := store.Network{Passphrase: chaintest.Passphrase, Protocol: pick(s, 24, 25, uint32(27)), Entries: []xdr.LedgerEntry{
 		sample.Archival(func(a *xdr.StateArchivalSettings) {
 			a.MaxEntriesToArchive, a.MinPersistentTtl, a.MinTemporaryTtl = 4, 1, 1
 		}),

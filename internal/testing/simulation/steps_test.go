@@ -33,6 +33,8 @@ var steps = []step{
 	{"verify", 1, nil, func(s *simulation) { s.verify(s.subject) }},
 	{"backup", 1, nil, (*simulation).backup},
 	{"publish", 1, func(s *simulation) bool { return s.checkpoint() > 0 }, (*simulation).publish},
+	{"publish the queued checkpoints", 1, func(s *simulation) bool { return s.unpublished > 0 }, (*simulation).publishQueue},
+	{"save a record outside the ledger", 3, func(s *simulation) bool { return s.writesRecords }, (*simulation).saveRecord},
 	{"add an index", 4, nil, (*simulation).addIndex},
 	{"drop an index", 3, nil, (*simulation).dropIndex},
 	{"change the window", 3, nil, (*simulation).changeWindow},

@@ -3,13 +3,20 @@ package simulation
 // The steps that an operator takes.
 
 import (
+	"cmp"
+	"context"
 	"errors"
+	"fmt"
+	"maps"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/ledgerstore/ledgerstore/internal/testing/storetest"
+	"github.com/ledgerstore/ledgerstore/internal/core/publish"
+	"github.com/ledgerstore/ledgerstore/internal/core/version"
+	"github.com/ledgerstore/ledgerstore/internal/core/writer"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 var allIndexes = []store.Index{store.IndexOffers, store.IndexAssets, store.IndexSigners, store.IndexSponsors, store.IndexClaimants, store.IndexExpiry}
@@ -41,14 +48,63 @@ func (s *simulation) backup() {
 }
 
 func (s *simulation) publish() {
-	published, err := s.subject.Publish(s.Context(), &s.archive)
+	_, err := s.subject.Publish(s.Context(), &s.archive)
 	s.check(err)
-	imported, err := store.Import(s.Context(), storetest.Dir, store.Checkpoint{Archive: &s.archive, Ledger: published}, storetest.Options(vfs.NewMem()))
+	s.comparePublished(&s.archive, s.checkpoint())
+	// From now on the store keeps its checkpoints for a publisher.
+	s.queueFrom(cmp.Or(s.unpublished, s.checkpoint()))
+}
+
+func (s *simulation) comparePublished(archive store.Archive, checkpoint uint32) {
+	imported, err := store.Import(s.Context(), storetest.Dir, store.Checkpoint{Archive: archive, Ledger: checkpoint}, storetest.Options(vfs.NewMem()))
 	s.check(err)
 	defer imported.Close()
 	snapshot, err := imported.Snapshot()
 	s.check(err)
-	s.compareSnapshot(snapshot, s.chain[s.checkpoint()])
+	s.compareSnapshot(snapshot, s.chain[checkpoint])
+}
+
+func (s *simulation) queueFrom(checkpoint uint32) {
+	var queue version.Queue
+	queue.From.Store(checkpoint)
+	(*writer.Writer)(s.subject).Storage().Queue.Store(&queue)
+	s.check(s.subject.DeleteRecord([]byte("any write stores the hold")))
+	s.unpublished = checkpoint
+}
+
+// publishQueue needs every checkpoint since it last ran, whatever has happened to the store in between.
+func (s *simulation) publishQueue() {
+	w := (*writer.Writer)(s.subject)
+	for ; s.unpublished <= s.at; s.unpublished += 64 {
+		var archive storetest.Archive
+		s.check(w.Reading(s.Context(), func(ctx context.Context, v *version.Version) error {
+			_, err := publish.Checkpoint(ctx, w.Storage(), v, s.unpublished, &archive)
+			return err
+		}))
+		s.comparePublished(&archive, s.unpublished)
+	}
+	s.queueFrom(s.unpublished)
+}
+
+// saveRecord uses keys that no ledger writes, so a ledger under way ends up with them too.
+func (s *simulation) saveRecord() {
+	key, value := fmt.Sprint("vote", s.IntN(few)), fmt.Sprint(s.Int())
+	s.records[s.at] = maps.Clone(s.records[s.at])
+	models := []records{s.records[s.at]}
+	if s.draft != nil {
+		models = append(models, s.draft.records)
+	}
+	if s.oneIn(3) {
+		s.check(s.subject.DeleteRecord([]byte(key)))
+		for _, model := range models {
+			delete(model, key)
+		}
+		return
+	}
+	s.check(s.subject.PutRecord([]byte(key), []byte(value)))
+	for _, model := range models {
+		model[key] = value
+	}
 }
 
 func (s *simulation) addIndex() {

@@ -43,7 +43,7 @@ func Root(t testing.TB) string {
 }
 
 // Path returns a path under [Root], or skips the test if there is none. Only tests of agreement with recorded data may
-// call it. Any other test takes its ledgers from storetest.Generate or from [Futurenet].
+// call it. Any other test takes its ledgers from chaintest.Generate or from [Futurenet].
 func Path(t testing.TB, elem ...string) string {
 	t.Helper()
 	root := Root(t)

@@ -7,6 +7,8 @@ import (
 	"fmt"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 )
 
 // The durabilities of contract data.
@@ -15,11 +17,22 @@ const (
 	Persistent = xdr.ContractDataDurabilityPersistent
 )
 
-// XDR encodes a value that is known to be well formed.
-func XDR(v encoding.BinaryMarshaler) []byte { return must(v.MarshalBinary()) }
+// XDR encodes a value. One that is malformed gives nil.
+func XDR(v encoding.BinaryMarshaler) []byte {
+	raw, err := v.MarshalBinary()
+	if err != nil {
+		return nil
+	}
+	return raw
+}
 
-// Key returns an entry's key.
-func Key(entry xdr.LedgerEntry) xdr.LedgerKey { return must(entry.LedgerKey()) }
+// Key returns an entry's key. A malformed entry gives the zero key.
+func Key(entry xdr.LedgerEntry) (key xdr.LedgerKey) {
+	if _, _, err := ledgerkey.EncodeEntry(entry); err == nil || entry.Data.Type == xdr.LedgerEntryTypeConfigSetting && entry.Data.ConfigSetting != nil {
+		key, _ = entry.LedgerKey() // a setting needs no value to have a key
+	}
+	return key
+}
 
 // Keys returns the entries' keys.
 func Keys(entries ...xdr.LedgerEntry) (keys []xdr.LedgerKey) {
@@ -30,13 +43,9 @@ func Keys(entries ...xdr.LedgerEntry) (keys []xdr.LedgerKey) {
 }
 
 // KeyHash returns the hash that names an entry's TTL.
-func KeyHash(entry xdr.LedgerEntry) xdr.Hash { return sha256.Sum256(XDR(Key(entry))) }
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(fmt.Sprintf("a test built a malformed value: %v", err))
-	}
-	return v
+func KeyHash(entry xdr.LedgerEntry) xdr.Hash {
+	_, raw, _ := ledgerkey.Encode(Key(entry)) // a store refuses the malformed entry itself
+	return sha256.Sum256(raw)
 }
 
 // ID returns 32 bytes that sort as n does.

@@ -1,4 +1,4 @@
-package storetest
+package chaintest
 
 import (
 	"bytes"
@@ -13,10 +13,11 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/base/record"
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
 	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 // A Crafted is a checkpoint whose live buckets hold exactly what a test needs.
@@ -51,10 +52,10 @@ func (c Crafted) addState(t testing.TB, files fstest.MapFS, state archive.State)
 	header, err := rawxdr.EncodeHeader(xdr.LedgerHeader{
 		LedgerSeq: xdr.Uint32(c.Ledger), LedgerVersion: xdr.Uint32(c.Protocol), BucketListHash: state.Lists.Hash(c.Protocol),
 	})
-	Check(t, err)
+	storetest.Check(t, err)
 	var stateFile, headerFile bytes.Buffer
-	Check(t, archive.WriteState(&stateFile, state, true))
-	Check(t, archive.WriteHeaders(&headerFile, []rawxdr.Header{header}))
+	storetest.Check(t, archive.WriteState(&stateFile, state, true))
+	storetest.Check(t, archive.WriteHeaders(&headerFile, []rawxdr.Header{header}))
 	files[archive.NewestStatePath] = &fstest.MapFile{Data: stateFile.Bytes()}
 	files[archive.HeadersPath(c.Ledger)] = &fstest.MapFile{Data: headerFile.Bytes()}
 	return header
@@ -85,7 +86,7 @@ func (c Crafted) addBucket(files fstest.MapFS, kind bucketlist.Kind, entries []x
 }
 
 // Import imports the checkpoint.
-func (c Crafted) Import(t testing.TB) *Node {
+func (c Crafted) Import(t testing.TB) *storetest.Node {
 	t.Helper()
-	return importNode(t, store.Checkpoint{Archive: FS{Files: c.Files(t)}})
+	return storetest.Import(t, store.Checkpoint{Archive: FS{Files: c.Files(t)}})
 }

@@ -1,4 +1,4 @@
-package storetest
+package chaintest
 
 import (
 	"errors"
@@ -10,8 +10,9 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
 	"github.com/ledgerstore/ledgerstore/internal/testing/signers"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 	"github.com/ledgerstore/ledgerstore/txn"
 )
 
@@ -73,11 +74,11 @@ func (g *traffic) liveUntil(ledger uint32) uint32 {
 }
 
 // closeLedger closes the node's next ledger, and returns its header and its LedgerCloseMeta.
-func (g *traffic) closeLedger(t testing.TB, node *Node) (rawxdr.Header, []byte) {
+func (g *traffic) closeLedger(t testing.TB, node *storetest.Node) (rawxdr.Header, []byte) {
 	ledger, meta := node.Next(), new(xdr.LedgerCloseMetaV2)
 	update := func(work func(*txn.Tx) error) xdr.LedgerEntryChanges {
 		changes, err := ledger.Update(work)
-		Check(t, err)
+		storetest.Check(t, err)
 		return changes
 	}
 
@@ -92,7 +93,7 @@ func (g *traffic) closeLedger(t testing.TB, node *Node) (rawxdr.Header, []byte) 
 	}
 	for i, envelope := range envelopes {
 		hash, err := network.HashTransactionInEnvelope(envelope, Passphrase)
-		Check(t, err)
+		storetest.Check(t, err)
 		success := xdr.OperationResult{Tr: &xdr.OperationResultTr{Type: xdr.OperationTypeBumpSequence, BumpSeqResult: &xdr.BumpSequenceResult{}}}
 		meta.TxProcessing[i].Result = xdr.TransactionResultPair{
 			TransactionHash: hash,
@@ -106,7 +107,7 @@ func (g *traffic) closeLedger(t testing.TB, node *Node) (rawxdr.Header, []byte) 
 	}
 
 	sealed, err := node.Seal(t.Context(), ledger, g.Protocol)
-	Check(t, err)
+	storetest.Check(t, err)
 	header := sealed.Header()
 	header.ScpValue.CloseTime = firstCloseTime + 5*xdr.TimePoint(header.LedgerSeq)
 	components := []xdr.TxSetComponent{{TxsMaybeDiscountedFee: &xdr.TxSetComponentTxsMaybeDiscountedFee{Txs: envelopes}}}
@@ -116,9 +117,9 @@ func (g *traffic) closeLedger(t testing.TB, node *Node) (rawxdr.Header, []byte) 
 	if g.Signed {
 		signers.Sign(&header, meta, Passphrase, int(header.LedgerSeq)%signers.Listed)
 	}
-	Check(t, sealed.Commit(header))
+	storetest.Check(t, sealed.Commit(header))
 	hashed, err := rawxdr.EncodeHeader(header)
-	Check(t, err)
+	storetest.Check(t, err)
 	meta.LedgerHeader, meta.EvictedKeys = hashed.Entry(), sealed.Evicted()
 	return hashed, sample.XDR(xdr.LedgerCloseMeta{V: 2, V2: meta})
 }

@@ -1,4 +1,4 @@
-package storetest
+package chaintest
 
 import (
 	"bytes"
@@ -11,6 +11,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 func TestChainIsFollowedFromItsStartAndFromEachCheckpoint(t *testing.T) {
@@ -18,7 +19,7 @@ func TestChainIsFollowedFromItsStartAndFromEachCheckpoint(t *testing.T) {
 	for _, stream.Start = range []uint32{1, 63, 127} {
 		node := Import(t, stream)
 		_, err := node.Follow(t.Context(), Metas(vectors.Records(t, stream.File)), store.FollowOptions{Until: stream.Last})
-		Check(t, err)
+		storetest.Check(t, err)
 		node.MustVerify()
 	}
 }
@@ -43,7 +44,7 @@ func TestChainHasEveryKindOfChange(t *testing.T) {
 		for _, tx := range meta.TxProcessing {
 			for _, change := range tx.TxApplyProcessing.V4.Operations[0].Changes {
 				key, err := change.LedgerKey()
-				Check(t, err)
+				storetest.Check(t, err)
 				seen[fmt.Sprint(change.Type, " ", key.Type)] = true
 			}
 		}

@@ -9,14 +9,13 @@ import (
 	"testing/fstest"
 )
 
-// An FS is a store.Archive in a file system.
-type FS struct{ Files fs.FS }
-
-// Open implements store.Archive.
-func (a FS) Open(_ context.Context, name string) (io.ReadCloser, error) { return a.Files.Open(name) }
-
-// An Archive is a store.WritableArchive in memory. The zero value is empty.
-type Archive struct{ files sync.Map }
+// An Archive is a history archive in memory, to publish to and to import from. The zero value is empty and ready to use.
+// It is safe for concurrent use.
+type Archive struct {
+	files sync.Map // from a name to its bytes, which never change
+	// beforePut, unless it is nil, hears of each file that is about to be stored.
+	beforePut func(name string)
+}
 
 // Open implements store.Archive.
 func (a *Archive) Open(_ context.Context, name string) (io.ReadCloser, error) {
@@ -37,10 +36,14 @@ func (a *Archive) Has(_ context.Context, name string) (bool, error) {
 func (a *Archive) Put(_ context.Context, name string, write func(io.Writer) error) error {
 	var content bytes.Buffer
 	err := write(&content)
-	if err == nil {
-		a.Set(name, content.Bytes())
+	if err != nil {
+		return err
 	}
-	return err
+	if a.beforePut != nil {
+		a.beforePut(name)
+	}
+	a.Set(name, content.Bytes())
+	return nil
 }
 
 // Set stores a file, and keeps its bytes.
@@ -53,4 +56,12 @@ func (a *Archive) Files() fstest.MapFS {
 		files[name.(string)] = &fstest.MapFile{Data: bytes.Clone(content.([]byte))}
 	}
 	return files
+}
+
+func (a *Archive) clone() *Archive {
+	copied := new(Archive)
+	for name, content := range a.files.Range {
+		copied.files.Store(name, content)
+	}
+	return copied
 }

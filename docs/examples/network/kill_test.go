@@ -130,7 +130,7 @@ func TestKillingTheNodeAndTheIndexerChangesNothing(t *testing.T) {
 		filepath.Join(t.TempDir(), "indexer"), "-dir", indexerDir, "-from", "63", "-until", fmt.Sprint(lastLedger),
 		"-archive", filepath.Join(nodeDir, "archive"), "-lake", filepath.Join(nodeDir, "lake"),
 	}
-	if output, err := exec.CommandContext(t.Context(), "go", "build", "-ldflags=-s -w", "-o", indexer[0], "../indexer").CombinedOutput(); err != nil {
+	if output, err := exec.CommandContext(t.Context(), "go", "build", "-ldflags=-s -w", "-o", indexer[0], "github.com/ledgerstore/ledgerstore/docs/examples/indexer").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)

@@ -1,4 +1,4 @@
-package storetest
+package chaintest
 
 import (
 	"io"
@@ -11,13 +11,14 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
 	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 // writeFirstState writes the checkpoint that a chain starts from, and returns its header.
-func (g *traffic) writeFirstState(t testing.TB, to *Archive) rawxdr.Header {
+func (g *traffic) writeFirstState(t testing.TB, to *storetest.Archive) rawxdr.Header {
 	crafted := Crafted{Ledger: g.Start, Protocol: g.Protocol, Type: xdr.BucketEntryTypeInitentry}
 	files, state := fstest.MapFS{}, archive.State{Ledger: g.Start, Passphrase: Passphrase}
 	for kind, entries := range g.firstEntries() {
@@ -37,7 +38,7 @@ func (g *traffic) writeFirstState(t testing.TB, to *Archive) rawxdr.Header {
 			to.Set(name, file.Data)
 			continue
 		}
-		Check(t, to.Put(t.Context(), name, func(w io.Writer) error {
+		storetest.Check(t, to.Put(t.Context(), name, func(w io.Writer) error {
 			zipped := gzip.NewWriter(w)
 			if _, err := zipped.Write(file.Data); err != nil {
 				return err

@@ -1,25 +1,27 @@
-// Package storetest runs stores in memory for tests, and generates chains of ledgers for them to follow.
-// Each helper fails the test on an error.
+// Package storetest helps to test a node that embeds the store. It has stores, archives and lakes in memory, builders
+// for entries, and [CutPower], which crashes a node at each of its writes. docs/testing.md shows how to use it.
+//
+// A helper that has a [testing.TB] fails the test on an error, and releases what it has made when the test ends.
+// Nothing here touches the disk or the network.
 package storetest
 
 import (
-	"context"
 	"errors"
-	"iter"
-	"os"
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
-	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
 	"github.com/ledgerstore/ledgerstore/store"
 	"github.com/ledgerstore/ledgerstore/txn"
 )
 
-// Dir is where a Node's store is on its filesystem.
-const Dir = "/store"
+const (
+	// Dir is where a store in memory is on its filesystem.
+	Dir = "/store"
+	// Passphrase names the network that [Genesis] starts.
+	Passphrase = "test network"
+)
 
 // Check fails the test on an error.
 func Check(t testing.TB, err error) {
@@ -32,9 +34,10 @@ func Check(t testing.TB, err error) {
 // Options returns the options of a small store on a filesystem.
 func Options(fs vfs.FS) *store.Options { return &store.Options{FS: fs, Memory: 16 << 20} }
 
-// A Node is a store that is closed when the test ends.
+// A Node is a store in memory. Reopen, Keep, With and Crash replace its Store.
 type Node struct {
 	*store.Store
+	// FS holds the store's files, under [Dir].
 	FS *vfs.MemFS
 	t  testing.TB
 }
@@ -53,26 +56,16 @@ func newNode(t testing.TB, open func(*store.Options) (*store.Store, error)) *Nod
 	return n
 }
 
-// Genesis starts a network.
+// Genesis starts a network in memory, with the entries as its ledger 1. Add [QuickEviction] to them to see evictions.
 func Genesis(t testing.TB, protocol uint32, entries ...xdr.LedgerEntry) *Node {
 	t.Helper()
 	return newNode(t, func(o *store.Options) (*store.Store, error) {
-		return store.Genesis(t.Context(), Dir, store.Network{Passphrase: "test network", Protocol: protocol, Entries: entries}, o)
+		return store.Genesis(t.Context(), Dir, store.Network{Passphrase: Passphrase, Protocol: protocol, Entries: entries}, o)
 	})
 }
 
-// Checkpoint returns the state that a stream starts from.
-func Checkpoint(stream vectors.Stream) store.Checkpoint {
-	return store.Checkpoint{Archive: FS{Files: os.DirFS(stream.Archive)}, Ledger: stream.Start}
-}
-
-// Import imports the state that a stream starts from.
-func Import(t testing.TB, stream vectors.Stream) *Node {
-	t.Helper()
-	return importNode(t, Checkpoint(stream))
-}
-
-func importNode(t testing.TB, from store.Checkpoint) *Node {
+// Import makes a store in memory from a checkpoint, such as one that a node has published to an [Archive].
+func Import(t testing.TB, from store.Checkpoint) *Node {
 	t.Helper()
 	return newNode(t, func(o *store.Options) (*store.Store, error) { return store.Import(t.Context(), Dir, from, o) })
 }
@@ -121,13 +114,13 @@ func (n *Node) Header() xdr.LedgerHeader {
 	return snapshot.Header().Header
 }
 
-// Lookup returns an entry as of the last committed ledger.
+// Lookup returns the entry with the same key as like, as of the last committed ledger.
 func (n *Node) Lookup(like xdr.LedgerEntry) store.Item {
 	n.t.Helper()
 	snapshot, err := n.Snapshot()
 	Check(n.t, err)
 	defer snapshot.Close()
-	item, err := snapshot.Lookup(sample.Key(like))
+	item, err := snapshot.Lookup(Key(like))
 	Check(n.t, err)
 	return item
 }
@@ -158,6 +151,12 @@ func (n *Node) Write(entries ...xdr.LedgerEntry) *store.Sealed {
 	return n.Finish(ledger)
 }
 
+// Idle closes a number of empty ledgers.
+func (n *Node) Idle(ledgers uint32) {
+	n.t.Helper()
+	n.IdleUntil(n.Sequence() + ledgers)
+}
+
 // IdleUntil closes empty ledgers up to and including the given one.
 func (n *Node) IdleUntil(ledger uint32) {
 	n.t.Helper()
@@ -180,19 +179,5 @@ func Put(entries ...xdr.LedgerEntry) func(*txn.Tx) error {
 			err = errors.Join(err, tx.Put(entry))
 		}
 		return err
-	}
-}
-
-// Metas is a store.LedgerSource that yields raw ledgers from the first on.
-type Metas [][]byte
-
-// Ledgers implements store.LedgerSource.
-func (m Metas) Ledgers(context.Context, uint32) iter.Seq2[xdr.LedgerCloseMetaView, error] {
-	return func(yield func(xdr.LedgerCloseMetaView, error) bool) {
-		for _, raw := range m {
-			if !yield(raw, nil) {
-				return
-			}
-		}
 	}
 }

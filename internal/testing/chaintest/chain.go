@@ -1,4 +1,4 @@
-package storetest
+package chaintest
 
 import (
 	"cmp"
@@ -16,6 +16,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/internal/testing/vectors"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 // Passphrase names the network of every generated chain.
@@ -55,7 +56,7 @@ type Chain struct {
 	// Metas holds the LedgerCloseMeta of each ledger after Start.
 	Metas Metas
 
-	archive Archive
+	archive storetest.Archive
 	headers []rawxdr.Header // from Start on
 }
 
@@ -91,14 +92,14 @@ func generate(t testing.TB, plan Plan) *Chain {
 		c.headers, c.Metas = append(c.headers, header), append(c.Metas, meta)
 		if ledger == archive.Checkpoint(ledger) {
 			_, err := node.Publish(t.Context(), &c.archive)
-			Check(t, err)
+			storetest.Check(t, err)
 		}
 	}
-	Check(t, node.Close())
+	storetest.Check(t, node.Close())
 
 	// The last headers belong to no published checkpoint, but tests look them up in the archive.
 	first := max(c.Start, c.Last-c.Last%archive.CheckpointSize)
-	Check(t, c.archive.Put(t.Context(), archive.HeadersPath(c.Last), func(w io.Writer) error {
+	storetest.Check(t, c.archive.Put(t.Context(), archive.HeadersPath(c.Last), func(w io.Writer) error {
 		return archive.WriteHeaders(w, c.headers[first-c.Start:])
 	}))
 	return c
@@ -110,9 +111,9 @@ func (c *Chain) Checkpoint() store.Checkpoint {
 }
 
 // Import returns a new store at Start.
-func (c *Chain) Import(t testing.TB) *Node {
+func (c *Chain) Import(t testing.TB) *storetest.Node {
 	t.Helper()
-	return importNode(t, c.Checkpoint())
+	return storetest.Import(t, c.Checkpoint())
 }
 
 // Header returns the header of a ledger from Start to Last.
@@ -123,7 +124,7 @@ func (c *Chain) Header(ledger uint32) xdr.LedgerHeaderHistoryEntry {
 // Meta decodes a ledger after Start. The result belongs to the caller.
 func (c *Chain) Meta(t testing.TB, ledger uint32) (meta xdr.LedgerCloseMeta) {
 	t.Helper()
-	Check(t, meta.UnmarshalBinary(c.Metas[ledger-c.Start-1]))
+	storetest.Check(t, meta.UnmarshalBinary(c.Metas[ledger-c.Start-1]))
 	return meta
 }
 
@@ -139,8 +140,8 @@ func (c *Chain) Write(t testing.TB) vectors.Stream {
 	stream := vectors.Stream{
 		Name: "generated", File: filepath.Join(dir, "ledgers.xdr"), Archive: filepath.Join(dir, "archive"), Start: c.Start, Last: c.Last,
 	}
-	Check(t, os.CopyFS(stream.Archive, c.archive.Files()))
-	Check(t, os.WriteFile(stream.File, c.Metas.Framed(), 0o600))
+	storetest.Check(t, os.CopyFS(stream.Archive, c.archive.Files()))
+	storetest.Check(t, os.WriteFile(stream.File, c.Metas.Framed(), 0o600))
 	return stream
 }
 

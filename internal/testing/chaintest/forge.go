@@ -1,4 +1,4 @@
-package storetest
+package chaintest
 
 import (
 	"crypto/sha256"
@@ -6,8 +6,9 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/testing/sample"
+	"github.com/ledgerstore/ledgerstore/internal/base/sample"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
 // Forged is the account that only a forged ledger has.
@@ -21,19 +22,19 @@ func Forge(t testing.TB, node *store.Store, count int, disguise Disguise) (forge
 	t.Helper()
 	for range count {
 		ledger, err := node.Begin(node.Sequence() + 1)
-		Check(t, err)
-		changes, err := ledger.Update(Put(Forged))
-		Check(t, err)
+		storetest.Check(t, err)
+		changes, err := ledger.Update(storetest.Put(Forged))
+		storetest.Check(t, err)
 		sealed, err := node.Seal(t.Context(), ledger, ledger.Protocol())
-		Check(t, err)
+		storetest.Check(t, err)
 		header := sealed.Header()
 		header.ScpValue.CloseTime = firstCloseTime + 5*xdr.TimePoint(header.LedgerSeq)
 		meta, err := sealed.Meta(header, changes)
-		Check(t, err)
+		storetest.Check(t, err)
 		disguise(&header, meta.V2)
 		disguised, err := sealed.Meta(header, changes)
-		Check(t, err)
-		Check(t, sealed.Commit(header))
+		storetest.Check(t, err)
+		storetest.Check(t, sealed.Commit(header))
 		meta.V2.LedgerHeader = disguised.V2.LedgerHeader
 		forged = append(forged, sample.XDR(meta))
 	}
@@ -45,7 +46,7 @@ func (c *Chain) Forge(t testing.TB, after uint32, count int, disguise Disguise) 
 	t.Helper()
 	node, honest := c.Import(t), c.Between(c.Start+1, after)
 	_, err := node.Follow(t.Context(), honest, store.FollowOptions{})
-	Check(t, err)
+	storetest.Check(t, err)
 	return append(honest, Forge(t, node.Store, count, disguise)...)
 }
 
