@@ -85,7 +85,8 @@ func (s *Snapshot) history() history.History {
 }
 
 // Changes yields what ledgers up to the snapshot's have changed, by ledger and then by key. A ledger that is not kept
-// gives ErrNotKept, as does any list in a store without history. An error ends the iteration.
+// gives ErrNotKept, as does any list in a store without history, unless a server's feed has those ledgers in memory.
+// An error ends the iteration.
 //
 // To tell whose TTL has changed, it may read the contract data and code that the filter picks. [IndexExpiry] saves that.
 func (s *Snapshot) Changes(ctx context.Context, f ChangeFilter) iter.Seq2[EntryChange, error] {
@@ -108,10 +109,16 @@ func (s *Snapshot) Changes(ctx context.Context, f ChangeFilter) iter.Seq2[EntryC
 	}
 }
 
+// pastLedgers are the store's history, or the ledgers that it keeps in memory for a server's feed.
+type pastLedgers interface {
+	Get(ledger uint32, space kv.Space, key []byte) ([]byte, error)
+	CloseTimeMs(ledger uint32) (uint64, error)
+}
+
 // A changeList is one iteration of Changes.
 type changeList struct {
 	snapshot *Snapshot
-	history  history.History
+	history  pastLedgers
 	question history.Question
 	net      bool
 	from     []byte // the least key of the first ledger
@@ -124,20 +131,40 @@ type changeList struct {
 	after []byte
 }
 
-func (s *Snapshot) listChanges(ctx context.Context, f ChangeFilter) (*changeList, error) {
+// checkChanges refuses a question that the history cannot answer.
+func (s *Snapshot) checkChanges(q history.Question, net bool) error {
 	h := s.history()
 	if h.State == nil {
-		return nil, notKept(h, "cannot tell what has changed")
+		return notKept(h, "cannot tell what has changed")
 	}
-	q := history.Question{Since: cmp.Or(f.Since, h.Oldest()), Until: cmp.Or(f.Until, s.Sequence())}
 	if err := cmp.Or(checkKept(h, q.Since), checkKept(h, q.Until)); err != nil {
-		return nil, err
+		return err
 	}
 	if q.Since > q.Until || q.Until > s.Sequence() {
-		return nil, fmt.Errorf("cannot list the changes from ledger %d to ledger %d in a snapshot of ledger %d", q.Since, q.Until, s.Sequence())
+		return fmt.Errorf("cannot list the changes from ledger %d to ledger %d in a snapshot of ledger %d", q.Since, q.Until, s.Sequence())
 	}
-	if gap, crossed := h.GapBetween(q.Since, q.Until); crossed && !f.Net {
-		return nil, fault.New(fault.ErrOnlyNet, "the history has a gap: of ledgers %d to %d it keeps only the net change", gap.After+1, gap.Until)
+	if gap, crossed := h.GapBetween(q.Since, q.Until); crossed && !net {
+		return fault.New(fault.ErrOnlyNet, "the history has a gap: of ledgers %d to %d it keeps only the net change", gap.After+1, gap.Until)
+	}
+	return nil
+}
+
+func (s *Snapshot) listChanges(ctx context.Context, f ChangeFilter) (_ *changeList, err error) {
+	h := s.history()
+	q := history.Question{Since: cmp.Or(f.Since, h.Oldest()), Until: cmp.Or(f.Until, s.Sequence())}
+	var recent history.Excerpt
+	if !f.Net && q.Until <= s.Sequence() {
+		recent = s.writer.Excerpt(q.Since, q.Until)
+	}
+	defer func() {
+		if err != nil {
+			recent.Close()
+		}
+	}()
+	if recent == nil {
+		if err := s.checkChanges(q, f.Net); err != nil {
+			return nil, err
+		}
 	}
 	picked, err := scan.Filter(f.Filter).Pick(s.source())
 	if err != nil {
@@ -158,10 +185,13 @@ func (s *Snapshot) listChanges(ctx context.Context, f ChangeFilter) (*changeList
 		}
 		return f.Passed(list.since, list.after)
 	}
-	if list.question = q; f.Net {
+	switch list.question = q; {
+	case recent != nil:
+		list.history, list.events, list.close = recent, recent.Events(q), recent.Close
+	case f.Net:
 		candidates := h.Candidates(q, picked.From)
 		list.events, list.close = candidates.Next, candidates.Close
-	} else {
+	default:
 		events := h.Events(q, picked.From)
 		list.events, list.close = events.Next, events.Close
 	}

@@ -26,6 +26,10 @@ const (
 	IndexClaimants Index = "claimants"
 	// IndexExpiry serves [Snapshot.ScanByExpiry].
 	IndexExpiry Index = "expiry"
+	// IndexBalances serves a [Filter] with Holders.
+	IndexBalances Index = "balances"
+	// IndexCode serves a [Filter] with a Wasm.
+	IndexCode Index = "code"
 )
 
 // IndexStats describe one of a store's indexes.

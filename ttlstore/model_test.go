@@ -50,7 +50,7 @@ func (m *model) transact(rng *rand.Rand, tx *txn.Tx, writable, bumpable []int, d
 		} else {
 			err = m.step(rng, tx, writable, bumpable)
 		}
-		if err = errors.Join(err, m.compare(tx, slices.Concat(writable, readable))); err != nil {
+		if err = errors.Join(err, m.compare(tx, slices.Concat(writable, bumpable))); err != nil {
 			return err
 		}
 	}

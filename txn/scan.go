@@ -37,6 +37,11 @@ type Filter struct {
 	Sponsor *xdr.AccountId
 	// Claimant picks the claimable balances that name an account, whatever their conditions.
 	Claimant *xdr.AccountId
+	// Holders, unless empty, pick the token balances of these accounts and contracts: the entries that any contract keeps
+	// under the storage key [Balance, address]. Without its index, the scan visits each contract but not all of its storage.
+	Holders []xdr.ScAddress
+	// Wasm picks the instances of the contracts that run this code. Without its index, the scan visits each contract.
+	Wasm *xdr.Hash
 
 	// Passed, unless nil, hears of each entry that the scan has read and does not return, so that a long search can
 	// show progress or be stopped. The bytes last until it returns, and its error ends the scan.

@@ -11,7 +11,9 @@ import (
 
 var (
 	check      = storetest.Check
-	allIndexes = []store.Index{store.IndexOffers, store.IndexAssets, store.IndexSigners, store.IndexSponsors, store.IndexClaimants, store.IndexExpiry}
+	allIndexes = []store.Index{
+		store.IndexOffers, store.IndexAssets, store.IndexSigners, store.IndexSponsors, store.IndexClaimants, store.IndexExpiry, store.IndexBalances, store.IndexCode,
+	}
 )
 
 // microseconds runs the jobs in turns and returns the median time of each. Medians leave out the turns that the

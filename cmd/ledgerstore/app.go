@@ -75,7 +75,7 @@ in $LEDGERSTORE_SCAN_LIMIT. The command line wins.`,
 	// The help lists them in this order, which is that in which a newcomer needs them.
 	addGroup(root, "Get the state, and keep it current:", a.runCommand(), a.importCommand(), a.followCommand(), a.jumpCommand(), a.serveCommand())
 	addGroup(root, "Ask about the state:", a.getCommand(), a.scanCommand(), a.changesCommand(), a.expiringCommand(), a.keepAliveCommand(),
-		a.bookCommand(), a.assetCommand(), a.statsCommand(), a.infoCommand(), a.exportCommand())
+		a.contractCommand(), a.holdingsCommand(), a.holdersCommand(), a.assetCommand(), a.bookCommand(), a.statsCommand(), a.infoCommand(), a.exportCommand())
 	addGroup(root, "Look after a store:", a.verifyCommand(), a.compactCommand(), a.indexCommand(), a.backupCommand(), a.publishCommand(), a.repairCommand())
 	fitHelp(root)
 	takeFlagsFromEnvironment(root)

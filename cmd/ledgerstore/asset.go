@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -19,34 +20,35 @@ func (a *app) assetCommand() *cobra.Command {
 		Short: "Count an asset's holders and supply, by where it is held",
 		Long: `Count an asset's holders and add up its supply: in trust lines, claimable balances, pools and its own contract.
 
-A holder is an entry whose balance is above zero. Lumens are native or XLM. To list the entries, use scan --asset.
-Without the index assets, it reads every trust line, claimable balance and pool.`,
+A holder is an entry whose balance is above zero. Lumens are native or XLM, and a token is its contract's C... address.
+To list the holders, use holders. Without the index assets, it reads every trust line, claimable balance and pool.`,
 		Example: "  ledgerstore asset " + exampleAsset,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) != 1 {
-				return usagef("give one asset, as CODE:ISSUER or native")
+			if err := f.takeArgument(args); err != nil {
+				return err
 			}
-			asset, err := query.ParseAsset(args[0])
-			if err != nil {
-				return usageError{err}
-			}
-			return a.withSource(cmd.Context(), &f, func(source query.Source) error {
-				supply, err := query.ReadSupply(cmd.Context(), source, asset)
-				if err != nil {
-					return err
-				}
-				if supply.Total.Entries == 0 {
-					a.log.Warn("nothing holds this asset; check the case of its code, its issuer, and that the store is of its network")
-				}
-				return a.print(assetResult{supply})
+			return printWhole(cmd.Context(), a, &f, func(supply *query.Supply) result {
+				a.warnIfUnheld(supply)
+				return assetResult{supply}
 			})
 		},
 	}
-	f.register(cmd)
+	f.registerKind(cmd, query.AssetKind)
 	return cmd
 }
 
-type assetResult struct{ query.Supply }
+func (a *app) warnIfUnheld(supply *query.Supply) {
+	if supply.Total.Entries > 0 {
+		return
+	}
+	if _, err := query.ParseAsset(supply.Asset); err != nil {
+		a.log.Warn("this contract has no balance under a key [Balance, address]; if it is a token, it has another layout")
+	} else {
+		a.log.Warn("nothing holds this asset; check the case of its code, its issuer, and that the store is of its network")
+	}
+}
+
+type assetResult struct{ *query.Supply }
 
 func (r assetResult) text(w io.Writer) {
 	line := func(place, entries, holders, amount string) {
@@ -56,5 +58,16 @@ func (r assetResult) text(w io.Writer) {
 	for _, h := range append(r.Places, r.Total) {
 		line(h.Name, humanize.Comma(h.Entries), humanize.Comma(h.Holders), h.Amount)
 	}
-	fmt.Fprintf(w, "\n%s at ledger %d\n", r.Asset, r.Ledger)
+	if r.FeePool != "" {
+		line("fee pool, not in the total", "", "", r.FeePool)
+	}
+	fmt.Fprintf(w, "\n%s at ledger %d\n", withSymbol(r.Asset, r.Symbol), r.Ledger)
+}
+
+// withSymbol adds to a token's address what it calls itself.
+func withSymbol(asset, symbol string) string {
+	if symbol == "" || strings.Contains(asset, ":") || asset == "native" {
+		return asset
+	}
+	return asset + " (" + printable(symbol) + ")"
 }

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"time"
 
@@ -12,6 +14,7 @@ import (
 
 func (a *app) changesCommand() *cobra.Command {
 	var f queryFlags
+	var follow bool
 	cmd := &cobra.Command{
 		Use:   "changes [KEY...]",
 		Short: "List what changed between two ledgers",
@@ -21,8 +24,12 @@ ledgers: see follow --keep-history.
 An entry is created, updated, deleted, evicted or restored. A contract entry's TTL changes are shown with the entry.
 
 Keys are written as for get, and - reads them from standard input. Without keys, the filters pick the entries as for
-scan, so all of a contract's storage is --contract C...`,
+scan, so all of a contract's storage is --contract C...
+
+--follow prints each ledger's rows as it commits, from the present unless --since is given. It needs no history, but
+something must be following the store: run, follow, or the server at --server.`,
 		Example: `  ledgerstore changes --since 247400 --until 247410
+  ledgerstore changes --follow --account GA5ZSEJYB37JRC5AVCIA5MOP4RHTM335X2KGX3IHOJAPP5RE34K4KZVN
   ledgerstore changes --since 247359 --net --contract CDZFVEBB57T3GIMEEN5JITCNF25WF2KQZBTUBTXZDPOANKAP7Z4X5UDB`,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if err := new(addresses).narrow(&f.Filter, nil); err != nil {
@@ -37,6 +44,9 @@ scan, so all of a contract's storage is --contract C...`,
 			if err != nil {
 				return asUsage(err)
 			}
+			if follow {
+				return a.followChanges(cmd.Context(), &f, names)
+			}
 			return a.withSource(cmd.Context(), &f, func(source query.Source) (err error) {
 				if f.Keys, err = query.Candidates(cmd.Context(), source, names); err != nil {
 					return err
@@ -46,7 +56,37 @@ scan, so all of a contract's storage is --contract C...`,
 		},
 	}
 	f.registerKind(cmd, query.ChangesKind)
+	cmd.Flags().BoolVar(&follow, "follow", false, "go on with each ledger as it commits")
+	cmd.MarkFlagsMutuallyExclusive("follow", "csv")
 	return cmd
+}
+
+// A follower is a source that has a feed.
+type follower interface {
+	Follow(ctx context.Context, q query.Query, visit func(query.Event) error) error
+}
+
+func (a *app) followChanges(ctx context.Context, f *queryFlags, names []query.Name) error {
+	q := f.Query
+	if err := cmp.Or(q.Check(), q.CheckFeed()); err != nil {
+		return usageError{err}
+	}
+	f.Moment = query.Moment{} // --until may lie ahead
+	return a.withSource(ctx, f, func(source query.Source) (err error) {
+		feed, isLive := source.(follower)
+		if !isLive {
+			return fmt.Errorf("nothing is following %s, so no ledger would come; start `ledgerstore run` or `follow` first, or give --server", a.dir)
+		}
+		if q.Keys, err = query.Candidates(ctx, source, names); err != nil {
+			return err
+		}
+		p := a.newChangePrinter(q)
+		p.table.Reserve()
+		return feed.Follow(ctx, q, func(event query.Event) error {
+			err := p.printPage(&query.ChangePage{Rows: event.Rows}, 0)
+			return cmp.Or(err, p.table.Flush(), p.out.Flush())
+		})
+	})
 }
 
 func (a *app) newChangePrinter(q query.Query) *printer[query.ChangeRow] {

@@ -23,11 +23,13 @@ Every command gives the same rows without its index, by reading all the entries 
 space, and some time as each ledger closes.
 
   offers     book
-  assets     asset, and --asset of scan and export
+  assets     asset, holders, and --asset of scan and export
   signers    --signer
   sponsors   --sponsor
-  claimants  --claimant
-  expiry     expiring --sort without a contract`,
+  claimants  holdings, and --claimant
+  expiry     expiring --sort without a contract
+  balances   holdings, contract, expiring, keep-alive, and --holder
+  code       --wasm`,
 		Example: "  ledgerstore index add offers assets",
 		Args:    cobra.NoArgs,
 		RunE:    func(*cobra.Command, []string) error { return usagef("choose add, drop or list") },

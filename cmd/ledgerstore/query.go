@@ -20,6 +20,7 @@ import (
 type queryFlags struct {
 	query.Query
 	server *client.Server // nil for the store
+	csv    bool
 }
 
 // register adds a flag for each field, and those that every query has.
@@ -52,7 +53,37 @@ func (f *queryFlags) register(cmd *cobra.Command, fields ...query.Field) {
 // registerKind is register for a command that is one kind of query.
 func (f *queryFlags) registerKind(cmd *cobra.Command, kind query.Kind) {
 	f.Kind = kind
-	f.register(cmd, query.Routes[kind].Fields...)
+	if f.register(cmd, query.Routes[kind].Fields...); kind.HasCSV() {
+		cmd.Flags().BoolVar(&f.csv, "csv", false, "print the rows as CSV, for a spreadsheet")
+	}
+}
+
+// takeArgument gives the first field of the flags' kind the command's one argument.
+func (f *queryFlags) takeArgument(args []string) error {
+	field := query.Routes[f.Kind].Fields[0]
+	if len(args) != 1 {
+		return usagef("give one argument: %s", field.Usage)
+	}
+	return asUsage(field.Set(&f.Query, args[0]))
+}
+
+// printWhole prints an answer that has no pages, as the result that show makes of it.
+func printWhole[A query.Answer](ctx context.Context, a *app, f *queryFlags, show func(A) result) error {
+	return a.withSource(ctx, f, func(source query.Source) error {
+		if f.csv {
+			return a.printCSV(ctx, source, f)
+		}
+		answer, err := query.First[A](ctx, source, f.Query)
+		if err != nil {
+			return err
+		}
+		return a.print(show(answer))
+	})
+}
+
+func (a *app) printCSV(ctx context.Context, source query.Source, f *queryFlags) error {
+	defer a.progress.finish()
+	return query.WriteCSV(ctx, a.stdout, source, f.Query)
 }
 
 var capital = regexp.MustCompile(`[A-Z]`)
@@ -76,6 +107,9 @@ func (a *app) withSource(ctx context.Context, f *queryFlags, work func(query.Sou
 	defer func() { err = asUsage(err) }()
 	if err := f.Check(); err != nil {
 		return err
+	}
+	if f.csv && a.json {
+		return usagef("give --csv or --json, not both")
 	}
 	if f.server != nil {
 		defer f.server.Close()

@@ -36,6 +36,9 @@ func newPrinter[R query.Listed](a *app, columns []table.Column) *printer[R] {
 
 // list prints the answer to the flags' query, and says how to go on if --limit has cut it short.
 func (p *printer[R]) list(ctx context.Context, source query.Source, f *queryFlags) error {
+	if f.csv {
+		return p.printCSV(ctx, source, f)
+	}
 	q := f.Query
 	if q.Limit > 0 {
 		q.Limit = min(q.Limit, query.MaxRows) + 1 // the extra row shows whether there are more

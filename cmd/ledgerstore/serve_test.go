@@ -33,6 +33,8 @@ func TestServeGivesTheStoresOutput(t *testing.T) {
 		"expiring --within 2d --extend-to 180d CBKUABBILEFGWGEZWYVWZQGL7DFEJJHOISGVV73C32RZ2ZWRPDXT7QTD " + contract,
 		"expiring --within 30d --sort CBKUABBILEFGWGEZWYVWZQGL7DFEJJHOISGVV73C32RZ2ZWRPDXT7QTD CAQ26M5VE4L3ZT4KC4PCPLIALIXYZOWFKFCZPDYSOBIINFOPQWCNXP2T",
 		"expiring --within 7d --sort --limit 1200",
+		"contract " + contract, "contract --json " + contract, "contract --csv " + contract, "holdings --json " + contract,
+		"holders native --limit 20", "holders native --csv", "asset native", "holdings GAACPBHVYFWHGPTUZUMFIHIZBSPBV5H4K7ZEEVJ4EE2UZ6CBJN3A7Z5X",
 		"keep-alive --for 90d CBKUABBILEFGWGEZWYVWZQGL7DFEJJHOISGVV73C32RZ2ZWRPDXT7QTD " + contract,
 		"keep-alive --for 90d --out - --source GAE5LSQAYG3IWHK3RVAGZZ7LEFAQ2ZMDAPMHRCPFOK7DSXDSLDGTHTUV " + contract,
 	} {

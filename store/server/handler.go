@@ -25,6 +25,7 @@ type Handler struct {
 	stopWatching func()
 	monitor      *Monitor
 	contracts    *contractWatch
+	feeds        *feeds
 	upstream     *forwarder // nil if there is none
 	version      rpc.GetVersionInfoResponse
 	unsound      atomic.Pointer[error]
@@ -57,7 +58,7 @@ func (m *Monitor) Attach(s *store.Store) (*Handler, error) {
 		lookups: make(workers, l.lookups), listings: make(workers, l.listings), uploads: semaphore.NewWeighted(l.uploads),
 		heldLookups: make(workers, l.lookups), heldListings: make(workers, l.lookups),
 	}
-	h.contracts = newContractWatch(h)
+	h.contracts, h.feeds = newContractWatch(h), newFeeds(o.Memory)
 	h.mux = publicMux(h.routes())
 	h.stopWatching = (*writer.Writer)(s).OnCommit(h.committed) // first, so that no ledger slips in between
 	snapshot, err := s.Snapshot()
@@ -79,6 +80,7 @@ func (h *Handler) committed(_ uint32, took time.Duration) {
 	if took > 0 {
 		h.monitor.metrics.closing.Observe(took.Seconds())
 	}
+	defer h.feeds.wake()
 	if snapshot, err := h.store.Snapshot(); err == nil {
 		h.ledgers.add(snapshot, h.store.Confirmation().Ledger)
 	} else if !errors.Is(err, store.ErrClosed) {
@@ -92,6 +94,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) { h.mux.Serv
 // Close stops following commits and releases the snapshots. Later queries fail. It leaves the store open.
 func (h *Handler) Close() {
 	h.stopWatching()
+	h.feeds.close()
 	h.contracts.close()
 	h.ledgers.close()
 	if h.upstream != nil {
@@ -114,8 +117,10 @@ func (h *Handler) routes() map[string]http.Handler {
 		}
 		if route.NewAnswer != nil {
 			routes["/"+route.Name] = h.admit(route.Name, pool, refuseInJSON, h.queryRoute(query.Kind(kind)))
+			routes["/"+route.Name] = h.orStream(query.Kind(kind), routes["/"+route.Name])
 		}
 	}
+	routes["GET /openapi.json"] = http.HandlerFunc(serveOpenAPI)
 	// Some clients add a slash to the URL that they are given.
 	for _, path := range []string{"/ledger/{ledger}", "/ledger/{ledger}/{$}"} {
 		routes["POST "+path], routes["OPTIONS "+path] = h.admit("rpc", h.lookups, refuseInRPC, h.pastRPCRoute()), routes["OPTIONS /{$}"]

@@ -20,49 +20,63 @@ func refuseInJSON(status int, err error) reply {
 	return jsonReply(status, body)
 }
 
-// queryRoute gives one page of a kind of query.
-func (h *Handler) queryRoute(kind query.Kind) route {
-	return func(ctx context.Context, in request) reply {
-		answer, err := h.answer(ctx, kind, in)
-		h.watch(err)
-		status := http.StatusInternalServerError
-		switch {
-		case err == nil:
-			return jsonReply(http.StatusOK, answer)
-		case errors.Is(err, query.ErrInvalid), errors.Is(err, fault.ErrNoMatch):
-			status = http.StatusBadRequest
-		case errors.Is(err, query.ErrNoContract):
-			status = http.StatusNotFound
-		case errors.Is(err, errLedgerGone), errors.Is(err, store.ErrNotKept):
-			status = http.StatusGone
-		case ctx.Err() != nil, errors.Is(err, store.ErrUnconfirmed):
-			status = http.StatusServiceUnavailable
-		}
-		return refuseInJSON(status, err)
+// statusOf returns the HTTP status of a query's error.
+func statusOf(ctx context.Context, err error) int {
+	switch {
+	case errors.Is(err, query.ErrInvalid), errors.Is(err, fault.ErrNoMatch):
+		return http.StatusBadRequest
+	case errors.Is(err, query.ErrNoContract):
+		return http.StatusNotFound
+	case errors.Is(err, errLedgerGone), errors.Is(err, store.ErrNotKept):
+		return http.StatusGone
+	case ctx.Err() != nil, errors.Is(err, store.ErrUnconfirmed), errors.Is(err, errBusy), errors.Is(err, errTooSlow):
+		return http.StatusServiceUnavailable
+	default:
+		return http.StatusInternalServerError
 	}
 }
 
-func (h *Handler) answer(ctx context.Context, kind query.Kind, in request) (pieces, error) {
-	form, err := url.ParseQuery(in.query + "&" + strings.TrimSpace(string(in.body)))
-	if err != nil {
-		return nil, fault.New(query.ErrInvalid, "the parameters are not a URL-encoded form: %w", err)
+// queryRoute gives one page of a kind of query.
+func (h *Handler) queryRoute(kind query.Kind) route {
+	return func(ctx context.Context, in request) reply {
+		var answer pieces
+		q, err := parseQuery(kind, in.query, in.body)
+		if err == nil {
+			q.Limit = cmp.Or(q.Limit, defaultRows)
+			err = h.askOnePage(ctx, q, func(page query.Answer) (err error) {
+				answer, err = encode(page)
+				return err
+			})
+		}
+		if err != nil {
+			return refuseInJSON(statusOf(ctx, err), err)
+		}
+		return jsonReply(http.StatusOK, answer)
 	}
-	q, err := query.Parse(kind, form, query.MaxRows)
+}
+
+func parseQuery(kind query.Kind, rawQuery string, body []byte) (query.Query, error) {
+	form, err := url.ParseQuery(rawQuery + "&" + strings.TrimSpace(string(body)))
 	if err != nil {
-		return nil, err
+		return query.Query{}, fault.New(query.ErrInvalid, "the parameters are not a URL-encoded form: %w", err)
 	}
+	return query.Parse(kind, form, query.MaxRows)
+}
+
+// askOnePage gives send the first page of an answer, from the ledger that the query chooses.
+func (h *Handler) askOnePage(ctx context.Context, q query.Query, send func(query.Answer) error) (err error) {
+	defer func() { h.watch(err) }()
 	ledger, release, err := h.acquire(q.Moment, true)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer release()
-	q.Limit = cmp.Or(q.Limit, defaultRows)
 	page, err := query.First[query.Answer](ctx, query.Local{Snapshot: ledger.Snapshot, Store: h.store, OnePage: true}, q)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if at := page.Position(); at.Cursor != nil || at.More {
 		h.ledgers.renew(ledger) // leases are few, so a query that has ended must not crowd out one that goes on
 	}
-	return encode(page)
+	return send(page)
 }

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -30,7 +31,8 @@ func newPublisher(v *Service) *publisher {
 	p := &publisher{Service: v, writer: (*writer.Writer)(v.store), changed: make(chan struct{}, 1), queue: version.Queue{Size: v.options.PublishQueue}}
 	last := p.writer.Acquire()
 	defer last.Unref()
-	p.queue.From.Store(append(last.KeptCheckpoints(), archive.Checkpoint(last.Ledger()+1))[0])
+	oldest := append(last.KeptCheckpoints(), archive.Checkpoint(last.Ledger()+1))[0]
+	p.queue.From.Store(min(cmp.Or(last.Unpublished.From, oldest), oldest))
 	p.writer.Storage().Queue.Store(&p.queue)
 	return p
 }
@@ -72,6 +74,7 @@ func (p *publisher) skip(first, end uint32) {
 // keepUp publishes until the service is finishing and the queue has had a last attempt, whose error it returns.
 // Until then only a fault of the store ends it. It starts with the oldest checkpoint that the store has kept.
 func (p *publisher) keepUp(ctx context.Context) error {
+	defer p.queue.Ended.Store(true)
 	loop := retry.Loop{Notify: func(cause error, pause time.Duration) {
 		p.activity.PublishErrors.Inc()
 		p.log.Warn("cannot publish; trying again", "error", cause, "pause", pause.Round(time.Millisecond))

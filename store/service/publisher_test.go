@@ -57,6 +57,8 @@ func TestCheckpointsWaitForASlowArchiveAcrossRestarts(t *testing.T) {
 	writeUntil(node, 270) // the queue holds without a service too
 
 	close(slow.opened)
+	_, err = node.Publish(t.Context(), slow) // which must not block the earlier ones
+	storetest.Check(t, err)
 	running, err = service.Start(node.Store, service.Options{PublishTo: slow})
 	storetest.Check(t, err)
 	storetest.Check(t, running.Shutdown(t.Context()))
@@ -91,7 +93,13 @@ func TestAFullQueueDropsItsOldestCheckpointsAndSaysSo(t *testing.T) {
 	}
 	close(slow.opened)
 	storetest.Check(t, running.Shutdown(t.Context()))
-	if found := slow.checkpoints(t); !slices.Contains(found, 255) || len(found)+int(log.skipped.Load()) != 4 {
+
+	// The limit holds without a service, and the next one counts what was dropped.
+	writeUntil(node, 390)
+	running, err = service.Start(node.Store, service.Options{PublishTo: slow, Server: server.Options{Logger: slog.New(log)}})
+	storetest.Check(t, err)
+	storetest.Check(t, running.Shutdown(t.Context()))
+	if found := slow.checkpoints(t); slices.Contains(found, 319) || !slices.Contains(found, 383) || len(found)+int(log.skipped.Load()) != 6 {
 		t.Errorf("the archive has %v, and the log counts %d skipped", found, log.skipped.Load())
 	}
 }

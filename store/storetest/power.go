@@ -41,11 +41,17 @@ func CutPower(t testing.TB, cuts Cuts, node func(*Machine) error) {
 	tried := 0
 	for chosen := range slices.Chunk(cuts.choose(writes), cutsPerRun) {
 		// The node does not notice these cuts. Each takes a copy of what would be left.
-		left := map[string]remains{}
+		left := map[string][]remains{}
 		again, err := run(t, node, nothing(), func(m *Machine, write string) {
 			if slices.Contains(chosen, write) {
 				luck := rand.New(rand.NewPCG(cuts.Seed, uint64(crc32.ChecksumIEEE([]byte(write)))))
-				left[write] = m.cut(50*luck.IntN(3), luck.Uint64())
+				percent, copies := 50*luck.IntN(3), 1
+				if percent == 50 && cuts.Only != "" {
+					copies = cutsPerRun // no seed fixes which half Pebble's filesystem keeps, so a replay tries many
+				}
+				for range copies {
+					left[write] = append(left[write], m.cut(percent, luck.Uint64()))
+				}
 			}
 		})
 		if err = cmp.Or(err, again.match(want)); err != nil {
@@ -53,8 +59,8 @@ func CutPower(t testing.TB, cuts Cuts, node func(*Machine) error) {
 		}
 		for _, write := range chosen {
 			// Work in the background does not make quite the same writes in every run.
-			if after, made := left[write]; made {
-				tried++
+			tried += min(len(left[write]), 1)
+			for _, after := range left[write] {
 				restart(t, node, after, want, Cuts{Seed: cuts.Seed, Only: write})
 			}
 		}

@@ -48,6 +48,9 @@ var (
 	// ReadAhead is the ledgers that a source has fetched and the store has not taken.
 	ReadAhead = Share{oneIn: 16, most: 1 << 30}
 
+	// Tail is the last ledgers' writes, while a feed of changes has a listener.
+	Tail = Share{oneIn: 16}
+
 	// Uploads are the request bodies that a server is receiving, and Unsent the answers that clients have not read.
 	Uploads = Share{oneIn: 16}
 	Unsent  = Share{oneIn: 8}

@@ -125,12 +125,6 @@ func ContractPrefix(contract xdr.ContractId) []byte {
 	return append([]byte{byte(xdr.LedgerEntryTypeContractData), byte(xdr.ScAddressTypeScAddressTypeContract)}, contract[:]...)
 }
 
-// BalancesPrefix starts the ordered keys of the balances in an asset's contract: vectors that begin with the symbol Balance.
-func BalancesPrefix(contract xdr.ContractId) []byte {
-	const present, element = 1, 1
-	return append(append(ContractPrefix(contract), byte(xdr.ScValTypeScvVec), present, element, byte(xdr.ScValTypeScvSymbol)), "Balance\x00\x00"...)
-}
-
 // Describe names an ordered key in an error message.
 func Describe(key []byte) string {
 	const shown = 48

@@ -97,6 +97,24 @@ func Data(contract int, name string, durability xdr.ContractDataDurability, valu
 	}}}
 }
 
+// Balance returns what an address holds of the nth contract's token.
+func Balance(token int, holder xdr.ScAddress, amount int64) xdr.LedgerEntry {
+	entry := Data(token, "Balance", Persistent, "")
+	data := entry.Data.ContractData
+	data.Key = xdr.ScVal{Type: xdr.ScValTypeScvVec, Vec: new(&xdr.ScVec{data.Key, {Type: xdr.ScValTypeScvAddress, Address: &holder}})}
+	data.Val = xdr.ScVal{Type: xdr.ScValTypeScvI128, I128: &xdr.Int128Parts{Hi: xdr.Int64(amount >> 63), Lo: xdr.Uint64(amount)}}
+	return entry
+}
+
+// Instance returns the nth contract's instance, which runs a Wasm.
+func Instance(contract int, wasm xdr.Hash) xdr.LedgerEntry {
+	entry := Data(contract, "", Persistent, "")
+	data := entry.Data.ContractData
+	data.Key = xdr.ScVal{Type: xdr.ScValTypeScvLedgerKeyContractInstance}
+	data.Val = xdr.ScVal{Type: xdr.ScValTypeScvContractInstance, Instance: &xdr.ScContractInstance{Executable: xdr.ContractExecutable{WasmHash: &wasm}}}
+	return entry
+}
+
 // Code returns the nth contract code, of the given length.
 func Code(n, length int) xdr.LedgerEntry {
 	code := xdr.ContractCodeEntry{Hash: ID(n), Code: make([]byte, length)}

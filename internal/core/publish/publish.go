@@ -55,7 +55,12 @@ func (p publication) put(ctx context.Context, to Archive) error {
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(checkState(ctx, to, v), checkChain(ctx, p.storage.Directory, to, v, newest)); err != nil {
+	// An archive that is ahead of a queued checkpoint is tied to the store by a later one.
+	tie := v
+	if later := p.last.Checkpoint.UpTo(newest); later != nil && later.Manifest.Ledger() > ledger {
+		tie = version.New(&later.Manifest, later.Headers, nil)
+	}
+	if err := cmp.Or(checkState(ctx, to, v), checkChain(ctx, p.storage.Directory, to, tie, newest)); err != nil {
 		return err
 	}
 	state := archive.State{Ledger: ledger, Passphrase: v.Passphrase}

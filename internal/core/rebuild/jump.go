@@ -160,8 +160,8 @@ func (w *jumpWriter) writeEntries(ctx context.Context) (err error) {
 			if differs {
 				err = cmp.Or(err, w.bulk.Write(space, key, after))
 			}
-			if err == nil && space == kv.Live {
-				err = w.sort(key, before, after, differs)
+			if err == nil {
+				err = w.sort(space, key, before, after, differs)
 			}
 			return err
 		})
@@ -182,14 +182,14 @@ func (w *jumpWriter) writeEntries(ctx context.Context) (err error) {
 	return err
 }
 
-// sort gives the sorter its part of one key of the live list.
-func (w *jumpWriter) sort(key, before, after []byte, differs bool) (err error) {
+// sort gives the sorter its part of one key.
+func (w *jumpWriter) sort(space kv.Space, key, before, after []byte, differs bool) (err error) {
 	const batchSize = 1 << 20
-	if t := ledgerkey.Type(key); after != nil && (t == xdr.LedgerEntryTypeContractCode || t == xdr.LedgerEntryTypeConfigSetting) {
+	if t := ledgerkey.Type(key); space == kv.Live && after != nil && (t == xdr.LedgerEntryTypeContractCode || t == xdr.LedgerEntryTypeConfigSetting) {
 		w.unsorted.Set(kv.Live, key, after)
 	}
 	if differs {
-		err = w.To.Indexes.Kept().Diff(key, before, after, func(term []byte, comes bool) error {
+		err = w.To.Indexes.Kept().Diff(space, key, before, after, func(term []byte, comes bool) error {
 			if comes {
 				w.unsorted.Set(kv.Index, term, nil)
 			} else {

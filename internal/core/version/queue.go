@@ -9,6 +9,7 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
 )
 
@@ -19,10 +20,11 @@ const (
 	maxQueued = 256
 )
 
-// A Queue is a publisher's hold on the checkpoints that it has not written yet.
+// A Queue is a publisher's hold on the checkpoints that it has not written yet. The manifest follows it, so the hold
+// outlasts the publisher and a restart.
 type Queue struct {
-	// From is the first of them. The manifest follows it, so the hold outlasts a restart.
-	From atomic.Uint32
+	From  atomic.Uint32
+	Ended atomic.Bool
 	// Size replaces the default limit, unless it is zero.
 	Size int64
 }
@@ -30,9 +32,12 @@ type Queue struct {
 // dropCheckpoints leaves a version the checkpoints from the last settled one on, and the earlier ones that wait for a
 // publisher and fit the limits.
 func (s *Storage) dropCheckpoints(v *Version) {
-	queue, size := s.Queue.Load(), int64(defaultQueueSize)
+	queue := s.Queue.Load()
 	if queue != nil {
-		v.Unpublished, size = queue.From.Load(), cmp.Or(queue.Size, size)
+		v.Unpublished = storedir.Queue{From: queue.From.Load(), Size: cmp.Or(queue.Size, defaultQueueSize)}
+		if queue.Ended.Load() && s.Queue.CompareAndSwap(queue, nil) {
+			queue = nil
+		}
 	}
 	settled := v.SettledCheckpoint()
 	if settled == nil {
@@ -42,15 +47,18 @@ func (s *Storage) dropCheckpoints(v *Version) {
 	keepFrom := func(first uint32) {
 		v.Checkpoint = v.Checkpoint.Only(func(c *storedir.Spare) bool { return c.Manifest.Ledger() >= min(first, needed) })
 	}
-	keepFrom(cmp.Or(v.Unpublished, needed))
-	for kept := v.KeptCheckpoints(); v.IsCheckpoint() && kept[0] < needed && (len(kept) > maxQueued || s.queuedSize(v) > size); kept = kept[1:] {
-		if queue == nil {
-			s.Logger.Warn("dropping the checkpoints that wait to be published, since their queue is full and nothing publishes them", "first", kept[0])
-			v.Unpublished = 0
+	keepFrom(cmp.Or(v.Unpublished.From, needed))
+	for kept := v.KeptCheckpoints(); v.IsCheckpoint() && kept[0] < needed && (len(kept) > maxQueued || s.queuedSize(v) > v.Unpublished.Size); kept = kept[1:] {
+		if keepFrom(kept[1]); queue != nil {
+			continue // the publisher reports it
+		}
+		s.Logger.Error("a checkpoint will never be published, because the queue is full and nothing publishes", "checkpoint", kept[0])
+		if kept[0] >= v.Unpublished.From+maxQueued*archive.CheckpointSize {
+			s.Logger.Warn("nothing has published for a long time, so the store keeps no more checkpoints for that")
+			v.Unpublished = storedir.Queue{}
 			keepFrom(needed)
 			return
 		}
-		keepFrom(kept[1]) // the publisher reports it
 	}
 }
 

@@ -39,9 +39,10 @@ const groupTime = 500 * time.Millisecond
 type group struct {
 	writes  kv.Writes
 	last    *version.Version
-	view    *kv.View       // the committed state with the writes; nil until a second ledger needs it
-	meta    []byte         // of last, unless a node closed it
-	claims  []*trust.Claim // that last's record does not count yet
+	view    *kv.View        // the committed state with the writes; nil until a second ledger needs it
+	meta    []byte          // of last, unless a node closed it
+	claims  []*trust.Claim  // that last's record does not count yet
+	steps   []*history.Step // for the tail, if anyone listens
 	ledgers int
 	began   time.Time
 }
@@ -68,6 +69,11 @@ func (p *Sealed) joinGroup(header rawxdr.Header) error {
 	before := g.writes.Size()
 	// The entries go last: the others read what the ledger replaces, through a view that shows the group's writes.
 	if err := errors.Join(p.sumRecords(m), p.addTerms(m), p.addHistory(m), p.run.ApplyTo(&g.writes)); err != nil {
+		g.writes.Truncate(before)
+		return fmt.Errorf("committing ledger %d: %w", p.record.Ledger, err)
+	}
+	var err error
+	if g.steps, err = w.tail.Record(g.steps, g.last == nil, w.storage.DB, history.Ledger{Header: header, Run: p.run, Evicted: p.record.Evicted}); err != nil {
 		g.writes.Truncate(before)
 		return fmt.Errorf("committing ledger %d: %w", p.record.Ledger, err)
 	}
@@ -108,7 +114,7 @@ func (p *Sealed) addTerms(next *storedir.Manifest) error {
 		return nil
 	}
 	return p.run.Changes(p.record.Protocol, kept.Covers, func(c overlay.Change) error {
-		return kept.Write(&p.writer.group.writes, c.Key, c.Before, c.After)
+		return kept.Write(&p.writer.group.writes, c.Space, c.Key, c.Before, c.After)
 	})
 }
 
@@ -144,9 +150,10 @@ func (w *Writer) commitGroup() error {
 	}
 
 	// The ledgers are durable, so a failure from here on is the next call's to report.
+	w.tail.Add(g.steps, budget.Tail.Of(w.storage.Memory))
 	w.install(g.last)
 	ledgers := g.ledgers
-	g.last, g.ledgers = nil, 0
+	g.last, g.steps, g.ledgers = nil, nil, 0
 	w.take(commit, state{})
 	w.scanAhead.Wait() // it holds the ledger before, whose files can now go
 	if err := w.sweep(); err != nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/buckets"
 	"github.com/ledgerstore/ledgerstore/internal/core/version"
+	"github.com/ledgerstore/ledgerstore/internal/engine/history"
 )
 
 // install makes a durable version the current one.
@@ -87,3 +88,16 @@ func (w *Writer) announce(ledger uint32, took time.Duration) {
 		each.committed(ledger, took)
 	}
 }
+
+// Listen keeps the changes of each ledger that commits after it returns for a while, until stop is called.
+func (w *Writer) Listen() (stop func()) {
+	stop, wasOn := w.tail.Listen()
+	if !wasOn {
+		w.turn.Lock() // a group that is being gathered may have begun without the tail
+		defer w.turn.Unlock()
+	}
+	return stop
+}
+
+// Excerpt returns the ledgers after since, up to until, if Listen has kept them. It must be closed.
+func (w *Writer) Excerpt(since, until uint32) history.Excerpt { return w.tail.Excerpt(since, until) }

@@ -32,6 +32,9 @@ type Writer struct {
 	validators *trust.List                 // nil if no ledger is to be confirmed
 	trust      atomic.Pointer[trust.State] // that of current
 
+	// tail has the last ledgers' writes while a feed listens.
+	tail history.Tail
+
 	// lifetime ends at Close, and with it every merge and long call.
 	lifetime context.Context
 	stop     context.CancelCauseFunc

@@ -32,6 +32,7 @@ const (
 type Server struct {
 	base   *url.URL
 	http   *retryablehttp.Client
+	feeds  http.RoundTripper // which has no limit on time
 	moment query.Moment
 	ledger uint32 // of the first answer
 }
@@ -51,7 +52,7 @@ func New(location string) (*Server, error) {
 	client.CheckRetry = func(_ context.Context, response *http.Response, err error) (bool, error) {
 		return err == nil && response.StatusCode == http.StatusServiceUnavailable, nil
 	}
-	return &Server{base: base, http: client}, nil
+	return &Server{base: base, http: client, feeds: client.HTTPClient.Transport}, nil
 }
 
 // Close releases the client's connections.
@@ -60,10 +61,13 @@ func (c *Server) Close() { c.http.HTTPClient.CloseIdleConnections() }
 // Choose makes the client ask about a past ledger. Call it before the first question.
 func (c *Server) Choose(moment query.Moment) { c.moment = moment }
 
-// Ask implements query.Source. It gives one page.
+// Ask implements query.Source. It gives one page, unless it gathers the answer itself.
 func (c *Server) Ask(ctx context.Context, q query.Query, send func(query.Answer) error) error {
-	q.Moment, q.Limit = c.moment, cmp.Or(q.Limit, query.MaxRows)
 	route := query.Routes[q.Kind]
+	if route.Gather != nil {
+		return route.Gather(ctx, c, q, send)
+	}
+	q.Moment, q.Limit = c.moment, cmp.Or(q.Limit, query.MaxRows)
 	request, err := retryablehttp.NewRequestWithContext(ctx, http.MethodPost, c.base.JoinPath(route.Name).String(), []byte(q.Form().Encode()))
 	if err != nil {
 		return err
@@ -71,8 +75,7 @@ func (c *Server) Ask(ctx context.Context, q query.Query, send func(query.Answer)
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	response, err := c.http.Do(request)
 	if err != nil {
-		return fault.New(err, "%s; check that `ledgerstore serve` or `ledgerstore follow --listen` runs there",
-			secret.KeysOf(c.base, nil).Hide(secret.HideURLs(err.Error())))
+		return c.unreachable(err)
 	}
 	defer response.Body.Close()
 	answer := route.NewAnswer()
@@ -88,6 +91,11 @@ func (c *Server) Ask(ctx context.Context, q query.Query, send func(query.Answer)
 	c.ledger = answer.Position().Ledger
 	c.moment = query.Moment{Ledger: &c.ledger}
 	return send(answer)
+}
+
+func (c *Server) unreachable(err error) error {
+	return fault.New(err, "%s; check that `ledgerstore serve` or `ledgerstore follow --listen` runs there",
+		secret.KeysOf(c.base, nil).Hide(secret.HideURLs(err.Error())))
 }
 
 // explain gives a server's error the class that it would have had here.

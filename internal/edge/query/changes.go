@@ -51,6 +51,9 @@ func (r ChangeRow) cursor(q Query, since uint32) Cursor {
 }
 
 func (l Local) changes(ctx context.Context, q Query, send func(Answer) error) error {
+	if err := q.resolveSince(l.Store); err != nil {
+		return err
+	}
 	f, last := store.ChangeFilter{Since: q.Since, Filter: q.Filter, Keys: q.Keys, Net: q.Net}, l.Snapshot.Sequence()
 	if q.Cursor != nil {
 		f.Since, f.Filter.AfterRaw = q.Cursor.split()
@@ -69,6 +72,20 @@ func (l Local) changes(ctx context.Context, q Query, send func(Answer) error) er
 		}
 		return pages.add(row)
 	}))
+}
+
+// resolveSince replaces SinceTime with its ledger.
+func (q *Query) resolveSince(s *store.Store) error {
+	if q.SinceTime == nil {
+		return nil
+	}
+	then, err := s.SnapshotAtTime(*q.SinceTime)
+	if err != nil {
+		return err
+	}
+	defer then.Close()
+	q.Since, q.SinceTime = then.Sequence(), nil
+	return nil
 }
 
 // Candidates returns every key that names could mean, since an entry may have come and gone before the source's ledger.

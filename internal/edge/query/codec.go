@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // A Codec moves one part of a Query from and to text.
@@ -67,6 +68,26 @@ func nonZero(at func(*Query) *uint32) Codec {
 		}
 		return decimal(n)
 	})
+}
+
+func timeAt(at func(*Query) **time.Time) Codec {
+	return optional(at, ParseTime, func(at time.Time) string { return at.UTC().Format(time.RFC3339Nano) })
+}
+
+// ledgerOrTime takes a text that starts with a date for a time, and any other for a ledger.
+func ledgerOrTime(ledger, moment Codec) Codec {
+	return Codec{
+		Set: func(q *Query, text string) error {
+			if strings.LastIndex(text, "-") > 0 {
+				return moment.Set(q, text)
+			}
+			if err := ledger.Set(q, text); err != nil {
+				return fmt.Errorf("%w, or a time such as 2026-06-30T14:05:00Z", err)
+			}
+			return nil
+		},
+		Get: func(q *Query) []string { return append(ledger.Get(q), moment.Get(q)...) },
+	}
 }
 
 func boolean(at func(*Query) *bool) Codec {

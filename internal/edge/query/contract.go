@@ -1,225 +1,194 @@
 package query
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/binary"
-	"errors"
-	"math"
+	"encoding/hex"
+	"fmt"
 	"slices"
-	"sort"
+	"time"
 
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
-	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
+	"github.com/ledgerstore/ledgerstore/internal/edge/table"
+	"github.com/ledgerstore/ledgerstore/internal/edge/wasm"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
-// needs are the entries that some contracts depend on: their storage, their code, and their balances in tokens.
-type needs struct {
-	contracts []xdr.ContractId    // in order
-	code      []xdr.LedgerKeyView // not the entries, since a thousand Wasm modules would take too much memory
+// A Contract says what a contract is. Its JSON fields are a promise to users.
+type Contract struct {
+	Ledger   uint32 `json:"ledger"`
+	Contract string `json:"contract"`
+	// Executable is wasm, or asset for the contract that the network builds for one. It is none without an instance.
+	Executable string `json:"executable"`
+	WasmHash   string `json:"wasmHash,omitempty"`
+	Asset      string `json:"asset,omitempty"`
+	// Symbol and Decimals are a token's.
+	Symbol   string  `json:"symbol,omitempty"`
+	Decimals *uint32 `json:"decimals,omitempty"`
+	wasm.Interface
+	// WasmError says why the interface may lack something.
+	WasmError string `json:"wasmError,omitempty"`
+	// Storage has the instance, the persistent and the temporary entries, and their total.
+	Storage []Group `json:"storage"`
+	// The rest also counts its code and its token balances. Expiry has them all by the time that they have left.
+	Expiry []Group `json:"expiry"`
+	// FirstExpiry is that of the live persistent entries, and Lapsed counts those that need restoring.
+	FirstExpiry          *Expiry `json:"firstExpiry,omitempty"`
+	FirstTemporaryExpiry *Expiry `json:"firstTemporaryExpiry,omitempty"`
+	Lapsed               int64   `json:"lapsed"`
+	// Partial is set if the query's Deadline came first.
+	Partial bool `json:"-"`
 }
 
-// eachNeeded visits, in key order and once each, all that contracts need. passed hears of the other entries that it reads.
-func (l Local) eachNeeded(ctx context.Context, contracts []xdr.ContractId, after xdr.LedgerKeyView, passed func(xdr.LedgerEntryView) error, visit func(store.RawItem) error) error {
-	n, err := needsOf(l.Snapshot, contracts)
-	if err == nil {
-		err = n.eachData(ctx, l.Snapshot, after, passed, visit)
-	}
-	for _, key := range n.code {
-		if err == nil && (Row{Key: key}).Type() == xdr.LedgerEntryTypeContractCode && bytes.Compare(key, after) > 0 {
-			err = l.visitKey(ctx, key, visit)
-		}
-	}
-	return err
+// An Expiry is a last live ledger, and an estimate of when it closes. Its JSON fields are a promise to users.
+type Expiry struct {
+	LiveUntil uint32 `json:"liveUntilLedgerSeq"`
+	ExpiresAt int64  `json:"expiresAt"`
 }
 
-func needsOf(snapshot *store.Snapshot, contracts []xdr.ContractId) (n needs, err error) {
-	if len(contracts) > MaxContracts {
-		return n, invalid("give at most %d contracts, not %d", MaxContracts, len(contracts))
-	}
-	for _, contract := range contracts {
-		if err := checkContract(snapshot, contract); err != nil {
-			return n, err
-		}
-		code, err := codeOf(snapshot.LookupRaw, contract)
-		if err != nil {
-			return n, err
-		}
-		for _, item := range code {
-			key, err := ledgerkey.AppendRawKey(nil, item.Entry)
-			if err != nil {
-				return n, err
-			}
-			n.code = append(n.code, key)
-		}
-	}
-	n.contracts = slices.SortedFunc(slices.Values(contracts), compareContracts)
-	slices.SortFunc(n.code, slices.Compare)
-	n.code = slices.CompactFunc(n.code, slices.Equal)
-	return n, nil
+func (e Expiry) String() string {
+	return fmt.Sprintf("after ledger %d, about %s", e.LiveUntil, time.Unix(e.ExpiresAt, 0).UTC().Format("2006-01-02 15:04 UTC"))
 }
 
-func compareContracts(a, b xdr.ContractId) int { return bytes.Compare(a[:], b[:]) }
+// Position implements Answer.
+func (c *Contract) Position() Position { return Position{Ledger: c.Ledger} }
 
-var errSeek = errors.New("the scan goes on at a later key")
-
-// eachData visits the needed contract data. Any contract may be a token, so it reads them all, but it skips through each.
-func (n needs) eachData(ctx context.Context, snapshot *store.Snapshot, after xdr.LedgerKeyView, passed func(xdr.LedgerEntryView) error, visit func(store.RawItem) error) error {
-	const stepsPerSeek = 16
-	filter := store.Filter{Types: []xdr.LedgerEntryType{xdr.LedgerEntryTypeContractData}, AfterRaw: after}
-	var key []byte
-	steps := 0
-	step := func(item store.RawItem) (err error) {
-		if key, err = ledgerkey.AppendRawKey(key[:0], item.Entry); err != nil {
-			return err
-		}
-		if n.include(key, item.Entry) {
-			return visit(item)
-		}
-		steps++
-		if err := passed(item.Entry); err != nil || steps%stepsPerSeek != 0 {
-			return err
-		}
-		if filter.AfterRaw = n.skipFrom(key); filter.AfterRaw != nil {
-			return errSeek
-		}
-		return nil
-	}
-	for {
-		if err := each(ctx, snapshot.ScanRawItems(filter), step); !errors.Is(err, errSeek) {
-			return err
-		}
-	}
-}
-
-func (n needs) include(key []byte, entry xdr.LedgerEntryView) bool {
-	// Anyone can file an entry under a contract's name. One that is too large for a balance must not cost it rent.
-	const maxBalanceSize = 512
-	_, isCode := slices.BinarySearchFunc(n.code, key, slices.Compare)
-	owner, _ := keyType.At(key).Field("ContractData", "Contract", "ContractId").Bytes()
-	return isCode || n.hasContract(owner) || len(entry) <= maxBalanceSize && n.hasContract(holderOf(key))
-}
-
-func (n needs) hasContract(id []byte) bool {
-	_, found := slices.BinarySearchFunc(n.contracts, id, func(c xdr.ContractId, id []byte) int { return bytes.Compare(c[:], id) })
-	return found
-}
-
-// skipFrom returns a later key up to which nothing is needed, or nil. It takes the key of an entry that is not needed.
-func (n needs) skipFrom(key xdr.LedgerKeyView) xdr.LedgerKeyView {
-	here, _ := ledgerkey.OfView(key) // all of these keys are well formed
-	isAhead := func(other xdr.LedgerKeyView) bool {
-		ordered, _ := ledgerkey.OfView(other)
-		return bytes.Compare(ordered, here) > 0
-	}
-	owner, _ := keyType.At(key).Field("ContractData", "Contract").Raw()
-	if account := tagged(xdr.ScAddressTypeScAddressTypeAccount, tagged(xdr.PublicKeyTypePublicKeyTypeEd25519)); bytes.HasPrefix(owner, account) {
-		owner = slices.Concat(account, bytes.Repeat([]byte{0xff}, len(xdr.Uint256{}))) // accounts own only nonces, so skip them all
-	}
-	// A temporary key comes just before its persistent twin.
-	beforeBalance := func(i int) xdr.LedgerKeyView {
-		return tagged(xdr.LedgerEntryTypeContractData, owner, balanceOf, n.contracts[i][:], tagged(xdr.ContractDataDurabilityTemporary))
-	}
-	if i := sort.Search(len(n.contracts), func(i int) bool {
-		return isAhead(persistentKey(owner, slices.Concat(balanceOf, n.contracts[i][:])))
-	}); i < len(n.contracts) {
-		if next := beforeBalance(i); isAhead(next) {
-			return next
-		}
-		return nil
-	}
-	// Only the tags that name a Wasm come after nonces.
-	if last := persistentKey(owner, tagged(xdr.ScValTypeScvLedgerKeyNonce, binary.BigEndian.AppendUint64(nil, math.MaxInt64))); isAhead(last) {
-		return last
-	}
-	return nil
-}
-
-// balanceOf starts the storage key [Balance, C...], under which a token keeps what a contract holds.
-var balanceOf = slices.Concat(collectionOf(xdr.ScValTypeScvVec, 2), tagged(xdr.ScValTypeScvSymbol, counted("Balance")),
-	tagged(xdr.ScValTypeScvAddress, tagged(xdr.ScAddressTypeScAddressTypeContract)))
-
-// holderOf returns the ID of the contract whose balance a key names, or nil.
-func holderOf(key []byte) []byte {
-	name, _ := keyType.At(key).Field("ContractData", "Key").Raw()
-	if id, found := bytes.CutPrefix(name, balanceOf); found && bytes.HasSuffix(key, tagged(xdr.ContractDataDurabilityPersistent)) {
-		return id
-	}
-	return nil
-}
-
-// collectionOf starts the XDR of a vector or a map with that many items.
-func collectionOf(t xdr.ScValType, items int) []byte {
-	const present int32 = 1
-	return tagged(t, tagged(present), tagged(int32(items)))
-}
-
-// checkContract refuses a contract that the ledger does not have. An empty answer would look like a healthy contract.
-func checkContract(snapshot *store.Snapshot, contract xdr.ContractId) error {
-	for _, err := range snapshot.ScanRawItems(store.Filter{Contract: &contract}) {
+func gatherContract(ctx context.Context, source Source, q Query, send func(Answer) error) error {
+	id := *q.Contract
+	clock, err := ReadClock(ctx, source)
+	if err = cmp.Or(err, checkContract(ctx, source, id)); err != nil {
 		return err
 	}
-	return fault.New(ErrNoContract, "ledger %d has no instance and no storage of contract %s; check the address, and that the store is of its network and has reached its deployment",
-		snapshot.Sequence(), ContractAddress(contract))
+	c := &Contract{Ledger: clock.Ledger, Contract: ContractAddress(id), Expiry: newStats().Expiry}
+	c.Storage = []Group{{Name: "instance"}, {Name: "persistent"}, {Name: "temporary"}, {Name: "total"}}
+	code, err := c.readExecutable(ctx, source, id)
+	if err != nil {
+		return err
+	}
+	var life Lifetime
+	count := func(item store.RawItem, isStorage bool) error {
+		key, err := ledgerkey.AppendEntryKey(nil, item.Entry)
+		one := Group{Entries: 1, Bytes: int64(len(item.Entry))}
+		switch {
+		case err != nil || !isStorage && slices.Equal(key[:min(len(key), ledgerkey.ContractPrefixSize)], ledgerkey.ContractPrefix(id)):
+			return err // it is counted with the storage
+		case !isStorage:
+		case ledgerkey.IsInstance(key):
+			c.Storage[0].add(one)
+		case ledgerkey.IsTemporary(key):
+			c.Storage[2].add(one)
+		default:
+			c.Storage[1].add(one)
+		}
+		if life.add(item); isStorage {
+			c.Storage[3].add(one)
+		}
+		c.Expiry[expiryGroup(item, clock)].add(one)
+		return nil
+	}
+	for _, item := range code {
+		err = cmp.Or(err, count(item, false))
+	}
+	storageCut, storageErr := gatherItems(ctx, source, q, store.Filter{Contract: &id}, func(item store.RawItem) error { return count(item, true) })
+	balancesCut, balancesErr := gatherItems(ctx, source, q, store.Filter{Holders: []xdr.ScAddress{contractHolder(id)}}, func(item store.RawItem) error {
+		if !isKeptAlive(item) {
+			return nil
+		}
+		return count(item, false)
+	})
+	if err = cmp.Or(err, storageErr, balancesErr); err != nil {
+		return err
+	}
+	c.FirstExpiry, c.FirstTemporaryExpiry = clock.expiry(life.Persistent), clock.expiry(life.Temporary)
+	c.Lapsed, c.Partial = life.Lapsed, storageCut || balancesCut
+	return send(c)
 }
 
-// codeOf follows a contract's instance to its Wasm, by way of another contract's entry if the instance refers to one.
-func codeOf(lookup func(xdr.LedgerKeyView) (store.RawItem, error), contract xdr.ContractId) (code []store.RawItem, err error) {
-	item, err := lookup(instanceKey(contract))
-	if err != nil || item.Status == store.Absent {
+func (c Clock) expiry(liveUntil uint32) *Expiry {
+	if liveUntil == 0 {
+		return nil
+	}
+	return &Expiry{liveUntil, c.TimeOf(liveUntil)}
+}
+
+// readExecutable returns the entries of the contract's code.
+func (c *Contract) readExecutable(ctx context.Context, source Source, id xdr.ContractId) ([]store.RawItem, error) {
+	instance, err := lookup(ctx, source, instanceKey(id))
+	code, codeErr := codeOf(func(key xdr.LedgerKeyView) (store.RawItem, error) { return lookup(ctx, source, key) }, id)
+	if err = cmp.Or(err, codeErr); err != nil {
 		return nil, err
 	}
-	// The entry is valid XDR, so reading a field fails only if the executable is of another kind.
-	executable := storedValue(item).Field("Instance", "Executable")
-	hash, _ := executable.Field("WasmHash").Bytes()
-	owner, ownerErr := executable.Field("ExternalRef", "ExecutableOwner").Raw()
-	tag, tagErr := executable.Field("ExternalRef", "Tag").Raw()
-	if cmp.Or(ownerErr, tagErr) == nil {
-		item, err = lookup(persistentKey(owner, tagged(xdr.ScValTypeScvExecutableTag, tag)))
-		if err != nil || item.Status == store.Absent {
-			return nil, err
+	t := tokenOf(instance)
+	hash, reference := rawxdr.Executable(instance.Entry)
+	var module []byte
+	if len(code) > 0 {
+		module, _ = entryType.At(code[len(code)-1].Entry).Field("Data", "ContractCode", "Code").Bytes() // the last may be a reference
+		if reference != nil {
+			hash = rawxdr.ReferredWasm(code[0].Entry)
 		}
-		code = append(code, item)
-		hash, _ = storedValue(item).Field("Bytes").Bytes()
 	}
-	if len(hash) != len(xdr.Hash{}) {
-		return code, nil
+	c.Symbol, c.Decimals, c.WasmHash = t.symbol, t.decimals, hex.EncodeToString(hash)
+	switch c.Interface, err = wasm.Read(module); {
+	case isAssetContract(instance):
+		if c.Executable = "asset"; t.asset != nil {
+			c.Asset = t.asset.StringCanonical()
+		}
+	case hash == nil && reference == nil:
+		c.Executable = "none"
+	case module == nil:
+		c.Executable, c.WasmError = "wasm", "the ledger does not have this Wasm"
+	case err != nil:
+		c.Executable, c.WasmError = "wasm", err.Error()
+	default:
+		c.Executable = "wasm"
 	}
-	item, err = lookup(tagged(xdr.LedgerEntryTypeContractCode, hash))
-	if err != nil || item.Status == store.Absent {
-		return code, err
+	return code, nil
+}
+
+// Outline lays out the answer as labelled values, which hold text from the ledger.
+func (c *Contract) Outline() (nodes []table.Node) {
+	add := func(label, text string) {
+		if text != "" {
+			nodes = append(nodes, table.Node{Label: label, Text: text})
+		}
 	}
-	return append(code, item), nil
-}
-
-// isStorageOf reports whether a key is that of a contract's storage or instance.
-func isStorageOf(contract xdr.ContractId, key []byte) bool {
-	return bytes.HasPrefix(key, tagged(xdr.LedgerEntryTypeContractData, contractAddress(contract)))
-}
-
-func contractAddress(contract xdr.ContractId) []byte {
-	return tagged(xdr.ScAddressTypeScAddressTypeContract, contract[:])
-}
-
-func storedValue(item store.RawItem) rawxdr.Value {
-	return entryType.At(item.Entry).Field("Data", "ContractData", "Val")
-}
-
-func instanceKey(contract xdr.ContractId) xdr.LedgerKeyView {
-	return persistentKey(contractAddress(contract), tagged(xdr.ScValTypeScvLedgerKeyContractInstance))
-}
-
-// persistentKey takes the XDR of an address and of a value.
-func persistentKey(owner, name []byte) xdr.LedgerKeyView {
-	return tagged(xdr.LedgerEntryTypeContractData, owner, name, tagged(xdr.ContractDataDurabilityPersistent))
-}
-
-// tagged returns the XDR of an enum's value, or of a union with the XDR of its arm's fields.
-func tagged[Tag ~int32](tag Tag, fields ...[]byte) []byte {
-	return append(binary.BigEndian.AppendUint32(nil, uint32(tag)), slices.Concat(fields...)...)
+	add("contract", c.Contract)
+	add("executable", c.Executable)
+	add("wasm hash", c.WasmHash)
+	add("wasm error", c.WasmError)
+	add("asset", c.Asset)
+	if add("symbol", c.Symbol); c.Decimals != nil {
+		add("decimals", decimal(*c.Decimals))
+	}
+	if c.FirstExpiry != nil {
+		add("first expires", c.FirstExpiry.String())
+	}
+	if c.FirstTemporaryExpiry != nil {
+		add("temporary data first expires", c.FirstTemporaryExpiry.String())
+	}
+	if c.Lapsed > 0 {
+		add("entries that need restoring", humanize.Comma(c.Lapsed))
+	}
+	sections := [...]table.Node{{Label: "storage"}, {Label: "functions"}, {Label: "types"}, {Label: "metadata"}}
+	addTo := func(i int, label, text string) {
+		sections[i].Children = append(sections[i].Children, table.Node{Label: label, Text: text})
+	}
+	for _, g := range c.Storage {
+		addTo(0, g.Name, fmt.Sprintf("%s, %s", english.Plural(int(g.Entries), "entry", "entries"), humanize.IBytes(uint64(g.Bytes))))
+	}
+	for _, f := range c.Functions {
+		addTo(1, f.Name, f.Signature())
+	}
+	for _, t := range c.Types {
+		addTo(2, t.Name, t.Kind+" "+t.Definition())
+	}
+	for _, pair := range c.Metadata {
+		addTo(3, pair.Key, pair.Value)
+	}
+	return append(nodes, slices.DeleteFunc(sections[:], func(n table.Node) bool { return n.Children == nil })...)
 }

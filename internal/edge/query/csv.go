@@ -181,15 +181,8 @@ func ExportCSV(ctx context.Context, out io.Writer, source Source, filter store.F
 		return 0, invalid("a CSV file holds entries of one type; give one --type that the other filters can match")
 	}
 	columns, hasTTL := csvColumns[types[0]], ledgerkey.HasTTL(ledgerkey.TypePrefix(types[0]))
-	var cells []string
-	for _, c := range columns {
-		cells = append(cells, c.heading)
-	}
-	if hasTTL {
-		cells = append(cells, "status", "live_until")
-	}
-	file := csv.NewWriter(bufio.NewWriterSize(out, exportBuffer))
-	if err := file.Write(append(cells, "sponsor", "last_modified", "key")); err != nil {
+	cells, file := entryHeading(types[0]), csv.NewWriter(bufio.NewWriterSize(out, exportBuffer))
+	if err := file.Write(cells); err != nil {
 		return 0, err
 	}
 	n, err = eachItem(ctx, source, Query{Filter: filter}, func(item store.RawItem) (err error) {
@@ -203,6 +196,16 @@ func ExportCSV(ctx context.Context, out io.Writer, source Source, filter store.F
 	}
 	file.Flush()
 	return n, file.Error()
+}
+
+func entryHeading(t xdr.LedgerEntryType) (cells []string) {
+	for _, c := range csvColumns[t] {
+		cells = append(cells, c.heading)
+	}
+	if ledgerkey.HasTTL(ledgerkey.TypePrefix(t)) {
+		cells = append(cells, "status", "live_until")
+	}
+	return append(cells, "sponsor", "last_modified", "key")
 }
 
 func appendCells(cells []string, columns []csvColumn, hasTTL bool, item store.RawItem) ([]string, error) {

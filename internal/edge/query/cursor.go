@@ -16,6 +16,7 @@ import (
 //	by key          the key
 //	by last ledger  that ledger, and the key's hash
 //	an order book   the price, and the offer's ID
+//	holders         the amount, and the key
 //	changes         the ledger up to which all is listed, and the last key listed after it, if there is one
 type Cursor []byte
 
@@ -40,6 +41,8 @@ func (q Query) cursorFits() bool {
 	switch c := q.Cursor; {
 	case q.Kind == BookKind:
 		return len(c) == priceSize+offerIDSize
+	case q.Kind == HoldersKind:
+		return len(c) > rankSize && keyType.Check(c[rankSize:]) == nil
 	case q.Kind == ChangesKind:
 		return len(c) == ledgerSize || len(c) > ledgerSize && keyType.Check(c[ledgerSize:]) == nil
 	case q.Soonest:

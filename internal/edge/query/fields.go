@@ -2,6 +2,7 @@ package query
 
 import (
 	"encoding/base64"
+	"slices"
 	"strings"
 	"time"
 
@@ -54,6 +55,14 @@ var FilterFields = []Field{
 		Name: "claimant", Value: "G...", Usage: "only the claimable balances that name this account",
 		Codec: optional(func(q *Query) **xdr.AccountId { return &q.Claimant }, ParseAccount, xdr.AccountId.Address),
 	},
+	{
+		Name: "holder", Value: "address", Usage: "only the token balances of this account or contract; repeatable",
+		Codec: repeated(func(q *Query) *[]xdr.ScAddress { return &q.Holders }, parseHolders, FormatAddress),
+	},
+	{
+		Name: "wasm", Value: "hash", Usage: "only the instances of the contracts that run this Wasm",
+		Codec: optional(func(q *Query) **xdr.Hash { return &q.Wasm }, ParseWasmHash, xdr.Hash.HexString),
+	},
 }
 
 // ContractField is the one filter that a tally takes.
@@ -70,7 +79,7 @@ var MomentFields = []Field{
 	},
 	{
 		Name: "at", Value: "time", Usage: "answer as of the last ledger closed by this time, such as 2026-06-30T14:05:00Z",
-		Codec: optional(func(q *Query) **time.Time { return &q.Time }, ParseTime, func(at time.Time) string { return at.UTC().Format(time.RFC3339Nano) }),
+		Codec: timeAt(func(q *Query) **time.Time { return &q.Time }),
 	},
 	ConfirmedField,
 }
@@ -129,14 +138,27 @@ var (
 		Codec: single(func(q *Query) *xdr.Asset { return &q.Buying }, ParseAsset, xdr.Asset.StringCanonical),
 	}
 
+	tokenField = Field{
+		Name: "asset", Value: "CODE:ISSUER", Usage: "the asset, as CODE:ISSUER or native, or a token's C... address", NoFlag: true, Required: true,
+		Codec: Codec{Set: setToken, Get: func(q *Query) []string { return slices.Concat(getHolding(q), ContractField.Get(q)) }},
+	}
+	addressField = Field{
+		Name: "address", Value: "address", Usage: "the G... account or the C... contract", NoFlag: true, Required: true,
+		Codec: optional(func(q *Query) **xdr.ScAddress { return &q.Address }, ParseHolder, FormatAddress),
+	}
+	oneContractField = Field{Name: "contract", Value: "C...", Usage: "the contract's address", NoFlag: true, Required: true, Codec: ContractField.Codec}
+
 	sinceField = Field{
-		Name: "since", Value: "ledger", Usage: "list the changes after this ledger (default: the oldest that is kept)",
-		Codec: nonZero(func(q *Query) *uint32 { return &q.Since }),
+		Name: "since", Value: "ledger", Usage: "list the changes after this ledger or time (default: the oldest that is kept, or in a feed the newest)",
+		Codec: ledgerOrTime(nonZero(func(q *Query) *uint32 { return &q.Since }), timeAt(func(q *Query) **time.Time { return &q.SinceTime })),
 	}
 	// untilField is another name for the ledger that every query takes, so a client sends that.
 	untilField = Field{
-		Name: "until", Value: "ledger", Usage: "list the changes up to and including this ledger (default: the newest)", Excludes: []string{"ledger", "at"},
-		Codec: optional(func(q *Query) **uint32 { return &q.Ledger }, ParseCount(1), func(uint32) string { return "" }),
+		Name: "until", Value: "ledger", Usage: "list the changes up to and including this ledger or time (default: the newest)", Excludes: []string{"ledger", "at"},
+		Codec: Codec{
+			Set: ledgerOrTime(optional(func(q *Query) **uint32 { return &q.Ledger }, ParseCount(1), decimal), timeAt(func(q *Query) **time.Time { return &q.Time })).Set,
+			Get: func(*Query) []string { return nil },
+		},
 	}
 	netField = Field{
 		Name: "net", Usage: "give one row for each key, with the difference between the two ledgers",
@@ -153,6 +175,16 @@ var (
 func setHolding(q *Query, text string) error {
 	held, err := ParseHolding(text)
 	q.Asset, q.Pool = held.Asset, held.Pool
+	return err
+}
+
+// setToken reads an asset, or a token's contract.
+func setToken(q *Query, text string) (err error) {
+	if name := strings.ToUpper(strings.TrimFunc(text, isFiller)); strings.HasPrefix(name, "C") && !creditLike.MatchString(name) && len(name) > len("TWELVELETTER") {
+		return ContractField.Set(q, text)
+	}
+	asset, err := ParseAsset(text)
+	q.Asset = &asset
 	return err
 }
 

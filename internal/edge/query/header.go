@@ -3,6 +3,7 @@ package query
 import (
 	"context"
 
+	"github.com/stellar/go-stellar-sdk/amount"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
@@ -11,10 +12,12 @@ import (
 
 // A Header is what exports need to know of a ledger besides its entries. Its JSON fields are a promise to users.
 type Header struct {
-	Ledger            uint32 `json:"ledger"`
-	Protocol          uint32 `json:"protocol"`
-	CloseTime         int64  `json:"closeTime"`
-	BaseReserve       uint32 `json:"baseReserve"`
+	Ledger      uint32 `json:"ledger"`
+	Protocol    uint32 `json:"protocol"`
+	CloseTime   int64  `json:"closeTime"`
+	BaseReserve uint32 `json:"baseReserve"`
+	// FeePool is a decimal amount of lumens.
+	FeePool           string `json:"feePool"`
 	NetworkPassphrase string `json:"networkPassphrase"`
 }
 
@@ -30,7 +33,7 @@ func (l Local) header(_ context.Context, _ Query, send func(Answer) error) error
 	header := l.Snapshot.Header().Header
 	return send(&Header{
 		Ledger: l.Snapshot.Sequence(), Protocol: l.Snapshot.Protocol(), NetworkPassphrase: l.Snapshot.Passphrase(),
-		CloseTime: int64(header.ScpValue.CloseTime), BaseReserve: uint32(header.BaseReserve),
+		CloseTime: int64(header.ScpValue.CloseTime), BaseReserve: uint32(header.BaseReserve), FeePool: amount.String(header.FeePool),
 	})
 }
 

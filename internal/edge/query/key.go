@@ -2,6 +2,7 @@ package query
 
 import (
 	"encoding/base64"
+	"encoding/hex"
 	"regexp"
 	"slices"
 	"strconv"
@@ -102,6 +103,46 @@ func ParseContracts(text string) (contracts []xdr.ContractId, err error) {
 		contracts = append(contracts, contract)
 	}
 	return contracts, nil
+}
+
+// ParseHolder reads the address of an account or of a contract.
+func ParseHolder(text string) (xdr.ScAddress, error) {
+	switch name := strings.ToUpper(strings.TrimFunc(text, isFiller)); {
+	case strings.IndexAny(name, "CW") == 0:
+		contract, err := ParseContract(text)
+		return contractHolder(contract), err
+	case strings.IndexAny(name, "GM") == 0:
+		account, err := ParseAccount(text)
+		return xdr.ScAddress{AccountId: &account}, err
+	default:
+		return xdr.ScAddress{}, invalid("%s is not an address: give a G... account or a C... contract", quote(text))
+	}
+}
+
+func parseHolders(text string) ([]xdr.ScAddress, error) {
+	holder, err := ParseHolder(text)
+	return []xdr.ScAddress{holder}, err
+}
+
+func contractHolder(contract xdr.ContractId) xdr.ScAddress {
+	return xdr.ScAddress{Type: xdr.ScAddressTypeScAddressTypeContract, ContractId: &contract}
+}
+
+// FormatAddress undoes ParseHolder.
+func FormatAddress(holder xdr.ScAddress) string {
+	if holder.ContractId != nil {
+		return ContractAddress(*holder.ContractId)
+	}
+	return holder.AccountId.Address()
+}
+
+// ParseWasmHash reads a hash in hex.
+func ParseWasmHash(text string) (xdr.Hash, error) {
+	hash, err := hex.DecodeString(strings.TrimPrefix(strings.ToLower(strings.TrimFunc(text, isFiller)), "0x"))
+	if err != nil || len(hash) != len(xdr.Hash{}) {
+		return xdr.Hash{}, invalid("%s is not a Wasm's hash: give its 64 hex digits", quote(text))
+	}
+	return xdr.Hash(hash), nil
 }
 
 // ContractAddress undoes ParseContract.

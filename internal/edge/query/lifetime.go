@@ -21,15 +21,19 @@ type Lifetime struct {
 // Lifetime reads all of a contract's entries. It gives ErrNoContract if there are none.
 func (l Local) Lifetime(ctx context.Context, contract xdr.ContractId) (life Lifetime, err error) {
 	err = l.eachNeeded(ctx, []xdr.ContractId{contract}, nil, whileSearching(ctx, nil), func(item store.RawItem) error {
-		switch temporary := IsTemporary(item.Entry); {
-		case item.Status == store.Live && temporary:
-			life.Temporary = min(cmp.Or(life.Temporary, item.LiveUntil), item.LiveUntil)
-		case item.Status == store.Live:
-			life.Persistent = min(cmp.Or(life.Persistent, item.LiveUntil), item.LiveUntil)
-		case !temporary:
-			life.Lapsed++
-		}
+		life.add(item)
 		return nil
 	})
 	return life, err
+}
+
+func (life *Lifetime) add(item store.RawItem) {
+	switch temporary := IsTemporary(item.Entry); {
+	case item.Status == store.Live && temporary:
+		life.Temporary = min(cmp.Or(life.Temporary, item.LiveUntil), item.LiveUntil)
+	case item.Status == store.Live:
+		life.Persistent = min(cmp.Or(life.Persistent, item.LiveUntil), item.LiveUntil)
+	case !temporary:
+		life.Lapsed++
+	}
 }

@@ -17,7 +17,7 @@ import (
 // Local is the ItemSource that reads a snapshot.
 type Local struct {
 	Snapshot *store.Snapshot
-	// Store is the snapshot's. Only InfoKind needs it.
+	// Store is the snapshot's. Only InfoKind and a SinceTime need it.
 	Store *store.Store
 	// OnePage is set if the caller takes only the first page of an answer, and has little time for it.
 	OnePage bool
@@ -29,6 +29,13 @@ type Local struct {
 func (l Local) Ask(ctx context.Context, q Query, send func(Answer) error) error {
 	if err := cmp.Or(q.Check(), context.Cause(ctx)); err != nil {
 		return err
+	}
+	if l.OnePage {
+		q.Limit = min(cmp.Or(q.Limit, MaxRows), MaxRows)
+	}
+	if gather := Routes[q.Kind].Gather; gather != nil {
+		l.XDROnly = true
+		return gather(ctx, l, q, send)
 	}
 	return Routes[q.Kind].answer(l, ctx, q, send)
 }
@@ -113,13 +120,18 @@ type listing struct {
 
 func (l Local) newListing(ctx context.Context, q Query, send func(Answer) error) listing {
 	pages := newPager[Row](q, l.Snapshot.Sequence(), 0, send)
-	return listing{pager: pages, source: l, passed: whileSearching(ctx, func(entry xdr.LedgerEntryView) error {
+	return listing{pager: pages, source: l, passed: pages.whileSearching(ctx)}
+}
+
+// whileSearching returns the hook that ends a late page of a listing by key.
+func (p *pager[R]) whileSearching(ctx context.Context) func(xdr.LedgerEntryView) error {
+	return whileSearching(ctx, func(entry xdr.LedgerEntryView) error {
 		key, err := ledgerkey.AppendRawKey(nil, entry)
 		if err != nil {
 			return err
 		}
-		return pages.pass(key)
-	})}
+		return p.pass(key)
+	})
 }
 
 func (l listing) take(item store.RawItem) error {

@@ -17,7 +17,9 @@ type PageOf[R Listed] struct {
 	Ledger uint32 `json:"ledger"`
 	// Since is set in a list of changes, which are those after that ledger.
 	Since uint32 `json:"since,omitempty"`
-	Rows  []R    `json:"rows"`
+	// Supply is set in a list of holders.
+	Supply *Supply `json:"supply,omitempty"`
+	Rows   []R     `json:"rows"`
 	// Cursor is nil on the last page. A page can have a cursor and no rows, if its time ran out before anything matched.
 	Cursor Cursor `json:"cursor,omitempty"`
 
@@ -30,6 +32,10 @@ type (
 	Page = PageOf[Row]
 	// A ChangePage has rows that are each about one change.
 	ChangePage = PageOf[ChangeRow]
+	// A HolderPage has rows that are each about one holder of an asset.
+	HolderPage = PageOf[HolderRow]
+	// A HoldingPage has rows that are each about one thing that an address holds.
+	HoldingPage = PageOf[HoldingRow]
 )
 
 // Listed is a kind of row.
@@ -38,10 +44,13 @@ type Listed interface {
 	jsonSize() int
 	// cursor returns the place behind the row in a query's answer. since is that of its page.
 	cursor(q Query, since uint32) Cursor
+	// heading and cells are the row in a CSV file. heading does not depend on the row.
+	heading(q Query) []string
+	cells(q Query) ([]string, error)
 }
 
 // Position implements Answer.
-func (p *PageOf[R]) Position() Position { return Position{p.Ledger, p.Cursor, p.more} }
+func (p *PageOf[R]) Position() Position { return Position{p.Ledger, p.Cursor, p.more, p.size} }
 
 // CursorAfter returns the cursor at which the page's query goes on behind a row.
 func (p *PageOf[R]) CursorAfter(q Query, row R) Cursor { return row.cursor(q, p.Since) }
@@ -96,8 +105,10 @@ func (p *pager[R]) pass(cursor Cursor) error {
 // turn sends the page, and begins the next. The last page has no cursor.
 func (p *pager[R]) turn(cursor Cursor) error {
 	p.page.Cursor = cursor
-	err := p.send(p.page)
-	p.begin(p.page.Ledger, p.page.Since)
+	sent := p.page
+	err := p.send(sent)
+	p.begin(sent.Ledger, sent.Since)
+	p.page.Supply = sent.Supply
 	return err
 }
 
@@ -111,4 +122,4 @@ func (p *pager[R]) end(err error) error {
 
 // isSorted reports whether a listing may have to read everything before its first row. Its pages do not end for want of
 // time, since the next would start that reading again.
-func (q Query) isSorted() bool { return q.Kind == BookKind || q.Soonest }
+func (q Query) isSorted() bool { return q.Kind == BookKind || q.Kind == HoldersKind || q.Soonest }

@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"time"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
@@ -58,9 +59,15 @@ type Query struct {
 	// Selling and Buying name an order book.
 	Selling, Buying xdr.Asset
 
-	// Since and Net are those of store.ChangeFilter.
-	Since uint32
-	Net   bool
+	// Address is the account or the contract whose holdings are listed.
+	Address *xdr.ScAddress
+	// Deadline, unless zero, is when a query that gathers gives what it has so far, and marks that as partial.
+	Deadline time.Time
+
+	// Since and Net are those of store.ChangeFilter. SinceTime stands for the last ledger that had closed by then.
+	Since     uint32
+	SinceTime *time.Time
+	Net       bool
 
 	// LiveOnly leaves the hot archive out of the entries, and does not read their TTLs, which is faster.
 	LiveOnly bool
@@ -97,6 +104,8 @@ type Position struct {
 	Cursor Cursor
 	// More is set if another question about the ledger will follow, though the page has no cursor.
 	More bool
+	// Size is about the length of a page's JSON, where it was made.
+	Size int
 }
 
 var errEnough = errors.New("no more pages are wanted")

@@ -18,6 +18,10 @@ const (
 	BookKind                 // an order book's offers, from the best
 	ChangesKind              // the changes up to the source's ledger
 	TallyKind                // the counts of all entries, or of a contract's
+	AssetKind                // the supply of an asset or a token
+	HoldersKind              // who holds it, the largest first
+	HoldingsKind             // what an address holds
+	ContractKind             // what a contract is
 	HeaderKind
 	InfoKind
 	EntriesKind // a scan's entries without their rows, from an ItemSource
@@ -27,6 +31,8 @@ const (
 type Route struct {
 	// Name is its path on a server.
 	Name string
+	// Summary says what it gives.
+	Summary string
 	// Fields are what it takes besides MomentFields.
 	Fields []Field
 	// Searches is set if it may read far more than it returns.
@@ -34,37 +40,67 @@ type Route struct {
 	// NewAnswer returns an empty page of its answer. It is nil for a route that exists only on the store's socket.
 	NewAnswer func() Answer
 
+	// Gather, unless it is nil, makes the answer from simpler queries. A client does that itself, since the work may
+	// outlast a server's limit on time.
+	Gather func(context.Context, Source, Query, func(Answer) error) error
+
 	answer func(Local, context.Context, Query, func(Answer) error) error
 }
 
 // Routes has every kind of query.
 var Routes = [...]Route{
 	ScanKind: {
-		Name: "scan", Searches: true, NewAnswer: newAnswer[Page], answer: Local.scan,
+		Name: "scan", Summary: "The entries that the filters pick, in key order",
+		Searches: true, NewAnswer: newAnswer[Page], answer: Local.scan,
 		Fields: withFilter(limitField, keyCursorField),
 	},
 	GetKind: {
-		Name: "get", NewAnswer: newAnswer[Page], answer: Local.get,
+		Name: "get", Summary: "One row for each key",
+		NewAnswer: newAnswer[Page], answer: Local.get,
 		Fields: []Field{nameField, moreField},
 	},
 	ExpiringKind: {
-		Name: "expiring", Searches: true, NewAnswer: newAnswer[Page], answer: Local.expiring,
+		Name: "expiring", Summary: "The contract data and code that expire soon",
+		Searches: true, NewAnswer: newAnswer[Page], answer: Local.expiring,
 		Fields: []Field{withinField, extendToField, sortField, contractsField, limitField, cursorField},
 	},
 	BookKind: {
-		Name: "book", Searches: true, NewAnswer: newAnswer[Page], answer: Local.book,
+		Name: "book", Summary: "The offers that sell one asset for another, from the best price",
+		Searches: true, NewAnswer: newAnswer[Page], answer: Local.book,
 		Fields: []Field{sellingField, buyingField, limitField, cursorField},
 	},
 	ChangesKind: {
-		Name: "changes", Searches: true, NewAnswer: newAnswer[ChangePage], answer: Local.changes,
+		Name: "changes", Summary: "What ledgers have changed",
+		Searches: true, NewAnswer: newAnswer[ChangePage], answer: Local.changes,
 		Fields: withFilter(sinceField, untilField, netField, keyField, limitField, cursorField),
 	},
 	TallyKind: {
-		Name: "tally", Searches: true, NewAnswer: newAnswer[Tally], answer: Local.tally,
+		Name: "tally", Summary: "The counts and sizes of one page of entries",
+		Searches: true, NewAnswer: newAnswer[Tally], answer: Local.tally,
 		Fields: []Field{ContractField, keyCursorField},
 	},
-	HeaderKind:  {Name: "header", NewAnswer: newAnswer[Header], answer: Local.header},
-	InfoKind:    {Name: "info", NewAnswer: newAnswer[Info], answer: Local.info},
+	AssetKind: {
+		Name: "asset", Summary: "The supply of an asset or a token, by where it is held",
+		Searches: true, NewAnswer: newAnswer[Supply], Gather: gatherSupply,
+		Fields: []Field{tokenField},
+	},
+	HoldersKind: {
+		Name: "holders", Summary: "Who holds an asset or a token, the largest first",
+		Searches: true, NewAnswer: newAnswer[HolderPage], Gather: gatherHolders,
+		Fields: []Field{tokenField, limitField, cursorField},
+	},
+	HoldingsKind: {
+		Name: "holdings", Summary: "All that an account or a contract holds",
+		Searches: true, NewAnswer: newAnswer[HoldingPage], answer: Local.holdings,
+		Fields: []Field{addressField, limitField, keyCursorField},
+	},
+	ContractKind: {
+		Name: "contract", Summary: "A contract's executable, functions, types, metadata, storage and first expiry",
+		Searches: true, NewAnswer: newAnswer[Contract], Gather: gatherContract,
+		Fields: []Field{oneContractField},
+	},
+	HeaderKind:  {Name: "header", Summary: "The ledger's number, protocol and close time", NewAnswer: newAnswer[Header], answer: Local.header},
+	InfoKind:    {Name: "info", Summary: "The ledger and its store", NewAnswer: newAnswer[Info], answer: Local.info},
 	EntriesKind: {Name: "entries", Fields: withFilter(liveOnlyField)},
 }
 
@@ -72,12 +108,13 @@ func newAnswer[A any]() Answer { return any(new(A)).(Answer) }
 
 func withFilter(more ...Field) []Field { return slices.Concat(FilterFields, more) }
 
-func (k Kind) fields() []Field { return slices.Concat(Routes[k].Fields, MomentFields) }
+// Fields returns all that a kind of query takes.
+func (k Kind) Fields() []Field { return slices.Concat(Routes[k].Fields, MomentFields) }
 
 // Form returns the parameters from which Parse makes the same query.
 func (q Query) Form() url.Values {
 	form := url.Values{}
-	for _, field := range q.Kind.fields() {
+	for _, field := range q.Kind.Fields() {
 		if texts := field.Get(&q); len(texts) > 0 {
 			form[field.Name] = texts
 		}
@@ -87,7 +124,7 @@ func (q Query) Form() url.Values {
 
 // Parse reads a query from parameters, none of which may come more than mostRepeats times. Its errors are ErrInvalid.
 func Parse(kind Kind, form url.Values, mostRepeats int) (Query, error) {
-	q, fields := Query{Kind: kind}, kind.fields()
+	q, fields := Query{Kind: kind}, kind.Fields()
 	var known []string
 	for _, field := range fields {
 		known = append(known, field.Name)

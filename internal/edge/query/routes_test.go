@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/sample"
@@ -17,13 +18,17 @@ func TestEveryFieldReachesAServer(t *testing.T) {
 	examples := map[string][]string{
 		"": {"true"}, "type": {"offer,data"}, "number": {"7"}, "ledger": {"9"}, "key": qt.Keys(qt.Account),
 		"G...": {sample.AccountID(1).Address()}, "C...": {ContractAddress(sample.ID(1))}, "CODE:ISSUER": {sample.Asset(1).StringCanonical()},
+		"address": {ContractAddress(sample.ID(2))}, "hash": {strings.Repeat("ab", 32)},
 	}
 	for kind, route := range Routes {
 		required := url.Values{}
 		given := func(field Field) []string {
 			own := map[string][]string{"at": {"2026-06-30"}, "within": {"7d"}, "extendTo": {"500"}}
 			if field.Value == "cursor" {
-				return map[Kind][]string{BookKind: {make(Cursor, 16).String()}, ChangesKind: {"AAAABw=="}, ExpiringKind: examples["key"]}[Kind(kind)]
+				return map[Kind][]string{
+					BookKind: {make(Cursor, 16).String()}, ChangesKind: {"AAAABw=="}, ExpiringKind: examples["key"],
+					HoldersKind: {Cursor(slices.Concat(make([]byte, rankSize), qt.RawKeys(qt.Account)[0])).String()},
+				}[Kind(kind)]
 			}
 			return slices.Concat(own[field.Name], examples[field.Value])
 		}
@@ -34,7 +39,7 @@ func TestEveryFieldReachesAServer(t *testing.T) {
 		}
 		bare, err := Parse(Kind(kind), required, MaxRows)
 		storetest.Check(t, err)
-		for _, field := range Kind(kind).fields() {
+		for _, field := range Kind(kind).Fields() {
 			form := maps.Clone(required)
 			form[field.Name] = given(field)
 			asked, err := Parse(Kind(kind), form, MaxRows)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
@@ -113,7 +114,7 @@ func eachSnapshotRow(ctx context.Context, source Source, accounts []xdr.AccountI
 	// What expires at any time, or has expired and can be restored, is all that the contracts can reach.
 	return each(ctx, Rows(ctx, source, Query{Kind: ExpiringKind, Contracts: contracts, Within: Span{Ledgers: math.MaxUint32}}), func(row Row) error {
 		// A balance is of no use without its token.
-		if holderOf(row.Key) != nil && !slices.ContainsFunc(contracts, func(c xdr.ContractId) bool { return isStorageOf(c, row.Key) }) {
+		if key, _ := ledgerkey.OfView(row.Key); ledgerkey.HolderOf(key) != nil && !slices.ContainsFunc(contracts, func(c xdr.ContractId) bool { return isStorageOf(c, row.Key) }) {
 			return nil
 		}
 		return visit(row)

@@ -19,7 +19,7 @@ import (
 
 // eachWay gives a node's last ledger to test as a snapshot and through a server, without indexes and then with them.
 func eachWay(t *testing.T, node *storetest.Node, test func(query.Source)) {
-	for _, indexes := range [][]store.Index{nil, {store.IndexExpiry, store.IndexOffers, store.IndexAssets}} {
+	for _, indexes := range [][]store.Index{nil, {store.IndexExpiry, store.IndexOffers, store.IndexAssets, store.IndexClaimants, store.IndexBalances, store.IndexCode}} {
 		for _, name := range indexes {
 			storetest.Check(t, node.AddIndex(t.Context(), name))
 		}
@@ -88,15 +88,15 @@ func TestSupplyAddsUpEachPlace(t *testing.T) {
 	contract, err := asset.ContractID("test network")
 	storetest.Check(t, err)
 	symbol := func(name xdr.ScSymbol) xdr.ScVal { return xdr.ScVal{Type: xdr.ScValTypeScvSymbol, Sym: &name} }
-	stored := func(name xdr.ScSymbol, holder xdr.ScSymbol, amount xdr.Int128Parts) xdr.LedgerEntry {
+	stored := func(name xdr.ScSymbol, holder int, amount xdr.Int128Parts) xdr.LedgerEntry {
 		entry := sample.Data(0, "", sample.Persistent, "")
 		data := entry.Data.ContractData
 		data.Contract.ContractId = new(xdr.ContractId(contract))
-		data.Key = xdr.ScVal{Type: xdr.ScValTypeScvVec, Vec: new(&xdr.ScVec{symbol(name), symbol(holder)})}
+		data.Key = xdr.ScVal{Type: xdr.ScValTypeScvVec, Vec: new(&xdr.ScVec{symbol(name), {Type: xdr.ScValTypeScvAddress, Address: &xdr.ScAddress{AccountId: new(sample.AccountID(holder))}}})}
 		data.Val = xdr.ScVal{Type: xdr.ScValTypeScvMap, Map: new(&xdr.ScMap{{Key: symbol("amount"), Val: xdr.ScVal{Type: xdr.ScValTypeScvI128, I128: &amount}}})}
 		return entry
 	}
-	huge, lapsed, allowance := stored("Balance", "a", xdr.Int128Parts{Hi: 1}), stored("Balance", "b", xdr.Int128Parts{Lo: 5}), stored("Allowance", "a", xdr.Int128Parts{Lo: 9})
+	huge, lapsed, allowance := stored("Balance", 1, xdr.Int128Parts{Hi: 1}), stored("Balance", 2, xdr.Int128Parts{Lo: 5}), stored("Allowance", 1, xdr.Int128Parts{Lo: 9})
 	frozen, pool := sample.TrustLine(3, asset, 20), sample.Pool(1, other, asset, 300)
 	frozen.Data.TrustLine.Flags, pool.Data.LiquidityPool.Body.ConstantProduct.ReserveA = 0, 7
 	balance := xdr.ClaimableBalanceEntry{BalanceId: xdr.ClaimableBalanceId{V0: new(xdr.Hash)}, Asset: asset, Amount: 4000}
@@ -105,6 +105,7 @@ func TestSupplyAddsUpEachPlace(t *testing.T) {
 		huge, sample.TTL(huge, 99), lapsed, sample.TTL(lapsed, 1), allowance, sample.TTL(allowance, 99))
 	node.IdleUntil(2)
 	const want = `[{"name":"trust lines","entries":2,"holders":1,"amount":"0.0000001"},` +
+		`{"name":"trust lines, only to maintain liabilities","entries":0,"holders":0,"amount":"0.0000000"},` +
 		`{"name":"trust lines, not authorized","entries":1,"holders":1,"amount":"0.0000020"},` +
 		`{"name":"claimable balances","entries":1,"holders":1,"amount":"0.0004000"},` +
 		`{"name":"pools","entries":1,"holders":1,"amount":"0.0000300"},` +
@@ -112,7 +113,7 @@ func TestSupplyAddsUpEachPlace(t *testing.T) {
 		`{"name":"contracts, expired or archived","entries":1,"holders":1,"amount":"0.0000005"},` +
 		`{"name":"total","entries":7,"holders":6,"amount":"1844674407370.9555942"}]`
 	eachWay(t, node, func(source query.Source) {
-		supply, err := query.ReadSupply(t.Context(), source, asset)
+		supply, err := query.First[*query.Supply](t.Context(), source, query.Query{Kind: query.AssetKind, Filter: store.Filter{Asset: &asset}})
 		storetest.Check(t, err)
 		if got, _ := json.Marshal(append(supply.Places, supply.Total)); string(got) != want {
 			t.Errorf("%T gives %s", source, got)

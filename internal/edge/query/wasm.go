@@ -24,7 +24,7 @@ func ExportWasm(ctx context.Context, out io.Writer, source Source, key xdr.Ledge
 		return fault.New(ErrNoContract, "the ledger has no entry %s", name)
 	}
 	if id, err := keyType.At(key).Field("ContractData", "Contract", "ContractId").Bytes(); err == nil {
-		if t, _ := storedValue(item).Field("Instance", "Executable").Arm(); t != nil && t.Body == nil {
+		if isAssetContract(item) {
 			return fmt.Errorf("%s is an asset's contract, which is built into the network and has no Wasm", name)
 		}
 		code, err := codeOf(func(key xdr.LedgerKeyView) (store.RawItem, error) { return lookup(ctx, source, key) }, xdr.ContractId(id))

@@ -73,6 +73,13 @@ func (c *Client) send(ctx context.Context, method, path string, body []byte) (*h
 	if err != nil {
 		return nil, err
 	}
+	return c.RoundTrip(request)
+}
+
+// RoundTrip implements http.RoundTripper, for the routes that the holder has as any server does.
+func (c *Client) RoundTrip(request *http.Request) (*http.Response, error) {
+	ctx := request.Context()
+	request = request.Clone(ctx)
 	request.Header.Set(versionHeader, Version)
 	response, err := c.transport.RoundTrip(request)
 	if errors.Is(err, errUnreachable) {

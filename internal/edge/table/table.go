@@ -36,13 +36,17 @@ type Writer struct {
 	columns []Column
 	held    [][]string
 	starts  []int // of each column, or -1 if it is left out; nil until the columns are fixed
-	stacked bool  // whether the last cell has a line of its own
+	endless bool
+	stacked bool // whether the last cell has a line of its own
 }
 
 // NewWriter returns the Writer of a table of at least two columns. A table with no rows has no heading either.
 func NewWriter(out io.Writer, width int, columns []Column) *Writer {
 	return &Writer{out: out, width: width, columns: columns}
 }
+
+// Reserve makes the columns as wide as later rows may need, for a table that is flushed before it ends.
+func (w *Writer) Reserve() { w.endless = true }
 
 // Write adds a row, and keeps the slice. An empty cell shows as a dash.
 func (w *Writer) Write(cells []string) error {
@@ -65,7 +69,7 @@ func (w *Writer) Flush() error {
 		for _, column := range w.columns {
 			headings = append(headings, column.Heading)
 		}
-		long := len(w.held) > sampleRows
+		long := len(w.held) > sampleRows || w.endless
 		w.held = slices.Insert(w.held, 0, headings)
 		w.fixColumns(long)
 	}

@@ -18,7 +18,7 @@ func onlyAmountsDiffer(key, before, after []byte) bool {
 	case before == nil || after == nil:
 		return false
 	case t == storage || t == code:
-		return true // their terms come from the key
+		return !ledgerkey.IsInstance(key) // the others' terms come from the key
 	}
 	c := comparison{before: before, after: after, equal: len(before) == len(after)}
 	c.skip(lastModified)

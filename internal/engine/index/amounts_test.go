@@ -7,6 +7,7 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/base/sample"
@@ -43,8 +44,8 @@ func TestAnUpdateThatSkipsTheIndexesChangesNoTerm(t *testing.T) {
 			}
 			skipped++
 			for kind := range Kind(len(definitions)) {
-				had, _ := kind.Terms(key, before)
-				if has, err := kind.Terms(key, after); err != nil || !slices.EqualFunc(had, has, bytes.Equal) {
+				had, _ := kind.Terms(kv.Live, key, before)
+				if has, err := kind.Terms(kv.Live, key, after); err != nil || !slices.EqualFunc(had, has, bytes.Equal) {
 					t.Errorf("byte %d of %v changes the index %v, but is skipped", i, entry.Data.Type, kind)
 				}
 			}

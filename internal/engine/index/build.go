@@ -55,28 +55,35 @@ func (r Records) With(k Kind, next []byte) Records {
 	return append(r.Without(k), Record{Name: k.String(), Next: next})
 }
 
-// eachSource visits the entries that can have terms, from a key on, until visit returns false.
-func (k Kind) eachSource(view *kv.View, from []byte, visit func(key, entry []byte) (bool, error)) error {
+// eachSource visits the entries that can have terms, from a key on, until visit returns false. The spaces are read side
+// by side, so that one key says how far a build has come.
+func (k Kind) eachSource(view *kv.View, from []byte, visit func(space kv.Space, key, entry []byte) (bool, error)) error {
 	entries := view.NewSeeker()
 	defer entries.Close()
-	at := kv.Live.Key(from)
 	for _, prefix := range k.Sources() {
-		start := kv.Live.Key(prefix)
-		if bytes.Compare(at, start) < 0 {
-			at = start
+		var places, ends [][]byte
+		for _, space := range k.Spaces() {
+			places, ends = append(places, space.Key(slices.MaxFunc([][]byte{from, prefix}, bytes.Compare))), append(ends, kv.PrefixEnd(space.Key(prefix)))
 		}
-		for end := kv.PrefixEnd(start); ; {
-			key, entry, err := entries.First(at, end)
-			if err != nil {
-				return err
+		for {
+			var first int
+			var key, entry []byte
+			for i := range places {
+				next, value, err := entries.First(places[i], ends[i])
+				if err != nil {
+					return err
+				}
+				if next != nil && (key == nil || bytes.Compare(next[1:], key[1:]) < 0) {
+					first, key, entry = i, next, value
+				}
 			}
 			if key == nil {
 				break
 			}
-			if more, err := visit(key[1:], entry); !more || err != nil {
+			if more, err := visit(kv.Space(key[0]), key[1:], entry); !more || err != nil {
 				return err
 			}
-			at = kv.JustAfter(at, key)
+			places[first] = kv.JustAfter(places[first], key)
 		}
 	}
 	return nil
@@ -86,12 +93,12 @@ func (k Kind) eachSource(view *kv.View, from []byte, visit func(key, entry []byt
 // or nil after the last. A part is small beside the memory budget, and takes a fraction of a second.
 func (k Kind) Step(view *kv.View, from []byte, memory int64, writes *kv.Writes) (next []byte, err error) {
 	entries, size := min(memory>>14, 1<<15), int(budget.IndexStep.Of(memory))
-	err = k.eachSource(view, from, func(key, entry []byte) (bool, error) {
+	err = k.eachSource(view, from, func(space kv.Space, key, entry []byte) (bool, error) {
 		if entries--; entries < 0 || writes.Size() >= size {
 			next = bytes.Clone(key)
 			return false, nil
 		}
-		return true, Set(0).With(k).Write(writes, key, nil, entry)
+		return true, Set(0).With(k).Write(writes, space, key, nil, entry)
 	})
 	if err != nil {
 		return nil, err
@@ -112,8 +119,8 @@ func (t *tally) add(key, value []byte) {
 // Verify gives ErrCorrupt unless a whole index holds exactly the terms of the view's entries.
 func (k Kind) Verify(ctx context.Context, view *kv.View) error {
 	var want, got tally
-	err := k.eachSource(view, nil, func(key, entry []byte) (bool, error) {
-		terms, err := k.Terms(key, entry)
+	err := k.eachSource(view, nil, func(space kv.Space, key, entry []byte) (bool, error) {
+		terms, err := k.Terms(space, key, entry)
 		for _, term := range terms {
 			want.add(term, nil)
 		}

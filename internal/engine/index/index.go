@@ -1,4 +1,4 @@
-// Package index defines the indexes. Each is one pure function from an entry of live state to its terms.
+// Package index defines the indexes. Each is one pure function from an entry to its terms.
 //
 // A term is a key of kv.Index with no value: the index's tag, a subject such as an asset, and the entry's ordered key.
 // So the terms of one subject list its entries in key order. Committing, building, verifying and reading without the
@@ -29,6 +29,8 @@ const (
 	Sponsors
 	Claimants
 	Expiry
+	Balances
+	Code
 )
 
 const (
@@ -55,6 +57,8 @@ var definitions = [...]struct {
 	Sponsors:  {"sponsors", 's', []xdr.LedgerEntryType{account, trustLine, offer, data, claimable}, (*reading).sponsors},
 	Claimants: {"claimants", 'c', []xdr.LedgerEntryType{claimable}, (*reading).claimants},
 	Expiry:    {"expiry", 'e', []xdr.LedgerEntryType{storage, code, ttl}, (*reading).expiry},
+	Balances:  {"balances", 'b', []xdr.LedgerEntryType{storage}, (*reading).holder},
+	Code:      {"code", 'w', []xdr.LedgerEntryType{storage}, (*reading).executable},
 }
 
 // Names returns the name of each index, in the order of the kinds.
@@ -78,6 +82,17 @@ func (k Kind) String() string { return definitions[k].name }
 // Covers reports whether entries of a type can have terms.
 func (k Kind) Covers(t xdr.LedgerEntryType) bool { return slices.Contains(definitions[k].types, t) }
 
+// Spaces returns where the entries are that can have terms. An index that also covers the hot archive starts each
+// subject with the entry's space.
+func (k Kind) Spaces() []kv.Space {
+	if k == Balances || k == Code {
+		return bothSpaces
+	}
+	return bothSpaces[:1]
+}
+
+var bothSpaces = []kv.Space{kv.Live, kv.Archived}
+
 // Sources returns the prefixes of the ordered keys that can have terms, in key order.
 func (k Kind) Sources() (prefixes [][]byte) {
 	for _, t := range definitions[k].types {
@@ -92,11 +107,11 @@ func (k Kind) Prefix(parts ...[]byte) []byte {
 }
 
 // Terms returns the terms of an entry, given with its ordered key, in order and each once. A nil entry has none.
-func (k Kind) Terms(key, entry []byte) ([][]byte, error) {
-	if entry == nil || !k.Covers(ledgerkey.Type(key)) {
+func (k Kind) Terms(space kv.Space, key, entry []byte) ([][]byte, error) {
+	if entry == nil || !slices.Contains(k.Spaces(), space) || !k.Covers(ledgerkey.Type(key)) {
 		return nil, nil
 	}
-	r := reading{tag: definitions[k].tag, key: key, entry: entry}
+	r := reading{tag: definitions[k].tag, space: space, key: key, entry: entry}
 	if definitions[k].subjects(&r); r.err != nil {
 		return nil, fmt.Errorf("indexing %s: %w", ledgerkey.Describe(key), r.err)
 	}
@@ -127,7 +142,7 @@ func (s Set) All() iter.Seq[Kind] {
 // Covers reports whether a key of the database can have terms in any of the indexes.
 func (s Set) Covers(space kv.Space, key []byte) bool {
 	for k := range s.All() {
-		if space == kv.Live && k.Covers(ledgerkey.Type(key)) {
+		if slices.Contains(k.Spaces(), space) && k.Covers(ledgerkey.Type(key)) {
 			return true
 		}
 	}
@@ -135,16 +150,16 @@ func (s Set) Covers(space kv.Space, key []byte) bool {
 }
 
 // Diff visits each term that comes or goes when an entry changes from before to after. Either may be nil.
-func (s Set) Diff(key, before, after []byte, visit func(term []byte, comes bool) error) error {
+func (s Set) Diff(space kv.Space, key, before, after []byte, visit func(term []byte, comes bool) error) error {
 	if s == 0 || onlyAmountsDiffer(key, before, after) {
 		return nil
 	}
 	for k := range s.All() {
-		had, err := k.Terms(key, before)
+		had, err := k.Terms(space, key, before)
 		if err != nil {
 			return err
 		}
-		has, err := k.Terms(key, after)
+		has, err := k.Terms(space, key, after)
 		if err == nil {
 			err = eachMissing(had, has, false, visit)
 		}
@@ -170,8 +185,8 @@ func eachMissing(terms, from [][]byte, comes bool, visit func([]byte, bool) erro
 }
 
 // Write adds to writes the terms that come and go when an entry changes. UpdateBestOffers must follow before they commit.
-func (s Set) Write(writes *kv.Writes, key, before, after []byte) error {
-	return s.Diff(key, before, after, func(term []byte, comes bool) error {
+func (s Set) Write(writes *kv.Writes, space kv.Space, key, before, after []byte) error {
+	return s.Diff(space, key, before, after, func(term []byte, comes bool) error {
 		if comes {
 			writes.Set(kv.Index, term, nil)
 		} else {

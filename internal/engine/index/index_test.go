@@ -7,6 +7,7 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/base/sample"
 	"github.com/ledgerstore/ledgerstore/internal/engine/index"
@@ -14,7 +15,7 @@ import (
 
 func termsOf(t *testing.T, kind index.Kind, entry xdr.LedgerEntry) [][]byte {
 	t.Helper()
-	terms, err := kind.Terms(keyOf(t, entry), sample.XDR(entry))
+	terms, err := kind.Terms(kv.Live, keyOf(t, entry), sample.XDR(entry))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -69,7 +70,7 @@ func TestOnlyAChangeOfSubjectChangesAnIndex(t *testing.T) {
 		"a deletion":   {nil, 0, 1},
 	} {
 		count := map[bool]int{}
-		err := index.Set(0).With(index.Offers).Diff(keyOf(t, before), sample.XDR(before), c.after, func(_ []byte, comes bool) error {
+		err := index.Set(0).With(index.Offers).Diff(kv.Live, keyOf(t, before), sample.XDR(before), c.after, func(_ []byte, comes bool) error {
 			count[comes]++
 			return nil
 		})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 )
@@ -18,6 +19,7 @@ var entryType = rawxdr.TypeOf[xdr.LedgerEntry]()
 // A reading collects one entry's terms. It keeps its first error, so its caller checks only once.
 type reading struct {
 	tag        byte
+	space      kv.Space
 	key, entry []byte
 	terms      [][]byte
 	err        error
@@ -106,6 +108,34 @@ func (r *reading) sponsors() {
 
 func (r *reading) claimants() {
 	r.addEach(r.body("ClaimableBalance").Field("Claimants"), "V0", "Destination")
+}
+
+func (r *reading) holder() {
+	if holder := ledgerkey.HolderOf(r.key); holder != nil {
+		r.add(append([]byte{byte(r.space)}, holder...))
+	}
+}
+
+// ByReference is the subject of all the contracts whose instance does not name its Wasm, but another contract's entry
+// that does. That entry can change without them.
+var ByReference = binary.BigEndian.AppendUint32(nil, uint32(xdr.ContractExecutableTypeContractExecutableExternalRef))
+
+// RunsWasm returns the subject of the contracts whose instance names a Wasm.
+func RunsWasm(hash xdr.Hash) []byte {
+	return append(binary.BigEndian.AppendUint32(nil, uint32(xdr.ContractExecutableTypeContractExecutableWasm)), hash[:]...)
+}
+
+func (r *reading) executable() {
+	if !ledgerkey.IsInstance(r.key) {
+		return
+	}
+	// Only a network of one's own could hold an instance of another shape, which runs nothing.
+	executable := r.body("ContractData").Field("Val", "Instance", "Executable")
+	if hash, err := executable.Field("WasmHash").Bytes(); err == nil {
+		r.add(append([]byte{byte(r.space)}, RunsWasm(xdr.Hash(hash))...))
+	} else if executable.Field("ExternalRef").Shape() != nil {
+		r.add(append([]byte{byte(r.space)}, ByReference...))
+	}
 }
 
 // A TTL entry names its owner only by the hash of its key. So the index Expiry has two parts: the TTL entries by their

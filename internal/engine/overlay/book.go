@@ -28,7 +28,7 @@ func (l *Ledger) Describe(passphrase string, last rawxdr.Header, whole index.Set
 
 // writeTerms is called before a touched entry becomes after, which may be nil.
 func (t *Tx) writeTerms(touch *Touch, after []byte) error {
-	return t.scope.indexes.Diff(touch.Key, touch.After, after, func(term []byte, comes bool) error {
+	return t.scope.indexes.Diff(kv.Live, touch.Key, touch.After, after, func(term []byte, comes bool) error {
 		if comes {
 			return t.layer.setRecord(kv.Index, term, xdr.BucketEntryTypeLiveentry, nil)
 		}

@@ -41,7 +41,7 @@ func filtered[T any](source Source, f Filter, spaces []kv.Space, convert func(St
 		}
 		for _, p := range parts {
 			var passed []byte // the entry just read, if it fails a check
-			for value, err := range Each(source.Open, p.Range, func(state State, r Record) (none T, err error) {
+			for value, err := range Each(p.opener(source), p.Range, func(state State, r Record) (none T, err error) {
 				r, picked, err := p.pick(state, r)
 				if passed = r.Value; !picked || err != nil {
 					return none, err
@@ -70,6 +70,11 @@ func (p *part) pick(state State, r Record) (entry Record, picked bool, err error
 	}
 	for _, c := range p.checks {
 		if holds, err := c.holds(r); !holds || err != nil {
+			return r, false, err
+		}
+	}
+	for _, search := range p.searches {
+		if holds, err := search.holds(r); !holds || err != nil {
 			return r, false, err
 		}
 	}

@@ -31,6 +31,8 @@ type Filter struct {
 	Signer   *xdr.SignerKey
 	Sponsor  *xdr.AccountId
 	Claimant *xdr.AccountId
+	Holders  []xdr.ScAddress
+	Wasm     *xdr.Hash
 	Passed   func(xdr.LedgerEntryView) error
 }
 
@@ -49,7 +51,7 @@ func (f Filter) canPick(t xdr.LedgerEntryType) bool {
 	case len(f.Types) > 0 && !slices.Contains(f.Types, t),
 		f.Account != nil && ledgerkey.AccountPrefix(t, xdr.Uint256{}) == nil,
 		f.Pool != nil && t != xdr.LedgerEntryTypeTrustline,
-		f.Contract != nil && t != xdr.LedgerEntryTypeContractData,
+		(f.Contract != nil || f.searchesContracts()) && t != xdr.LedgerEntryTypeContractData,
 		f.Asset != nil && f.Asset.Type == xdr.AssetTypeAssetTypeNative && t == xdr.LedgerEntryTypeTrustline:
 		return false
 	}
@@ -113,15 +115,16 @@ func (c condition) holds(r Record) (bool, error) {
 		asset, err := rawxdr.TypeOf[xdr.LedgerEntry]().At(r.Value).Field("Data", "TrustLine", "Asset").Raw()
 		return bytes.Equal(c.kind.Prefix(asset), c.prefix), err
 	}
-	terms, err := c.kind.Terms(r.Key, r.Value)
+	terms, err := c.kind.Terms(kv.Live, r.Key, r.Value)
 	return slices.ContainsFunc(terms, func(term []byte) bool { return bytes.HasPrefix(term, c.prefix) }), err
 }
 
 // A part is one range of a scan: of entries, or of an index's terms.
 type part struct {
 	Range
-	through *condition  // unless nil, the range holds this condition's terms
-	checks  []condition // what each entry must still be tested for
+	through  *condition       // unless nil, the range holds this condition's terms
+	checks   []condition      // what each entry must still be tested for
+	searches []contractSearch // likewise, but the first also says which keys need reading
 }
 
 // plan returns the parts that hold what the filter picks, in key order.
@@ -142,6 +145,9 @@ func (f Filter) plan(source Source, spaces []kv.Space) (parts []part, err error)
 		if err := p.useIndex(source.Indexes); err != nil {
 			return nil, err
 		}
+		if p.searches, err = f.contractSearches(source); err != nil {
+			return nil, err
+		}
 		// Each part opens a state of its own, so plain ranges share one.
 		if last := len(parts) - 1; last >= 0 && p.isPlain() && parts[last].isPlain() {
 			parts[last].Prefixes = append(parts[last].Prefixes, prefix)
@@ -152,7 +158,7 @@ func (f Filter) plan(source Source, spaces []kv.Space) (parts []part, err error)
 	return parts, nil
 }
 
-func (p *part) isPlain() bool { return p.through == nil && len(p.checks) == 0 }
+func (p *part) isPlain() bool { return p.through == nil && len(p.checks)+len(p.searches) == 0 }
 
 // useIndex encodes the part's conditions, and reads through the first of them that has its index.
 func (p *part) useIndex(indexes index.Set) error {
@@ -202,6 +208,8 @@ func (f Filter) prefix(t xdr.LedgerEntryType, source Source) ([]byte, error) {
 		return f.balancesPrefix(source)
 	case f.Contract != nil:
 		return ledgerkey.ContractPrefix(*f.Contract), nil
+	case f.searchesContracts():
+		return ledgerkey.ContractsPrefix(), nil
 	default:
 		return ledgerkey.TypePrefix(t), nil
 	}

@@ -11,22 +11,22 @@ type Picked struct {
 	// Prefixes start every key that may be picked, in order. From is the least such key.
 	Prefixes [][]byte
 	From     []byte
-	checks   map[xdr.LedgerEntryType][]condition
+	parts    map[xdr.LedgerEntryType]part
 }
 
 // Pick returns what the filter picks. It reads through none of the source's indexes.
 func (f Filter) Pick(source Source) (picked Picked, err error) {
-	source.Indexes, picked.checks = 0, map[xdr.LedgerEntryType][]condition{}
+	source.Indexes, picked.parts = 0, map[xdr.LedgerEntryType]part{}
 	parts, err := f.plan(source, nil)
 	for _, p := range parts {
 		picked.Prefixes, picked.From = append(picked.Prefixes, p.Prefixes...), p.From
-		picked.checks[ledgerkey.Type(p.Prefixes[0])] = p.checks
+		picked.parts[ledgerkey.Type(p.Prefixes[0])] = p
 	}
 	return picked, err
 }
 
 // Has reports whether the filter picks an entry whose key starts with one of the prefixes.
 func (p Picked) Has(key, entry []byte) (bool, error) {
-	_, picked, err := (&part{checks: p.checks[ledgerkey.Type(key)]}).pick(nil, Record{Key: key, Value: entry})
+	_, picked, err := new(p.parts[ledgerkey.Type(key)]).pick(nil, Record{Key: key, Value: entry})
 	return picked, err
 }

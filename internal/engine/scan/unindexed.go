@@ -51,7 +51,7 @@ func searched[T any](open func() State, s termSearch, convert func(batch [][]byt
 func (s termSearch) lowest(open func() State) ([][]byte, error) {
 	found := lowest.New(termsPerPass, bytes.Compare)
 	err := eachLive(open, s.sources, s.passed, func(r Record) error {
-		terms, err := s.kind.Terms(r.Key, r.Value)
+		terms, err := s.kind.Terms(kv.Live, r.Key, r.Value)
 		for _, term := range terms {
 			if bytes.Compare(s.from, term) <= 0 && bytes.Compare(term, s.end) < 0 {
 				found.Add(term)

@@ -55,8 +55,14 @@ type Manifest struct {
 	Hooked bool `json:"hooked,omitempty"`
 	// Wanted are the buckets of a jump that has begun. Those that it has fetched are kept until the next ledger.
 	Wanted []bucketlist.Hash `json:"wanted,omitempty"`
-	// Unpublished, unless zero, is the first checkpoint that is kept until a publisher has written it.
-	Unpublished uint32 `json:"unpublished,omitempty"`
+	// Unpublished is zero unless checkpoints are kept until a publisher has written them.
+	Unpublished Queue `json:"unpublished,omitzero"`
+}
+
+// A Queue is the checkpoints from one on, for as long as the buckets that only they need fit a size.
+type Queue struct {
+	From uint32 `json:"from"`
+	Size int64  `json:"size"`
 }
 
 // Ledger returns the number of the last committed ledger.

@@ -79,7 +79,17 @@ func (s *simulation) compareSnapshot(snapshot *store.Snapshot, want *ledger) {
 func (s *simulation) search() (store.Filter, func(held) bool) {
 	n := s.IntN(few)
 	asset, other, contract := sample.Asset(n), sample.AccountID(100+n), xdr.ContractId(sample.ID(n))
-	switch s.IntN(5) {
+	switch s.IntN(7) {
+	case 4:
+		return store.Filter{Holders: []xdr.ScAddress{holder(n), holder(0)}}, func(h held) bool {
+			data := h.entry.Data.ContractData
+			return data != nil && data.Key.Vec != nil && ((**data.Key.Vec)[1].Address.Equals(holder(n)) || (**data.Key.Vec)[1].Address.Equals(holder(0)))
+		}
+	case 5:
+		return store.Filter{Wasm: new(xdr.Hash(sample.ID(n)))}, func(h held) bool {
+			data := h.entry.Data.ContractData
+			return data != nil && data.Val.Instance != nil && *data.Val.Instance.Executable.WasmHash == sample.ID(n)
+		}
 	case 0:
 		return store.Filter{Asset: &asset}, func(h held) bool {
 			line, balance := h.entry.Data.TrustLine, h.entry.Data.ClaimableBalance

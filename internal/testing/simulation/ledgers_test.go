@@ -180,7 +180,7 @@ func (s *simulation) jump() {
 	} else {
 		s.past.gaps = append(s.past.gaps, gap{s.at, published})
 	}
-	if s.unpublished > 0 {
+	if s.heard = 0; s.unpublished > 0 {
 		s.unpublished = published
 	}
 	maps.DeleteFunc(s.records, func(ledger uint32, _ records) bool { return ledger > s.at })

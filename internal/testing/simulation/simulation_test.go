@@ -38,6 +38,7 @@ type simulation struct {
 	memory        int64
 	compresses    bool
 	writesRecords bool
+	heard         uint32 // the last ledger that a feed has given, or zero
 	unpublished   uint32 // the first checkpoint that must be queued, or zero
 	tinyCaches    bool
 

@@ -38,6 +38,7 @@ var steps = []step{
 	{"add an index", 4, nil, (*simulation).addIndex},
 	{"drop an index", 3, nil, (*simulation).dropIndex},
 	{"change the window", 3, nil, (*simulation).changeWindow},
+	{"listen to the feed", 8, nil, (*simulation).listen},
 	{"open a snapshot", 3, func(s *simulation) bool { return len(s.readers) < 2 }, (*simulation).openSnapshot},
 	{"close a snapshot", 1, func(s *simulation) bool { return len(s.readers) > 0 }, (*simulation).closeSnapshot},
 

@@ -37,6 +37,8 @@ func hasTTL(entry xdr.LedgerEntry) bool {
 	return entry.Data.ContractCode != nil || entry.Data.ContractData != nil
 }
 
+func holder(n int) xdr.ScAddress { return xdr.ScAddress{AccountId: new(sample.AccountID(n))} }
+
 func isTemporary(entry xdr.LedgerEntry) bool {
 	return entry.Data.ContractData != nil && entry.Data.ContractData.Durability == sample.Temporary
 }
@@ -62,6 +64,10 @@ func (s *simulation) entry(n int) (entry xdr.LedgerEntry) {
 		return sample.Code(row, 40)
 	case 6:
 		return sample.Data(row%few, fmt.Sprint("temporary", n), sample.Temporary, fmt.Sprint(amount))
+	case 7:
+		return sample.Balance(row/few, holder(row%few), amount)
+	case 8:
+		return sample.Instance(row, sample.ID(s.IntN(few)))
 	default:
 		return sample.Data(row%few, fmt.Sprint("persistent", n), sample.Persistent, fmt.Sprint(amount))
 	}

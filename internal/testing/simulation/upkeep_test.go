@@ -19,7 +19,9 @@ import (
 	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
-var allIndexes = []store.Index{store.IndexOffers, store.IndexAssets, store.IndexSigners, store.IndexSponsors, store.IndexClaimants, store.IndexExpiry}
+var allIndexes = []store.Index{
+	store.IndexOffers, store.IndexAssets, store.IndexSigners, store.IndexSponsors, store.IndexClaimants, store.IndexExpiry, store.IndexBalances, store.IndexCode,
+}
 
 // checkpoint returns the subject's last checkpoint, or zero.
 func (s *simulation) checkpoint() uint32 { return max((s.at+1)/64*64, 1) - 1 }
@@ -163,7 +165,7 @@ func (s *simulation) closeSnapshot() {
 // stop closes the subject, which ends its snapshots, an open ledger and a window that no ledger has stored.
 func (s *simulation) stop() {
 	s.check(s.subject.Close())
-	if s.readers, s.past.next = nil, nil; s.isOpen() {
+	if s.readers, s.past.next, s.heard = nil, nil, 0; s.isOpen() {
 		s.draft = nil
 	}
 }
@@ -196,4 +198,21 @@ func (s *simulation) reopen() {
 func (s *simulation) powerCut() {
 	s.cutDuring(1, func() {})
 	s.resumeDraft()
+}
+
+// listen starts a feed, or checks that it has every change since it was last read, with or without history.
+func (s *simulation) listen() {
+	if s.heard == 0 {
+		(*writer.Writer)(s.subject).Listen()
+	} else if s.heard < s.at {
+		last, err := s.subject.Snapshot()
+		s.check(err)
+		defer last.Close()
+		var want []store.EntryChange
+		for n := s.heard; n < s.at; n++ {
+			want = append(want, differences(s.chain[n], s.chain[n+1])...)
+		}
+		s.compareChanges(last, store.ChangeFilter{Since: s.heard, Filter: modelled}, want)
+	}
+	s.heard = s.at
 }

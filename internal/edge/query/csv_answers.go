@@ -1,0 +1,187 @@
+package query
+
+// This file gives answers as CSV. The headings are a promise to users.
+
+import (
+	"cmp"
+	"context"
+	"encoding/csv"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
+)
+
+// tabular is an Answer that has a form as CSV. The first of its records is the heading.
+type tabular interface {
+	records(q Query) ([][]string, error)
+}
+
+// HasCSV reports whether WriteCSV takes a kind of query.
+func (k Kind) HasCSV() bool {
+	if k == GetKind || Routes[k].NewAnswer == nil {
+		return false
+	}
+	_, has := Routes[k].NewAnswer().(tabular)
+	return has
+}
+
+// WriteCSV writes the whole answer to a query, or as many rows as its Limit says.
+func WriteCSV(ctx context.Context, out io.Writer, source Source, q Query) error {
+	if !q.Kind.HasCSV() {
+		return invalid("%s has no form as CSV", Routes[q.Kind].Name)
+	}
+	file, left, headed := csv.NewWriter(out), int(q.Limit), false
+	for page, err := range Answers[Answer](ctx, source, q) {
+		if err != nil {
+			return err
+		}
+		records, err := page.(tabular).records(q)
+		if err != nil {
+			return err
+		}
+		if left -= len(records) - 1; q.Limit != 0 && left < 0 {
+			records = records[:len(records)+left]
+		}
+		if headed {
+			records = records[1:]
+		}
+		if err, headed = file.WriteAll(records), true; err != nil || q.Limit != 0 && left <= 0 {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *PageOf[R]) records(q Query) ([][]string, error) {
+	var none R
+	records := [][]string{none.heading(q)}
+	for _, row := range p.Rows {
+		cells, err := row.cells(q)
+		if err != nil {
+			return nil, err
+		}
+		records = append(records, cells)
+	}
+	return records, nil
+}
+
+func numberCell[N uint32 | int64](n *N) string {
+	if n == nil {
+		return ""
+	}
+	return fmt.Sprint(*n)
+}
+
+func ledgerCell(ledger uint32) string { return strings.TrimPrefix(decimal(ledger), "0") }
+
+func assetCell(name string) string {
+	if assetLike.MatchString(name) {
+		return name
+	}
+	return keptAsText(name)
+}
+
+// onlyType returns the type of a listing's entries, if they can have only one.
+func (q Query) onlyType() (xdr.LedgerEntryType, bool) {
+	if q.Kind == BookKind {
+		return xdr.LedgerEntryTypeOffer, true
+	}
+	if types := PossibleTypes(q.Filter); q.Kind == ScanKind && len(types) == 1 {
+		return types[0], true
+	}
+	return 0, false
+}
+
+// heading is that of an export where the entries have one type.
+func (Row) heading(q Query) []string {
+	if t, only := q.onlyType(); only {
+		return entryHeading(t)
+	}
+	heading := []string{"type", "name", "summary", "status", "live_until", "key", "entry"}
+	if q.Kind == ExpiringKind {
+		heading = append(heading, "action", "rent")
+	}
+	return heading
+}
+
+func (r Row) cells(q Query) ([]string, error) {
+	if t, only := q.onlyType(); only {
+		return appendCells(nil, csvColumns[t], ledgerkey.HasTTL(ledgerkey.TypePrefix(t)), r.item())
+	}
+	d, err := Describe(r, nil)
+	cells := []string{d.Type, keptAsText(d.Name), keptAsText(d.Value), r.Status, ledgerCell(r.LiveUntil), encodeKey(r.Key), encodeKey(r.Entry)}
+	if q.Kind == ExpiringKind {
+		cells = append(cells, string(r.Action), numberCell(r.Rent))
+	}
+	return cells, err
+}
+
+func (ChangeRow) heading(Query) []string {
+	return []string{"ledger", "time", "change", "type", "name", "difference", "key", "before", "after"}
+}
+
+func (r ChangeRow) cells(Query) ([]string, error) {
+	d, err := DescribeChange(r, nil)
+	return []string{
+		decimal(r.Ledger), time.Unix(r.CloseTime, 0).UTC().Format(time.RFC3339), r.Change, d.Type, keptAsText(d.Name), keptAsText(d.Value),
+		encodeKey(r.Key), encodeKey(r.Before), encodeKey(r.After),
+	}, err
+}
+
+func (HolderRow) heading(Query) []string {
+	return []string{"holder", "place", "amount", "share", "key"}
+}
+
+func (r HolderRow) cells(Query) ([]string, error) {
+	return []string{r.Holder, r.Place, r.Amount, strconv.FormatFloat(r.Share, 'f', 12, 64), encodeKey(r.Key)}, nil
+}
+
+func (HoldingRow) heading(Query) []string {
+	return []string{"asset", "amount", "place", "spendable", "reserves", "contract", "symbol", "decimals", "status", "live_until", "key"}
+}
+
+func (r HoldingRow) cells(Query) ([]string, error) {
+	return []string{
+		assetCell(r.Asset), r.Amount, r.Place, r.Spendable, keptAsText(r.DescribeReserves()), r.Contract, keptAsText(r.Symbol),
+		numberCell(r.Decimals), r.Status, ledgerCell(r.LiveUntil), encodeKey(r.Key),
+	}, nil
+}
+
+// DescribeReserves puts what pool shares stand for into words.
+func (r HoldingRow) DescribeReserves() string {
+	var parts []string
+	for _, reserve := range r.Reserves {
+		parts = append(parts, reserve.Amount+" "+reserve.Asset)
+	}
+	return strings.Join(parts, " and ")
+}
+
+func (s *Supply) records(Query) ([][]string, error) {
+	records := [][]string{{"place", "entries", "holders", "amount"}}
+	for _, h := range append(s.Places[:len(s.Places):len(s.Places)], s.Total) {
+		records = append(records, []string{h.Name, fmt.Sprint(h.Entries), fmt.Sprint(h.Holders), h.Amount})
+	}
+	if s.FeePool != "" {
+		records = append(records, []string{"fee pool", "", "", s.FeePool})
+	}
+	return records, nil
+}
+
+func (c *Contract) records(Query) ([][]string, error) {
+	records := [][]string{{"section", "name", "value"}}
+	for _, node := range c.Outline() {
+		if node.Children == nil {
+			records = append(records, []string{"contract", node.Label, cmp.Or(integerLike.FindString(node.Text), assetCell(node.Text))})
+		}
+		for _, child := range node.Children {
+			records = append(records, []string{node.Label, keptAsText(child.Label), keptAsText(child.Text)})
+		}
+	}
+	return records, nil
+}

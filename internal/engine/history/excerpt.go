@@ -1,0 +1,172 @@
+package history
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/stellar/go-stellar-sdk/xdr"
+
+	"github.com/ledgerstore/ledgerstore/internal/base/kv"
+	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/engine/index"
+)
+
+// An Excerpt is some ledgers of a Tail. It answers as a History does, for those and for the ledger before them.
+type Excerpt []*Step
+
+// Close releases the ledgers.
+func (e Excerpt) Close() {
+	for _, s := range e {
+		s.base.Unref()
+	}
+}
+
+func (e Excerpt) step(ledger uint32) *Step { return e[ledger-e[0].header.Ledger()] }
+
+// CloseTimeMs returns when one of its ledgers closed.
+func (e Excerpt) CloseTimeMs(ledger uint32) (uint64, error) {
+	return e.step(ledger).header.CloseTimeMs(), nil
+}
+
+// Get returns a copy of an entry as a ledger left it, or nil.
+func (e Excerpt) Get(ledger uint32, space kv.Space, key []byte) ([]byte, error) {
+	s := e.step(max(ledger, e[0].header.Ledger()))
+	base := s.base
+	if ledger < s.header.Ledger() {
+		s = s.earlier
+	}
+	for ; s != nil; s = s.earlier {
+		if writes, found := s.find(space, key); found {
+			return bytes.Clone(writes[0].entry), nil
+		}
+	}
+	return base.Get(nil, space, key)
+}
+
+// Events returns what History.Events would, as its Next.
+func (e Excerpt) Events(q Question) func() (Event, bool, error) {
+	var ready []Event
+	owned := withTTL(q.Prefixes)
+	return func() (next Event, found bool, err error) {
+		if len(ready) == 0 {
+			if len(e) == 0 {
+				return next, false, nil
+			}
+			if ready, err = e[0].events(q, owned); err != nil {
+				return next, false, err
+			}
+			e = e[1:]
+		}
+		next, ready = ready[0], ready[1:]
+		return next, true, nil
+	}
+}
+
+// events ends with the one that has no key. owned are those of the question's prefixes whose entries have TTLs.
+func (s *Step) events(q Question, owned [][]byte) (events []Event, err error) {
+	var keys [][]byte
+	if len(owned) > 0 {
+		if keys, err = s.ownersOfTTLs(q, owned); err != nil {
+			return nil, err
+		}
+	}
+	for _, prefix := range q.Prefixes {
+		for _, w := range slices.Concat(s.under(kv.Live, prefix), s.under(kv.Archived, prefix)) {
+			keys = append(keys, w.key)
+		}
+	}
+	slices.SortFunc(keys, bytes.Compare)
+	for _, key := range slices.CompactFunc(keys, bytes.Equal) {
+		events = append(events, Event{Ledger: s.header.Ledger(), Key: key, Evicted: s.evicted[string(key)]})
+	}
+	return append(events, Event{Ledger: s.header.Ledger()}), nil
+}
+
+var errAllOwned = errors.New("every owner is found")
+
+// ownersOfTTLs returns the keys under the prefixes whose TTLs the step wrote. It looks in the same three places as a pass
+// does, and all listeners share what it finds.
+func (s *Step) ownersOfTTLs(q Question, prefixes [][]byte) (keys [][]byte, err error) {
+	s.finding.Lock()
+	defer s.finding.Unlock()
+	if s.owners == nil {
+		if err := s.findKnownOwners(); err != nil {
+			s.owners = nil
+			return nil, err
+		}
+	}
+	unknown := 0
+	for ttlKey, owner := range s.owners {
+		if owner == nil && len(common([][]byte{[]byte(ttlKey)}, q.TTLs)) > 0 {
+			unknown++
+		}
+	}
+	for i := 0; i < len(prefixes) && unknown > 0 && err == nil; i++ {
+		err = s.base.Each(kv.Live.Key(prefixes[i]), func(key, entry []byte) error {
+			claimed, err := s.claim(key[1:], entry)
+			if claimed {
+				if unknown--; unknown == 0 {
+					return errAllOwned
+				}
+			}
+			return cmp.Or(err, q.Proceed())
+		})
+	}
+	if err != nil && !errors.Is(err, errAllOwned) {
+		return nil, err
+	}
+	for _, owner := range s.owners {
+		if owner != nil && len(common([][]byte{owner}, prefixes)) > 0 {
+			keys = append(keys, owner)
+		}
+	}
+	return keys, nil
+}
+
+func (s *Step) claim(key, entry []byte) (claimed bool, err error) {
+	ttlKey, err := ledgerkey.TTLOfEntry(entry)
+	if owner, written := s.owners[string(ttlKey)]; written && owner == nil {
+		s.owners[string(ttlKey)], claimed = bytes.Clone(key), true
+	}
+	return claimed, err
+}
+
+func (s *Step) findKnownOwners() error {
+	s.owners = map[string][]byte{}
+	for _, ttl := range s.under(kv.Live, ledgerkey.TypePrefix(xdr.LedgerEntryTypeTtl)) {
+		s.owners[string(ttl.key)] = nil
+	}
+	for step := s; step != nil && len(s.owners) > 0; step = step.earlier {
+		for _, w := range step.live {
+			var err error
+			if !ledgerkey.HasTTL(w.key) {
+				continue
+			}
+			if w.entry == nil && step == s {
+				w.entry, err = s.base.Get(nil, kv.Live, w.key) // one that is newer than the base is further down the chain
+			}
+			if w.entry != nil {
+				_, err = s.claim(w.key, w.entry)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	terms := s.base.NewSeeker()
+	defer terms.Close()
+	for ttlKey, owner := range s.owners {
+		if owner != nil {
+			continue
+		}
+		prefix := kv.Index.Key(index.OwnerOf(ledgerkey.KeyHash([]byte(ttlKey))))
+		if term, _, err := terms.First(prefix, kv.PrefixEnd(prefix)); err != nil {
+			return err
+		} else if term != nil {
+			s.owners[ttlKey] = bytes.Clone(term[len(prefix):])
+		}
+	}
+	return nil
+}
