@@ -33,6 +33,9 @@ demo:
 	bin/ledgerstore get eviction_iterator --ledger 247359
 	bin/ledgerstore get eviction_iterator
 	bin/ledgerstore changes --since 247359
+	@echo
+	@echo "To look at this store in a browser, run the next line and open http://127.0.0.1:8000/"
+	@echo "bin/ledgerstore serve --dir $(LEDGERSTORE_DIR) --listen 8000"
 
 # gotestsum runs `go test`, and ends with each test that was skipped and the reason.
 GO_TEST = "$(TOOLS)/test/bin/gotestsum" --format-hide-empty-pkg --

@@ -63,7 +63,7 @@ something must be following the store: run, follow, or the server at --server.`,
 
 // A follower is a source that has a feed.
 type follower interface {
-	Follow(ctx context.Context, q query.Query, visit func(query.Event) error) error
+	Follow(ctx context.Context, q query.Query, visit func(query.Event) error) (last uint32, err error)
 }
 
 func (a *app) followChanges(ctx context.Context, f *queryFlags, names []query.Name) error {
@@ -82,10 +82,17 @@ func (a *app) followChanges(ctx context.Context, f *queryFlags, names []query.Na
 		}
 		p := a.newChangePrinter(q)
 		p.table.Reserve()
-		return feed.Follow(ctx, q, func(event query.Event) error {
+		last, err := feed.Follow(ctx, q, func(event query.Event) error {
 			err := p.printPage(&query.ChangePage{Rows: event.Rows}, 0)
 			return cmp.Or(err, p.table.Flush(), p.out.Flush())
 		})
+		if last == 0 || err == nil {
+			return err
+		}
+		if fmt.Fprintf(a.stderr, "to go on with no gap, give --since %d\n", last); ctx.Err() != nil && q.Ledger == nil && q.Time == nil {
+			return nil // a signal is how such a feed ends
+		}
+		return err
 	})
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -41,6 +42,8 @@ func TestChangesFollowsTheHolderOfAStoreWithoutHistory(t *testing.T) {
 		closeLedger()
 		return strings.Contains(live.stdout.String(), address)
 	})
+	storetest.Check(t, live.cmd.Process.Signal(os.Interrupt))
+	live.wantExit(0, "to go on with no gap, give --since")
 	since := s.Sequence()
 	resumed := o.start("changes", "--follow", "--json", "--account", address, "--since", fmt.Sprint(since), "--until", fmt.Sprint(since+2))
 	for range 3 {

@@ -97,7 +97,7 @@ func newExportJob(format string, protocol uint32, q query.Query, given addresses
 	}
 	for _, field := range query.FilterFields {
 		if len(field.Get(&q)) > 0 {
-			return nil, usagef("the %s format takes no --%s", format, flagName(field))
+			return nil, usagef("the %s format takes no --%s", format, field.Flag())
 		}
 	}
 	if format == "wasm" {

@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -37,7 +35,7 @@ func (f *queryFlags) register(cmd *cobra.Command, fields ...query.Field) {
 		if field.NoFlag {
 			continue
 		}
-		flag := flags.VarPF(fieldFlag(field, &f.Query), flagName(field), "", field.Usage)
+		flag := flags.VarPF(fieldFlag(field, &f.Query), field.Flag(), "", field.Usage)
 		if field.Value == "" {
 			flag.NoOptDefVal = "true"
 		}
@@ -71,7 +69,8 @@ func (f *queryFlags) takeArgument(args []string) error {
 func printWhole[A query.Answer](ctx context.Context, a *app, f *queryFlags, show func(A) result) error {
 	return a.withSource(ctx, f, func(source query.Source) error {
 		if f.csv {
-			return a.printCSV(ctx, source, f)
+			_, err := query.WriteCSV(ctx, a.stdout, source, f.Query)
+			return err
 		}
 		answer, err := query.First[A](ctx, source, f.Query)
 		if err != nil {
@@ -79,17 +78,6 @@ func printWhole[A query.Answer](ctx context.Context, a *app, f *queryFlags, show
 		}
 		return a.print(show(answer))
 	})
-}
-
-func (a *app) printCSV(ctx context.Context, source query.Source, f *queryFlags) error {
-	defer a.progress.finish()
-	return query.WriteCSV(ctx, a.stdout, source, f.Query)
-}
-
-var capital = regexp.MustCompile(`[A-Z]`)
-
-func flagName(field query.Field) string {
-	return strings.ToLower(capital.ReplaceAllString(field.Name, "-$0"))
 }
 
 func fieldFlag(field query.Field, q *query.Query) *funcFlag {

@@ -35,9 +35,10 @@ func newPrinter[R query.Listed](a *app, columns []table.Column) *printer[R] {
 }
 
 // list prints the answer to the flags' query, and says how to go on if --limit has cut it short.
-func (p *printer[R]) list(ctx context.Context, source query.Source, f *queryFlags) error {
+func (p *printer[R]) list(ctx context.Context, source query.Source, f *queryFlags) (err error) {
 	if f.csv {
-		return p.printCSV(ctx, source, f)
+		p.rows, err = query.WriteCSV(ctx, p.stdout, source, f.Query)
+		return err
 	}
 	q := f.Query
 	if q.Limit > 0 {

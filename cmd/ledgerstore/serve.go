@@ -10,13 +10,13 @@ func (a *app) serveCommand() *cobra.Command {
 	var flags serveFlags
 	cmd := &cobra.Command{
 		Use:   "serve",
-		Short: "Answer queries over HTTP",
+		Short: "Answer queries over HTTP, and show the store in a browser",
 		Long: `Answer queries over HTTP from the store's last ledger, until a signal. To serve new ledgers too, use run or follow --listen.
 
 It speaks stellar-core's /getledgerentry and /getledgerentryraw, and stellar-rpc's getLedgerEntries, getLatestLedger,
 getHealth, getNetwork and getVersionInfo. With --upstream it forwards stellar-rpc's other methods, and reads too while
-the store is behind. It also answers info, get, scan and expiring with --server, and has /healthz, /readyz and
-Prometheus metrics at /metrics.`,
+the store is behind. It also answers every query that is given --server, and has /healthz, /readyz and
+Prometheus metrics at /metrics. To look at the store, open its address in a browser.`,
 		Example: `  ledgerstore serve --listen 8000
   ledgerstore serve --listen 8000 --upstream https://rpc.example.org`,
 		Args: cobra.NoArgs,

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/retry"
 	"github.com/ledgerstore/ledgerstore/internal/core/writer"
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
+	"github.com/ledgerstore/ledgerstore/store"
 )
 
 const (
@@ -35,15 +37,27 @@ type feeds struct {
 	// One subscriber reads at a time. Those that may have to search take turns apart from the others.
 	quick, searching workers
 	committed        atomic.Pointer[chan struct{}] // closed and replaced at each commit
-	life             context.Context               //nolint:containedctx // it ends with the handler
-	close            context.CancelFunc
+	life             context.Context               //nolint:containedctx // once it ends, a feed stops at the last ledger
+	end              context.CancelFunc
+	ending           sync.Once
 }
 
 func newFeeds(memory int64) *feeds {
 	f := &feeds{mostSubscribers: min(memory/connectionMemory, mostConnections) * 3 / 4, quick: make(workers, 1), searching: make(workers, 1)}
-	f.life, f.close = context.WithCancel(context.Background())
+	f.life, f.end = context.WithCancel(context.Background())
 	f.committed.Store(new(make(chan struct{})))
 	return f
+}
+
+// close gives the subscribers a moment to get the last ledgers, which may be kept nowhere else.
+func (f *feeds) close() {
+	const patience, poll = time.Second, 5 * time.Millisecond
+	f.ending.Do(func() {
+		f.end()
+		for deadline := time.Now().Add(patience); f.subscribers.Load() > 0 && time.Now().Before(deadline); {
+			time.Sleep(poll)
+		}
+	})
 }
 
 func (f *feeds) wake() {
@@ -59,9 +73,6 @@ func (h *Handler) sendFeed(r *http.Request, q query.Query, out *stream) error {
 			return fault.New(query.ErrInvalid, "Last-Event-ID: %w", err)
 		}
 	}
-	ctx, cancel := context.WithCancel(r.Context())
-	defer cancel()
-	defer context.AfterFunc(h.feeds.life, cancel)()
 	defer (*writer.Writer)(h.store).Listen()()
 	feed, err := query.NewFeed(h.store, q)
 	if err != nil {
@@ -71,8 +82,14 @@ func (h *Handler) sendFeed(r *http.Request, q query.Query, out *stream) error {
 	out.Header().Set("Cache-Control", "no-store")
 	out.Header().Set("X-Accel-Buffering", "no") // or nginx would hold the events back
 	out.Header().Set(query.SinceHeader, strconv.Itoa(int(feed.Since)))
-	err = h.relay(ctx, feed, out)
-	if out.begun && ctx.Err() == nil {
+	if q.Since == 0 && q.SinceTime == nil {
+		// This is no event, but a browser that reconnects before the first one resumes from it.
+		if _, err := fmt.Fprintf(out, "id: %d\n\n", feed.Since); err != nil {
+			return err
+		}
+	}
+	err = h.relay(r.Context(), feed, out)
+	if out.begun && (feed.Ended() || err != nil) && !errors.Is(err, store.ErrClosed) {
 		// A named event says that the end is not a broken connection.
 		ending := []byte("event: end\ndata: {}\n")
 		if err != nil {
@@ -89,7 +106,7 @@ func (h *Handler) relay(ctx context.Context, feed *query.Feed, out *stream) erro
 		pool = h.feeds.searching
 	}
 	for isIdle := true; ; {
-		committed := *h.feeds.committed.Load()
+		committed, isLast := *h.feeds.committed.Load(), h.feeds.life.Err() != nil
 		text, more, err := nextEvents(ctx, feed, pool, out)
 		if len(text) == 0 && isIdle && err == nil {
 			text = []byte(":\n\n")
@@ -100,17 +117,16 @@ func (h *Handler) relay(ctx context.Context, feed *query.Feed, out *stream) erro
 			}
 			idle.Reset(heartbeat)
 		}
-		if out.release(); err != nil || feed.Ended() {
+		if out.release(); err != nil || feed.Ended() || isLast && !more {
 			return err
 		}
 		if isIdle = false; more {
 			continue
 		}
-		if err := retry.Sleep(ctx, time.Duration(h.feeds.subscribers.Load())*restPerSubscriber); err != nil {
-			return err
-		}
+		_ = retry.Sleep(h.feeds.life, time.Duration(h.feeds.subscribers.Load())*restPerSubscriber) // the next turn sees its end
 		select {
 		case <-committed:
+		case <-h.feeds.life.Done():
 		case <-idle.C:
 			isIdle = true
 		case <-ctx.Done():

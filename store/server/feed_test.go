@@ -59,7 +59,7 @@ func TestAFeedWithoutHistoryGivesWhatTheHistoryDoes(t *testing.T) {
 	filters := []string{"", "type=contract_code,ttl", "contract=" + query.ContractAddress(sample.ID(1)), "asset=native"}
 	var live []subscription
 	for _, filter := range filters {
-		live = append(live, subscribe(t, plainURL+"/changes?until=131&"+filter, ""))
+		live = append(live, subscribe(t, plainURL+"/changes?until=131&"+filter, "1"))
 	}
 	for _, node := range []*storetest.Node{keeper, plain} {
 		_, err := node.Follow(t.Context(), chain.Metas, store.FollowOptions{}) // in groups
@@ -97,11 +97,32 @@ func TestAFeedResumesOrSaysWhyItCannot(t *testing.T) {
 	}
 }
 
+func TestAFeedHasAResumePointAndEndsOnTheLastLedger(t *testing.T) {
+	r := newRig(t)
+	open, timed := subscribe(t, r.url+"/changes", ""), subscribe(t, r.url+"/changes?until=1970-01-02", "20")
+	if first := open.next(); first != "id: 20\n\n" {
+		t.Errorf("a feed without since starts with %q", first)
+	}
+	for _, closeTime := range []xdr.TimePoint{86_399, 86_400, 86_401} {
+		sealed, err := r.node.Seal(t.Context(), r.node.Next(), 25)
+		storetest.Check(t, err)
+		header := sealed.Header()
+		header.ScpValue.CloseTime = closeTime
+		storetest.Check(t, sealed.Commit(header))
+	}
+	r.Close()
+	for feed, last := range map[subscription]string{open: "id: 23", timed: "event: end"} {
+		if events := []string{feed.next(), feed.next(), feed.next()}; !strings.HasPrefix(events[1], "id: 22") || !strings.HasPrefix(events[2], last) {
+			t.Errorf("the events are %q", events)
+		}
+	}
+}
+
 func TestASlowSubscriberDelaysNoLedgerAndIsCutOff(t *testing.T) {
 	t.Parallel()
 	node := storetest.Genesis(t, 25)
 	_, url := start(t, node.Store)
-	slow := subscribe(t, url+"/changes", "")
+	slow := subscribe(t, url+"/changes", "1")
 	big := sample.Data(1, "big", sample.Persistent, strings.Repeat("x", 60_000))
 	for range 200 { // far more than the tail and the connection hold
 		node.Write(big, sample.TTL(big, 999))
@@ -132,17 +153,18 @@ func TestAClientFollowsSinceATime(t *testing.T) {
 	storetest.Check(t, err)
 	var ledgers []uint32
 	var followed []query.ChangeRow
-	storetest.Check(t, server.Follow(t.Context(), q, func(event query.Event) error {
+	_, err = server.Follow(t.Context(), q, func(event query.Event) error {
 		ledgers, followed = append(ledgers, event.Ledger), append(followed, event.Rows...)
 		return nil
-	}))
+	})
+	storetest.Check(t, err)
 	server.Choose(q.Moment)
 	page, err := query.First[*query.ChangePage](t.Context(), server, q)
 	if storetest.Check(t, err); fmt.Sprint(ledgers) != "[5 6 7]" || !reflect.DeepEqual(page.Rows, followed) {
 		t.Errorf("the feed gives %d rows of %v, and the list %d", len(followed), ledgers, len(page.Rows))
 	}
 	ctx, cancel := context.WithCancel(t.Context())
-	if err := server.Follow(ctx, query.Query{Kind: query.ChangesKind, Since: 8}, func(query.Event) error { cancel(); return nil }); !errors.Is(err, context.Canceled) {
+	if _, err := server.Follow(ctx, query.Query{Kind: query.ChangesKind, Since: 8}, func(query.Event) error { cancel(); return nil }); !errors.Is(err, context.Canceled) {
 		t.Errorf("cancelling gives %v", err)
 	}
 	cancel()

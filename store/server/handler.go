@@ -33,6 +33,8 @@ type Handler struct {
 	limits limits
 	// Listings have workers of their own, so that look-ups never queue behind them.
 	lookups, listings workers
+	// gatherings are the CSV files that add up many pages.
+	gatherings workers
 	// The queries of holds have the same two kinds, apart from those of the listener.
 	heldLookups, heldListings workers
 	uploads                   *semaphore.Weighted
@@ -56,7 +58,7 @@ func (m *Monitor) Attach(s *store.Store) (*Handler, error) {
 	h := &Handler{
 		store: s, log: o.Logger, monitor: m, upstream: m.upstream, version: versionInfo(o.Version), limits: l,
 		lookups: make(workers, l.lookups), listings: make(workers, l.listings), uploads: semaphore.NewWeighted(l.uploads),
-		heldLookups: make(workers, l.lookups), heldListings: make(workers, l.lookups),
+		gatherings: make(workers, l.lookups), heldLookups: make(workers, l.lookups), heldListings: make(workers, l.lookups),
 	}
 	h.contracts, h.feeds = newContractWatch(h), newFeeds(o.Memory)
 	h.mux = publicMux(h.routes())
@@ -125,6 +127,7 @@ func (h *Handler) routes() map[string]http.Handler {
 	for _, path := range []string{"/ledger/{ledger}", "/ledger/{ledger}/{$}"} {
 		routes["POST "+path], routes["OPTIONS "+path] = h.admit("rpc", h.lookups, refuseInRPC, h.pastRPCRoute()), routes["OPTIONS /{$}"]
 	}
+	routes[pageRoute] = h.pages()
 	maps.Copy(routes, h.monitor.routes())
 	return routes
 }

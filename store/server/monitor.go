@@ -41,21 +41,27 @@ func NewMonitor(o *Options) (*Monitor, error) {
 	}
 	m.metrics = newMetrics(m)
 	m.metrics.Detach = func() { m.attached.Store(nil) }
+	m.metrics.EndFeeds = func() {
+		if h := m.attached.Load(); h != nil {
+			h.feeds.close()
+		}
+	}
 	routes := m.routes()
 	routes["/"] = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Connection", "close") // or the refusal would wait for the rest of the body
 		refuseInJSON(http.StatusServiceUnavailable, errNoState).send(w)
 	})
+	routes[pageRoute] = asPage(http.HandlerFunc(m.waitingPage))
 	m.waiting = publicMux(routes)
 	return m, nil
 }
 
 func (m *Monitor) routes() map[string]http.Handler {
-	return map[string]http.Handler{
-		"GET /healthz": m.probe(func(h health) bool { return h.Healthy }),
-		"GET /readyz":  m.probe(func(h health) bool { return h.Ready }),
-		"GET /metrics": m.metrics.handler,
-	}
+	routes := pageFiles()
+	routes["GET /healthz"] = m.probe(func(h health) bool { return h.Healthy })
+	routes["GET /readyz"] = m.probe(func(h health) bool { return h.Ready })
+	routes["GET /metrics"] = m.metrics.handler
+	return routes
 }
 
 // ServeHTTP answers as [Handler.ServeHTTP] does, once there is a handler.

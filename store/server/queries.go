@@ -43,7 +43,7 @@ func (h *Handler) queryRoute(kind query.Kind) route {
 		q, err := parseQuery(kind, in.query, in.body)
 		if err == nil {
 			q.Limit = cmp.Or(q.Limit, defaultRows)
-			err = h.askOnePage(ctx, q, func(page query.Answer) (err error) {
+			err = h.askOnePage(ctx, q, false, func(page query.Answer) (err error) {
 				answer, err = encode(page)
 				return err
 			})
@@ -64,14 +64,14 @@ func parseQuery(kind query.Kind, rawQuery string, body []byte) (query.Query, err
 }
 
 // askOnePage gives send the first page of an answer, from the ledger that the query chooses.
-func (h *Handler) askOnePage(ctx context.Context, q query.Query, send func(query.Answer) error) (err error) {
+func (h *Handler) askOnePage(ctx context.Context, q query.Query, xdrOnly bool, send func(query.Answer) error) (err error) {
 	defer func() { h.watch(err) }()
 	ledger, release, err := h.acquire(q.Moment, true)
 	if err != nil {
 		return err
 	}
 	defer release()
-	page, err := query.First[query.Answer](ctx, query.Local{Snapshot: ledger.Snapshot, Store: h.store, OnePage: true}, q)
+	page, err := query.First[query.Answer](ctx, query.Local{Snapshot: ledger.Snapshot, Store: h.store, OnePage: true, XDROnly: xdrOnly}, q)
 	if err != nil {
 		return err
 	}

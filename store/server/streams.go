@@ -74,7 +74,17 @@ func (h *Handler) orStream(kind query.Kind, pages http.Handler) http.Handler {
 func (h *Handler) sendCSV(r *http.Request, q query.Query, out *stream) error {
 	out.Header().Set("Content-Type", "text/csv; charset=utf-8")
 	out.Header().Set("Content-Disposition", `attachment; filename="`+query.Routes[q.Kind].Name+`.csv"`)
-	err := query.WriteCSV(r.Context(), out, &pagedSource{Handler: h, out: out, moment: q.Moment}, q)
+	if query.Routes[q.Kind].Gather != nil {
+		// It holds its counts and its sorting until the end, so only a few run at once.
+		wait, cancel := context.WithTimeout(r.Context(), h.limits.time)
+		defer cancel()
+		free, err := h.gatherings.take(wait)
+		defer free()
+		if err != nil {
+			return errBusy
+		}
+	}
+	_, err := query.WriteCSV(r.Context(), out, &pagedSource{Handler: h, out: out, moment: q.Moment}, q)
 	if err != nil && out.begun {
 		// The body then lacks its last chunk, so no client takes it for the whole list.
 		_ = http.NewResponseController(out.ResponseWriter).SetWriteDeadline(time.Now())
@@ -90,6 +100,9 @@ type pagedSource struct {
 }
 
 func (s *pagedSource) Ask(ctx context.Context, q query.Query, send func(query.Answer) error) error {
+	if gather := query.Routes[q.Kind].Gather; gather != nil {
+		return gather(ctx, s, q, send)
+	}
 	page, err := s.makePage(ctx, q)
 	defer s.out.release()
 	if err != nil {
@@ -107,7 +120,7 @@ func (s *pagedSource) makePage(ctx context.Context, q query.Query) (page query.A
 	if q.Moment = s.moment; err != nil {
 		return nil, errTooSlow
 	}
-	err = s.askOnePage(ctx, q, func(first query.Answer) error {
+	err = s.askOnePage(ctx, q, true, func(first query.Answer) error {
 		page = first
 		return s.out.hold(3 * first.Position().Size) // its rows, their cells and their text
 	})

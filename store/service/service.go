@@ -130,6 +130,7 @@ func (v *Service) spawn(group *sync.WaitGroup, work func(context.Context) error)
 func (v *Service) listen() {
 	if listener := v.options.Listener; listener != nil {
 		v.log.Info("listening", "url", "http://"+listener.Addr().String())
+		v.log.Info("to look at the store, open this in a browser", "page", "http://"+listener.Addr().String()+"/")
 		v.spawn(&v.servers, func(ctx context.Context) error { return server.Serve(ctx, listener, v.monitor, &v.options.Server) })
 	}
 }
@@ -227,9 +228,13 @@ func (v *Service) Shutdown(ctx context.Context) error {
 	return cmp.Or(v.Close(), ctx.Err())
 }
 
-// Close stops all work at once, cuts off the commands on the socket and removes that. It returns the service's failure,
+// Close gives feeds up to a second for the last ledgers. It then stops all work, cuts off the commands on the socket and
+// removes that. It returns the service's failure,
 // if it has had one, and leaves the store open. It may be called again.
 func (v *Service) Close() error {
+	if v.queries != nil {
+		v.activity.EndFeeds()
+	}
 	v.stop(errStopped)
 	v.servers.Wait()
 	v.chores.Wait()

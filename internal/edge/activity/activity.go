@@ -23,6 +23,8 @@ type Activity struct {
 	Stopped atomic.Pointer[Stop]
 	// Detach makes the monitor wait for a store again.
 	Detach func()
+	// EndFeeds lets the subscribers have the last ledgers, before their connections are closed.
+	EndFeeds func()
 
 	SourceErrors, PublishErrors, SkippedCheckpoints, Repairs prometheus.Counter
 	QueuedCheckpoints                                        prometheus.Gauge

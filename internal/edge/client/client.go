@@ -31,6 +31,7 @@ const (
 // It is for one goroutine.
 type Server struct {
 	base   *url.URL
+	name   string // for messages
 	http   *retryablehttp.Client
 	feeds  http.RoundTripper // which has no limit on time
 	moment query.Moment
@@ -52,7 +53,7 @@ func New(location string) (*Server, error) {
 	client.CheckRetry = func(_ context.Context, response *http.Response, err error) (bool, error) {
 		return err == nil && response.StatusCode == http.StatusServiceUnavailable, nil
 	}
-	return &Server{base: base, http: client, feeds: client.HTTPClient.Transport}, nil
+	return &Server{base: base, name: secret.Origin(base), http: client, feeds: client.HTTPClient.Transport}, nil
 }
 
 // Close releases the client's connections.
@@ -82,11 +83,11 @@ func (c *Server) Ask(ctx context.Context, q query.Query, send func(query.Answer)
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxPageSize))
 	switch {
 	case err != nil:
-		return fmt.Errorf("reading the answer of %s: %w", secret.Origin(c.base), err)
+		return fmt.Errorf("reading the answer of %s: %w", c.name, err)
 	case response.StatusCode != http.StatusOK || json.Unmarshal(body, answer) != nil || answer.Position().Ledger == 0:
 		return c.explain(response.StatusCode, body)
 	case c.ledger != 0 && answer.Position().Ledger != c.ledger:
-		return fmt.Errorf("%s moved from ledger %d to %d within one query; start the query again", secret.Origin(c.base), c.ledger, answer.Position().Ledger)
+		return fmt.Errorf("%s moved from ledger %d to %d within one query; start the query again", c.name, c.ledger, answer.Position().Ledger)
 	}
 	c.ledger = answer.Position().Ledger
 	c.moment = query.Moment{Ledger: &c.ledger}
@@ -106,14 +107,14 @@ func (c *Server) explain(status int, body []byte) error {
 	case told && status == http.StatusBadRequest:
 		return fault.New(query.ErrInvalid, "%s", reason)
 	case told && f.Damaged:
-		return fault.New(fault.ErrCorrupt, "%s: %s", secret.Origin(c.base), reason)
+		return fault.New(fault.ErrCorrupt, "%s: %s", c.name, reason)
 	case told && f.Suspect:
-		return fault.New(fault.ErrSuspect, "%s: %s", secret.Origin(c.base), reason)
+		return fault.New(fault.ErrSuspect, "%s: %s", c.name, reason)
 	case told:
-		return fmt.Errorf("%s: %s", secret.Origin(c.base), reason)
+		return fmt.Errorf("%s: %s", c.name, reason)
 	case status == http.StatusServiceUnavailable:
-		return fmt.Errorf("%s is busy; try again", secret.Origin(c.base))
+		return fmt.Errorf("%s is busy; try again", c.name)
 	default:
-		return fmt.Errorf("%s does not answer as a ledgerstore server does (HTTP %d); check the URL", secret.Origin(c.base), status)
+		return fmt.Errorf("%s does not answer as a ledgerstore server does (HTTP %d); check the URL", c.name, status)
 	}
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/base/retry"
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
+	"github.com/ledgerstore/ledgerstore/internal/edge/socket"
 )
 
 // feedSilence is the longest that a feed may say nothing. A server writes at least every 15 s.
@@ -24,27 +25,28 @@ const feedSilence = time.Minute
 var errFeedBroken = errors.New("the feed has broken off")
 
 // Follow gives visit each ledger of a server's feed. If the feed breaks off, it resumes for about half a minute.
-// It ends at the query's ledger, with ctx, or with the error of visit.
-func (c *Server) Follow(ctx context.Context, q query.Query, visit func(query.Event) error) error {
-	begun := false
-	loop := retry.Loop{Attempts: 10, MaxBackoff: 5 * time.Second, Retryable: func(err error) bool { return begun && errors.Is(err, errFeedBroken) }}
-	err := loop.Do(ctx, func() error {
-		return c.readFeed(ctx, q, func(since uint32) { q.Since, q.SinceTime, begun = since, nil, true }, func(event query.Event) error {
+// It ends at the query's ledger, with ctx, or with the error of visit. last is the ledger to resume after, or zero if the
+// feed never began.
+func (c *Server) Follow(ctx context.Context, q query.Query, visit func(query.Event) error) (last uint32, err error) {
+	loop := retry.Loop{Attempts: 10, MaxBackoff: 5 * time.Second, Retryable: func(err error) bool { return last != 0 && errors.Is(err, errFeedBroken) }}
+	err = loop.Do(ctx, func() error {
+		return c.readFeed(ctx, q, func(since uint32) { q.Since, q.SinceTime, last = since, nil, since }, func(event query.Event) error {
+			if err := visit(event); err != nil {
+				return err
+			}
 			loop.Reset()
-			q.Since = event.Ledger
-			return visit(event)
+			q.Since, last = event.Ledger, event.Ledger
+			return nil
 		})
 	})
-	if begun && errors.Is(err, errFeedBroken) {
-		return fmt.Errorf("%w; go on with --since %d", err, q.Since)
-	}
-	return err
+	return last, err
 }
 
 // Follow is Server.Follow for the process that holds the store. It needs no ledger to be held, so it lets go of that.
-func (h *Holder) Follow(ctx context.Context, q query.Query, visit func(query.Event) error) error {
+func (h *Holder) Follow(ctx context.Context, q query.Query, visit func(query.Event) error) (last uint32, err error) {
 	h.release()
-	return (&Server{base: &url.URL{Scheme: "http", Host: "holder"}, feeds: h.socket}).Follow(ctx, q, visit)
+	holder := Server{base: &url.URL{Scheme: "http", Host: "holder"}, name: "the process that holds the store", feeds: h.socket}
+	return holder.Follow(ctx, q, visit)
 }
 
 func (c *Server) readFeed(ctx context.Context, q query.Query, begin func(since uint32), visit func(query.Event) error) error {
@@ -60,6 +62,9 @@ func (c *Server) readFeed(ctx context.Context, q query.Query, begin func(since u
 	request.Header.Set("Accept", "text/event-stream")
 	response, err := (&http.Client{Transport: c.feeds}).Do(request)
 	if err != nil {
+		if errors.Is(err, socket.ErrCutOff) {
+			return fmt.Errorf("%w: %s has stopped", errFeedBroken, c.name)
+		}
 		return fmt.Errorf("%w: %w", errFeedBroken, c.unreachable(err))
 	}
 	defer response.Body.Close()

@@ -184,10 +184,3 @@ func holdingOf(item store.RawItem, asset *xdr.Asset) (in place, units *big.Int, 
 	units = big.NewInt(d.integer(held))
 	return in, units, d.err
 }
-
-// DescribeOffer gives the price and the amount in a row of an order book, as decimals.
-func DescribeOffer(row Row) (price, amount string) {
-	var d describer // Describe reports a malformed row
-	offer := entryType.At(row.Entry).Field("Data", "Offer")
-	return d.price(offer.Field("Price")), d.amount(offer.Field("Amount"))
-}

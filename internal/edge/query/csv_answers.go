@@ -8,6 +8,7 @@ import (
 	"encoding/csv"
 	"fmt"
 	"io"
+	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -31,31 +32,27 @@ func (k Kind) HasCSV() bool {
 	return has
 }
 
-// WriteCSV writes the whole answer to a query, or as many rows as its Limit says.
-func WriteCSV(ctx context.Context, out io.Writer, source Source, q Query) error {
+// WriteCSV writes the whole answer to a query, or as many rows as its Limit says, and returns their number.
+func WriteCSV(ctx context.Context, out io.Writer, source Source, q Query) (rows int64, err error) {
 	if !q.Kind.HasCSV() {
-		return invalid("%s has no form as CSV", Routes[q.Kind].Name)
+		return 0, invalid("%s has no form as CSV", Routes[q.Kind].Name)
 	}
-	file, left, headed := csv.NewWriter(out), int(q.Limit), false
+	file, limit, first := csv.NewWriter(out), cmp.Or(int64(q.Limit), math.MaxInt64), 0
 	for page, err := range Answers[Answer](ctx, source, q) {
 		if err != nil {
-			return err
+			return rows, err
 		}
 		records, err := page.(tabular).records(q)
 		if err != nil {
-			return err
+			return rows, err
 		}
-		if left -= len(records) - 1; q.Limit != 0 && left < 0 {
-			records = records[:len(records)+left]
-		}
-		if headed {
-			records = records[1:]
-		}
-		if err, headed = file.WriteAll(records), true; err != nil || q.Limit != 0 && left <= 0 {
-			return err
+		taken := min(int64(len(records)-1), limit-rows)
+		err, rows, first = file.WriteAll(records[first:1+taken]), rows+taken, 1 // only the first page has the heading
+		if err != nil || rows == limit {
+			return rows, err
 		}
 	}
-	return nil
+	return rows, nil
 }
 
 func (p *PageOf[R]) records(q Query) ([][]string, error) {

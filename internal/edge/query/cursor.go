@@ -37,6 +37,9 @@ func parseCursor(text string) (Cursor, error) {
 	return cursor, nil
 }
 
+// SetCursor reads a cursor as users see it.
+func (q *Query) SetCursor(text string) error { return cursorCodec.Set(q, text) }
+
 func (q Query) cursorFits() bool {
 	switch c := q.Cursor; {
 	case q.Kind == BookKind:

@@ -141,9 +141,12 @@ func (d *describer) code(asset rawxdr.Value) string {
 
 func (d *describer) amount(v rawxdr.Value) string { return amount.StringFromInt64(d.integer(v)) }
 
-// price has seven decimals as an amount does, and more if it is so small that those would show too few digits.
 func (d *describer) price(price rawxdr.Value) string {
-	n, denominator := d.integer(price.Field("N")), d.integer(price.Field("D"))
+	return FormatPrice(d.integer(price.Field("N")), d.integer(price.Field("D")))
+}
+
+// FormatPrice gives seven decimals as an amount has, and more if the price is so small that those would show too few digits.
+func FormatPrice(n, denominator int64) string {
 	if denominator == 0 {
 		return fmt.Sprint(n, "/0")
 	}

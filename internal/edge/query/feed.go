@@ -11,6 +11,8 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
+	"github.com/ledgerstore/ledgerstore/internal/core/writer"
 	"github.com/ledgerstore/ledgerstore/store"
 )
 
@@ -44,20 +46,13 @@ func (q Query) CheckFeed() error {
 	return nil
 }
 
-// NewFeed starts a feed at a query's Since, or else at the present. It ends at the query's ledger, if there is one.
+// NewFeed starts a feed at a query's Since, or else at the present. It ends at the query's ledger or time, if there is one.
 func NewFeed(s *store.Store, q Query) (*Feed, error) {
 	if err := cmp.Or(q.CheckFeed(), q.resolveSince(s)); err != nil {
 		return nil, err
 	}
 	f := &Feed{store: s, query: q, until: math.MaxUint32}
-	if q.Time != nil {
-		then, err := q.Snapshot(s)
-		if err != nil {
-			return nil, err
-		}
-		f.until = then.Sequence()
-		then.Close()
-	} else if q.Ledger != nil {
+	if q.Ledger != nil {
 		f.until = *q.Ledger
 	}
 	last, err := s.Snapshot()
@@ -65,10 +60,39 @@ func NewFeed(s *store.Store, q Query) (*Feed, error) {
 		return nil, err
 	}
 	defer last.Close()
-	if f.Since = cmp.Or(q.Since, f.newest(last), last.Sequence()); f.Since > min(s.Sequence(), f.until) {
-		return nil, invalid("cannot list the changes since ledger %d up to ledger %d, which is earlier", f.Since, min(s.Sequence(), f.until))
+	f.Since = cmp.Or(q.Since, last.Sequence())
+	if err := f.findEnd(last); err != nil {
+		return nil, err
+	}
+	if end := min(s.Sequence(), f.until); f.Since > end {
+		return nil, invalid("cannot list the changes since ledger %d up to ledger %d, which is earlier", f.Since, end)
 	}
 	return f, nil
+}
+
+// findEnd turns the query's time into the feed's last ledger, once a later one has closed.
+func (f *Feed) findEnd(last *store.Snapshot) error {
+	at := f.query.Time
+	if header, err := rawxdr.ParseHeader(last.HeaderRaw()); at == nil || int64(header.CloseTimeMs()) <= at.UnixMilli() {
+		return err
+	}
+	f.query.Time = nil
+	then, err := f.store.SnapshotAtTime(*at)
+	if err == nil {
+		defer then.Close()
+		f.until = then.Sequence()
+		return nil
+	}
+	recent := (*writer.Writer)(f.store).Excerpt(f.Since, last.Sequence())
+	defer recent.Close()
+	if recent == nil {
+		return err
+	}
+	for f.until = f.Since; ; f.until++ {
+		if closed, err := recent.CloseTimeMs(f.until + 1); err != nil || int64(closed) > at.UnixMilli() {
+			return err
+		}
+	}
 }
 
 func (f *Feed) newest(last *store.Snapshot) uint32 {
@@ -79,7 +103,7 @@ func (f *Feed) newest(last *store.Snapshot) uint32 {
 }
 
 // Ended reports whether the feed has given its last ledger.
-func (f *Feed) Ended() bool { return f.Since == f.until }
+func (f *Feed) Ended() bool { return f.Since >= f.until }
 
 // MaySearch reports whether the feed may have to search contract data for the owner of a TTL, which can take long.
 func (f *Feed) MaySearch() bool {
@@ -96,8 +120,8 @@ func (f *Feed) Next(ctx context.Context, visit func(Event) bool) (more bool, err
 		return false, err
 	}
 	defer last.Close()
-	if suspect := f.store.Confirmation().Suspect; suspect != nil {
-		return false, suspect
+	if err := cmp.Or(f.store.Confirmation().Suspect, f.findEnd(last)); err != nil {
+		return false, err
 	}
 	ready := min(f.newest(last), f.until)
 	if ready <= f.Since {

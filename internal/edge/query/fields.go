@@ -2,6 +2,7 @@ package query
 
 import (
 	"encoding/base64"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -27,6 +28,11 @@ type Field struct {
 	Choices []string
 	Codec
 }
+
+var capital = regexp.MustCompile(`[A-Z]`)
+
+// Flag returns the name of the field's flag.
+func (f Field) Flag() string { return strings.ToLower(capital.ReplaceAllString(f.Name, "-$0")) }
 
 // FilterFields are the fields of a store.Filter, which scans, lists of changes and exports take.
 var FilterFields = []Field{

@@ -74,7 +74,7 @@ func gatherHolders(ctx context.Context, source Source, q Query, send func(Answer
 		return err
 	}
 	pages := newPager[HolderRow](q, supply.Ledger, 0, send)
-	pages.page.Supply = supply
+	pages.page.Supply, pages.page.Partial = supply, supply.Partial
 	list := func(record []byte) error {
 		row, err := supply.holderRow(record)
 		if err != nil {

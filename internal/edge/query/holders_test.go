@@ -235,7 +235,7 @@ func TestHoldingsOfEveryKind(t *testing.T) {
 		}
 		var file bytes.Buffer
 		q.Limit = 4
-		if storetest.Check(t, query.WriteCSV(t.Context(), &file, source, q)); strings.Count(file.String(), "\n") != 5 ||
+		if rows, err := query.WriteCSV(t.Context(), &file, source, q); err != nil || rows != 4 || strings.Count(file.String(), "\n") != 5 ||
 			!strings.Contains(file.String(), `,'=1+1\x1b,2,live,99,`) || !strings.Contains(file.String(), " and 0.0000007 A002:") {
 			t.Errorf("%T gives the file\n%s", source, &file)
 		}

@@ -3,7 +3,6 @@ package query
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"iter"
 	"slices"
 
@@ -95,16 +94,6 @@ func (l Local) scan(ctx context.Context, q Query, send func(Answer) error) error
 	list := l.newListing(ctx, q, send)
 	q.AfterRaw, q.Passed = xdr.LedgerKeyView(q.Cursor), list.passed
 	return list.end(each(ctx, l.Snapshot.ScanRawItems(q.Filter), list.take))
-}
-
-func (l Local) book(ctx context.Context, q Query, send func(Answer) error) error {
-	list := l.newListing(ctx, q, send)
-	filter := store.BookFilter{Selling: q.Selling, Buying: q.Buying, Passed: list.passed}
-	if c := q.Cursor; c != nil {
-		price := xdr.Price{N: xdr.Int32(binary.BigEndian.Uint32(c)), D: xdr.Int32(binary.BigEndian.Uint32(c[priceSize/2:]))}
-		filter.After = &xdr.OfferEntry{Price: price, OfferId: xdr.Int64(binary.BigEndian.Uint64(c[priceSize:]))}
-	}
-	return list.end(each(ctx, asItems(l.Snapshot.ScanBook(filter)), list.take))
 }
 
 // A listing makes pages of entries.

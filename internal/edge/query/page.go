@@ -23,6 +23,9 @@ type PageOf[R Listed] struct {
 	// Cursor is nil on the last page. A page can have a cursor and no rows, if its time ran out before anything matched.
 	Cursor Cursor `json:"cursor,omitempty"`
 
+	// Partial is set if the query's Deadline came before all was read that a sorted list needs.
+	Partial bool `json:"-"`
+
 	size int
 	more bool
 }

@@ -122,6 +122,25 @@ func (q Query) Form() url.Values {
 	return form
 }
 
+// Command returns the words after the program's name that ask the same query. No value has a character that a shell minds.
+func (q Query) Command() string {
+	words := []string{Routes[q.Kind].Name}
+	for _, field := range q.Kind.Fields() {
+		if q.Kind == ChangesKind && field.Name == "ledger" {
+			field.Name = untilField.Name
+		}
+		for _, text := range field.Get(&q) {
+			if !field.NoFlag {
+				words = append(words, "--"+field.Flag())
+			}
+			if field.Value != "" {
+				words = append(words, text)
+			}
+		}
+	}
+	return strings.Join(words, " ")
+}
+
 // Parse reads a query from parameters, none of which may come more than mostRepeats times. Its errors are ErrInvalid.
 func Parse(kind Kind, form url.Values, mostRepeats int) (Query, error) {
 	q, fields := Query{Kind: kind}, kind.Fields()

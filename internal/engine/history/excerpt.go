@@ -89,25 +89,16 @@ var errAllOwned = errors.New("every owner is found")
 // ownersOfTTLs returns the keys under the prefixes whose TTLs the step wrote. It looks in the same three places as a pass
 // does, and all listeners share what it finds.
 func (s *Step) ownersOfTTLs(q Question, prefixes [][]byte) (keys [][]byte, err error) {
-	s.finding.Lock()
-	defer s.finding.Unlock()
-	if s.owners == nil {
-		if err := s.findKnownOwners(); err != nil {
-			s.owners = nil
-			return nil, err
-		}
-	}
-	unknown := 0
-	for ttlKey, owner := range s.owners {
-		if owner == nil && len(common([][]byte{[]byte(ttlKey)}, q.TTLs)) > 0 {
-			unknown++
-		}
-	}
-	for i := 0; i < len(prefixes) && unknown > 0 && err == nil; i++ {
+	unknown, err := s.unknownOwners(q.TTLs)
+	// The search can take long, so other listeners go on meanwhile.
+	for i := 0; i < len(prefixes) && len(unknown) > 0 && err == nil; i++ {
 		err = s.base.Each(kv.Live.Key(prefixes[i]), func(key, entry []byte) error {
-			claimed, err := s.claim(key[1:], entry)
-			if claimed {
-				if unknown--; unknown == 0 {
+			ttlKey, err := ledgerkey.TTLOfEntry(entry)
+			if unknown[string(ttlKey)] {
+				s.finding.Lock()
+				defer s.finding.Unlock()
+				s.owners[string(ttlKey)] = bytes.Clone(key[1:])
+				if delete(unknown, string(ttlKey)); len(unknown) == 0 {
 					return errAllOwned
 				}
 			}
@@ -117,6 +108,8 @@ func (s *Step) ownersOfTTLs(q Question, prefixes [][]byte) (keys [][]byte, err e
 	if err != nil && !errors.Is(err, errAllOwned) {
 		return nil, err
 	}
+	s.finding.Lock()
+	defer s.finding.Unlock()
 	for _, owner := range s.owners {
 		if owner != nil && len(common([][]byte{owner}, prefixes)) > 0 {
 			keys = append(keys, owner)
@@ -125,12 +118,31 @@ func (s *Step) ownersOfTTLs(q Question, prefixes [][]byte) (keys [][]byte, err e
 	return keys, nil
 }
 
-func (s *Step) claim(key, entry []byte) (claimed bool, err error) {
-	ttlKey, err := ledgerkey.TTLOfEntry(entry)
-	if owner, written := s.owners[string(ttlKey)]; written && owner == nil {
-		s.owners[string(ttlKey)], claimed = bytes.Clone(key), true
+// unknownOwners returns the keys under some prefixes of the TTLs whose owners must be searched for.
+func (s *Step) unknownOwners(prefixes [][]byte) (map[string]bool, error) {
+	s.finding.Lock()
+	defer s.finding.Unlock()
+	if s.owners == nil {
+		if err := s.findKnownOwners(); err != nil {
+			s.owners = nil
+			return nil, err
+		}
 	}
-	return claimed, err
+	unknown := map[string]bool{}
+	for ttlKey, owner := range s.owners {
+		if owner == nil && len(common([][]byte{[]byte(ttlKey)}, prefixes)) > 0 {
+			unknown[ttlKey] = true
+		}
+	}
+	return unknown, nil
+}
+
+func (s *Step) claim(key, entry []byte) error {
+	ttlKey, err := ledgerkey.TTLOfEntry(entry)
+	if _, written := s.owners[string(ttlKey)]; written {
+		s.owners[string(ttlKey)] = key
+	}
+	return err
 }
 
 func (s *Step) findKnownOwners() error {
@@ -148,7 +160,7 @@ func (s *Step) findKnownOwners() error {
 				w.entry, err = s.base.Get(nil, kv.Live, w.key) // one that is newer than the base is further down the chain
 			}
 			if w.entry != nil {
-				_, err = s.claim(w.key, w.entry)
+				err = s.claim(w.key, w.entry)
 			}
 			if err != nil {
 				return err
