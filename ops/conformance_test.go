@@ -8,6 +8,7 @@ import (
 	"math"
 	"os"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -34,10 +35,16 @@ type expectedOp struct {
 }
 
 // TestOperationsMatchStellarCore runs the ledgers of every stream as a node would, in their real stages and clusters.
-// Extensions, restores and automatic restorations are executed. The other writes come from the meta.
+// Extensions, restores and automatic restorations are executed. The other writes come from the meta. `make test` takes
+// the streams with those operations, and a sample of the rest.
 func TestOperationsMatchStellarCore(t *testing.T) {
 	byStream, total := expectedOps(t)
 	streams, _ := vectors.CoreStreams(t)
+	if !vectors.All() {
+		streams = slices.DeleteFunc(streams, func(s vectors.Stream) bool {
+			return byStream[s.Name] == nil && !strings.HasPrefix(s.Name, "2") // such as 21e553dd1071721a, which restores automatically
+		})
+	}
 	var counts counts
 	t.Run("stream", func(t *testing.T) {
 		for _, stream := range streams {

@@ -175,12 +175,12 @@ func TestAnIndexerGetsAJumpsChangesOrThereIsNoJump(t *testing.T) {
 		tables[n] = map[string]string{} // of each key, its first and its newest entry
 		return func(ledger *store.CheckedLedger) error {
 			return ledger.EachRawChange(func(c store.RawChange) error {
-				key := fmt.Sprint(c.List, c.Key)
+				key := fmt.Sprintf("%v %x", c.List, c.Key)
 				first, _, seen := strings.Cut(tables[n][key], "to")
 				if !seen {
-					first = fmt.Sprint(c.Before)
+					first = fmt.Sprintf("%x", c.Before)
 				}
-				if tables[n][key] = first + "to" + fmt.Sprint(c.After); first == fmt.Sprint(c.After) {
+				if tables[n][key] = first + "to" + fmt.Sprintf("%x", c.After); first == fmt.Sprintf("%x", c.After) {
 					delete(tables[n], key)
 				}
 				return nil

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -47,7 +48,7 @@ func (f *originFlags) parse() (origins []service.Origin, err error) {
 		if i > 0 {
 			header.variable = fmt.Sprint(header.variable, "_", i+1)
 		}
-		if ends := append(f.starts[1:len(f.starts):len(f.starts)], len(header.lines)); len(f.locations) > 1 {
+		if ends := slices.Concat(f.starts[1:], []int{len(header.lines)}); len(f.locations) > 1 {
 			header.lines = header.lines[f.starts[i]:ends[i]]
 		}
 		origin := service.Origin{Location: location}

@@ -25,7 +25,7 @@ func BenchmarkFeed(b *testing.B) {
 					feed := subscribe(b, url+"/changes?account="+picker.Payment()[0].Account.AccountId.Address(), "")
 					go func() { _, _ = io.Copy(io.Discard, feed.lines) }()
 				}
-				picker = picker.State.Picker() // so that both sides close the same ledgers
+				picker = picker.Picker() // so that both sides close the same ledgers
 				turns[side] = func() {
 					began := time.Now()
 					_, err := picker.CloseLedger(b.Context(), s, s.Sequence()+1, 260)

@@ -73,7 +73,7 @@ func (p *Page) signers(account *xdr.AccountEntry, filter store.Filter) {
 	for i, signer := range account.Signers {
 		note := ""
 		if i < len(sponsors) && sponsors[i] != nil {
-			note = "sponsored by " + (*xdr.AccountId)(sponsors[i]).Address()
+			note = "sponsored by " + sponsors[i].Address()
 		}
 		s.Rows = append(s.Rows, p.cells(signer.Key.Address(), fmt.Sprint(signer.Weight), note))
 	}

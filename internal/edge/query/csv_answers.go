@@ -135,7 +135,7 @@ func (HolderRow) heading(Query) []string {
 	return []string{"holder", "place", "amount", "share", "key"}
 }
 
-func (r HolderRow) cells(Query) ([]string, error) {
+func (r HolderRow) cells(Query) ([]string, error) { //nolint:unparam // other kinds can fail
 	return []string{r.Holder, r.Place, r.Amount, strconv.FormatFloat(r.Share, 'f', 12, 64), encodeKey(r.Key)}, nil
 }
 
@@ -143,7 +143,7 @@ func (HoldingRow) heading(Query) []string {
 	return []string{"asset", "amount", "place", "spendable", "reserves", "contract", "symbol", "decimals", "status", "live_until", "key"}
 }
 
-func (r HoldingRow) cells(Query) ([]string, error) {
+func (r HoldingRow) cells(Query) ([]string, error) { //nolint:unparam // other kinds can fail
 	return []string{
 		assetCell(r.Asset), r.Amount, r.Place, r.Spendable, keptAsText(r.DescribeReserves()), r.Contract, keptAsText(r.Symbol),
 		numberCell(r.Decimals), r.Status, ledgerCell(r.LiveUntil), encodeKey(r.Key),
@@ -159,7 +159,7 @@ func (r HoldingRow) DescribeReserves() string {
 	return strings.Join(parts, " and ")
 }
 
-func (s *Supply) records(Query) ([][]string, error) {
+func (s *Supply) records(Query) ([][]string, error) { //nolint:unparam // other kinds can fail
 	records := [][]string{{"place", "entries", "holders", "amount"}}
 	for _, h := range append(s.Places[:len(s.Places):len(s.Places)], s.Total) {
 		records = append(records, []string{h.Name, fmt.Sprint(h.Entries), fmt.Sprint(h.Holders), h.Amount})
@@ -170,7 +170,7 @@ func (s *Supply) records(Query) ([][]string, error) {
 	return records, nil
 }
 
-func (c *Contract) records(Query) ([][]string, error) {
+func (c *Contract) records(Query) ([][]string, error) { //nolint:unparam // other kinds can fail
 	records := [][]string{{"section", "name", "value"}}
 	for _, node := range c.Outline() {
 		if node.Children == nil {
