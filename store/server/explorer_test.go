@@ -2,6 +2,7 @@ package server
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"html"
 	"net/http"
@@ -19,8 +20,10 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/edge/activity"
 	"github.com/ledgerstore/ledgerstore/internal/edge/explorer"
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
+	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/store"
 	"github.com/ledgerstore/ledgerstore/store/storetest"
+	"github.com/ledgerstore/ledgerstore/txn"
 )
 
 // hostile has markup, a control code and a mark that turns text round.
@@ -144,9 +147,65 @@ func TestTheSearchBoxTakesEveryKindOfName(t *testing.T) {
 		}
 	}
 	for at, want := range map[string]int{"9": http.StatusGone, "yesterday": http.StatusBadRequest, "2030-01-01": http.StatusGone, "1970-01-01": http.StatusOK} {
-		if status, _ := r.page(pageAccount, "&at=", at); status != want {
-			t.Errorf("at %s the status is %d", at, status)
+		status, body := r.page(pageAccount, "&at=", at)
+		if status != want || (status == http.StatusOK) != strings.Contains(body, "from the past") || status != http.StatusOK && strings.Contains(body, "at="+at) {
+			t.Errorf("at %s the answer is %d %s", at, status, body)
 		}
+	}
+	for more, want := range map[string]string{
+		"&at=2": pageContract + " --ledger 2", "&view=holders&of=" + pageContract: "in its smallest unit", "&view=holders&of=XLM": "Keep it alive",
+	} {
+		if _, body := r.page(pageContract, more); !strings.Contains(body, want) {
+			t.Errorf("%s gives no %q", more, want)
+		}
+	}
+}
+
+func TestThePastOfAMergedAccountAndOfAnEntryBeforeAGapCanBeReached(t *testing.T) {
+	t.Parallel()
+	r := newPageRig(t)
+	ledger := r.node.Next()
+	_, err := ledger.Update(func(tx *txn.Tx) error { return tx.Delete(sample.Key(sample.Account(1, 0))) })
+	storetest.Check(t, err)
+	r.node.Finish(ledger)
+	if _, body := r.page(pageAccount); !strings.Contains(body, "has no account") || !strings.Contains(body, "deleted") {
+		t.Errorf("a merged account gives %s", body)
+	}
+
+	chain := chaintest.Generate(t, chaintest.Plan{Ledgers: 130})
+	r = &rig{t: t, node: chain.Import(t)}
+	r.node.Keep(store.Retention{All: true})
+	r.Handler, r.url = startWith(t, r.node.Store, nil)
+	to := chain.Checkpoint()
+	to.Ledger = 127
+	storetest.Check(t, r.node.Jump(t.Context(), to, store.JumpOptions{}))
+	if _, body := r.page("state_archival"); !strings.Contains(body, "the history lacks ledgers 2 to 126") || !strings.Contains(body, `href="./?at=1&amp;`) {
+		t.Errorf("an entry behind a gap gives %s", body)
+	}
+}
+
+func TestAServerUsesNewHistoryAndIndexesBeforeTheNextLedger(t *testing.T) {
+	t.Parallel()
+	r := &rig{t: t, node: storetest.Genesis(t, 25, sample.TrustLine(1, sample.Asset(1), 1))}
+	r.Handler, r.url = startWith(t, r.node.Store, nil)
+	reader, release := r.ledgers.acquire(nil, false)
+	storetest.Check(t, r.node.SetRetention(store.Retention{All: true}, false))
+	if status, body := r.send(http.MethodGet, "/changes", ""); status != http.StatusOK {
+		t.Errorf("the changes give %d %s", status, body)
+	}
+	_, err := reader.Lookup(sample.Key(sample.Account(1, 0)))
+	storetest.Check(t, err)
+	release()
+	if _, err := reader.Lookup(sample.Key(sample.Account(1, 0))); !errors.Is(err, store.ErrClosed) {
+		t.Errorf("a replaced snapshot stays open without readers: %v", err)
+	}
+
+	storetest.Check(t, r.node.AddIndex(t.Context(), store.IndexSponsors))
+	ledger, release := r.ledgers.acquire(nil, false)
+	defer release()
+	unindexed := func(xdr.LedgerEntryView) error { return errors.New("the search does not use the index") }
+	for _, err := range ledger.ScanRawItems(store.Filter{Sponsor: new(sample.AccountID(2)), Passed: unindexed}) {
+		storetest.Check(t, err)
 	}
 }
 

@@ -63,12 +63,10 @@ func (m *Monitor) Attach(s *store.Store) (*Handler, error) {
 	h.contracts, h.feeds = newContractWatch(h), newFeeds(o.Memory)
 	h.mux = publicMux(h.routes())
 	h.stopWatching = (*writer.Writer)(s).OnCommit(h.committed) // first, so that no ledger slips in between
-	snapshot, err := s.Snapshot()
-	if err == nil {
-		passphrase := snapshot.Passphrase()
-		if h.ledgers.add(snapshot, 0); h.upstream != nil {
-			err = h.upstream.start(passphrase)
-		}
+	err := h.ledgers.add(s)
+	if err == nil && h.upstream != nil {
+		_, newest := h.ledgers.span()
+		err = h.upstream.start(newest.Passphrase())
 	}
 	if err != nil {
 		h.Close()
@@ -83,9 +81,7 @@ func (h *Handler) committed(_ uint32, took time.Duration) {
 		h.monitor.metrics.closing.Observe(took.Seconds())
 	}
 	defer h.feeds.wake()
-	if snapshot, err := h.store.Snapshot(); err == nil {
-		h.ledgers.add(snapshot, h.store.Confirmation().Ledger)
-	} else if !errors.Is(err, store.ErrClosed) {
+	if err := h.ledgers.add(h.store); err != nil && !errors.Is(err, store.ErrClosed) {
 		h.log.Error("cannot serve the new ledger", "error", err)
 	}
 }

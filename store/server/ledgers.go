@@ -31,16 +31,29 @@ type heldLedger struct {
 	*store.Snapshot
 	readers     int
 	leasedUntil time.Time
+	// replaced is set once a newer snapshot of its ledger has its place. Its last reader closes it.
+	replaced bool
 }
 
-func (l *ledgers) add(snapshot *store.Snapshot, confirmed uint32) {
+// add holds the store's last ledger. If it has that one, it takes it again, since its history or indexes may be new.
+func (l *ledgers) add(s *store.Store) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if n := len(l.held); l.closed || n > 0 && l.held[n-1].Sequence() >= snapshot.Sequence() {
-		snapshot.Close()
-		return
+	if l.closed {
+		return store.ErrClosed
 	}
-	l.held = append(l.held, &heldLedger{Snapshot: snapshot})
+	snapshot, err := s.Snapshot()
+	if err != nil {
+		return err
+	}
+	next, confirmed := &heldLedger{Snapshot: snapshot}, s.Confirmation().Ledger
+	if n := len(l.held); n > 0 && l.held[n-1].Sequence() == snapshot.Sequence() {
+		old := l.held[n-1]
+		if l.held, next.leasedUntil, old.replaced = l.held[:n-1], old.leasedUntil, true; old.readers == 0 {
+			old.Close()
+		}
+	}
+	l.held = append(l.held, next)
 	older := slices.Clone(l.held[:len(l.held)-len(l.recent())])
 	slices.SortFunc(older, func(a, b *heldLedger) int { return b.leasedUntil.Compare(a.leasedUntil) })
 	for rank, h := range older {
@@ -52,6 +65,7 @@ func (l *ledgers) add(snapshot *store.Snapshot, confirmed uint32) {
 			l.held = slices.DeleteFunc(l.held, func(other *heldLedger) bool { return other == h })
 		}
 	}
+	return nil
 }
 
 func (l *ledgers) recent() []*heldLedger { return l.held[max(len(l.held)-recentLedgers, 0):] }
@@ -90,13 +104,19 @@ func (l *ledgers) acquire(sequence *uint32, paging bool) (ledger *heldLedger, re
 func (l *ledgers) renew(h *heldLedger) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	h.leasedUntil = time.Now().Add(lease)
+	for _, held := range l.held {
+		if held.Sequence() == h.Sequence() { // it may have replaced h
+			held.leasedUntil = time.Now().Add(lease)
+		}
+	}
 }
 
 func (l *ledgers) release(h *heldLedger) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	h.readers--
+	if h.readers--; h.replaced && h.readers == 0 {
+		h.Close()
+	}
 }
 
 func (l *ledgers) isClosed() bool {

@@ -114,7 +114,12 @@ func (f *feeder) run(ctx context.Context) error {
 	}
 	defer f.closeInputs()
 	// FollowOptions.Committed would make every ledger wait for a sync of its own.
+	last := start
 	defer (*writer.Writer)(f.store).OnCommit(func(ledger uint32, _ time.Duration) {
+		if ledger == last {
+			return // a ledger that is announced again is no progress
+		}
+		last = ledger
 		f.activity.Stopped.Store(nil)
 		progress.Send(ctx, progress.Report{Step: "following", Done: int64(ledger - start), Total: max(int64(f.Until)-int64(start), 0), Unit: "ledgers", Ledger: ledger})
 	})()

@@ -26,7 +26,10 @@ func (w *Writer) amend(batch *pebble.Batch, edit func(*version.Version)) error {
 	if err := w.storage.Save(batch, next, 0); err != nil {
 		return err
 	}
-	w.install(next)
+	readersCare := next.History != w.current.History || next.Indexes.Whole() != w.current.Indexes.Whole()
+	if w.install(next); readersCare {
+		w.announce(next.Ledger(), 0)
+	}
 	return nil
 }
 

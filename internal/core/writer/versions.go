@@ -65,7 +65,7 @@ type watcher struct {
 // OnCommit calls committed whenever a ledger becomes the store's last, until stop is called. The ledger is durable by
 // then, and the next one waits for the call, so a snapshot taken in it is of that very ledger. Only the last ledger of a
 // group is announced. took is the time from the start of sealing, for each ledger of the group. A ledger is announced
-// again, with a time of zero, if its confirmation changes. A jump has no time either.
+// again, with a time of zero, if its confirmation, its history or its indexes change. A jump has no time either.
 //
 // The function must be quick, and must not take the turn. A call that is under way may outlast stop.
 func (w *Writer) OnCommit(committed func(ledger uint32, took time.Duration)) (stop func()) {

@@ -1,6 +1,7 @@
 package explorer
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -26,8 +27,10 @@ func (p *Page) accountPage(ctx context.Context, address xdr.ScAddress) error {
 	if !exists {
 		p.add("Fields").Text = fmt.Sprintf("Ledger %d has no account with this address.", p.info.Ledger)
 	}
-	if err := p.holdings(address).add(ctx, p); err != nil || !exists {
+	if err := p.holdings(address).add(ctx, p); err != nil {
 		return err
+	} else if !exists {
+		return p.past(ctx, key) // it may have been merged into another
 	}
 	own := func(t xdr.LedgerEntryType) store.Filter {
 		return store.Filter{Account: id, Types: []xdr.LedgerEntryType{t}}
@@ -41,7 +44,7 @@ func (p *Page) accountPage(ctx context.Context, address xdr.ScAddress) error {
 
 	offers := p.entries("Offers", own(xdr.LedgerEntryTypeOffer), "offer of this account")
 	offers.columns, offers.cells = columns("Offer", "Selling", "Buying", "#Amount", "#Price", "Market"), p.offerCells
-	if err := inOrder(ctx, p, offers.add, p.entries("Data", own(xdr.LedgerEntryTypeData), "data entry of this account").add); err != nil {
+	if err := cmp.Or(offers.add(ctx, p), p.entries("Data", own(xdr.LedgerEntryTypeData), "data entry of this account").add(ctx, p)); err != nil {
 		return err
 	}
 	if entry.Data.Account.NumSponsoring() == 0 { // which saves the search

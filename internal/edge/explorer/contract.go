@@ -60,6 +60,7 @@ func (p *Page) overview(c *query.Contract, q query.Query) {
 	}
 	if p.offer(s, q); c.Partial {
 		s.Notes = append(s.Notes, partialNote)
+		p.needs(s, store.IndexBalances)
 	}
 }
 
@@ -98,6 +99,9 @@ func (p *Page) storage(id *xdr.ContractId, clock query.Clock) list[query.Row] {
 func (p *Page) expiry(c *query.Contract) {
 	s := p.add("What expires when")
 	s.Text = "This counts its storage, its Wasm and its balances in tokens, by the time that they have left."
+	if c.Partial {
+		s.Notes = append(s.Notes, "The time ran out, so this counts only a part.")
+	}
 	largest := slices.MaxFunc(c.Expiry, func(a, b query.Group) int { return cmp.Compare(a.Entries, b.Entries) })
 	for i, group := range c.Expiry {
 		next := newBar(group.Name, humanize.Comma(group.Entries), float64(group.Entries)/float64(max(largest.Entries, 1)))
@@ -113,6 +117,8 @@ func (p *Page) declarations(c *query.Contract) {
 	switch {
 	case c.Executable == "asset":
 		s.Text = "An asset's contract is built into the network. It has the token interface, and no Wasm that could declare it."
+	case c.WasmError != "":
+		s.Text = sentence(c.WasmError)
 	case len(c.Functions) == 0:
 		s.Text = "No Wasm of this contract declares a function in a section contractspecv0."
 	}
@@ -135,9 +141,13 @@ func (p *Page) keepAlive(ctx context.Context, id xdr.ContractId, c *query.Contra
 		s.Text = sentence(err.Error())
 		return nil
 	}
-	s.Command = fmt.Sprintf("ledgerstore keep-alive --for %s %s --source G... --out unsigned.txt", strings.Join(strings.Fields(*s.Span), ""), c.Contract)
-	if c.Partial || entries > mostPriced {
-		s.Text = "This contract is too large to price on a page. The command below prices it, and writes the transactions."
+	flags := "--source G... --out unsigned.txt"
+	if p.isPast() { // whose transactions nobody could send
+		flags = fmt.Sprint("--ledger ", p.info.Ledger)
+	}
+	s.Command = fmt.Sprintf("ledgerstore keep-alive --for %s %s %s", strings.Join(strings.Fields(*s.Span), ""), c.Contract, flags)
+	if entries > mostPriced {
+		s.Text = "This contract is too large to price on a page. The command below prices it."
 		return nil
 	} else if asked == "" && entries > pricedUnasked {
 		return nil

@@ -109,10 +109,12 @@ func (p *Page) past(ctx context.Context, key xdr.LedgerKeyView) error {
 		p.add("Past").Text = "The store keeps no history. To keep it from now on, give run or follow the flag --keep-history."
 		return nil
 	}
-	since := p.info.OldestLedger
+	since, earlier := p.info.OldestLedger, []node(nil)
 	for _, gap := range p.info.HistoryGaps {
 		if gap.Last < p.info.Ledger {
-			since = gap.Last + 1
+			before := fmt.Sprint(gap.First - 1)
+			label := p.text(fmt.Sprintf("the history lacks ledgers %d to %d", gap.First, gap.Last))
+			since, earlier = gap.Last+1, []node{{Label: label, Text: p.link("Its past up to ledger "+before, encode(key), "at", before).Text}}
 		}
 	}
 	s, _, err := list[query.ChangeRow]{
@@ -124,7 +126,7 @@ func (p *Page) past(ctx context.Context, key xdr.LedgerKeyView) error {
 			return append([]cell{p.link(ledger, encode(key), "at", ledger)}, p.cells(formatTime(row.CloseTime), row.Change, d.Value)...), err
 		},
 	}.show(ctx, p)
-	if errors.Is(err, store.ErrNotKept) { // the window has moved, or a gap hides one ledger's changes
+	if p.Sections[len(p.Sections)-1].Facts = earlier; errors.Is(err, store.ErrNotKept) { // the window has moved, or a gap hides one ledger's changes
 		p.Sections[len(p.Sections)-1].Text = sentence(err.Error())
 		return nil
 	}

@@ -52,7 +52,7 @@ type Page struct {
 	Title, Kind string
 	// Search and At are the URL's choices.
 	Search, At string
-	// Kept are its other parameters that a change of ledger keeps.
+	// Kept are its other parameters, which a change of ledger keeps.
 	Kept     map[string]string
 	Warnings []string
 	// Standing says which ledger the page shows. Present links to the newest, if that is another.
@@ -77,12 +77,10 @@ func New(form url.Values, state State) *Page {
 		p.At = secret.Hide(strings.TrimSpace(form.Get("ledger")))
 	}
 	for _, name := range []string{"view", "for"} {
-		if value := form.Get(name); value != "" {
+		// The header's form sends them with any search, and names the one that they were of.
+		if value := form.Get(name); value != "" && (!form.Has("of") || form.Get("of") == p.Search) {
 			p.Kept[name] = secret.Hide(value)
 		}
-	}
-	if p.At != "" {
-		p.Present = "./?" + p.parameters("at", "").Encode()
 	}
 	p.Live = p.Search == "" && p.At == ""
 	p.warn()
@@ -136,7 +134,7 @@ func (p *Page) Fill(ctx context.Context, source query.Source, patience time.Dura
 		p.Standing += " Unconfirmed: validators have confirmed no ledger."
 	}
 	if p.At != "" {
-		p.moment = query.Moment{Ledger: &p.info.Ledger}
+		p.moment, p.Present = query.Moment{Ledger: &p.info.Ledger}, "./?"+p.parameters("at", "").Encode()
 	}
 	return p.search(ctx)
 }
@@ -168,7 +166,10 @@ func (p *Page) parameters(changes ...string) url.Values {
 	for name, value := range p.Kept {
 		form.Set(name, value)
 	}
-	changes = append([]string{"q", p.Search, "at", p.At}, changes...)
+	if p.info != nil { // a ledger that cannot be shown would make every link fail
+		changes = append([]string{"at", p.At}, changes...)
+	}
+	changes = append([]string{"q", p.Search}, changes...)
 	for i := 0; i < len(changes); i += 2 {
 		if form.Set(changes[i], changes[i+1]); changes[i+1] == "" {
 			form.Del(changes[i])

@@ -35,7 +35,7 @@ async function redraw() {
 }
 
 function sayUnreachable() {
-  document.querySelector(".standing, h1").textContent = "The server does not answer, so this page may be out of date.";
+  (document.querySelector(".standing") ?? document.querySelector("h1")).textContent = "The server does not answer, so this page may be out of date.";
 }
 
 async function tick() {

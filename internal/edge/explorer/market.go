@@ -44,7 +44,12 @@ func (p *Page) assetPage(ctx context.Context, filter store.Filter) error {
 	case isIssued:
 		s.Facts = append(p.facts("issuer", issuer), node{Label: p.text("market"), Text: p.link(code+" / XLM", supply.Asset+" native").Text})
 	default:
-		p.Kind, s.Facts = "Token", p.facts("contract", supply.Asset, "calls itself", supply.Symbol)
+		if p.Kind, s.Facts = "Token", p.facts("contract", supply.Asset); supply.Symbol != "" {
+			s.Facts = append(s.Facts, p.facts("calls itself", supply.Symbol)...)
+		}
+		if supply.Decimals == nil {
+			s.Text = "The token gives no decimals, so its amounts are in its smallest unit."
+		}
 	}
 	s.Columns = columns("Held in", "#Entries", "#Holders", "#Amount")
 	for _, h := range append(supply.Places, supply.Total) {
@@ -72,7 +77,13 @@ func (p *Page) pairPage(ctx context.Context, base, counter xdr.Asset) error {
 		{Label: p.text("other way round"), Text: p.link(codeOf(counter)+" / "+codeOf(base), counter.StringCanonical()+" "+base.StringCanonical()).Text},
 	}
 	var bids, asks []level
-	err := inOrder(ctx, p, p.side("Offers to buy", counter, base, true, &bids).add, p.side("Offers to sell", base, counter, false, &asks).add)
+	buying, _, err := p.side("Offers to buy", counter, base, true, &bids).show(ctx, p)
+	if err != nil {
+		return err
+	} else if buying.Rows != nil {
+		buying.Notes = append(buying.Notes, fmt.Sprintf("The command and the files give these amounts in %s, and prices in %s.", codeOf(counter), codeOf(base)))
+	}
+	err = p.side("Offers to sell", base, counter, false, &asks).add(ctx, p)
 	if s.Depth = newDepthChart(bids, asks); s.Depth != nil {
 		s.Text = "The chart adds up the offers that are listed below, from the best price outwards."
 	}

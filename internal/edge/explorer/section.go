@@ -136,9 +136,11 @@ func (p *Page) offer(s *section, q query.Query) {
 	}
 }
 
+func (p *Page) isPast() bool { return p.At != "" && p.info.Ledger < p.state.Ledger }
+
 // needs says which of a section's indexes the store lacks.
 func (p *Page) needs(s *section, indexes ...store.Index) {
-	if p.info.Ledger < p.state.Ledger && p.At != "" {
+	if p.isPast() {
 		s.Notes = append(s.Notes, "A past ledger has no indexes, so this search may be slow.")
 		return
 	}
@@ -208,14 +210,4 @@ func (l list[R]) show(ctx context.Context, p *Page) (*section, *query.PageOf[R],
 func (l list[R]) add(ctx context.Context, p *Page) error {
 	_, _, err := l.show(ctx, p)
 	return err
-}
-
-// inOrder runs steps until one fails.
-func inOrder(ctx context.Context, p *Page, steps ...func(context.Context, *Page) error) error {
-	for _, step := range steps {
-		if err := step(ctx, p); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -52,7 +52,9 @@ async function aContractByKeyboard(page) {
 async function anAccountInThePast(page) {
   await open(page, account);
   await shows(page, "#holdings", "6.0000000");
+  await page.goto(site);
   await page.getByLabel("Ledger or time").fill("2");
+  await page.getByLabel("Search").fill(account);
   await page.keyboard.press("Enter");
   await shows(page, "#holdings", "5.0000000");
   await page.locator("#holdings").getByRole("link", { name: asset }).click();
@@ -70,7 +72,7 @@ async function everyPageFitsAndIsInert(page) {
   for (const search of searches) {
     await open(page, search);
     const seen = await page.evaluate(() => ({
-      overflows: document.documentElement.scrollWidth > innerWidth,
+      overflows: [document.documentElement, ...document.querySelectorAll("section")].some((part) => part.scrollWidth > part.clientWidth),
       images: document.querySelectorAll("main img").length,
       isDark: Number(getComputedStyle(document.body).backgroundColor.match(/\d+/)[0]) < 128,
       wantsDark: matchMedia("(prefers-color-scheme: dark)").matches,
@@ -87,6 +89,7 @@ async function everyPageFitsAndIsInert(page) {
     await visit(browser, { javaScriptEnabled: false }, aContractByKeyboard);
     await visit(browser, { javaScriptEnabled: false }, anAccountInThePast);
     await visit(browser, { colorScheme: "light" }, everyPageFitsAndIsInert);
+    await visit(browser, { viewport: { width: 768, height: 1000 } }, everyPageFitsAndIsInert);
     await visit(browser, { colorScheme: "dark", viewport: { width: 360, height: 700 } }, everyPageFitsAndIsInert);
   } finally {
     await browser.close();
