@@ -22,7 +22,7 @@ func ReadValidators(config io.Reader) (Validators, error) {
 
 // A Confirmation says how far validators vouch for a store's ledgers.
 type Confirmation struct {
-	// Ledger is the newest confirmed one, or zero. Its hash covers all earlier ledgers.
+	// Ledger is the newest confirmed one, or zero. Its hash covers all earlier ledgers, back to the last jump.
 	Ledger uint32
 	// Validators is the number of keys in the list that the store uses, and zero if it has none.
 	Validators int

@@ -27,6 +27,7 @@ var remedies = []struct {
 	{fault.ErrLocked, "Wait for that process or stop it. Once `run`, `follow` or a node's service has the store open, queries, verify,\nbackup, publish and compact work beside it."},
 	{socket.ErrCutOff, "Run the command again."},
 	{fault.ErrReset, "If the network was reset, import it into a new directory."},
+	{fault.ErrDisowned, "If the source of that ledger was false, run `ledgerstore repair --to-checkpoint` and follow another. If the archive is, give another."},
 	{fault.ErrNoRoom, "Free that much disk, and run the command again."},
 	{fault.ErrIndexerBehind, "Have the indexer call Store.Jump with its hook."},
 	{fault.ErrFailingDisk, "Check the disk, then run `ledgerstore repair --archive ARCHIVE`."},

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 	"github.com/ledgerstore/ledgerstore/internal/edge/table"
+	"github.com/ledgerstore/ledgerstore/store"
 )
 
 func (a *app) changesCommand() *cobra.Command {
@@ -86,7 +88,7 @@ func (a *app) followChanges(ctx context.Context, f *queryFlags, names []query.Na
 			err := p.printPage(&query.ChangePage{Rows: event.Rows}, 0)
 			return cmp.Or(err, p.table.Flush(), p.out.Flush())
 		})
-		if last == 0 || err == nil {
+		if last == 0 || err == nil || errors.Is(err, store.ErrNotKept) {
 			return err
 		}
 		if fmt.Fprintf(a.stderr, "to go on with no gap, give --since %d\n", last); ctx.Err() != nil && q.Ledger == nil && q.Time == nil {

@@ -16,7 +16,9 @@ import (
 const defaultRows = 100
 
 func refuseInJSON(status int, err error) reply {
-	body, _ := encode(query.Failure{Error: message(err), Damaged: errors.Is(err, store.ErrCorrupt), Suspect: errors.Is(err, store.ErrSuspect)}) // any text encodes
+	body, _ := encode(query.Failure{ // any text encodes
+		Error: message(err), Damaged: errors.Is(err, store.ErrCorrupt), Suspect: errors.Is(err, store.ErrSuspect), NotKept: errors.Is(err, store.ErrNotKept),
+	})
 	return jsonReply(status, body)
 }
 
@@ -71,6 +73,11 @@ func (h *Handler) askOnePage(ctx context.Context, q query.Query, xdrOnly bool, s
 		return err
 	}
 	defer release()
+	if q.Kind == query.HeaderKind { // it reads no entry, which would be refused
+		if err := h.checkReadable(ledger.Snapshot); err != nil {
+			return err
+		}
+	}
 	page, err := query.First[query.Answer](ctx, query.Local{Snapshot: ledger.Snapshot, Store: h.store, OnePage: true, XDROnly: xdrOnly}, q)
 	if err != nil {
 		return err

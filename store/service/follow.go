@@ -78,6 +78,7 @@ type feeder struct {
 	*Service
 	inputs   []*input
 	chosen   *input
+	supplier *input // of the store's last ledger, or nil if that came before this call
 	prepared bool
 	pause    retry.Loop
 	// advanced is when the store last got a ledger, or when following began.
@@ -170,7 +171,7 @@ func (f *feeder) read(ctx context.Context, r *reading) (ended bool, err error) {
 	f.done.Applied, f.done.Skipped, f.done.Ledger = f.done.Applied+follower.Applied, f.done.Skipped+follower.Skipped, f.store.Sequence()
 	if follower.Applied > 0 {
 		f.pause.Reset()
-		f.advanced = time.Now()
+		f.advanced, f.supplier = time.Now(), r.input
 		f.forgive(func(in *input) bool { return !in.ended })
 	}
 	switch {
@@ -208,6 +209,8 @@ func (f *feeder) noteFailure(in *input) {
 	}
 	switch next := f.store.Sequence() + 1; {
 	case len(f.inputs) == 1, in.ended:
+	case in.uphold != nil && in != f.supplier:
+		f.log.Error("a source puts in doubt the unconfirmed ledgers that another gave; asking the others", "source", in.name, "ledger", next, "error", in.failure)
 	case isWrong(in.failure):
 		f.log.Error("a source is wrong; asking the others", "source", in.name, "ledger", next, "error", in.failure)
 	default:
@@ -248,7 +251,7 @@ func (f *feeder) despair(ctx context.Context) (ended bool, err error) {
 		if err = f.prepare(); err != nil {
 			return true, err
 		}
-		if err = f.jump(ctx, gone); err == nil || isUnsound(err) && !errors.Is(err, fault.ErrBadArchive) {
+		if err = f.jump(ctx, gone); err == nil || errors.Is(err, fault.ErrDisowned) || isUnsound(err) && !errors.Is(err, fault.ErrBadArchive) {
 			f.done.Ledger = f.store.Sequence()
 			f.forgive(func(*input) bool { return true })
 			return false, err

@@ -20,6 +20,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/edge/activity"
 	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/store"
+	"github.com/ledgerstore/ledgerstore/store/remote"
 	"github.com/ledgerstore/ledgerstore/store/source"
 )
 
@@ -29,19 +30,33 @@ const (
 	// failingDiskTime is the time within which the same damage must not come twice.
 	failingDiskTime = time.Hour
 	resetCheckEvery = time.Minute
+	// ledgerTime is the usual time between two ledgers, and operatorTime how soon a person may act on the log.
+	ledgerTime, operatorTime = 5 * time.Second, time.Hour
 )
 
 var errKeepsAll = errors.New("the store keeps all history, so it does not jump by itself")
 
-// jumpTo takes the store to a checkpoint from which a source can go on: the one that the source suggests, or else the
-// nearest that the archive has.
+// landing returns the checkpoint to jump to. That is the one which the source suggests, unless the history would keep
+// ledgers that the source has before it. A server drops its oldest ledgers as it goes, so the landing allows for a delay.
+func landing(gone *source.GoneError, keep store.Retention, delay time.Duration) uint32 {
+	earliest := int64(gone.Resumes) - 1 + int64(delay/ledgerTime)
+	if !keep.All {
+		window := max(int64(keep.Ledgers), int64(keep.Age/ledgerTime))
+		earliest = max(earliest, int64(gone.Checkpoint)-window-(archive.CheckpointSize-1))
+	}
+	return archive.Checkpoint(uint32(min(earliest, int64(gone.Checkpoint))))
+}
+
+// jumpTo takes the store to a checkpoint from which a source can go on: its landing, or else the nearest that the
+// archive has.
 func (v *Service) jumpTo(ctx context.Context, p *Plan, gone *source.GoneError) error {
 	history, err := v.store.History()
 	if err != nil {
 		return err
 	}
-	if cmp.Or(p.Feed.KeepHistory, &history.Keep).All {
-		return fmt.Errorf("%w; give --from a source that has ledger %d, or stop this process and run `ledgerstore jump --ledger %d`", errKeepsAll, gone.Needed, gone.Checkpoint)
+	keep := *cmp.Or(p.Feed.KeepHistory, &history.Keep)
+	if keep.All {
+		return fmt.Errorf("%w; give --from a source that has ledger %d, or stop this process and run `ledgerstore jump --ledger %d`", errKeepsAll, gone.Needed, landing(gone, keep, operatorTime))
 	}
 	files, err := p.OpenArchive(ctx)
 	if err != nil {
@@ -52,19 +67,20 @@ func (v *Service) jumpTo(ctx context.Context, p *Plan, gone *source.GoneError) e
 	if err != nil {
 		return err
 	}
-	last := cmp.Or(p.Feed.Until, math.MaxUint32)
-	candidates := []uint32{gone.Checkpoint}
-	for ledger := archive.Checkpoint(min(gone.Checkpoint, newest.Ledger+1, last)) - archive.CheckpointSize; ledger < gone.Checkpoint && len(candidates) < mostCheckpointsTried; ledger -= archive.CheckpointSize {
+	best, last := landing(gone, keep, 2*v.jumpTook), cmp.Or(p.Feed.Until, math.MaxUint32)
+	candidates := []uint32{best}
+	for ledger := archive.Checkpoint(min(best, newest.Ledger+1, last)) - archive.CheckpointSize; ledger < best && len(candidates) < mostCheckpointsTried; ledger -= archive.CheckpointSize {
 		candidates = append(candidates, ledger)
 	}
 	defer v.activity.Busy.Store(nil)
-	for _, ledger := range append(candidates, newest.Ledger) {
+	for _, ledger := range append(candidates, gone.Checkpoint, newest.Ledger) {
 		if ledger+1 < gone.Resumes || ledger > last {
 			continue
 		}
 		v.activity.Busy.Store(new(fmt.Sprint("jumping to ledger ", ledger)))
-		from := v.store.Sequence()
+		from, began := v.store.Sequence(), time.Now()
 		if err = v.store.Jump(v.measuring(ctx), store.Checkpoint{Archive: files, Ledger: ledger}, store.JumpOptions{}); err == nil {
+			v.jumpTook = time.Since(began)
 			v.log.Warn("jumped over ledgers that no source has", "from", from, "to", ledger)
 		}
 		if !errors.Is(err, fs.ErrNotExist) {
@@ -128,6 +144,9 @@ func (v *Service) repair(ctx context.Context, p *Plan, damage error, done repair
 		}
 		return v.afterReaders(ctx, p, func() (err error) {
 			stats, err = store.Repair(v.measuring(ctx), p.Dir, from, &p.Store, store.NothingAtAll)
+			if errors.Is(err, remote.ErrUnavailable) {
+				v.activity.Busy.Store(new("repairing, which waits for the archive to come back"))
+			}
 			return err
 		})
 	})

@@ -53,7 +53,9 @@ func (p *publisher) review() {
 	last := p.writer.Acquire()
 	defer last.Unref()
 	from := p.queue.From.Load()
-	queued := slices.DeleteFunc(last.KeptCheckpoints(), func(ledger uint32) bool { return ledger < from })
+	queued := slices.DeleteFunc(last.KeptCheckpoints(), func(ledger uint32) bool {
+		return ledger < from || p.waitsForValidators(last) && last.Trust.IsCutOff(ledger)
+	})
 	p.activity.QueuedCheckpoints.Set(float64(len(queued)))
 	if len(queued) == 0 || queued[0] == from {
 		return
@@ -67,7 +69,7 @@ func (p *publisher) review() {
 func (p *publisher) skip(first, end uint32) {
 	if skipped := (end - first) / archive.CheckpointSize; skipped > 0 {
 		p.activity.SkippedCheckpoints.Add(float64(skipped))
-		p.log.Error("checkpoints will never be published, because their queue is full or the store has jumped over them", "skipped", skipped, "first", first)
+		p.log.Error("checkpoints will never be published, because their queue is full, or the store jumped over them or before they were confirmed", "skipped", skipped, "first", first)
 	}
 }
 
@@ -96,6 +98,10 @@ func (p *publisher) keepUp(ctx context.Context) error {
 	return p.publishQueue(ctx)
 }
 
+func (p *publisher) waitsForValidators(v *version.Version) bool {
+	return p.follows && p.writer.Confirms(v.Protocol())
+}
+
 // safeLedger returns the newest ledger whose checkpoint may be published.
 func (p *publisher) safeLedger(v *version.Version) uint32 {
 	switch {
@@ -103,7 +109,7 @@ func (p *publisher) safeLedger(v *version.Version) uint32 {
 		return v.Trust.Confirmed
 	case p.finishing.Err() != nil:
 		return v.Trust.Signed(v.Ledger()) // no voucher will come any more
-	case p.follows && p.writer.Confirms(v.Protocol()):
+	case p.waitsForValidators(v):
 		return v.Trust.Confirmed
 	default:
 		return v.Trust.Settled(v.Ledger())

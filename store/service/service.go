@@ -59,6 +59,7 @@ type Service struct {
 	follows  bool                  // every ledger comes from a source, and none from a node
 	tip      atomic.Uint32         // the newest ledger that a source has claimed
 	damage   atomic.Pointer[error] // that a command on the socket has met
+	jumpTook time.Duration         // the last time
 
 	life      context.Context //nolint:containedctx // its cause is the service's failure, or errStopped
 	stop      context.CancelCauseFunc

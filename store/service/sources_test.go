@@ -19,12 +19,15 @@ import (
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/sample"
+	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/internal/testing/chaintest"
 	"github.com/ledgerstore/ledgerstore/internal/testing/signers"
 	"github.com/ledgerstore/ledgerstore/internal/testing/testenv"
 	"github.com/ledgerstore/ledgerstore/store"
 	"github.com/ledgerstore/ledgerstore/store/remote"
+	"github.com/ledgerstore/ledgerstore/store/source"
 	"github.com/ledgerstore/ledgerstore/store/storetest"
 )
 
@@ -38,6 +41,7 @@ type rig struct {
 	chain   *chaintest.Chain
 	archive string
 	plan    Plan
+	options Options
 
 	url   string
 	ended chan error
@@ -91,9 +95,11 @@ func (r *rig) run(locations ...string) {
 	ended := make(chan error, 1)
 	r.url, r.ended, r.stop = "http://"+listener.Addr().String(), ended, func() { cancel(); <-ended }
 	r.Cleanup(r.stop)
+	options := r.options
+	options.Listener = listener
 	go func() {
 		defer close(ended)
-		_, err := Run(ctx, r.plan, Options{Listener: listener})
+		_, err := Run(ctx, r.plan, options)
 		ended <- err
 	}()
 }
@@ -217,7 +223,9 @@ func TestLedgersThatEverySourceContradictsAreSuspect(t *testing.T) {
 	r.await("/healthz", `"ledger":71`)
 	first.Append(t, forged[8:])
 	second.Append(t, r.chain.Between(71, 75))
-	r.wantEnd(store.ErrSuspect)
+	if r.wantEnd(store.ErrSuspect); strings.Contains(r.logged(), `wrong; asking the others" source="2`) {
+		t.Errorf("the honest source is blamed:\n%s", r.logged())
+	}
 }
 
 func TestRunJumpsUnlessItKeepsAllHistory(t *testing.T) {
@@ -232,8 +240,71 @@ func TestRunJumpsUnlessItKeepsAllHistory(t *testing.T) {
 	r.plan.Feed.KeepHistory = &store.Retention{Ledgers: 1000}
 	r.run(later.URL)
 	r.awaitLedger(280)
-	r.await("/info", `"historyGaps":[{"first":71,"last":254}]`)
+	r.await("/info", `"historyGaps":[{"first":71,"last":190}]`)
 	r.await("/readyz", `"ready":true`)
+}
+
+func TestAJumpLandsAsEarlyAsTheHistoryNeeds(t *testing.T) {
+	gone := &source.GoneError{Resumes: 1000, Checkpoint: 6399}
+	for want, got := range map[uint32]uint32{
+		6399: landing(gone, store.Retention{}, 0),
+		6335: landing(gone, store.Retention{Ledgers: 1}, 0),
+		5631: landing(gone, store.Retention{Age: time.Hour}, 0),
+		1023: landing(gone, store.Retention{Ledgers: 1 << 31}, 0),
+		1727: landing(gone, store.Retention{All: true}, time.Hour),
+	} {
+		if got != want {
+			t.Errorf("the landing is %d, not %d", got, want)
+		}
+	}
+}
+
+// forgeCheckpoint leaves a store at a forged ledger 127, which is unconfirmed.
+func (r *rig) forgeCheckpoint() {
+	r.plan.Feed.KeepHistory = &store.Retention{Ledgers: 1000}
+	r.run(r.file(r.chain.Forge(r, 126, 1, r.chain.RealSets(r))))
+	r.await("/healthz", `"ledger":127`)
+	r.stop()
+}
+
+func TestNoLaterConfirmationReachesTheLedgersBeforeAJump(t *testing.T) {
+	r := newRig(t)
+	published := new(storetest.Archive)
+	r.options.PublishTo = published
+	r.forgeCheckpoint()
+	for _, ledger := range []uint32{63, 127} { // so the archive cannot expose the forgery
+		storetest.Check(t, os.Remove(filepath.Join(r.archive, archive.HeadersPath(ledger))))
+	}
+	r.run(r.rpc(r.chain.Between(192, 270)).URL)
+	r.await("", "msg=published checkpoint=255")
+	if forged, _ := published.Has(t.Context(), archive.StatePath(127)); forged {
+		t.Error("the forged checkpoint is published")
+	}
+	r.await("/?at=127", "jumped before validators had confirmed")
+	r.stop()
+
+	r.plan.Store.ConfirmedOnly = true
+	r.run(r.rpc(r.chain.Between(192, 270)).URL)
+	r.await("/scan?ledger=100", `"rows"`)
+	r.await("/scan?ledger=127", "have not confirmed ledger 127")
+	r.await("/header?ledger=127", "have not confirmed ledger 127")
+}
+
+func TestPublishingGoesOnAfterAJumpFromACheckpointThatWasPublishedUnconfirmed(t *testing.T) {
+	r := newRig(t)
+	r.options.PublishTo, r.plan.Feed.From = new(storetest.Archive), []Origin{{Location: r.file(r.chain.Between(64, 127))}}
+	_, err := Run(t.Context(), r.plan, r.options)
+	storetest.Check(t, err)
+	r.await("", "checkpoint=127")
+	r.run(r.rpc(r.chain.Between(256, 270)).URL)
+	r.await("", "msg=published checkpoint=255")
+}
+
+func TestAForgeryThatTheArchiveExposesIsNoReset(t *testing.T) {
+	r := newRig(t)
+	r.forgeCheckpoint()
+	r.run(r.rpc(r.chain.Between(192, 270)).URL)
+	r.wantEnd(fault.ErrDisowned)
 }
 
 func TestRunJumpsAGapInsideAFile(t *testing.T) {

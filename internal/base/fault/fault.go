@@ -46,6 +46,7 @@ var (
 	ErrWrongLedger     = New(ErrHashMismatch, "a ledger's changes do not give its hash")
 	ErrNewestUntrusted = New(ErrHashMismatch, "the newest checkpoint is not the trusted one")
 	ErrOtherChain      = New(ErrHashMismatch, "the ledger is of another chain")
+	ErrDisowned        = New(ErrHashMismatch, "the archive contradicts the store's unconfirmed ledgers")
 	ErrUnvouched       = New(ErrHashMismatch, "validators do not vouch for the source's ledgers")
 	ErrNoSafeLedger    = New(ErrHashMismatch, "every checkpoint that the store has is suspect")
 	ErrNoHistory       = New(ErrNotKept, "the store keeps no history")

@@ -74,15 +74,27 @@ func (c Checkpoint) checkSameChain(ctx context.Context, s *version.Storage, from
 	for checkpoint := range from.Checkpoint.All {
 		known = append(known, checkpoint.Manifest.Last)
 	}
+	var differs error
 	for _, ours := range known {
 		headers, err := archive.FetchHeaders(ctx, c.Archive, ours.Ledger())
 		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, archive.ErrNoHeader) {
 			continue
+		} else if err != nil {
+			return err
 		}
-		if err == nil && headers[len(headers)-1].Hash != ours.Hash {
-			err = otherHistory("its ledger %d has hash %x, and the store's has %x", ours.Ledger(), headers[len(headers)-1].Hash, ours.Hash)
+		switch theirs := headers[len(headers)-1].Hash; {
+		case theirs != ours.Hash:
+			if differs = fmt.Errorf("its ledger %d has hash %x, and the store's has %x", ours.Ledger(), theirs, ours.Hash); ours.Ledger() <= from.Trust.Settled(from.Ledger()) {
+				return otherHistory("%v", differs)
+			}
+		case differs != nil:
+			return fault.New(fault.ErrDisowned, "the archive agrees with the store up to ledger %d, but %v, which is unconfirmed; nothing was changed", ours.Ledger(), differs)
+		default:
+			return nil
 		}
-		return err
+	}
+	if differs != nil {
+		return otherHistory("%v", differs)
 	}
 	s.Logger.Warn("the archive has no header of the store's ledger, so only its network is checked", "ledger", from.Ledger())
 	return nil
@@ -123,7 +135,7 @@ func (j *Jump) Switch(ctx context.Context) error {
 		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
 			return err
 		}
-		j.To.Checkpoint = j.from.Checkpoint
+		j.To.Checkpoint = j.from.SettledCheckpoint() // the later ones can never be confirmed
 		return j.storage.SaveBulk(bulk, j.To)
 	})
 }

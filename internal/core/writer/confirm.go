@@ -49,12 +49,12 @@ func (w *Writer) Confirms(version uint32) bool {
 func (w *Writer) CheckReadable(ledger uint32) error {
 	now := w.trust.Load()
 	switch {
-	case ledger <= now.Confirmed:
-		return nil
-	case now.Suspicion == nil && w.storage.ConfirmedOnly:
+	case ledger > now.Confirmed && now.Suspicion != nil:
+		return now.Err()
+	case w.storage.ConfirmedOnly && !now.IsConfirmed(ledger):
 		return fault.New(fault.ErrUnconfirmed, "validators have not confirmed ledger %d, and only confirmed ledgers are read", ledger)
 	default:
-		return now.Err()
+		return nil
 	}
 }
 

@@ -79,6 +79,9 @@ func (w *Writer) prepareJump(to *version.Version) error {
 			v.Wanted = append(v.Wanted, bucketlist.Hash(hash))
 		}
 	})
+	if err == nil { // it may have been published unconfirmed, and no header will tie that archive to the store
+		err = w.storage.NoteCheckpoint(w.current.Checkpoint)
+	}
 	if err != nil {
 		return err
 	}

@@ -110,6 +110,8 @@ func (c *Server) explain(status int, body []byte) error {
 		return fault.New(fault.ErrCorrupt, "%s: %s", c.name, reason)
 	case told && f.Suspect:
 		return fault.New(fault.ErrSuspect, "%s: %s", c.name, reason)
+	case told && f.NotKept:
+		return fault.New(fault.ErrNotKept, "%s: %s", c.name, reason)
 	case told:
 		return fmt.Errorf("%s: %s", c.name, reason)
 	case status == http.StatusServiceUnavailable:

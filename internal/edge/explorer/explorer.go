@@ -126,8 +126,10 @@ func (p *Page) Fill(ctx context.Context, source query.Source, patience time.Dura
 	}
 	p.Standing = fmt.Sprintf("Ledger %d, closed %s.", p.info.Ledger, formatTime(p.info.CloseTime))
 	switch confirmed := p.state.Confirmed; {
-	case confirmed >= p.info.Ledger:
+	case p.info.IsConfirmed:
 		p.Standing += " Confirmed by validators."
+	case confirmed >= p.info.Ledger:
+		p.Standing += " Unconfirmed: the store jumped before validators had confirmed this ledger."
 	case confirmed > 0:
 		p.Standing += fmt.Sprintf(" Unconfirmed: validators have confirmed up to ledger %d.", confirmed)
 	default:

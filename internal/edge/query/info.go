@@ -29,6 +29,8 @@ type Info struct {
 	// ConfirmedLedger is nil while there is none, and Validators is the number of keys that may confirm one.
 	ConfirmedLedger *uint32 `json:"confirmedLedger"`
 	Validators      int     `json:"validators"`
+	// IsConfirmed is of this ledger. One before a jump can stay unconfirmed.
+	IsConfirmed bool `json:"-"`
 	// Suspect says why no query answers from the ledgers after ConfirmedLedger, if that is so.
 	Suspect string `json:"suspect,omitempty"`
 	// Indexes are a part of PebbleBytes too. FreeBytes is nil if the filesystem does not say.
@@ -63,7 +65,8 @@ func (l Local) info(_ context.Context, _ Query, send func(Answer) error) error {
 		BucketBytes: stats.BucketBytes, PebbleBytes: stats.PebbleBytes,
 		OldestLedger: min(history.Oldest, l.Snapshot.Sequence()), HistoryBytes: history.Bytes, KeepHistory: history.Keep.String(),
 		HistoryGaps: history.Gaps, ConfirmedLedger: confirmedLedger(l.Store), Validators: confirmation.Validators,
-		Indexes: []IndexInfo{}, FreeBytes: (*writer.Writer)(l.Store).Storage().FreeBytes(),
+		IsConfirmed: (*writer.Writer)(l.Store).Trust().IsConfirmed(l.Snapshot.Sequence()),
+		Indexes:     []IndexInfo{}, FreeBytes: (*writer.Writer)(l.Store).Storage().FreeBytes(),
 	}
 	for _, index := range indexes {
 		info.Indexes = append(info.Indexes, IndexInfo(index))

@@ -196,4 +196,5 @@ type Failure struct {
 	Error   string `json:"error"`
 	Damaged bool   `json:"damaged,omitempty"`
 	Suspect bool   `json:"suspect,omitempty"`
+	NotKept bool   `json:"notKept,omitempty"`
 }

@@ -20,6 +20,8 @@ type State struct {
 	Choice
 	// Confirmed is the newest confirmed ledger, or zero.
 	Confirmed uint32 `json:"confirmed,omitempty"`
+	// CutOff are the ledgers that were unconfirmed when the store jumped. No later confirmation reaches them.
+	CutOff []Span `json:"cutOff,omitempty"`
 	// Base is the newest ledger that was not taken from a source under the list: it was imported, or a node closed it.
 	// Zero stands for the last ledger.
 	Base uint32 `json:"base,omitempty"`
@@ -29,6 +31,12 @@ type State struct {
 	Signers []Signer `json:"signers,omitempty"`
 	// Suspicion, unless nil, puts every ledger after Confirmed in doubt.
 	Suspicion *Suspicion `json:"suspicion,omitempty"`
+}
+
+// A Span is the ledgers from First to Last.
+type Span struct {
+	First uint32 `json:"first"`
+	Last  uint32 `json:"last"`
 }
 
 // A Signer is a key that a header names, with the newest ledger that it spoke for.
@@ -44,6 +52,14 @@ type Suspicion struct {
 	// List is the digest of the list under which it arose.
 	List string `json:"list"`
 }
+
+// IsCutOff reports whether a ledger is one of CutOff.
+func (s State) IsCutOff(ledger uint32) bool {
+	return slices.ContainsFunc(s.CutOff, func(span Span) bool { return span.First <= ledger && ledger <= span.Last })
+}
+
+// IsConfirmed reports whether validators vouch for a ledger.
+func (s State) IsConfirmed(ledger uint32) bool { return ledger <= s.Confirmed && !s.IsCutOff(ledger) }
 
 // Settled returns the newest ledger that does not rest on a source's word.
 func (s State) Settled(last uint32) uint32 { return max(s.Confirmed, cmp.Or(s.Base, last)) }
@@ -64,15 +80,30 @@ func (s State) Following(last uint32) State {
 }
 
 // Restarted returns the state of a ledger that came from no source, and so starts the count anew.
-func (s State) Restarted() State { return State{Choice: s.Choice, Confirmed: s.Confirmed} }
+func (s State) Restarted() State {
+	return State{Choice: s.Choice, Confirmed: s.Confirmed, CutOff: s.CutOff}
+}
 
 // JumpingTo returns the state of a checkpoint after last. The store keeps its settled checkpoint until that one is
 // confirmed, since the archive may be false.
 func (s State) JumpingTo(checkpoint, last uint32, passphrase string) State {
-	if s.For(passphrase) == nil {
-		return s.Restarted()
+	next := s.Restarted()
+	if last > s.Confirmed {
+		next.CutOff = append(s.cutOffBefore(s.Confirmed+1), Span{s.Confirmed + 1, last})
 	}
-	return State{Choice: s.Choice, Confirmed: s.Confirmed, Base: cmp.Or(s.Base, last), Chosen: checkpoint}
+	if s.For(passphrase) != nil {
+		next.Base, next.Chosen = cmp.Or(s.Base, last), checkpoint
+	}
+	return next
+}
+
+func (s State) cutOffBefore(ledger uint32) (spans []Span) {
+	for _, span := range s.CutOff {
+		if span.Last < ledger {
+			spans = append(spans, span)
+		}
+	}
+	return spans
 }
 
 // Confirming returns the state in which a ledger is confirmed.
@@ -84,7 +115,7 @@ func (s State) Confirming(ledger uint32) State {
 
 // BackAt returns the state of a store that has given up the ledgers after one.
 func (s State) BackAt(ledger uint32) State {
-	return State{Choice: s.Choice, Confirmed: min(s.Confirmed, ledger), Base: min(s.Base, ledger), Chosen: min(s.Chosen, ledger)}
+	return State{Choice: s.Choice, Confirmed: min(s.Confirmed, ledger), CutOff: s.cutOffBefore(ledger), Base: min(s.Base, ledger), Chosen: min(s.Chosen, ledger)}
 }
 
 // Choosing returns the state under a choice of validators. Another list lifts a suspicion, even if it is a newer
@@ -100,7 +131,7 @@ func (s State) Choosing(choice Choice, passphrase string, last uint32) State {
 	case "":
 		return s.Restarted()
 	default:
-		return State{Choice: choice, Confirmed: s.Confirmed, Base: s.Base, Chosen: last}
+		return State{Choice: choice, Confirmed: s.Confirmed, CutOff: s.CutOff, Base: s.Base, Chosen: last}
 	}
 }
 
