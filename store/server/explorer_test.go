@@ -49,7 +49,7 @@ func hostileWasm() []byte {
 
 // newPageRig has an account, a token, an asset and a market at ledger 2, with hostile text wherever it fits. Ledger 3
 // raises the account's balance from 5 to 6 lumens.
-func newPageRig(t *testing.T, edits ...func(*limits)) *rig {
+func newPageRig(t *testing.T) *rig {
 	owner, code := sample.AccountID(1), storetest.Code(hostileWasm())
 	account, instance := sample.Account(1, 5e7), sample.Instance(7, code.Data.ContractCode.Hash)
 	account.Data.Account.HomeDomain = hostile
@@ -78,7 +78,7 @@ func newPageRig(t *testing.T, edits ...func(*limits)) *rig {
 		xdr.LedgerEntry{Data: xdr.LedgerEntryData{Type: xdr.LedgerEntryTypeData, Data: &xdr.DataEntry{AccountId: owner, DataName: hostile, DataValue: []byte(hostile)}}})...)
 	account.Data.Account.Balance = 6e7
 	r.node.Write(account)
-	r.Handler, r.url = startWith(t, r.node.Store, nil, edits...)
+	r.Handler, r.url = startWith(t, r.node.Store, nil)
 	return r
 }
 

@@ -89,6 +89,10 @@ func (v *Service) follow(ctx context.Context, f *feeder) error {
 	f.Service, f.pause.Backoff, f.advanced = v, time.Second, time.Now()
 	err := v.whileAlive(ctx, f.run)
 	progress.Send(ctx, progress.Report{})
+	if gone, ok := errors.AsType[*source.GoneError](err); ok {
+		history, _ := f.store.History() // without it, the source's own suggestion stands
+		gone.Checkpoint = landing(gone, *cmp.Or(f.KeepHistory, &history.Keep), operatorTime)
+	}
 	if ctx.Err() == nil {
 		f.noteEnd(err)
 	}
