@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"testing"
 
@@ -201,4 +202,12 @@ func TestAClustersOffersReachTheOrderBook(t *testing.T) {
 		return nil
 	})
 	check(t, err)
+}
+
+func TestAnEarlierBackupWithoutAnIndexIsNotTakenForANewOne(t *testing.T) {
+	t.Parallel()
+	node := storetest.Genesis(t, 25)
+	check(t, errorOf(node.Backup(t.Context(), "/copy")))
+	check(t, node.AddIndex(t.Context(), store.IndexOffers))
+	wantClass(t, errorOf(node.Backup(t.Context(), "/copy")), fs.ErrExist)
 }

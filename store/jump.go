@@ -15,11 +15,12 @@ type JumpOptions struct {
 }
 
 // Jump moves the store to a later checkpoint of its own chain, durably on return. It fetches only the buckets that the
-// store lacks. Until it returns, readers see the old ledger and other changes wait. After a crash or an error the store
-// is at one of the two ledgers, and the same call goes on with the buckets that it has fetched.
+// store lacks. Until it returns, readers see the old ledger, and Pending and all other changes wait, PutRecord
+// included. After a crash or an error the store is at one of the two ledgers, and the same call goes on with the buckets
+// that it has fetched.
 //
 // Indexes, the node's records and the history stay, and the ledgers in between become a [Gap]. A sealed ledger is
-// dropped. The checkpoint is unconfirmed unless it has a TrustedHash.
+// dropped in the same write. The checkpoint is unconfirmed unless it has a TrustedHash.
 //
 // It changes nothing if the checkpoint is not later, or of another network or history, or if the disk lacks room. It
 // also refuses to go without a hook if the store's last ledger was given to one.

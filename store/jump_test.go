@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"maps"
 	"os"
 	"slices"
@@ -249,4 +250,63 @@ func TestJumpsJoinTheRealStreamsOfTestnet(t *testing.T) {
 	}
 	wantClass(t, readAt(node, 1000), store.ErrNotKept, "from ledger 887 to ledger 1790")
 	wantConfirmed(t, node, 2595, 2592)
+}
+
+func TestOnlyAJumpThatSucceedsDropsASealedLedger(t *testing.T) {
+	t.Parallel()
+	chain := signedChain(t)
+	node, to := chain.Import(t), checkpointAt(chain, 127)
+	ledger := node.Next()
+	_, err := node.Seal(t.Context(), ledger, ledger.Protocol())
+	check(t, err)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	wantClass(t, node.Jump(ctx, to, store.JumpOptions{Checked: func(*store.CheckedLedger) error { cancel(); return nil }}), context.Canceled)
+	if node.Crash(); node.Pending() == nil {
+		t.Fatal("a failed jump has dropped the sealed ledger")
+	}
+	check(t, node.Jump(t.Context(), to, store.JumpOptions{}))
+	for range 2 {
+		if node.MustVerify(); node.Pending() != nil || node.Sequence() != 127 {
+			t.Fatalf("the store is at ledger %d with %v", node.Sequence(), node.Pending())
+		}
+		node.Crash()
+	}
+}
+
+// A pausingSource calls pause before it gives a ledger.
+type pausingSource struct {
+	chaintest.Metas
+	before uint32
+	pause  func()
+}
+
+func (p pausingSource) Ledgers(ctx context.Context, from uint32) iter.Seq2[xdr.LedgerCloseMetaView, error] {
+	return func(yield func(xdr.LedgerCloseMetaView, error) bool) {
+		for raw, err := range p.Metas.Ledgers(ctx, from) {
+			if from++; from-1 == p.before {
+				p.pause()
+			}
+			if !yield(raw, err) {
+				return
+			}
+		}
+	}
+}
+
+func TestAFollowerConfirmsNoJumpThatIsMadeBesideIt(t *testing.T) {
+	t.Parallel()
+	chain := signedChain(t)
+	forger, forged := chain.Import(t), new(storetest.Archive)
+	mustFollow(t, forger, chain.Forge(t, 126, 1, ownKeys), 0)
+	check(t, errorOf(forger.Publish(t.Context(), forged)))
+	node := heeding(t, chain, store.Options{})
+	mustFollow(t, node, chain.Between(64, 126), 0)
+	source := pausingSource{chain.Between(127, 140), 127, func() {
+		if err := node.Jump(t.Context(), store.Checkpoint{Archive: forged}, store.JumpOptions{}); err != nil {
+			t.Error(err)
+		}
+	}}
+	check(t, errorOf(node.Follow(t.Context(), source, store.FollowOptions{Until: 126})))
+	wantConfirmed(t, node, 127, 122)
 }

@@ -19,7 +19,7 @@ type outcome struct {
 	ledger  uint32
 	hash    xdr.Hash
 	records contents
-	// lake, archive and files are the node's output. The files are its own, outside the store.
+	// lake, archive and files are the node's output. The files are its own, outside any store.
 	lake, archive, files contents
 }
 
@@ -69,6 +69,9 @@ func (c contents) addFiles(fs vfs.FS, path string) error {
 	if err != nil || path == Dir {
 		return err
 	}
+	if _, err := fs.Stat(fs.PathJoin(path, "FORMAT")); err == nil {
+		return nil // the files of a backup differ from run to run
+	}
 	if !info.IsDir() {
 		content, err := disk.ReadFile(fs, path, math.MaxInt32)
 		c[path] = string(content)
@@ -96,8 +99,13 @@ func (o outcome) match(want outcome) error {
 		for _, name := range slices.Sorted(maps.Keys(part.want)) {
 			if got, found := part.got[name]; !found {
 				return fmt.Errorf("the %s %q is missing", part.name, name)
-			} else if got != part.want[name] {
-				return fmt.Errorf("the %s %q is %.64q, and in an undisturbed run %.64q", part.name, name, got, part.want[name])
+			} else if want := part.want[name]; got != want {
+				same := 0
+				for same < min(len(got), len(want)) && got[same] == want[same] {
+					same++
+				}
+				same -= same % 32
+				return fmt.Errorf("from byte %d, the %s %q is %.64q, and in an undisturbed run %.64q", same, part.name, name, got[same:], want[same:])
 			}
 		}
 	}

@@ -53,7 +53,8 @@ func checkCopy(ctx context.Context, dir *version.Directory, v *version.Version) 
 	if err != nil {
 		return err
 	}
-	if has.Last.Hash != v.Last.Hash || has.Records != v.Records || has.Past().Oldest() > v.Past().Oldest() {
+	sameSettings := has.Indexes.Kept() == v.Indexes.Kept() && has.Past().Keep() == v.Past().Keep()
+	if !sameSettings || has.Last.Hash != v.Last.Hash || has.Records != v.Records || has.Past().Oldest() > v.Past().Oldest() {
 		err = fault.New(fs.ErrExist, "%s holds a store already, at ledger %d, and it is never overwritten; choose a new or empty directory", dir.Path, has.Ledger())
 	} else {
 		_, err = s.Verify(ctx, has)

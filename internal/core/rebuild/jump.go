@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
@@ -122,8 +123,9 @@ func (j *Jump) Changes(ctx context.Context, visit func(overlay.Change) error) er
 	return nil
 }
 
-// Switch durably makes To the store's last ledger. After an error that has not failed the storage, nothing has changed.
-func (j *Jump) Switch(ctx context.Context) error {
+// Switch durably makes To the store's last ledger, and with that deletes some other keys, given in order. After an error
+// that has not failed the storage, nothing has changed.
+func (j *Jump) Switch(ctx context.Context, obsolete iter.Seq2[[]byte, bool]) error {
 	return j.storage.DB.InBulk(func(bulk *kv.Bulk) error {
 		err := j.storage.DB.WithSorter(func(sorter *kv.DB) error {
 			w := &jumpWriter{Jump: j, bulk: bulk, sorter: sorter}
@@ -132,6 +134,9 @@ func (j *Jump) Switch(ctx context.Context) error {
 			}
 			return w.writeTerms(ctx)
 		})
+		for key := range obsolete {
+			err = cmp.Or(err, bulk.Write(kv.Space(key[0]), key[1:], nil))
+		}
 		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
 			return err
 		}

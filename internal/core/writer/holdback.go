@@ -16,6 +16,7 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/base/disk"
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 )
 
 // waryPatience is how long a source may be silent before a wary follower takes its ledgers unconfirmed.
@@ -36,7 +37,7 @@ func (c confirmedSource) Ledgers(ctx context.Context, from uint32) iter.Seq2[xdr
 		w, wanted := c.scout.writer, true
 		err := w.whileOpen(ctx, func(ctx context.Context) error {
 			return w.storage.DB.InScratch(func(fs vfs.FS, dir string) error {
-				r := &relay{scout: c.scout, waiting: spool{fs, dir}, next: from, give: func(raw []byte) error {
+				r := &relay{scout: c.scout, start: c.scout.last, waiting: spool{fs, dir}, next: from, give: func(raw []byte) error {
 					if wanted = wanted && yield(raw, nil); !wanted {
 						return errEnough
 					}
@@ -54,6 +55,7 @@ func (c confirmedSource) Ledgers(ctx context.Context, from uint32) iter.Seq2[xdr
 // A relay is one loop over a confirmedSource.
 type relay struct {
 	*scout
+	start   rawxdr.Header // the store's last ledger when the loop began
 	waiting spool
 	next    uint32 // the first ledger that has not been given
 	give    func([]byte) error
@@ -112,7 +114,7 @@ func (r *relay) take(ctx context.Context, raw []byte) error {
 		return err
 	}
 	if r.Confirmed < r.next && r.writer.storage.ConfirmedOnly {
-		return r.confirm(ctx) // the ledgers that the store had may be confirmed now
+		return r.confirm(ctx, r.start) // the ledgers that the store had may be confirmed now
 	}
 	return r.release(r.Confirmed)
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/core/rebuild"
 	"github.com/ledgerstore/ledgerstore/internal/core/version"
 	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
@@ -39,19 +40,24 @@ func (w *Writer) Jump(ctx context.Context, to rebuild.Checkpoint, checked func(c
 		if err = jump.Fetch(ctx); err == nil && checked != nil {
 			err = checked(ctx, jump)
 		}
-		if p := w.state.sealed; err == nil && p != nil {
-			w.storage.Logger.Warn("dropping a ledger that a node sealed but never committed", "ledger", p.Sequence())
-			err = p.drop()
+		var obsolete kv.Writes
+		pending := w.state.sealed
+		if pending != nil {
+			pending.unsaveIn(&obsolete)
 		}
 		if err == nil {
 			jump.To.Hooked = checked != nil
-			err = jump.Switch(ctx)
+			err = jump.Switch(ctx, obsolete.Net(nil))
 		}
 		if err != nil {
 			return fmt.Errorf("jumping to ledger %d: %w", jump.To.Ledger(), err)
 		}
 		// The jump is durable, so a failure from here on is the next call's to report.
-		release()
+		if release(); pending != nil {
+			w.storage.Logger.Warn("dropping a ledger that a node sealed but never committed", "ledger", pending.Sequence())
+			w.take(abort, state{})
+			pending.release()
+		}
 		if err := w.land(jump.To); err != nil {
 			_ = w.storage.Latch.Trip(err)
 		}

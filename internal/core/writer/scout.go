@@ -41,21 +41,25 @@ func (s *scout) read(ledger *parsedLedger) error {
 	return nil
 }
 
-// confirm durably gives the store what the scout has learned of the ledgers that it has.
-func (s *scout) confirm(ctx context.Context) error {
-	w := s.writer
-	if min(s.Confirmed, w.Sequence()) <= w.Trust().Confirmed {
+// confirm durably gives the store what the scout has learned, if the store is still at a ledger of the scout's chain.
+// Another call may have taken it elsewhere.
+func (s *scout) confirm(ctx context.Context, at rawxdr.Header) error {
+	w, confirmed := s.writer, min(s.Confirmed, at.Ledger())
+	if confirmed <= w.Trust().Confirmed {
 		return nil
 	}
 	return w.writing(ctx, func(context.Context) error {
-		return w.setTrust(w.current.Trust.Confirming(min(s.Confirmed, w.current.Ledger())))
+		if w.current.Last.Hash != at.Hash {
+			return nil
+		}
+		return w.setTrust(w.current.Trust.Confirming(confirmed))
 	})
 }
 
 // report returns the follower's error for a scout's failure, which may be nil.
 func (f *Follower) report(ctx context.Context, s *scout, failure error) error {
 	w, last := f.writer, f.last.Ledger()
-	switch err := s.confirm(ctx); {
+	switch err := s.confirm(ctx, f.last); {
 	case err != nil || !errors.Is(failure, fault.ErrUnvouched):
 		return err
 	case s.last.Ledger() > last && w.Trust().Settled(last) == last:
