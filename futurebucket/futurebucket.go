@@ -20,6 +20,7 @@ import (
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/buckets"
+	"github.com/ledgerstore/ledgerstore/internal/base/pace"
 )
 
 // A MergeKey identifies a merge. Two merges with the same key have the same output.
@@ -64,6 +65,7 @@ func (f *FutureBucket) start(ctx context.Context, dir *buckets.Dir, curr, snap b
 	f.state, f.merge, f.key = StateLiveInputs, m, o.Key(curr, snap, shadows...)
 	go func() {
 		defer close(m.done)
+		pace.AwaitStart(ctx)
 		if m.output, m.err = dir.Merge(ctx, curr, snap, o, shadows...); m.err != nil {
 			m.output, m.err = nil, fmt.Errorf("merging %x with %x: %w", curr.Hash(), snap.Hash(), m.err)
 		}

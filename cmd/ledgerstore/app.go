@@ -123,7 +123,7 @@ func (a *app) limitHeap() {
 }
 
 func (a *app) storeOptions() *store.Options {
-	return &store.Options{Memory: int64(a.memory), Logger: a.log, Validators: a.validators, ConfirmedOnly: a.confirmedOnly}
+	return &store.Options{Memory: int64(a.memory) - splitHeapCost, Logger: a.log, Validators: a.validators, ConfirmedOnly: a.confirmedOnly}
 }
 
 // use returns a function that takes the result of opening a store, runs work on it and closes it.

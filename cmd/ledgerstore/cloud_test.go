@@ -21,7 +21,7 @@ func checkCloudBucket(t *testing.T, startServer func(testing.TB) testenv.Bucket)
 	bucket.Env.Set(t)
 	primary, replica := importing(t, start, bucket.Env...), newOperator(t, bucket.Env...)
 	archive := bucket.URL + "/archive"
-	replica.start("import", "--archive", archive).wantExit(exitFailed, archive, "root of a history archive")
+	replica.start("import", "--archive", archive).wantExit(exitFailed, bucket.URL, "root of a history archive")
 	holdWithOtherCloud(t, primary.dir)
 	primary.run("publish", "--to", archive)
 	replica.run("import", "--archive", archive)

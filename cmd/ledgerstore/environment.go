@@ -21,7 +21,7 @@ const readsVariable = "readsVariable"
 // run's --ledger or scan's --limit, changes no other's answer.
 func variableOf(cmd *cobra.Command, flag string) string {
 	command := strings.TrimPrefix(cmd.CommandPath(), cmd.Root().Name()+" ")
-	shared := flag == "server" || cmd.Root().PersistentFlags().Lookup(flag) != nil || slices.Contains([]string{"run", "import", "follow", "serve"}, command)
+	shared := flag == "server" || flag == "archive" || cmd.Root().PersistentFlags().Lookup(flag) != nil || slices.Contains([]string{"run", "import", "follow", "serve"}, command)
 	// The --header of import goes to another host than that of run.
 	if !shared || command == "import" && flag == "header" {
 		flag = command + " " + flag

@@ -17,8 +17,9 @@ func TestAVariableHasOneMeaning(t *testing.T) {
 	visit = func(cmd *cobra.Command) {
 		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
 			variable := variableOf(cmd, flag.Name)
-			// That one names the store's archive, for run and for publish.
-			if other, taken := meanings[variable]; taken && other != flag.Usage && variable != "LEDGERSTORE_PUBLISH_TO" {
+			// These name the archives that the store writes and reads, whichever command does that.
+			isArchive := variable == "LEDGERSTORE_PUBLISH_TO" || variable == "LEDGERSTORE_ARCHIVE"
+			if other, taken := meanings[variable]; taken && other != flag.Usage && !isArchive {
 				t.Errorf("$%s means both %q and %q", variable, other, flag.Usage)
 			}
 			meanings[variable] = flag.Usage

@@ -19,3 +19,6 @@ import "C"
 
 // heapEighths is Go's share of the memory budget. With cgo, Pebble's half comes from malloc and is outside it.
 const heapEighths = 3
+
+// splitHeapCost comes out of the store's budget, since neither heap can use what the other has free.
+const splitHeapCost = 24 << 20

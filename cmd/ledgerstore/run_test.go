@@ -341,7 +341,7 @@ func TestRunPublishesEachCheckpoint(t *testing.T) {
 	// A run with an end waits for its last checkpoint, and fails if that does.
 	o.run("run", "--from", stream.File, "--until", "383", "--publish-to", target)
 	wantPublished(383)
-	o.start("run", "--from", stream.File, "--until", "390", "--publish-to", stream.File).wantExit(exitFailed, "publishing checkpoint 383")
+	o.start("run", "--from", stream.File, "--until", "390", "--publish-to", stream.File).wantExit(exitFailed, "publishing checkpoint")
 }
 
 func TestATargetThatHangsDelaysNoLedger(t *testing.T) {

@@ -69,7 +69,7 @@ func parseMaxLag(text string) (time.Duration, error) {
 
 // serviceOptions checks the flags, and leaves out the listener.
 func (a *app) serviceOptions(f serveFlags) (o service.Options, err error) {
-	o = service.Options{Watch: f.watch, Server: server.Options{Version: buildVersion()}}
+	o = service.Options{Watch: f.watch, Server: server.Options{Version: buildVersion(), Memory: int64(a.memory)}}
 	if f.maxLag != nil {
 		o.Server.MaxLag = *f.maxLag
 	}

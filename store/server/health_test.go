@@ -37,7 +37,7 @@ func TestHealthFromBeforeTheStoreUntilAfterIt(t *testing.T) {
 	r.wantProbes(200, 503, `{"healthy":true,"ready":false,"reason":"starting"}`)
 	m.metrics.Busy.Store(new("importing"))
 	r.wantProbes(200, 503, `"reason":"importing"`)
-	r.want("/", call("getHealth", "{}"), 503, "*no state yet*")
+	r.want("/", call("getHealth", "{}"), 503, "*-32603*no state yet, since it is importing*")
 	if _, page := r.send(http.MethodGet, "/metrics", ""); strings.Contains(page, "ledgerstore_ledger ") || strings.Contains(page, "ledgerstore_source_tip") {
 		t.Errorf("a metric has a value that nothing gave it:\n%s", page)
 	}

@@ -1,14 +1,13 @@
 package server
 
 import (
-	"errors"
+	"cmp"
+	"fmt"
 	"net/http"
 	"sync/atomic"
 
 	"github.com/ledgerstore/ledgerstore/internal/edge/activity"
 )
-
-var errNoState = errors.New("the store has no state yet; try again when /readyz succeeds")
 
 // A Monitor is the http.Handler of a program that listens before its store is open. It answers /healthz, /readyz and
 // /metrics at once, and every other request with a 503 until [Monitor.Attach]. It is safe for concurrent use, and
@@ -47,13 +46,21 @@ func NewMonitor(o *Options) (*Monitor, error) {
 		}
 	}
 	routes := m.routes()
-	routes["/"] = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Connection", "close") // or the refusal would wait for the rest of the body
-		refuseInJSON(http.StatusServiceUnavailable, errNoState).send(w)
-	})
+	routes["/"] = http.HandlerFunc(m.refuse)
 	routes[pageRoute] = asPage(http.HandlerFunc(m.waitingPage))
 	m.waiting = publicMux(routes)
 	return m, nil
+}
+
+// refuse answers a query while there is no store.
+func (m *Monitor) refuse(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Connection", "close") // or the refusal would wait for the rest of the body
+	err := fmt.Errorf("the store has no state yet, since it is %s; try again when /readyz succeeds", cmp.Or(orZero(m.metrics.Busy.Load()), "starting"))
+	if r.URL.Path == "/" {
+		jsonReply(http.StatusServiceUnavailable, rpcResponse("", nil, err)).send(w)
+	} else {
+		refuseInJSON(http.StatusServiceUnavailable, err).send(w)
+	}
 }
 
 func (m *Monitor) routes() map[string]http.Handler {

@@ -90,8 +90,7 @@ func (v *Service) follow(ctx context.Context, f *feeder) error {
 	err := v.whileAlive(ctx, f.run)
 	progress.Send(ctx, progress.Report{})
 	if gone, ok := errors.AsType[*source.GoneError](err); ok {
-		history, _ := f.store.History() // without it, the source's own suggestion stands
-		gone.Checkpoint = landing(gone, *cmp.Or(f.KeepHistory, &history.Keep), operatorTime)
+		gone.Checkpoint = landingForOperator(gone, f.retention())
 	}
 	if ctx.Err() == nil {
 		f.noteEnd(err)
@@ -278,14 +277,19 @@ func (f *feeder) despair(ctx context.Context) (ended bool, err error) {
 	return false, nil
 }
 
+// retention returns the history's setting, which the feed may not have stored yet.
+func (f *feeder) retention() store.Retention {
+	history, _ := f.store.History() // a store that fails here fails the next step too
+	return *cmp.Or(f.KeepHistory, &history.Keep)
+}
+
 // mayJump gives a source that is down or wrong some time to come back, since it might spare the history a gap.
 func (f *feeder) mayJump() bool {
-	history, _ := f.store.History() // a store that fails here fails the jump too
 	mayHaveIt := func(in *input) bool {
 		return !in.ended && !errors.Is(in.failure, source.ErrGone) && !errors.Is(in.failure, fault.ErrGap)
 	}
 	return !slices.ContainsFunc(f.inputs, func(in *input) bool { return in.uphold != nil }) &&
-		(history.Keep == store.Retention{} || !slices.ContainsFunc(f.inputs, mayHaveIt) || time.Since(f.advanced) > gapTime)
+		(f.retention() == store.Retention{} || !slices.ContainsFunc(f.inputs, mayHaveIt) || time.Since(f.advanced) > gapTime)
 }
 
 // nearestLedgers returns the first ledgers after a gap that any source is known to have, or nil.

@@ -30,8 +30,8 @@ const (
 	// failingDiskTime is the time within which the same damage must not come twice.
 	failingDiskTime = time.Hour
 	resetCheckEvery = time.Minute
-	// ledgerTime is the usual time between two ledgers, and operatorTime how soon a person may act on the log.
-	ledgerTime, operatorTime = 5 * time.Second, time.Hour
+	// ledgerTime is the usual time between two ledgers.
+	ledgerTime = 5 * time.Second
 )
 
 var errKeepsAll = errors.New("the store keeps all history, so it does not jump by itself")
@@ -47,17 +47,19 @@ func landing(gone *source.GoneError, keep store.Retention, delay time.Duration) 
 	return archive.Checkpoint(uint32(min(earliest, int64(gone.Checkpoint))))
 }
 
+// landingForOperator gives a person an hour to act, or an eighth of the source's ledgers if that is less.
+func landingForOperator(gone *source.GoneError, keep store.Retention) uint32 {
+	return landing(gone, keep, min(time.Hour, time.Duration(gone.Checkpoint+1-gone.Resumes)/8*ledgerTime))
+}
+
 // jumpTo takes the store to a checkpoint from which a source can go on: its landing, or else the nearest that the
 // archive has.
-func (v *Service) jumpTo(ctx context.Context, p *Plan, gone *source.GoneError) error {
-	history, err := v.store.History()
-	if err != nil {
-		return err
-	}
-	keep := *cmp.Or(p.Feed.KeepHistory, &history.Keep)
+func (v *Service) jumpTo(ctx context.Context, p *Plan, gone *source.GoneError, keep store.Retention) error {
 	if keep.All {
-		return fmt.Errorf("%w; give --from a source that has ledger %d, or stop this process and run `ledgerstore jump --ledger %d`", errKeepsAll, gone.Needed, landing(gone, keep, operatorTime))
+		return fmt.Errorf("%w; give --from a source that has ledger %d, or stop this process and run `ledgerstore jump --ledger %d`", errKeepsAll, gone.Needed, landingForOperator(gone, keep))
 	}
+	v.activity.Busy.Store(new("looking for a checkpoint to jump to"))
+	defer v.activity.Busy.Store(nil)
 	files, err := p.OpenArchive(ctx)
 	if err != nil {
 		return err
@@ -72,7 +74,6 @@ func (v *Service) jumpTo(ctx context.Context, p *Plan, gone *source.GoneError) e
 	for ledger := archive.Checkpoint(min(best, newest.Ledger+1, last)) - archive.CheckpointSize; ledger < best && len(candidates) < mostCheckpointsTried; ledger -= archive.CheckpointSize {
 		candidates = append(candidates, ledger)
 	}
-	defer v.activity.Busy.Store(nil)
 	for _, ledger := range append(candidates, gone.Checkpoint, newest.Ledger) {
 		if ledger+1 < gone.Resumes || ledger > last {
 			continue

@@ -158,7 +158,7 @@ func (v *Service) keepCurrent(ctx context.Context, s *store.Store, p *Plan, done
 	v.spawn(&v.servers, v.watch)
 	f := &feeder{Feed: p.Feed, done: done, persists: true}
 	if p.OpenArchive != nil {
-		f.jump = func(ctx context.Context, gone *source.GoneError) error { return v.jumpTo(ctx, p, gone) }
+		f.jump = func(ctx context.Context, gone *source.GoneError) error { return v.jumpTo(ctx, p, gone, f.retention()) }
 		v.spawn(&v.servers, func(ctx context.Context) error { return v.watchForReset(ctx, p) })
 	}
 	err := v.follow(ctx, f)

@@ -58,10 +58,12 @@ func (f *feeder) makeInputs() error {
 		return fault.New(server.ErrOptions, "the feed has no source")
 	}
 	for i, origin := range f.From {
-		in := &input{Origin: origin, name: fmt.Sprintf("%d (%s)", i+1, secret.HideURLs(origin.Location)), isFile: origin.Location == "-", canRewind: origin.Location != "-"}
+		in := &input{Origin: origin, name: fmt.Sprint(i + 1), isFile: origin.Location == "-", canRewind: origin.Location != "-"}
 		if root, err := transfer.ParseLocation(origin.Location); err != nil {
-			in.isFile = true
-		} else if root.Scheme == "" && !in.isFile {
+			in.isFile = true // it may hold a key, so only its number names it
+		} else if root.Scheme != "" {
+			in.name += " (" + secret.Origin(root) + ")"
+		} else if in.name += " (" + root.Path + ")"; !in.isFile {
 			info, err := os.Stat(root.Path)
 			in.isFile, in.canRewind = err != nil || !info.IsDir(), err != nil || info.IsDir() || info.Mode().IsRegular()
 		}

@@ -234,7 +234,7 @@ func TestRunJumpsUnlessItKeepsAllHistory(t *testing.T) {
 	r.plan.Feed.KeepHistory = &store.Retention{All: true}
 	r.run(r.file(r.chain.Between(64, 70)), later.URL)
 	r.await("/readyz", "a jump would leave a gap")
-	r.await("", "ledgerstore jump --ledger 255")
+	r.await("", "ledgerstore jump --ledger 191")
 	r.stop()
 
 	r.plan.Feed.KeepHistory = &store.Retention{Ledgers: 1000}
@@ -305,6 +305,19 @@ func TestAForgeryThatTheArchiveExposesIsNoReset(t *testing.T) {
 	r.forgeCheckpoint()
 	r.run(r.rpc(r.chain.Between(192, 270)).URL)
 	r.wantEnd(fault.ErrDisowned)
+}
+
+func TestANewHistoryWaitsForASourceThatIsDownAndNoMistypedURLIsLogged(t *testing.T) {
+	r := newRig(t)
+	later, earlier := r.rpc(r.chain.Between(200, 210)), r.rpc(r.chain.Between(64, 199))
+	earlier.Down.Store(true)
+	r.plan.Feed.KeepHistory = &store.Retention{Ledgers: 1000}
+	r.run(later.URL, earlier.URL, "127.0.0.1:1/KEY?k=KEY")
+	r.await("", "no source gives the next ledger")
+	earlier.Down.Store(false)
+	if r.awaitLedger(210); strings.Contains(r.logged(), "jumped") || strings.Contains(r.logged(), "KEY") {
+		t.Error(r.logged())
+	}
 }
 
 func TestRunJumpsAGapInsideAFile(t *testing.T) {

@@ -163,7 +163,7 @@ func (db *DB) classify(path string, err error) error {
 
 func damaged(path string, err error) error {
 	if info := pebble.ExtractDataCorruptionInfo(err); info != nil {
-		path = info.Path
+		path, err = info.Path, info.Details // the rest of its text says nothing
 	}
 	return fault.New(fault.ErrPebbleDamaged, "%s is damaged: %w", path, err)
 }

@@ -49,6 +49,20 @@ func (p *Pacer) AtLevel(ctx context.Context, level int) context.Context {
 	return context.WithValue(ctx, laneKey{}, Lane{pacer: p, level: int32(level)})
 }
 
+type earlierKey struct{}
+
+// After returns the context for a merge that starts only once wait has returned.
+func After(ctx context.Context, wait func(context.Context)) context.Context {
+	return context.WithValue(ctx, earlierKey{}, wait)
+}
+
+// AwaitStart waits for what After has put before the merge that runs under ctx, if anything.
+func AwaitStart(ctx context.Context) {
+	if wait, has := ctx.Value(earlierKey{}).(func(context.Context)); has {
+		wait(ctx)
+	}
+}
+
 // NewLane returns a lane for the merge that runs under ctx. It never waits unless ctx comes from AtLevel.
 func NewLane(ctx context.Context) Lane {
 	lane, _ := ctx.Value(laneKey{}).(Lane)

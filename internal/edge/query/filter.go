@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/stellar/go-stellar-sdk/strkey"
 	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
@@ -27,6 +28,9 @@ func ParseAsset(text string) (xdr.Asset, error) {
 	}
 	if poolLike.MatchString(name) {
 		return xdr.Asset{}, invalid("%s is a pool: get shows its reserves and shares, and scan --asset lists who holds them", quote(text))
+	}
+	if _, err := strkey.Decode(strkey.VersionByteContract, strings.ToUpper(name)); err == nil {
+		return xdr.Asset{}, invalid("%s is a contract: holders lists who holds its token, and --contract picks its storage", quote(text))
 	}
 	parts := creditLike.FindStringSubmatch(name)
 	if parts == nil {

@@ -18,21 +18,27 @@ type Running struct {
 }
 
 // Start starts each merge that the lists describe and that is not running yet. The merges stop when ctx ends.
+//
+// Each merge takes several MiB, so those that start together run one after another. The shallower ones go first, since
+// they are due sooner and are together only a third of the next one's size.
 func (r *Running) Start(ctx context.Context, dir *buckets.Dir, pacer *pace.Pacer, version uint32) error {
 	r.pacer = pacer
 	for _, kind := range Kinds {
+		inTurn := ctx
 		for level := 1; level < Levels; level++ {
 			if r.futures[kind][level] != nil {
 				continue
 			}
 			future, err := futurebucket.FromSnapshot(r.Pair[kind][level].Next)
 			if err == nil {
-				err = future.MakeLive(pacer.AtLevel(ctx, level), dir, nil, MergeOptions(level, version))
+				err = future.MakeLive(pacer.AtLevel(inTurn, level), dir, nil, MergeOptions(level, version))
 			}
 			if err != nil {
 				return fmt.Errorf("%v: %w", Place{kind, level, "next"}, err)
 			}
-			r.futures[kind][level] = future
+			if r.futures[kind][level] = future; r.Pair[kind][level].Next.State == futurebucket.StateHashInputs {
+				inTurn = pace.After(ctx, func(ctx context.Context) { _, _ = future.Resolve(ctx) }) // its own level reports a failure
+			}
 		}
 	}
 	return nil
