@@ -57,7 +57,8 @@ func (l *local) Get(ctx context.Context, name string, _ int64) (transfer.Downloa
 	if err != nil {
 		return transfer.Download{}, l.explain(name, err)
 	}
-	d := transfer.Download{Body: interruptible(ctx, f)}
+	stop := context.AfterFunc(ctx, func() { _ = f.Close() })
+	d := transfer.Download{Body: interruptibleFile{f, stop}}
 	if info, err := f.Stat(); err == nil && info.Mode().IsRegular() {
 		d.Length = info.Size()
 	}
@@ -90,10 +91,6 @@ func (l *local) List(_ context.Context, dir string, limit int) ([]string, error)
 type interruptibleFile struct {
 	*os.File
 	stop func() bool
-}
-
-func interruptible(ctx context.Context, f *os.File) interruptibleFile {
-	return interruptibleFile{f, context.AfterFunc(ctx, func() { _ = f.Close() })}
 }
 
 func (f interruptibleFile) Close() error {

@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -45,7 +46,11 @@ func (l *local) Put(ctx context.Context, name string, write func(io.Writer) erro
 		tempDir = l.path(top)
 	}
 	err := disk.ReplaceVia(vfs.Default, filepath.Join(tempDir, tempPrefix+rand.Text()), path, func(file io.Writer) error {
-		return cmp.Or(transfer.WriteBuffered(contextWriter{ctx, file}, write), ctx.Err())
+		buffered := bufio.NewWriterSize(contextWriter{ctx, file}, transfer.WriteBufferSize)
+		if err := write(buffered); err != nil {
+			return err
+		}
+		return cmp.Or(buffered.Flush(), ctx.Err())
 	})
 	// Any directory on the way may be new, made by this call or by one that has not synced it yet.
 	for err == nil && len(dir) > len(l.top) {

@@ -28,7 +28,7 @@ type reader struct {
 func (r *reader) connect() error {
 	return r.retrier.Do(r.ctx, func() error {
 		d, err := r.tree.backend.Get(r.ctx, r.name, r.offset)
-		if transfer.HasStatus(err, http.StatusRequestedRangeNotSatisfiable) {
+		if transfer.Status(err) == http.StatusRequestedRangeNotSatisfiable {
 			// The drop came after the last byte, or the file shrank. Reading again tells which.
 			d, err = r.tree.backend.Get(r.ctx, r.name, 0)
 		}

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"sync"
@@ -88,8 +89,5 @@ func (f *feed) recycle(meta []byte) {
 
 // end says that no more ledgers will be put, because of err if there is one.
 func (f *feed) end(err error) {
-	if err == nil {
-		err = io.EOF
-	}
-	f.update(func() { f.ended = err })
+	f.update(func() { f.ended = cmp.Or(err, io.EOF) })
 }

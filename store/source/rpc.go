@@ -58,22 +58,19 @@ func mayPass(err error) bool {
 	return ok && (refusal.Code == jrpc2.InternalError || refusal.Code == tooSlow || refusal.Code == overLimit)
 }
 
-func encodeCall(method string, params *protocol.GetLedgersRequest) ([]byte, error) {
-	return json.Marshal(struct {
+func encodeCall(method string, params *protocol.GetLedgersRequest) []byte {
+	request, _ := json.Marshal(struct { // its fields always encode
 		Version string                      `json:"jsonrpc"`
 		ID      int                         `json:"id"`
 		Method  string                      `json:"method"`
 		Params  *protocol.GetLedgersRequest `json:"params,omitempty"`
 	}{jrpc2.Version, 1, method, params})
+	return request
 }
 
 // call makes one JSON-RPC call that has a short answer. The server's own error comes back as a *jrpc2.Error.
 func call[Result any](ctx context.Context, client *transfer.Client, method string) (*Result, error) {
-	request, err := encodeCall(method, nil)
-	if err != nil {
-		return nil, err
-	}
-	data, err := client.Post(ctx, request, maxShortAnswer)
+	data, err := client.Post(ctx, encodeCall(method, nil), maxShortAnswer)
 	if err != nil {
 		return nil, err
 	}

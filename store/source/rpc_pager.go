@@ -71,10 +71,7 @@ func (p *pager) step(ctx context.Context) error {
 // request asks for one page. Even if it fails, it may have passed on some ledgers.
 func (p *pager) request(ctx context.Context) (got page, err error) {
 	params := &protocol.GetLedgersRequest{StartLedger: p.next, Pagination: &protocol.LedgerPaginationOptions{Limit: p.size.limit}}
-	request, err := encodeCall(protocol.GetLedgersMethodName, params)
-	if err != nil {
-		return got, err
-	}
+	request := encodeCall(protocol.GetLedgersMethodName, params)
 	if err := p.client.TryPost(ctx, request, maxPageAnswer, func(answer io.Reader) error { return p.readPage(answer, &got) }); err != nil {
 		return got, err
 	}
@@ -149,7 +146,7 @@ func isFinal(cause error) bool {
 		return !mayPass(cause)
 	}
 	return errors.Is(cause, errWithheld) || errors.Is(cause, fs.ErrNotExist) ||
-		transfer.HasStatus(cause, http.StatusBadRequest) || transfer.HasStatus(cause, http.StatusRequestEntityTooLarge)
+		transfer.Status(cause) == http.StatusBadRequest || transfer.Status(cause) == http.StatusRequestEntityTooLarge
 }
 
 func (p *pager) gone() error {

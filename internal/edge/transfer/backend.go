@@ -1,13 +1,15 @@
 package transfer
 
 import (
-	"bufio"
 	"context"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
 )
+
+// WriteBufferSize is the size of the buffer that a Put gives to its writer.
+const WriteBufferSize = 256 << 10
 
 // A Backend makes single attempts on one kind of storage. Names are valid for fs.ValidPath.
 type Backend interface {
@@ -45,13 +47,4 @@ func RangeFrom(offset int64) string { return fmt.Sprintf("bytes=%d-", offset) }
 func FirstSorted(names []string, limit int) []string {
 	slices.Sort(names)
 	return names[:min(limit, len(names))]
-}
-
-// WriteBuffered gives write a buffer in front of w.
-func WriteBuffered(w io.Writer, write func(io.Writer) error) error {
-	buffered := bufio.NewWriterSize(w, 256<<10)
-	if err := write(buffered); err != nil {
-		return err
-	}
-	return buffered.Flush()
 }

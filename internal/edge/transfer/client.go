@@ -54,3 +54,6 @@ func (c *Client) String() string { return describe(c.Root, Self) }
 
 // Close drops idle connections.
 func (c *Client) Close() { c.connections.CloseIdleConnections() }
+
+// Redact hides keys in a server's words, since a refusal may quote the key that it refuses.
+func (c *Client) Redact(text string) string { return c.keys.Hide(text) }

@@ -1,6 +1,7 @@
 package transfer
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -48,8 +49,7 @@ func InstanceCredentialsAllowed(option bool) (bool, error) {
 
 // Anonymously adds to a refusal that no credentials were sent, and which variables would supply them.
 func Anonymously(err error, variables string) error {
-	status, ok := errors.AsType[statusError](err)
-	if !ok || status.status != http.StatusUnauthorized && status.status != http.StatusForbidden {
+	if status := Status(err); status != http.StatusUnauthorized && status != http.StatusForbidden {
 		return err
 	}
 	return fmt.Errorf("%w (none were sent: set %s, or %s=1 to use this machine's)", err, variables, instanceCredentialsVar)
@@ -78,30 +78,23 @@ func Upload(write func(io.Writer) error, send func(io.Reader) error) error {
 	}()
 	defer w.CloseWithError(errAbandoned) // for a write that panics
 
-	pipe := &watchedWriter{w: w}
-	writeErr := WriteBuffered(pipe, write)
+	pipe := bufio.NewWriterSize(w, WriteBufferSize)
+	writeErr := write(pipe)
+	if writeErr == nil {
+		writeErr = pipe.Flush()
+	}
 	if writeErr == nil {
 		_ = w.Close()
 		return <-sent
 	}
 	// Not writeErr itself, which might be io.EOF and so complete the upload.
 	w.CloseWithError(errAbandoned)
-	if sendErr := <-sent; pipe.failed && sendErr != nil {
+	// A bufio.Writer repeats its first error, which tells a failure of the upload from one of the data's producer.
+	_, pipeErr := pipe.Write(nil)
+	if sendErr := <-sent; pipeErr != nil && sendErr != nil {
 		return sendErr
 	}
 	return writeErr
-}
-
-// watchedWriter tells a failure of the upload from one of the data's producer.
-type watchedWriter struct {
-	w      io.Writer
-	failed bool
-}
-
-func (w *watchedWriter) Write(p []byte) (int, error) {
-	n, err := w.w.Write(p)
-	w.failed = w.failed || err != nil
-	return n, err
 }
 
 // maxListPages ends a listing that never would.

@@ -33,11 +33,6 @@ func (e transientError) RetryAfter() time.Duration { return e.retryAfter }
 
 func isTransient(err error) bool { return errors.As(err, new(transientError)) }
 
-func (e transientError) asksForPause() bool {
-	answer, _ := errors.AsType[statusError](e.error)
-	return e.retryAfter > 0 || answer.status == http.StatusTooManyRequests
-}
-
 // Transient marks err as worth another attempt.
 func Transient(err error) error { return transientError{error: err} }
 
@@ -88,10 +83,10 @@ func TransientRefusal(resp *http.Response, reason string) error {
 	return transientError{statusError{resp.StatusCode, reason}, retryAfter(resp.Header.Get("Retry-After"))}
 }
 
-// HasStatus reports whether err is an HTTP answer with the given status.
-func HasStatus(err error, status int) bool {
-	answer, ok := errors.AsType[statusError](err)
-	return ok && answer.status == status
+// Status returns the HTTP status of the answer that err is, or zero if it is none.
+func Status(err error) int {
+	answer, _ := errors.AsType[statusError](err)
+	return answer.status
 }
 
 // retryAfter reads a Retry-After header: seconds or a date.

@@ -28,7 +28,8 @@ func (c *Client) Post(ctx context.Context, request []byte, limit int64) (answer 
 func (c *Client) TryPost(ctx context.Context, request []byte, limit int64, read func(io.Reader) error) error {
 	return c.Retrier("call", Self).Do(ctx, func() error {
 		err := c.post(ctx, request, limit, read)
-		if transient, ok := errors.AsType[transientError](err); ok && !transient.asksForPause() {
+		transient, ok := errors.AsType[transientError](err)
+		if asksForPause := transient.retryAfter > 0 || Status(err) == http.StatusTooManyRequests; ok && !asksForPause {
 			return transient.error
 		}
 		return err

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 )
 
@@ -25,14 +27,21 @@ func newConnections(stall time.Duration) *http.Transport {
 	}
 }
 
-// sendWatched carries every request. It cancels one that stalls, and marks network failures as transient.
-func (c *Client) sendWatched(req *http.Request) (*http.Response, error) {
+// RoundTrip carries every request. It cancels one that stalls, and marks network failures as transient.
+//
+// It adds the header to the requests for the location's scheme, host and port. It sits below
+// the HTTP client, which would otherwise copy the header to wherever a redirect leads.
+func (c *Client) RoundTrip(req *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(req.Context())
 	w := &watchdog{ctx: ctx, cancel: cancel, client: c}
 	w.timer = time.AfterFunc(c.Stall, func() { cancel(fmt.Errorf("stalled for %v", c.Stall)) })
 	defer w.timer.Stop()
 
-	req = req.WithContext(ctx)
+	req = req.Clone(ctx)
+	req.Header.Del("Referer") // after a redirect it holds the first URL, whose path or query may be a key
+	if req.URL.Scheme == c.Root.Scheme && strings.EqualFold(req.URL.Host, c.Root.Host) {
+		maps.Copy(req.Header, c.Header)
+	}
 	if req.Body != nil && req.Body != http.NoBody {
 		req.Body = &requestBody{req.Body, w}
 	}
@@ -42,6 +51,12 @@ func (c *Client) sendWatched(req *http.Request) (*http.Response, error) {
 		return nil, w.explain(err)
 	}
 	resp.Body = &responseBody{resp.Body, w}
+	if resp.StatusCode/100 == 3 {
+		if _, err := req.URL.Parse(resp.Header.Get("Location")); err != nil {
+			_ = resp.Body.Close()
+			return nil, errors.New("the server redirects to a malformed URL") // the HTTP client would quote it
+		}
+	}
 	return resp, nil
 }
 
@@ -54,10 +69,7 @@ type watchdog struct {
 }
 
 func (w *watchdog) explain(err error) error {
-	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return err
-	}
-	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
+	if errors.As(err, new(*tls.CertificateVerificationError)) || errors.As(err, new(tls.RecordHeaderError)) {
 		return err
 	}
 	if w.ctx.Err() != nil {

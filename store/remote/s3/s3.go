@@ -96,7 +96,7 @@ func newBucket(client *transfer.Client, cfg aws.Config, endpoint string, anonymo
 	}
 	b.region.Store(&cfg.Region)
 	b.client = s3.NewFromConfig(cfg, func(o *s3.Options) {
-		o.HTTPClient = &http.Client{Transport: client.HTTP().Transport, CheckRedirect: keepRedirect}
+		o.HTTPClient = &http.Client{Transport: client, CheckRedirect: keepRedirect}
 		if endpoint != "" {
 			o.BaseEndpoint = &endpoint
 		}
@@ -112,21 +112,21 @@ func newBucket(client *transfer.Client, cfg aws.Config, endpoint string, anonymo
 // keepRedirect leaves a redirect to call, since a signature holds for one host and region only.
 func keepRedirect(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 
-// call makes a request in the bucket's region and translates its error.
-func (b *bucket) call(request func(inRegion func(*s3.Options)) error) error {
+// call runs one of the client's operations in the bucket's region, and translates its error.
+func call[In, Out any](ctx context.Context, b *bucket, operation func(context.Context, In, ...func(*s3.Options)) (Out, error), in In) (Out, error) {
 	region := *b.region.Load()
 	inRegion := func(o *s3.Options) { o.Region = region }
-	err := request(inRegion)
+	out, err := operation(ctx, in, inRegion)
 	if resp := responseOf(err); resp != nil {
 		if actual := cmp.Or(resp.Header.Get("X-Amz-Bucket-Region"), region); actual != region {
 			region = actual
 			b.region.Store(&actual)
-			err = request(inRegion)
+			out, err = operation(ctx, in, inRegion)
 		}
 	}
 	resp := responseOf(err)
 	if resp == nil {
-		return err
+		return out, err
 	}
 	var code string
 	if apiErr, ok := errors.AsType[smithy.APIError](err); ok {
@@ -134,13 +134,13 @@ func (b *bucket) call(request func(inRegion func(*s3.Options)) error) error {
 	}
 	switch {
 	case code == "RequestTimeout", code == "InternalError", code == "SlowDown":
-		return transfer.TransientRefusal(resp.Response, code)
+		return out, transfer.TransientRefusal(resp.Response, code)
 	case resp.StatusCode < http.StatusMultipleChoices:
-		return err
+		return out, err
 	case b.anonymous:
-		return transfer.Anonymously(transfer.Refusal(resp.Response, code), "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE")
+		return out, transfer.Anonymously(transfer.Refusal(resp.Response, code), "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE")
 	}
-	return transfer.Refusal(resp.Response, code)
+	return out, transfer.Refusal(resp.Response, code)
 }
 
 // responseOf returns the bucket's answer behind err. A failure to get credentials has none.
@@ -159,26 +159,21 @@ func responseOf(err error) *smithyhttp.Response {
 
 func (b *bucket) key(name string) *string { return aws.String(transfer.ObjectKey(b.root, name)) }
 
-func (b *bucket) Get(ctx context.Context, name string, offset int64) (d transfer.Download, err error) {
+func (b *bucket) Get(ctx context.Context, name string, offset int64) (transfer.Download, error) {
 	in := &s3.GetObjectInput{Bucket: &b.root.Host, Key: b.key(name)}
 	if offset > 0 {
 		in.Range = aws.String(transfer.RangeFrom(offset))
 	}
-	err = b.call(func(inRegion func(*s3.Options)) error {
-		out, err := b.client.GetObject(ctx, in, inRegion)
-		if err == nil {
-			d, err = transfer.NewDownload(out.Body, aws.ToInt64(out.ContentLength), aws.ToString(out.ETag), aws.ToString(out.ContentRange))
-		}
-		return err
-	})
-	return d, err
+	out, err := call(ctx, b, b.client.GetObject, in)
+	if err != nil {
+		return transfer.Download{}, err
+	}
+	return transfer.NewDownload(out.Body, aws.ToInt64(out.ContentLength), aws.ToString(out.ETag), aws.ToString(out.ContentRange))
 }
 
 func (b *bucket) Stat(ctx context.Context, name string) error {
-	return b.call(func(inRegion func(*s3.Options)) error {
-		_, err := b.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &b.root.Host, Key: b.key(name)}, inRegion)
-		return err
-	})
+	_, err := call(ctx, b, b.client.HeadObject, &s3.HeadObjectInput{Bucket: &b.root.Host, Key: b.key(name)})
+	return err
 }
 
 func (b *bucket) List(ctx context.Context, dir string, limit int) ([]string, error) {
@@ -188,11 +183,7 @@ func (b *bucket) List(ctx context.Context, dir string, limit int) ([]string, err
 		if token != "" {
 			in.ContinuationToken = &token
 		}
-		var out *s3.ListObjectsV2Output
-		err = b.call(func(inRegion func(*s3.Options)) error {
-			out, err = b.client.ListObjectsV2(ctx, in, inRegion)
-			return err
-		})
+		out, err := call(ctx, b, b.client.ListObjectsV2, in)
 		if err != nil {
 			return nil, "", err
 		}
@@ -207,22 +198,25 @@ func (b *bucket) List(ctx context.Context, dir string, limit int) ([]string, err
 }
 
 func (b *bucket) Put(ctx context.Context, name string, write func(io.Writer) error) error {
-	return b.call(func(inRegion func(*s3.Options)) error {
-		client := &quietClient{Client: s3.New(b.client.Options(), inRegion)}
+	upload := func(ctx context.Context, in transfermanager.UploadObjectInput, options ...func(*s3.Options)) (any, error) {
+		client := &quietClient{Client: s3.New(b.client.Options(), options...)}
 		uploader := transfermanager.New(client, func(o *transfermanager.Options) {
 			o.PartSizeBytes, o.MultipartUploadThreshold, o.Concurrency = partSize, partSize, 3
 			o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 			o.FailTimeout = abortTimeout
 		})
-		return transfer.Upload(write, func(body io.Reader) error {
-			in := &transfermanager.UploadObjectInput{Bucket: &b.root.Host, Key: b.key(name), Body: body}
-			if control := transfer.CacheControl(name); control != "" {
-				in.CacheControl = &control
-			}
-			_, err := uploader.UploadObject(ctx, in)
+		return nil, transfer.Upload(write, func(body io.Reader) error {
+			in.Body = body
+			_, err := uploader.UploadObject(ctx, &in)
 			return cmp.Or(err, client.failure)
 		})
-	})
+	}
+	in := transfermanager.UploadObjectInput{Bucket: &b.root.Host, Key: b.key(name)}
+	if control := transfer.CacheControl(name); control != "" {
+		in.CacheControl = &control
+	}
+	_, err := call(ctx, b, upload, in)
+	return err
 }
 
 // abortTimeout bounds the deletion of a failed upload's parts. They are invisible but take space.
