@@ -1,8 +1,8 @@
 package disk
 
 import (
+	"context"
 	"errors"
-	"sync/atomic"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 )
@@ -13,31 +13,27 @@ import (
 // latched, Pebble is told that all is well, and every later change is dropped. The disk then holds what a power cut
 // at that moment would have left, and the store, which checks the latch, reports the failure.
 type Latch struct {
-	failure atomic.Pointer[error]
-	tripped chan struct{}
+	tripped context.Context // its cause is the failure
+	trip    context.CancelCauseFunc
 }
 
 // NewLatch returns a latch that holds no failure.
-func NewLatch() *Latch { return &Latch{tripped: make(chan struct{})} }
+func NewLatch() *Latch {
+	tripped, trip := context.WithCancelCause(context.Background())
+	return &Latch{tripped, trip}
+}
 
 // Tripped is closed once the latch holds a failure.
-func (l *Latch) Tripped() <-chan struct{} { return l.tripped }
+func (l *Latch) Tripped() <-chan struct{} { return l.tripped.Done() }
 
 // Err returns the first failure, which is ErrFailed or ErrCorrupt, or nil.
-func (l *Latch) Err() error {
-	if err := l.failure.Load(); err != nil {
-		return *err
-	}
-	return nil
-}
+func (l *Latch) Err() error { return context.Cause(l.tripped) }
 
 // Trip records cause unless a failure is already held, and returns the held failure.
 func (l *Latch) Trip(cause error) error {
 	if !errors.Is(cause, fault.ErrCorrupt) && !errors.Is(cause, fault.ErrFailed) {
 		cause = fault.New(fault.ErrFailed, "storage failed: %w; free space or mend the disk, then open the store again", cause)
 	}
-	if l.failure.CompareAndSwap(nil, &cause) {
-		close(l.tripped)
-	}
+	l.trip(cause)
 	return l.Err()
 }

@@ -37,8 +37,7 @@ func (f *latchedFS) change(verb, name string, mutate func() error) error {
 		if err = mutate(); err == nil || verb != "create" && errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
-		var named *fs.PathError
-		if !errors.As(err, &named) {
+		if !errors.As(err, new(*fs.PathError)) {
 			err = fmt.Errorf("%s %s: %w", verb, name, err)
 		}
 		err = f.latch.Trip(err)
