@@ -35,8 +35,7 @@ func (a *Archive) Has(_ context.Context, name string) (bool, error) {
 // Put implements store.WritableArchive.
 func (a *Archive) Put(_ context.Context, name string, write func(io.Writer) error) error {
 	var content bytes.Buffer
-	err := write(&content)
-	if err != nil {
+	if err := write(&content); err != nil {
 		return err
 	}
 	if a.beforePut != nil {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"regexp"
-	"strings"
 	"sync"
 	"testing"
 
@@ -42,7 +41,7 @@ type remains struct {
 	lake, archive *Archive
 }
 
-func nothing() remains { return remains{vfs.NewCrashableMem(), new(Archive), new(Archive)} }
+func blankMachine() remains { return remains{vfs.NewCrashableMem(), new(Archive), new(Archive)} }
 
 // cut returns what would be left if the power failed now, and a percentage of the unsynced data survived.
 func (m *Machine) cut(percent int, seed uint64) remains {
@@ -53,28 +52,31 @@ func (m *Machine) cut(percent int, seed uint64) remains {
 // counters are the parts of a file's name that depend on the order of background work.
 var counters = regexp.MustCompile(`[0-9a-f]{8,}|[0-9]+`)
 
-// boot starts a machine. beforeWrite gets the name of each write, one at a time. A name counts only the writes of its own
-// kind, such as "sync /store/pebble/#.log 3", so that work in the background does not shift it from run to run.
-func (r remains) boot(t testing.TB, beforeWrite func(m *Machine, write string)) *Machine {
+// boot starts a machine. Until stopTelling, beforeWrite gets the name of each write, one at a time. A name counts only the
+// writes of its own kind, such as "sync /store/pebble/#.log 3", so that work in the background does not shift it from run to run.
+func (r remains) boot(t testing.TB, beforeWrite func(m *Machine, write string)) (m *Machine, stopTelling func()) {
 	t.Helper()
-	m := &Machine{Lake: openLake(t, r.lake), Archive: r.archive}
+	m = &Machine{Lake: openLake(t, r.lake), Archive: r.archive}
 	var mu sync.Mutex
 	counts := map[string]int{}
-	note := func(what ...string) {
+	note := func(kind string) {
 		mu.Lock()
 		defer mu.Unlock()
-		kind := strings.Join(what, " ")
 		counts[kind]++
 		beforeWrite(m, fmt.Sprint(kind, " ", counts[kind]))
 	}
-	r.lake.beforePut = func(string) { note("put", "lake") }
-	r.archive.beforePut = func(string) { note("put", "archive") }
+	r.lake.beforePut = func(string) { note("put lake") }
+	r.archive.beforePut = func(string) { note("put archive") }
 	m.disk = faultfs.New(r.disk, func(op faultfs.Op) error {
 		if op.Kind != faultfs.Read {
-			note(string(op.Kind), counters.ReplaceAllString(op.Path, "#"))
+			note(string(op.Kind) + " " + counters.ReplaceAllString(op.Path, "#"))
 		}
 		return nil
 	})
 	m.Options = Options(m.disk)
-	return m
+	return m, func() {
+		mu.Lock()
+		defer mu.Unlock()
+		beforeWrite = func(*Machine, string) {}
+	}
 }

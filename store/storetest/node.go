@@ -73,7 +73,7 @@ func Import(t testing.TB, from store.Checkpoint) *Node {
 // Reopen closes the store and opens it again.
 func (n *Node) Reopen() {
 	n.t.Helper()
-	n.reopen(Options(n.FS))
+	n.With(store.Options{})
 }
 
 // Keep closes the store and opens it again with a setting for its history.
@@ -86,7 +86,10 @@ func (n *Node) Keep(keep store.Retention) {
 func (n *Node) With(o store.Options) *Node {
 	n.t.Helper()
 	o.FS, o.Memory = n.FS, Options(n.FS).Memory
-	n.reopen(&o)
+	Check(n.t, n.Close())
+	reopened, err := store.Open(Dir, &o)
+	Check(n.t, err)
+	n.Store = reopened
 	return n
 }
 
@@ -95,14 +98,6 @@ func (n *Node) Crash() {
 	n.t.Helper()
 	n.FS = n.FS.CrashClone(vfs.CrashCloneCfg{})
 	n.Reopen()
-}
-
-func (n *Node) reopen(o *store.Options) {
-	n.t.Helper()
-	Check(n.t, n.Close())
-	reopened, err := store.Open(Dir, o)
-	Check(n.t, err)
-	n.Store = reopened
 }
 
 // Header returns the header of the last committed ledger.

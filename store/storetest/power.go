@@ -7,7 +7,6 @@ import (
 	"math/rand/v2"
 	"runtime/debug"
 	"slices"
-	"sync"
 	"testing"
 )
 
@@ -34,7 +33,7 @@ const cutsPerRun = 64
 func CutPower(t testing.TB, cuts Cuts, node func(*Machine) error) {
 	t.Helper()
 	var writes []string
-	want, err := run(t, node, nothing(), func(_ *Machine, write string) { writes = append(writes, write) })
+	want, err := run(t, node, blankMachine(), func(_ *Machine, write string) { writes = append(writes, write) })
 	if err != nil {
 		t.Fatalf("the node fails without a power cut: %v", err)
 	}
@@ -42,7 +41,7 @@ func CutPower(t testing.TB, cuts Cuts, node func(*Machine) error) {
 	for chosen := range slices.Chunk(cuts.choose(writes), cutsPerRun) {
 		// The node does not notice these cuts. Each takes a copy of what would be left.
 		left := map[string][]remains{}
-		again, err := run(t, node, nothing(), func(m *Machine, write string) {
+		again, err := run(t, node, blankMachine(), func(m *Machine, write string) {
 			if slices.Contains(chosen, write) {
 				luck := rand.New(rand.NewPCG(cuts.Seed, uint64(crc32.ChecksumIEEE([]byte(write)))))
 				percent, copies := 50*luck.IntN(3), 1
@@ -103,19 +102,9 @@ func restart(t testing.TB, node func(*Machine) error, after remains, want outcom
 // run starts the node on what is left, and returns how it ends. beforeWrite is not called after that.
 func run(t testing.TB, node func(*Machine) error, left remains, beforeWrite func(*Machine, string)) (_ outcome, err error) {
 	t.Helper()
-	var mu sync.Mutex
-	ended := false
-	m := left.boot(t, func(m *Machine, write string) {
-		mu.Lock()
-		defer mu.Unlock()
-		if !ended {
-			beforeWrite(m, write)
-		}
-	})
+	m, stopTelling := left.boot(t, beforeWrite)
+	defer stopTelling()
 	defer func() {
-		mu.Lock()
-		defer mu.Unlock()
-		ended = true
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("the node panicked: %v\n%s", cause, debug.Stack())
 		}
