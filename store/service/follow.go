@@ -16,20 +16,14 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/progress"
 	"github.com/ledgerstore/ledgerstore/internal/base/retry"
 	"github.com/ledgerstore/ledgerstore/internal/core/writer"
-	"github.com/ledgerstore/ledgerstore/internal/edge/activity"
-	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/internal/engine/ledgerend"
 	"github.com/ledgerstore/ledgerstore/store"
 	"github.com/ledgerstore/ledgerstore/store/remote"
 	"github.com/ledgerstore/ledgerstore/store/source"
 )
 
-const (
-	// doubtTime is how long a contradiction from one source may wait for another source to refute it.
-	doubtTime = 2 * time.Minute
-	// gapTime is how long a store that keeps history waits for a source that is down, before it jumps.
-	gapTime = 10 * time.Minute
-)
+// doubtTime is how long a contradiction from one source may wait for another source to refute it.
+const doubtTime = 2 * time.Minute
 
 // A Feed says which ledgers to follow.
 type Feed struct {
@@ -71,9 +65,8 @@ func (v *Service) Follow(ctx context.Context, feed Feed) (done Followed, err err
 type feeder struct {
 	Feed
 	done *Followed
-	// persists is set if a server or a lake is never given up. jump, unless nil, takes the store to where a source goes on.
-	persists bool
-	jump     func(context.Context, *source.GoneError) error
+	// plan is nil outside [Run]. With one, a server or a lake is never given up, and its archive serves jumps.
+	plan *Plan
 
 	*Service
 	inputs   []*input
@@ -83,10 +76,12 @@ type feeder struct {
 	pause    retry.Loop
 	// advanced is when the store last got a ledger, or when following began.
 	advanced time.Time
+	jumpTook time.Duration // the last time
 }
 
 func (v *Service) follow(ctx context.Context, f *feeder) error {
-	f.Service, f.pause.Backoff, f.advanced = v, time.Second, time.Now()
+	f.Service, f.advanced = v, time.Now()
+	f.pause = retry.Loop{Backoff: time.Second, Notify: f.notePause}
 	err := v.whileAlive(ctx, f.run)
 	progress.Send(ctx, progress.Report{})
 	if gone, ok := errors.AsType[*source.GoneError](err); ok {
@@ -132,7 +127,7 @@ func (f *feeder) run(ctx context.Context) error {
 		if r := f.choose(ctx); r != nil {
 			ended, err = f.read(ctx, r)
 		} else if ctx.Err() == nil {
-			ended, err = f.despair(ctx)
+			ended, err = f.afterEmptyRound(ctx)
 		}
 		if err == nil && ended && f.Until == 0 && f.store.Sequence() == start {
 			f.log.Warn("the source has no ledger after the store's", "ledger", start)
@@ -175,7 +170,7 @@ func (f *feeder) read(ctx context.Context, r *reading) (ended bool, err error) {
 	if follower.Applied > 0 {
 		f.pause.Reset()
 		f.advanced, f.supplier = time.Now(), r.input
-		f.forgive(func(in *input) bool { return !in.ended })
+		f.askAgain(func(in *input) bool { return !in.ended })
 	}
 	switch {
 	case ctx.Err() != nil, isUnsound(err), errors.Is(err, store.ErrSuspect), err == nil && f.Until != 0:
@@ -206,23 +201,8 @@ func isOutOfReach(err error) bool {
 	return errors.Is(err, source.ErrFailed) || errors.Is(err, source.ErrGone) || errors.Is(err, fault.ErrGap)
 }
 
-func (f *feeder) noteFailure(in *input) {
-	if in.failure != nil && !in.ended {
-		f.activity.SourceErrors.Inc()
-	}
-	switch next := f.store.Sequence() + 1; {
-	case len(f.inputs) == 1, in.ended:
-	case in.uphold != nil && in != f.supplier:
-		f.log.Error("a source puts in doubt the unconfirmed ledgers that another gave; asking the others", "source", in.name, "ledger", next, "error", in.failure)
-	case isWrong(in.failure):
-		f.log.Error("a source is wrong; asking the others", "source", in.name, "ledger", next, "error", in.failure)
-	default:
-		f.log.Warn("a source does not give the next ledger; asking the others", "source", in.name, "ledger", next, "error", in.failure)
-	}
-}
-
-// forgive lets some inputs be asked again.
-func (f *feeder) forgive(which func(*input) bool) {
+// askAgain forgets the last outcome of some inputs, so that the next round includes them.
+func (f *feeder) askAgain(which func(*input) bool) {
 	for _, in := range f.inputs {
 		if which(in) {
 			in.failure, in.uphold, in.ended = nil, nil, false
@@ -230,15 +210,15 @@ func (f *feeder) forgive(which func(*input) bool) {
 	}
 }
 
-// despair is for when no source has given the next ledger. It ends following, jumps, or pauses before the next round.
-func (f *feeder) despair(ctx context.Context) (ended bool, err error) {
-	mayMend := slices.ContainsFunc(f.inputs, func(in *input) bool {
-		return in.isSilent() || f.persists && !in.isFile && !in.ended && !isWrong(in.failure)
+// afterEmptyRound ends following, jumps, or pauses before the next round, once no source has given the next ledger.
+func (f *feeder) afterEmptyRound(ctx context.Context) (ended bool, err error) {
+	worthWaiting := slices.ContainsFunc(f.inputs, func(in *input) bool {
+		return in.isSilent() || f.plan != nil && !in.isFile && !in.ended && !isWrong(in.failure)
 	})
 	var wrong, failure error
 	for _, in := range f.inputs {
 		// The ledgers in doubt are being served, so the other sources get only so long to speak.
-		if in.uphold != nil && (!mayMend || time.Since(f.advanced) > doubtTime) {
+		if in.uphold != nil && (!worthWaiting || time.Since(f.advanced) > doubtTime) {
 			if in.failure = in.uphold(ctx); !errors.Is(in.failure, fault.ErrUnvouched) || errors.Is(in.failure, store.ErrSuspect) {
 				return true, in.failure
 			}
@@ -247,118 +227,31 @@ func (f *feeder) despair(ctx context.Context) (ended bool, err error) {
 			wrong = cmp.Or(wrong, in.failure)
 		}
 	}
-	if wrong != nil && !mayMend {
+	if wrong != nil && !worthWaiting {
 		return true, wrong
 	}
-	if gone := f.nearestLedgers(); gone != nil && f.jump != nil && f.mayJump() {
+	if gone := f.nearestLedgers(); gone != nil && f.mayJump() {
 		if err = f.prepare(); err != nil {
 			return true, err
 		}
 		if err = f.jump(ctx, gone); err == nil || errors.Is(err, fault.ErrDisowned) || isUnsound(err) && !errors.Is(err, fault.ErrBadArchive) {
 			f.done.Ledger = f.store.Sequence()
-			f.forgive(func(*input) bool { return true })
+			f.askAgain(func(*input) bool { return true })
 			return false, err
 		}
-		failure, mayMend = fmt.Errorf("%w\n%w", gone, err), mayMend || errors.Is(err, remote.ErrUnavailable)
+		failure, worthWaiting = fmt.Errorf("%w\n%w", gone, err), worthWaiting || errors.Is(err, remote.ErrUnavailable)
 	}
-	if failure == nil && !mayMend && f.Until > f.store.Sequence() {
+	if failure == nil && !worthWaiting && f.Until > f.store.Sequence() {
 		failure = fault.New(fault.ErrGap, "the sources ended with the store at ledger %d, before ledger %d", f.store.Sequence(), f.Until)
 	}
-	if !mayMend {
+	if !worthWaiting {
 		return true, failure
 	}
 	if failure != nil {
-		f.pause.Notify = f.notePause
 		_ = f.pause.Failed(ctx, failure) // it gives up only when ctx ends
 	}
-	f.forgive(func(in *input) bool {
+	f.askAgain(func(in *input) bool {
 		return !in.isFile && !in.ended || errors.Is(failure, remote.ErrUnavailable) && in.canRewind
 	})
 	return false, nil
-}
-
-// retention returns the history's setting, which the feed may not have stored yet.
-func (f *feeder) retention() store.Retention {
-	history, _ := f.store.History() // a store that fails here fails the next step too
-	return *cmp.Or(f.KeepHistory, &history.Keep)
-}
-
-// mayJump gives a source that is down or wrong some time to come back, since it might spare the history a gap.
-func (f *feeder) mayJump() bool {
-	mayHaveIt := func(in *input) bool {
-		return !in.ended && !errors.Is(in.failure, source.ErrGone) && !errors.Is(in.failure, fault.ErrGap)
-	}
-	return !slices.ContainsFunc(f.inputs, func(in *input) bool { return in.uphold != nil }) &&
-		(f.retention() == store.Retention{} || !slices.ContainsFunc(f.inputs, mayHaveIt) || time.Since(f.advanced) > gapTime)
-}
-
-// nearestLedgers returns the first ledgers after a gap that any source is known to have, or nil.
-func (f *feeder) nearestLedgers() (nearest *source.GoneError) {
-	for _, in := range f.inputs {
-		gone, _ := errors.AsType[*source.GoneError](in.failure)
-		if gap, ok := errors.AsType[fault.Gap](in.failure); ok {
-			gone = &source.GoneError{Source: in.name, Needed: f.store.Sequence() + 1, Resumes: gap.Resumes, Checkpoint: archive.Checkpoint(gap.Resumes - 1)}
-		}
-		if gone != nil && in.canRewind && (nearest == nil || gone.Resumes < nearest.Resumes) {
-			nearest = gone
-		}
-	}
-	return nearest
-}
-
-// notePause leaves a server that is merely down to the limit on the lag, since it may be back in a moment.
-func (f *feeder) notePause(cause error, pause time.Duration) {
-	if errors.Is(cause, remote.ErrUnavailable) && !errors.Is(cause, source.ErrGone) {
-		f.log.Warn("a server is down; waiting for it", "error", cause, "pause", pause.Round(time.Millisecond))
-		return
-	}
-	reason := cmp.Or(obstacleOf(cause), "a source gave a wrong ledger")
-	f.activity.Stopped.Store(&activity.Stop{Reason: reason, IsFault: true})
-	f.log.Error("no source gives the next ledger; serving the last one, and trying again", "reason", reason, "error", cause, "pause", pause.Round(time.Millisecond))
-}
-
-// noteEnd tells the health routes why following has ended.
-func (f *feeder) noteEnd(cause error) {
-	stop := activity.Stop{Reason: "the source has ended", IsFault: cause != nil}
-	switch {
-	case errors.Is(cause, fault.ErrUnvouched):
-		stop.Reason = "validators do not vouch for the source's ledgers"
-	case cause != nil:
-		stop.Reason = cmp.Or(obstacleOf(cause), "a ledger could not be applied")
-	case f.Until != 0:
-		stop.Reason = "the store has reached --until"
-	}
-	f.activity.Stopped.Store(&stop)
-	if cause == nil && f.serves {
-		f.log.Info("following has ended; serving until a signal", "reason", stop.Reason)
-	}
-}
-
-// obstacles are the errors of following that say nothing against the store. Any client may read a reason, so none
-// quotes the error, which names the source. The first that matches counts.
-var obstacles = []struct {
-	class  error
-	reason string
-}{
-	{fault.ErrReset, "the network has been reset, or its archive holds another history"},
-	{errKeepsAll, "the source has moved past the store, and a jump would leave a gap in its history"},
-	{fault.ErrNoRoom, "the source has moved past the store, and the disk lacks room for a jump"},
-	{source.ErrGone, "the source has moved past the store"},
-	{fault.ErrGap, "the source lacks the next ledger"},
-	{ledgerend.ErrNoCorrections, "the next ledger needs --corrections"},
-	{store.ErrUnsupported, "this release cannot follow the next ledger"},
-	{store.ErrTooLarge, "the next ledger is too large"},
-	{fault.ErrOtherNetwork, "the source is of another network"},
-	{fault.ErrBadMeta, "the source gave a ledger that cannot be read"},
-	{source.ErrFailed, "the source has failed"},
-}
-
-// obstacleOf says why following cannot go on. It returns nothing for an error that must end the program.
-func obstacleOf(err error) string {
-	for _, obstacle := range obstacles {
-		if errors.Is(err, obstacle.class) && !errors.Is(err, store.ErrFailed) {
-			return obstacle.reason
-		}
-	}
-	return ""
 }

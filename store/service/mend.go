@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"math"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
@@ -27,6 +28,8 @@ import (
 const (
 	// mostCheckpointsTried bounds the search in an archive that lacks some.
 	mostCheckpointsTried = 16
+	// gapTime is how long a store that keeps history waits for a source that is down, before it jumps.
+	gapTime = 10 * time.Minute
 	// failingDiskTime is the time within which the same damage must not come twice.
 	failingDiskTime = time.Hour
 	resetCheckEvery = time.Minute
@@ -35,6 +38,38 @@ const (
 )
 
 var errKeepsAll = errors.New("the store keeps all history, so it does not jump by itself")
+
+// retention returns the history's setting, which the feed may not have stored yet.
+func (f *feeder) retention() store.Retention {
+	history, _ := f.store.History() // a store that fails here fails the next step too
+	return *cmp.Or(f.KeepHistory, &history.Keep)
+}
+
+// mayJump gives a source that is down or wrong some time to come back, since it might spare the history a gap.
+func (f *feeder) mayJump() bool {
+	if f.plan == nil || f.plan.OpenArchive == nil {
+		return false
+	}
+	mayHaveIt := func(in *input) bool {
+		return !in.ended && !errors.Is(in.failure, source.ErrGone) && !errors.Is(in.failure, fault.ErrGap)
+	}
+	return !slices.ContainsFunc(f.inputs, func(in *input) bool { return in.uphold != nil }) &&
+		(f.retention() == store.Retention{} || !slices.ContainsFunc(f.inputs, mayHaveIt) || time.Since(f.advanced) > gapTime)
+}
+
+// nearestLedgers returns the first ledgers after a gap that any source is known to have, or nil.
+func (f *feeder) nearestLedgers() (nearest *source.GoneError) {
+	for _, in := range f.inputs {
+		gone, _ := errors.AsType[*source.GoneError](in.failure)
+		if gap, ok := errors.AsType[fault.Gap](in.failure); ok {
+			gone = &source.GoneError{Source: in.name, Needed: f.store.Sequence() + 1, Resumes: gap.Resumes, Checkpoint: archive.Checkpoint(gap.Resumes - 1)}
+		}
+		if gone != nil && in.canRewind && (nearest == nil || gone.Resumes < nearest.Resumes) {
+			nearest = gone
+		}
+	}
+	return nearest
+}
 
 // landing returns the checkpoint to jump to. That is the one which the source suggests, unless the history would keep
 // ledgers that the source has before it. A server drops its oldest ledgers as it goes, so the landing allows for a delay.
@@ -52,15 +87,16 @@ func landingForOperator(gone *source.GoneError, keep store.Retention) uint32 {
 	return landing(gone, keep, min(time.Hour, time.Duration(gone.Checkpoint+1-gone.Resumes)/8*ledgerTime))
 }
 
-// jumpTo takes the store to a checkpoint from which a source can go on: its landing, or else the nearest that the
+// jump takes the store to a checkpoint from which a source can go on: its landing, or else the nearest that the
 // archive has.
-func (v *Service) jumpTo(ctx context.Context, p *Plan, gone *source.GoneError, keep store.Retention) error {
+func (f *feeder) jump(ctx context.Context, gone *source.GoneError) error {
+	keep := f.retention()
 	if keep.All {
 		return fmt.Errorf("%w; give --from a source that has ledger %d, or stop this process and run `ledgerstore jump --ledger %d`", errKeepsAll, gone.Needed, landingForOperator(gone, keep))
 	}
-	v.activity.Busy.Store(new("looking for a checkpoint to jump to"))
-	defer v.activity.Busy.Store(nil)
-	files, err := p.OpenArchive(ctx)
+	f.activity.Busy.Store(new("looking for a checkpoint to jump to"))
+	defer f.activity.Busy.Store(nil)
+	files, err := f.plan.OpenArchive(ctx)
 	if err != nil {
 		return err
 	}
@@ -69,7 +105,7 @@ func (v *Service) jumpTo(ctx context.Context, p *Plan, gone *source.GoneError, k
 	if err != nil {
 		return err
 	}
-	best, last := landing(gone, keep, 2*v.jumpTook), cmp.Or(p.Feed.Until, math.MaxUint32)
+	best, last := landing(gone, keep, 2*f.jumpTook), cmp.Or(f.Until, math.MaxUint32)
 	candidates := []uint32{best}
 	for ledger := archive.Checkpoint(min(best, newest.Ledger+1, last)) - archive.CheckpointSize; ledger < best && len(candidates) < mostCheckpointsTried; ledger -= archive.CheckpointSize {
 		candidates = append(candidates, ledger)
@@ -78,11 +114,11 @@ func (v *Service) jumpTo(ctx context.Context, p *Plan, gone *source.GoneError, k
 		if ledger+1 < gone.Resumes || ledger > last {
 			continue
 		}
-		v.activity.Busy.Store(new(fmt.Sprint("jumping to ledger ", ledger)))
-		from, began := v.store.Sequence(), time.Now()
-		if err = v.store.Jump(v.measuring(ctx), store.Checkpoint{Archive: files, Ledger: ledger}, store.JumpOptions{}); err == nil {
-			v.jumpTook = time.Since(began)
-			v.log.Warn("jumped over ledgers that no source has", "from", from, "to", ledger)
+		f.activity.Busy.Store(new(fmt.Sprint("jumping to ledger ", ledger)))
+		from, began := f.store.Sequence(), time.Now()
+		if err = f.store.Jump(f.measuring(ctx), store.Checkpoint{Archive: files, Ledger: ledger}, store.JumpOptions{}); err == nil {
+			f.jumpTook = time.Since(began)
+			f.log.Warn("jumped over ledgers that no source has", "from", from, "to", ledger)
 		}
 		if !errors.Is(err, fs.ErrNotExist) {
 			return err
@@ -133,7 +169,7 @@ func (v *Service) repair(ctx context.Context, p *Plan, damage error, done repair
 	v.activity.Busy.Store(new("repairing"))
 	defer v.activity.Busy.Store(nil)
 	var stats store.RepairStats
-	err := v.persist(ctx, func(ctx context.Context) error {
+	err := v.retryWhileDown(ctx, func(ctx context.Context) error {
 		var from store.Archive
 		if p.OpenArchive != nil {
 			files, err := p.OpenArchive(ctx)

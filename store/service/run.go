@@ -15,7 +15,6 @@ import (
 	"github.com/ledgerstore/ledgerstore/store"
 	"github.com/ledgerstore/ledgerstore/store/remote"
 	"github.com/ledgerstore/ledgerstore/store/server"
-	"github.com/ledgerstore/ledgerstore/store/source"
 )
 
 const (
@@ -73,7 +72,7 @@ func Run(ctx context.Context, p Plan, o Options) (done Followed, err error) {
 // runOnce has the store open for its length. The listener outlasts it, so the rest has a service of its own.
 func (v *Service) runOnce(ctx context.Context, p *Plan, done *Followed) error {
 	var s *store.Store
-	err := v.persist(ctx, func(ctx context.Context) (err error) {
+	err := v.retryWhileDown(ctx, func(ctx context.Context) (err error) {
 		s, err = v.openOrImport(ctx, p)
 		return err
 	})
@@ -90,12 +89,9 @@ func (v *Service) runOnce(ctx context.Context, p *Plan, done *Followed) error {
 	return cmp.Or(err, inner.Close(), s.Close())
 }
 
-// persist repeats an attempt for as long as it fails because a server is down.
-func (v *Service) persist(ctx context.Context, attempt func(context.Context) error) error {
-	loop := retry.Loop{Retryable: func(err error) bool { return errors.Is(err, remote.ErrUnavailable) }}
-	loop.Notify = func(cause error, pause time.Duration) {
-		v.log.Warn("a server is down; waiting for it", "error", cause, "pause", pause.Round(time.Millisecond))
-	}
+// retryWhileDown repeats an attempt for as long as it fails because a server is down.
+func (v *Service) retryWhileDown(ctx context.Context, attempt func(context.Context) error) error {
+	loop := retry.Loop{Retryable: func(err error) bool { return errors.Is(err, remote.ErrUnavailable) }, Notify: v.noteOutage}
 	return v.whileAlive(ctx, func(ctx context.Context) error {
 		return loop.Do(ctx, func() error { return attempt(ctx) })
 	})
@@ -156,9 +152,8 @@ func (v *Service) keepCurrent(ctx context.Context, s *store.Store, p *Plan, done
 	}
 	v.log.Info("the store is open", "ledger", s.Sequence())
 	v.spawn(&v.servers, v.watch)
-	f := &feeder{Feed: p.Feed, done: done, persists: true}
+	f := &feeder{Feed: p.Feed, done: done, plan: p}
 	if p.OpenArchive != nil {
-		f.jump = func(ctx context.Context, gone *source.GoneError) error { return v.jumpTo(ctx, p, gone, f.retention()) }
 		v.spawn(&v.servers, func(ctx context.Context) error { return v.watchForReset(ctx, p) })
 	}
 	err := v.follow(ctx, f)

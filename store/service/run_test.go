@@ -24,7 +24,7 @@ func TestRunRetriesOnlyAServerThatIsDown(t *testing.T) {
 	defer r.Close()
 	down := fmt.Errorf("%w: %w", source.ErrFailed, remote.ErrUnavailable)
 	attempts := []error{down, remote.ErrForbidden, nil}
-	err = r.persist(t.Context(), func(context.Context) (err error) {
+	err = r.retryWhileDown(t.Context(), func(context.Context) (err error) {
 		err, attempts = attempts[0], attempts[1:]
 		return err
 	})
@@ -33,7 +33,7 @@ func TestRunRetriesOnlyAServerThatIsDown(t *testing.T) {
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if err := r.persist(ctx, func(context.Context) error { return down }); !errors.Is(err, context.Canceled) {
+	if err := r.retryWhileDown(ctx, func(context.Context) error { return down }); !errors.Is(err, context.Canceled) {
 		t.Errorf("after a signal, got %v", err)
 	}
 }

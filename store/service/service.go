@@ -59,7 +59,6 @@ type Service struct {
 	follows  bool                  // every ledger comes from a source, and none from a node
 	tip      atomic.Uint32         // the newest ledger that a source has claimed
 	damage   atomic.Pointer[error] // that a command on the socket has met
-	jumpTook time.Duration         // the last time
 
 	life      context.Context //nolint:containedctx // its cause is the service's failure, or errStopped
 	stop      context.CancelCauseFunc
@@ -230,8 +229,7 @@ func (v *Service) Shutdown(ctx context.Context) error {
 }
 
 // Close gives feeds up to a second for the last ledgers. It then stops all work, cuts off the commands on the socket and
-// removes that. It returns the service's failure,
-// if it has had one, and leaves the store open. It may be called again.
+// removes that. It returns the service's failure, if it has had one, and leaves the store open. It may be called again.
 func (v *Service) Close() error {
 	if v.queries != nil {
 		v.activity.EndFeeds()
