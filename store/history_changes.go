@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"slices"
@@ -91,23 +92,13 @@ func (s *Snapshot) history() history.History {
 // To tell whose TTL has changed, it may read the contract data and code that the filter picks. [IndexExpiry] saves that.
 func (s *Snapshot) Changes(ctx context.Context, f ChangeFilter) iter.Seq2[EntryChange, error] {
 	return func(yield func(EntryChange, error) bool) {
-		list, err := s.listChanges(ctx, f)
-		if err != nil {
+		if err := s.listChanges(ctx, f, yield); err != nil && !errors.Is(err, errLoopEnded) {
 			yield(EntryChange{}, err)
-			return
-		}
-		defer list.close()
-		for {
-			change, found, err := list.next()
-			if err != nil {
-				yield(EntryChange{}, err)
-			}
-			if !found || !yield(change, nil) {
-				return
-			}
 		}
 	}
 }
+
+var errLoopEnded = errors.New("the caller wants no more changes")
 
 // pastLedgers are the store's history, or the ledgers that it keeps in memory for a server's feed.
 type pastLedgers interface {
@@ -121,10 +112,7 @@ type changeList struct {
 	history  pastLedgers
 	question history.Question
 	net      bool
-	from     []byte // the least key of the first ledger
 	picks    func(key, entry []byte) (bool, error)
-	events   func() (history.Event, bool, error)
-	close    func()
 
 	// All is listed up to the ledger since, which is zero at first, and then up to the key after.
 	since uint32
@@ -149,31 +137,31 @@ func (s *Snapshot) checkChanges(q history.Question, net bool) error {
 	return nil
 }
 
-func (s *Snapshot) listChanges(ctx context.Context, f ChangeFilter) (_ *changeList, err error) {
+func (s *Snapshot) listChanges(ctx context.Context, f ChangeFilter, yield func(EntryChange, error) bool) error {
 	h := s.history()
 	q := history.Question{Since: cmp.Or(f.Since, h.Oldest()), Until: cmp.Or(f.Until, s.Sequence())}
 	var recent history.Excerpt
 	if !f.Net && q.Until <= s.Sequence() {
 		recent = s.writer.Excerpt(q.Since, q.Until)
 	}
-	defer func() {
-		if err != nil {
-			recent.Close()
-		}
-	}()
-	if recent == nil {
-		if err := s.checkChanges(q, f.Net); err != nil {
-			return nil, err
-		}
+	defer recent.Close()
+	list, events := &changeList{snapshot: s, history: h, net: f.Net}, h.Events
+	if recent != nil {
+		list.history, events = recent, recent.Events
+	} else if err := s.checkChanges(q, f.Net); err != nil {
+		return err
+	}
+	if f.Net {
+		events = h.Candidates
 	}
 	picked, err := scan.Filter(f.Filter).Pick(s.source())
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if q.Prefixes, q.TTLs, err = f.prefixes(picked.Prefixes); err != nil {
-		return nil, err
+		return err
 	}
-	list := &changeList{snapshot: s, history: h, net: f.Net, from: picked.From, picks: picked.Has}
+	q.From, list.picks = picked.From, picked.Has
 	// Entering again fails once the store is closing, which a long read must not hold up.
 	q.Proceed = func() error {
 		if err := s.enter(); err != nil {
@@ -185,17 +173,8 @@ func (s *Snapshot) listChanges(ctx context.Context, f ChangeFilter) (_ *changeLi
 		}
 		return f.Passed(list.since, list.after)
 	}
-	switch list.question = q; {
-	case recent != nil:
-		list.history, list.events, list.close = recent, recent.Events(q), recent.Close
-	case f.Net:
-		candidates := h.Candidates(q, picked.From)
-		list.events, list.close = candidates.Next, candidates.Close
-	default:
-		events := h.Events(q, picked.From)
-		list.events, list.close = events.Next, events.Close
-	}
-	return list, nil
+	list.question = q
+	return list.run(events, yield)
 }
 
 // prefixes narrows the prefixes of the filter to the keys, if there are any, and adds those of their TTLs.
@@ -222,40 +201,51 @@ func (f ChangeFilter) prefixes(filtered [][]byte) (entries, ttls [][]byte, err e
 			ttls = append(ttls, ledgerkey.TTLOfKey(raw))
 		}
 	}
-	slices.SortFunc(entries, bytes.Compare)
-	slices.SortFunc(ttls, bytes.Compare)
-	return slices.CompactFunc(entries, bytes.Equal), slices.CompactFunc(ttls, bytes.Equal), nil
+	return kv.SortedSet(entries), kv.SortedSet(ttls), nil
 }
 
-func (l *changeList) next() (change EntryChange, found bool, err error) {
+// run yields the change of each event that has one. It leaves the snapshot while the caller's loop runs, since that may
+// take its time or close the store.
+func (l *changeList) run(events func(history.Question, func(history.Event) error) error, yield func(EntryChange, error) bool) error {
 	if err := l.snapshot.enter(); err != nil {
-		return change, false, err
+		return err
 	}
-	defer l.snapshot.leave()
-	for !found {
-		if err := l.question.Proceed(); err != nil {
-			return change, false, err
+	entered := true
+	defer func() {
+		if entered {
+			l.snapshot.leave()
 		}
-		event, more, err := l.events()
-		if !more {
-			return change, false, err
-		}
-		if event.Key == nil {
-			l.since, l.after = event.Ledger, nil
-			continue
-		}
-		if event.Ledger == l.question.Since+1 && bytes.Compare(event.Key, l.from) < 0 {
-			continue
-		}
-		if change, found, err = l.describe(event); err != nil {
-			return change, false, err
-		}
+	}()
+	if err := l.question.Proceed(); err != nil {
+		return err
 	}
-	return change, true, nil
+	return events(l.question, func(event history.Event) error {
+		change, wanted, err := l.describe(event)
+		if wanted {
+			entered = false
+			l.snapshot.leave()
+			if !yield(change, nil) {
+				return errLoopEnded
+			}
+			err = l.snapshot.enter()
+			entered = err == nil
+		}
+		if err != nil {
+			return err
+		}
+		return l.question.Proceed()
+	})
 }
 
 // describe reads an entry on both sides of an event, and reports whether it differs and is wanted.
 func (l *changeList) describe(event history.Event) (c EntryChange, wanted bool, err error) {
+	if event.Key == nil {
+		l.since, l.after = event.Ledger, nil
+		return c, false, nil
+	}
+	if event.Ledger == l.question.Since+1 && bytes.Compare(event.Key, l.question.From) < 0 {
+		return c, false, nil
+	}
 	earlier := event.Ledger - 1
 	if l.net {
 		earlier = l.question.Since

@@ -38,15 +38,9 @@ func (s *Snapshot) state() scan.State {
 	return snapshotState{s.version.View.NewSeeker(), s}
 }
 
-// A seeker finds keys in the present state or in a past one.
-type seeker interface {
-	First(from, end []byte) (key, value []byte, err error)
-	Close()
-}
-
 // A snapshotState is a snapshot as one scan reads it. The seeker gives it First and Close.
 type snapshotState struct {
-	seeker
+	scan.Seeker
 	snapshot *Snapshot
 }
 

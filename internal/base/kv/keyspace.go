@@ -3,6 +3,7 @@ package kv
 import (
 	"bytes"
 	"encoding/binary"
+	"slices"
 )
 
 // This file assigns every range of Pebble's keys. It is part of the store's format.
@@ -50,4 +51,10 @@ func PrefixEnd(prefix []byte) []byte {
 	}
 	end[len(end)-1]++
 	return end
+}
+
+// SortedSet sorts keys in place, and returns each once.
+func SortedSet(keys [][]byte) [][]byte {
+	slices.SortFunc(keys, bytes.Compare)
+	return slices.CompactFunc(keys, bytes.Equal)
 }

@@ -18,6 +18,8 @@ type Question struct {
 	Prefixes [][]byte
 	// TTLs likewise start the keys of the TTL entries that may belong to those. A change of one counts for its entry.
 	TTLs [][]byte
+	// From lets a list leave out the lower keys of its first ledger.
+	From []byte
 	// Proceed is called now and then during a long read, which its error ends.
 	Proceed func() error
 }
@@ -33,65 +35,38 @@ type Event struct {
 // A pass keeps this many events in memory: few at first, since a reader may want only a page.
 const firstPass, largestPass = 1 << 9, 1 << 17
 
-// Events lists a question's events by ledger and then by key. It makes passes over a few ledgers at a time, which share
-// one search for the owners of TTLs.
-type Events struct {
-	history   History
-	question  Question // its Since rises with each pass
-	from      []byte
-	begun     bool
-	first     *Candidates // the first ledger is listed key by key, so that a reader can stop and resume within a long search
-	maxEvents int         // of the next pass
-	ready     []Event
+// Events visits a question's events by ledger and then by key. The keys are the caller's. It makes passes over a few
+// ledgers at a time, which share one search for the owners of TTLs.
+func (h History) Events(q Question, visit func(Event) error) (err error) {
+	var places []byte
+	if q.Since < q.Until && q.isBroad() {
+		places, err = h.placesRecord(q.Since + 1)
+	}
+	if places != nil {
+		// The first ledger is listed key by key, so that a reader can stop and resume within a long search.
+		first := q
+		first.Until, q.Since = q.Since+1, q.Since+1
+		if err = h.Candidates(first, visit); err == nil {
+			err = visit(Event{Ledger: first.Until})
+		}
+	}
+	for maxEvents := firstPass; q.Since < q.Until && err == nil; maxEvents = min(4*maxEvents, largestPass) {
+		p := pass{history: h, Question: q, maxEvents: maxEvents}
+		if err = p.run(); err == nil {
+			q.Since, err = p.Until, visitLedgers(p.events, p.Until, visit)
+		}
+	}
+	return err
 }
 
-// Events returns the list, of which nothing is read yet. It may leave out the first ledger's keys that are below from.
-// It must be closed.
-func (h History) Events(q Question, from []byte) *Events {
-	return &Events{history: h, question: q, from: from, maxEvents: firstPass}
-}
-
-// Close releases the list.
-func (e *Events) Close() {
-	if e.first != nil {
-		e.first.Close()
-		e.first = nil
-	}
-}
-
-// Next returns the next event, whose key is the caller's, and reports whether there is one.
-func (e *Events) Next() (Event, bool, error) {
-	if q := e.question; !e.begun && q.Since < q.Until && q.isBroad() {
-		list, err := e.history.placesRecord(q.Since + 1)
-		if err != nil {
-			return Event{}, false, err
-		}
-		if q.Until = q.Since + 1; list != nil {
-			e.first = e.history.Candidates(q, e.from)
+// visitLedgers visits all the events of the ledgers up to one, and then the event that says so.
+func visitLedgers(events []Event, until uint32, visit func(Event) error) error {
+	for _, event := range events {
+		if err := visit(event); err != nil {
+			return err
 		}
 	}
-	if e.begun = true; e.first != nil {
-		if event, found, err := e.first.Next(); found || err != nil {
-			return event, found, err
-		}
-		e.Close()
-		e.question.Since++
-		return Event{Ledger: e.question.Since}, true, nil
-	}
-	if len(e.ready) == 0 {
-		if e.question.Since >= e.question.Until {
-			return Event{}, false, nil
-		}
-		p := pass{history: e.history, Question: e.question, maxEvents: e.maxEvents}
-		if err := p.run(); err != nil {
-			return Event{}, false, err
-		}
-		p.events = append(p.events, Event{Ledger: p.Until})
-		e.ready, e.question.Since, e.maxEvents = p.events, p.Until, min(4*e.maxEvents, largestPass)
-	}
-	next := e.ready[0]
-	e.ready = e.ready[1:]
-	return next, true, nil
+	return visit(Event{Ledger: until})
 }
 
 // isBroad reports whether the question covers a whole type. Its records are then best found by ledger, not by key.

@@ -45,26 +45,22 @@ func (e Excerpt) Get(ledger uint32, space kv.Space, key []byte) ([]byte, error) 
 	return base.Get(nil, space, key)
 }
 
-// Events returns what History.Events would, as its Next.
-func (e Excerpt) Events(q Question) func() (Event, bool, error) {
-	var ready []Event
+// Events visits what History.Events would.
+func (e Excerpt) Events(q Question, visit func(Event) error) error {
 	owned := withTTL(q.Prefixes)
-	return func() (next Event, found bool, err error) {
-		if len(ready) == 0 {
-			if len(e) == 0 {
-				return next, false, nil
-			}
-			if ready, err = e[0].events(q, owned); err != nil {
-				return next, false, err
-			}
-			e = e[1:]
+	for _, s := range e {
+		events, err := s.events(q, owned)
+		if err == nil {
+			err = visitLedgers(events, s.header.Ledger(), visit)
 		}
-		next, ready = ready[0], ready[1:]
-		return next, true, nil
+		if err != nil {
+			return err
+		}
 	}
+	return nil
 }
 
-// events ends with the one that has no key. owned are those of the question's prefixes whose entries have TTLs.
+// events returns them by key. owned are those of the question's prefixes whose entries have TTLs.
 func (s *Step) events(q Question, owned [][]byte) (events []Event, err error) {
 	var keys [][]byte
 	if len(owned) > 0 {
@@ -77,11 +73,10 @@ func (s *Step) events(q Question, owned [][]byte) (events []Event, err error) {
 			keys = append(keys, w.key)
 		}
 	}
-	slices.SortFunc(keys, bytes.Compare)
-	for _, key := range slices.CompactFunc(keys, bytes.Equal) {
+	for _, key := range kv.SortedSet(keys) {
 		events = append(events, Event{Ledger: s.header.Ledger(), Key: key, Evicted: s.evicted[string(key)]})
 	}
-	return append(events, Event{Ledger: s.header.Ledger()}), nil
+	return events, nil
 }
 
 var errAllOwned = errors.New("every owner is found")
@@ -111,7 +106,7 @@ func (s *Step) ownersOfTTLs(q Question, prefixes [][]byte) (keys [][]byte, err e
 	s.finding.Lock()
 	defer s.finding.Unlock()
 	for _, owner := range s.owners {
-		if owner != nil && len(common([][]byte{owner}, prefixes)) > 0 {
+		if owner != nil && isUnder(owner, prefixes) {
 			keys = append(keys, owner)
 		}
 	}
@@ -130,7 +125,7 @@ func (s *Step) unknownOwners(prefixes [][]byte) (map[string]bool, error) {
 	}
 	unknown := map[string]bool{}
 	for ttlKey, owner := range s.owners {
-		if owner == nil && len(common([][]byte{[]byte(ttlKey)}, prefixes)) > 0 {
+		if owner == nil && isUnder([]byte(ttlKey), prefixes) {
 			unknown[ttlKey] = true
 		}
 	}
@@ -173,12 +168,11 @@ func (s *Step) findKnownOwners() error {
 		if owner != nil {
 			continue
 		}
-		prefix := kv.Index.Key(index.OwnerOf(ledgerkey.KeyHash([]byte(ttlKey))))
-		if term, _, err := terms.First(prefix, kv.PrefixEnd(prefix)); err != nil {
+		owner, err := index.Owner(terms.First, ledgerkey.KeyHash([]byte(ttlKey)))
+		if err != nil {
 			return err
-		} else if term != nil {
-			s.owners[ttlKey] = bytes.Clone(term[len(prefix):])
 		}
+		s.owners[ttlKey] = bytes.Clone(owner)
 	}
 	return nil
 }

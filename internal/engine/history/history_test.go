@@ -54,20 +54,16 @@ func TestAPastEntryIsWhatTheNextChangeReplaced(t *testing.T) {
 
 func TestEventsListTheChangesByLedger(t *testing.T) {
 	accounts := [][]byte{ledgerkey.TypePrefix(xdr.LedgerEntryTypeAccount)}
-	events := fourLedgers(t, store.Retention{All: true}).Events(history.Question{Since: 1, Until: 3, Prefixes: accounts, Proceed: t.Context().Err}, nil)
-	defer events.Close()
+	question := history.Question{Since: 1, Until: 3, Prefixes: accounts, Proceed: t.Context().Err}
 	var got []string
-	for {
-		event, found, err := events.Next()
-		if check(t, err); !found {
-			break
-		}
+	check(t, fourLedgers(t, store.Retention{All: true}).Events(question, func(event history.Event) error {
 		for n := 1; n <= 2; n++ {
 			if bytes.Equal(event.Key, accountKey(n)) {
 				got = append(got, fmt.Sprintf("ledger %d: account %d", event.Ledger, n))
 			}
 		}
-	}
+		return nil
+	}))
 	if want := []string{"ledger 2: account 2", "ledger 3: account 1"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}

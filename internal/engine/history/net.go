@@ -8,6 +8,7 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
+	"github.com/ledgerstore/ledgerstore/internal/engine/scan"
 )
 
 const (
@@ -17,35 +18,46 @@ const (
 	searchStride = 256
 )
 
-// Candidates lists in key order the entries that may differ between a question's two ledgers. Those are the ones with a
+// Candidates visits in key order the entries that may differ between a question's two ledgers. Those are the ones with a
 // record in between, and the owners of the TTLs that have one. If those TTLs are not listed, any entry may be an owner.
-type Candidates struct {
+//
+// Each comes as an event of the second ledger, whose key is the caller's. It counts as evicted if that was the last that
+// happened to it in live state.
+func (h History) Candidates(q Question, visit func(Event) error) error {
+	s := &candidates{
+		pass: pass{history: h, Question: q}, from: q.From, places: q.Prefixes,
+		changed: changedKeys{history: h, since: q.Since, until: q.Until}, search: h.searchOwners(q, q.From),
+	}
+	defer s.search.Close()
+	s.pass.Prefixes = withTTL(q.Prefixes)
+	if err := s.narrow(); err != nil {
+		return err
+	}
+	for {
+		event, err := s.next()
+		if event.Key == nil || err != nil {
+			return err
+		}
+		if err := visit(event); err != nil {
+			return err
+		}
+	}
+}
+
+// candidates is one call of Candidates.
+type candidates struct {
 	pass    pass   // of the entries that have a TTL; its unowned is nil if the TTLs are not listed
 	from    []byte // the least ordered key that may come next
-	begun   bool
 	changed changedKeys
 	places  [][]byte // where to look for records; those that are not finished
 	owners  [][]byte // those that are known and yet to come, in order
-	search  *ownerSearch
+	search  *scan.Walk
 	// nextChanged and nextSearched are what those two have found ahead.
 	nextChanged, nextSearched []byte
 }
 
-// Candidates returns the list, from an ordered key on. It must be closed.
-func (h History) Candidates(q Question, from []byte) *Candidates {
-	s := &Candidates{
-		pass: pass{history: h, Question: q}, from: from, places: q.Prefixes,
-		changed: changedKeys{history: h, since: q.Since, until: q.Until}, search: h.searchOwners(q, from),
-	}
-	s.pass.Prefixes = withTTL(q.Prefixes)
-	return s
-}
-
-// Close releases the list.
-func (s *Candidates) Close() { s.search.state.Close() }
-
 // narrow turns to the ledgers' places, if it can.
-func (s *Candidates) narrow() error {
+func (s *candidates) narrow() error {
 	p := &s.pass
 	if p.Until-p.Since > mostListedLedgers {
 		return nil
@@ -62,17 +74,13 @@ func (s *Candidates) narrow() error {
 	for _, event := range p.events {
 		s.owners = append(s.owners, event.Key)
 	}
-	s.owners = sortedSet(s.owners)
+	s.owners = kv.SortedSet(s.owners)
 	return err
 }
 
-// Next returns the next entry as an event of the second ledger, and reports whether there is one. It counts as evicted
-// if that was the last that happened to it in live state. The key is the caller's.
-func (s *Candidates) Next() (_ Event, found bool, err error) {
-	if !s.begun {
-		s.begun, err = true, s.narrow()
-	}
-	if err == nil && s.isPassed(s.nextChanged) {
+// next returns an event without a key at the end.
+func (s *candidates) next() (_ Event, err error) {
+	if s.isPassed(s.nextChanged) {
 		s.nextChanged, err = s.findChanged()
 	}
 	if err == nil && s.isPassed(s.nextSearched) {
@@ -83,18 +91,18 @@ func (s *Candidates) Next() (_ Event, found bool, err error) {
 	}
 	ahead := append([][]byte{s.nextChanged, s.nextSearched}, s.owners[:min(1, len(s.owners))]...)
 	if ahead = slices.DeleteFunc(ahead, s.isPassed); len(ahead) == 0 || err != nil {
-		return Event{}, false, err
+		return Event{}, err
 	}
 	key := slices.MinFunc(ahead, bytes.Compare)
 	s.from = kv.JustAfter(nil, key)
 	evicted, err := s.endsEvicted(key)
-	return Event{Ledger: s.pass.Until, Key: bytes.Clone(key), Evicted: evicted}, err == nil, err
+	return Event{Ledger: s.pass.Until, Key: bytes.Clone(key), Evicted: evicted}, err
 }
 
-func (s *Candidates) isPassed(key []byte) bool { return key == nil || bytes.Compare(key, s.from) < 0 }
+func (s *candidates) isPassed(key []byte) bool { return key == nil || bytes.Compare(key, s.from) < 0 }
 
 // findChanged returns the next key that has a record, or nil.
-func (s *Candidates) findChanged() (least []byte, err error) {
+func (s *candidates) findChanged() (least []byte, err error) {
 	for ; len(s.places) > 0; s.places = s.places[1:] {
 		place := s.places[0]
 		from := place
@@ -120,23 +128,26 @@ func (s *Candidates) findChanged() (least []byte, err error) {
 }
 
 // findSearched returns the next key at which the search for owners stops, or nil.
-func (s *Candidates) findSearched() ([]byte, error) {
+func (s *candidates) findSearched() ([]byte, error) {
 	p := &s.pass
 	for passed := 1; p.unowned == nil || len(p.unowned) > 0; passed++ {
 		left := len(p.unowned)
-		key, entry, err := s.search.next()
-		if key != nil && left > 0 {
-			err = p.claimFor(key, entry)
+		found, err := s.search.Next()
+		if !found {
+			return nil, err
 		}
-		if key == nil || err != nil || left == 0 || len(p.unowned) < left || passed == searchStride {
-			return bytes.Clone(key), err
+		if left > 0 {
+			err = p.claimFor(s.search.Key, s.search.Value)
+		}
+		if err != nil || left == 0 || len(p.unowned) < left || passed == searchStride {
+			return bytes.Clone(s.search.Key), err
 		}
 	}
 	return nil, nil
 }
 
 // endsEvicted answers only for a temporary entry or a TTL. An evicted persistent one shows in the hot archive.
-func (s *Candidates) endsEvicted(key []byte) (evicted bool, err error) {
+func (s *candidates) endsEvicted(key []byte) (evicted bool, err error) {
 	if !ledgerkey.IsTemporary(key) && ledgerkey.Type(key) != xdr.LedgerEntryTypeTtl {
 		return false, nil
 	}

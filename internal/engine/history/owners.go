@@ -8,6 +8,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/engine/index"
+	"github.com/ledgerstore/ledgerstore/internal/engine/scan"
 )
 
 // A change of a TTL counts as one of its entry, its owner. A TTL's key is only a hash of its owner's key, so the
@@ -39,13 +40,12 @@ func (p *pass) claimKnown() error {
 	terms := p.history.View.NewSeeker()
 	defer terms.Close()
 	for ttlKey := range p.unowned {
-		prefix := kv.Index.Key(index.OwnerOf(ledgerkey.KeyHash([]byte(ttlKey))))
-		term, _, err := terms.First(prefix, kv.PrefixEnd(prefix))
+		owner, err := index.Owner(terms.First, ledgerkey.KeyHash([]byte(ttlKey)))
 		if err = cmp.Or(err, p.step()); err != nil {
 			return err
 		}
-		if term != nil {
-			if owner := term[len(prefix):]; len(common([][]byte{owner}, p.Prefixes)) > 0 {
+		if owner != nil {
+			if isUnder(owner, p.Prefixes) {
 				p.claim(owner, ttlKey)
 			}
 			delete(p.unowned, ttlKey)
@@ -67,50 +67,25 @@ func (p *pass) claim(key []byte, ttlKey string) {
 	delete(p.unowned, ttlKey)
 }
 
-// An ownerSearch walks the entries that have a TTL, as they were before a pass. One that the pass has no change of was
+// searchOwners walks the entries that have a TTL, as they were before a pass. One that the pass has no change of was
 // the same all through it.
-type ownerSearch struct {
-	state    *Seeker
-	prefixes [][]byte // those that are not finished
-	from     []byte   // a spaced key
-}
-
-func (h History) searchOwners(q Question, from []byte) *ownerSearch {
-	return &ownerSearch{state: h.NewSeeker(q.Since), prefixes: withTTL(q.Prefixes), from: kv.Live.Key(from)}
+func (h History) searchOwners(q Question, from []byte) *scan.Walk {
+	return scan.NewWalk(h.NewSeeker(q.Since), scan.Range{Spaces: []kv.Space{kv.Live}, Prefixes: withTTL(q.Prefixes), From: from})
 }
 
 func withTTL(prefixes [][]byte) [][]byte {
 	return slices.DeleteFunc(slices.Clone(prefixes), func(prefix []byte) bool { return !ledgerkey.HasTTL(prefix) })
 }
 
-// next returns the next ordered key and its entry, or nil. The bytes last until the next call.
-func (s *ownerSearch) next() (key, entry []byte, err error) {
-	for ; len(s.prefixes) > 0; s.prefixes = s.prefixes[1:] {
-		start := kv.Live.Key(s.prefixes[0])
-		if bytes.Compare(s.from, start) < 0 {
-			s.from = start
-		}
-		if key, entry, err = s.state.First(s.from, kv.PrefixEnd(start)); err != nil {
-			return nil, nil, err
-		}
-		if key != nil {
-			s.from = kv.JustAfter(s.from, key)
-			return key[1:], entry, nil
-		}
-	}
-	return nil, nil, nil
-}
-
 // claimRest looks among all contract data and code.
 func (p *pass) claimRest() error {
 	search := p.history.searchOwners(p.Question, nil)
-	defer search.state.Close()
+	defer search.Close()
 	for len(p.unowned) > 0 {
-		key, entry, err := search.next()
-		if key == nil {
+		if found, err := search.Next(); !found {
 			return err
 		}
-		if err := p.claimFor(key, entry); err != nil {
+		if err := p.claimFor(search.Key, search.Value); err != nil {
 			return err
 		}
 	}

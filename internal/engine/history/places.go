@@ -27,14 +27,9 @@ func placeOf(key []byte) []byte {
 
 func placesKey(ledger uint32) []byte { return append(ledgerKey(ledger), 'p') }
 
-func sortedSet(keys [][]byte) [][]byte {
-	slices.SortFunc(keys, bytes.Compare)
-	return slices.CompactFunc(keys, bytes.Equal)
-}
-
 // encodePlaces gives their count, and then for each how much it shares with the one before, and the rest.
 func encodePlaces(places [][]byte) []byte {
-	places = sortedSet(places)
+	places = kv.SortedSet(places)
 	list := binary.AppendUvarint(nil, uint64(len(places)))
 	var last []byte
 	for _, place := range places {
@@ -76,7 +71,7 @@ func (h History) places(since, until uint32) (places [][]byte, listed bool, err 
 			places = append(places, last)
 		}
 	}
-	return sortedSet(places), true, nil
+	return kv.SortedSet(places), true, nil
 }
 
 // common returns the prefixes of the keys that start with one of a and with one of b. All three are as Question.Prefixes.
@@ -95,3 +90,6 @@ func common(a, b [][]byte) (both [][]byte) {
 	}
 	return both
 }
+
+// isUnder reports whether a whole key starts with one of some prefixes.
+func isUnder(key []byte, prefixes [][]byte) bool { return len(common([][]byte{key}, prefixes)) > 0 }

@@ -115,8 +115,7 @@ func (k Kind) Terms(space kv.Space, key, entry []byte) ([][]byte, error) {
 	if definitions[k].subjects(&r); r.err != nil {
 		return nil, fmt.Errorf("indexing %s: %w", ledgerkey.Describe(key), r.err)
 	}
-	slices.SortFunc(r.terms, bytes.Compare)
-	return slices.CompactFunc(r.terms, bytes.Equal), nil
+	return kv.SortedSet(r.terms), nil
 }
 
 // A Set is a set of indexes. The zero value is empty.

@@ -3,6 +3,7 @@ package index
 // This file says what each index files an entry under. Subjects are XDR, so none is a prefix of another.
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"slices"
@@ -163,5 +164,9 @@ func SplitTTL(term []byte) (liveUntil uint32, keyHash xdr.Hash) {
 	return binary.BigEndian.Uint32(term[2:]), ledgerkey.KeyHash(term[6:])
 }
 
-// OwnerOf starts the term of the entry whose key has a given hash.
-func OwnerOf(keyHash xdr.Hash) []byte { return Expiry.Prefix([]byte{byHash}, keyHash[:]) }
+// Owner returns the ordered key of the entry whose key has a given hash, or nil. first is a seeker's, and lends the bytes.
+func Owner(first func(from, end []byte) (key, value []byte, err error), keyHash xdr.Hash) ([]byte, error) {
+	prefix := kv.Index.Key(Expiry.Prefix([]byte{byHash}, keyHash[:]))
+	term, _, err := first(prefix, kv.PrefixEnd(prefix))
+	return bytes.TrimPrefix(term, prefix), err
+}

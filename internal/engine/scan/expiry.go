@@ -58,12 +58,8 @@ func indexedOwners(open func() State, owners State, ttls termSearch) iter.Seq2[I
 	terms := Range{Spaces: []kv.Space{kv.Index}, Prefixes: [][]byte{index.TTLs()}, From: ttls.from, End: ttls.end}
 	return Each(open, terms, func(_ State, term Record) (Item, error) {
 		liveUntil, keyHash := index.SplitTTL(term.Key)
-		prefix := kv.Index.Key(index.OwnerOf(keyHash))
-		owner, _, err := owners.First(prefix, kv.PrefixEnd(prefix))
-		if owner == nil {
-			return Item{}, err
-		}
-		return Item{Key: bytes.Clone(owner[len(prefix):]), LiveUntil: liveUntil}, nil
+		owner, err := index.Owner(owners.First, keyHash)
+		return Item{Key: bytes.Clone(owner), LiveUntil: liveUntil}, err
 	})
 }
 

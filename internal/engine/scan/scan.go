@@ -11,19 +11,23 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 )
 
-// A State is what one scan reads. First and Get are called only between Enter and Leave.
-type State interface {
-	Enter() error
-	Leave()
+// A Seeker finds keys in a state, as a kv.Seeker does.
+type Seeker interface {
 	// First returns the first key in [from, end) with its value, or nil. All three keys start with their kv.Space.
 	// The bytes last until the next call of First.
 	First(from, end []byte) (key, value []byte, err error)
+	Close()
+}
+
+// A State is what one scan reads. First and Get are called only between Enter and Leave.
+type State interface {
+	Seeker
+	Enter() error
+	Leave()
 	// Get returns the entry of an ordered key in live state, or nil.
 	Get(key []byte) ([]byte, error)
 	// Sequence returns the ledger that a TTL must reach for its entry to be live.
 	Sequence() uint32
-	// Close ends the scan.
-	Close()
 }
 
 // A Range is a set of keys, which are given without their space.
@@ -50,18 +54,19 @@ type Record struct {
 // does, so that loop may take its time, write, or close the store.
 func Each[T any](open func() State, r Range, convert func(State, Record) (T, error)) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
-		w := walk{Range: r, state: open()}
-		defer w.state.Close()
+		state := open()
+		defer state.Close()
+		w := NewWalk(state, r)
 		var none T
 		step := func() (value T, found bool, err error) {
-			if err := w.state.Enter(); err != nil {
+			if err := state.Enter(); err != nil {
 				return none, false, err
 			}
-			defer w.state.Leave()
-			if found, err = w.next(); !found {
+			defer state.Leave()
+			if found, err = w.Next(); !found {
 				return none, false, err
 			}
-			value, err = convert(w.state, w.record)
+			value, err = convert(state, w.Record)
 			return value, err == nil, err
 		}
 		for {
@@ -76,17 +81,20 @@ func Each[T any](open func() State, r Range, convert func(State, Record) (T, err
 	}
 }
 
-// A walk is a scan's position. Its Prefixes are those that it has not finished.
-type walk struct {
+// A Walk is a position in a range. Its Prefixes are those that it has not finished.
+type Walk struct {
+	Seeker
 	Range
-	state  State
-	record Record
+	Record          // at which it stands
 	ends   [][]byte // of the current prefix in each space; empty until that prefix is begun
 	from   []byte   // a byte for the space, then the least key that may come next
 }
 
-// next moves to the next record, and reports whether there is one.
-func (w *walk) next() (bool, error) {
+// NewWalk returns a walk that stands before a range. Closing it closes the seeker.
+func NewWalk(seeker Seeker, r Range) *Walk { return &Walk{Seeker: seeker, Range: r} }
+
+// Next moves to the next record, and reports whether there is one.
+func (w *Walk) Next() (bool, error) {
 	for ; len(w.Prefixes) > 0; w.Prefixes, w.ends = w.Prefixes[1:], w.ends[:0] {
 		if len(w.ends) == 0 {
 			w.begin(w.Prefixes[0])
@@ -98,7 +106,7 @@ func (w *walk) next() (bool, error) {
 	return false, nil
 }
 
-func (w *walk) begin(prefix []byte) {
+func (w *Walk) begin(prefix []byte) {
 	for _, space := range w.Spaces {
 		end := kv.PrefixEnd(space.Key(prefix))
 		if w.End != nil && bytes.Compare(space.Key(w.End), end) < 0 {
@@ -112,11 +120,11 @@ func (w *walk) begin(prefix []byte) {
 	w.from = w.Spaces[0].Key(prefix)
 }
 
-func (w *walk) nextInPrefix() (found bool, err error) {
-	r := &w.record
+func (w *Walk) nextInPrefix() (found bool, err error) {
+	r := &w.Record
 	for i, space := range w.Spaces {
 		w.from[0] = byte(space)
-		key, value, err := w.state.First(w.from, w.ends[i])
+		key, value, err := w.First(w.from, w.ends[i])
 		if err != nil {
 			return false, err
 		}
