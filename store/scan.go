@@ -91,13 +91,7 @@ type ExpiryFilter struct {
 //
 // Without [IndexExpiry] it reads all contract data, code and TTLs, once for every 32,768 items.
 func (s *Snapshot) ScanByExpiry(f ExpiryFilter) iter.Seq2[RawItem, error] {
-	return func(yield func(RawItem, error) bool) {
-		for item, err := range scan.ByExpiry(s.source(), scan.ExpiryFilter(f)) {
-			if !yield(rawItem(item), err) {
-				return
-			}
-		}
-	}
+	return scan.ByExpiry(s.source(), scan.ExpiryFilter(f), rawItem)
 }
 
 // source has the indexes that the snapshot's manifest names. That of a past ledger names none, as terms have no history.

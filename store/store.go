@@ -12,6 +12,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/progress"
 	"github.com/ledgerstore/ledgerstore/internal/core/version"
 	"github.com/ledgerstore/ledgerstore/internal/core/writer"
+	"github.com/ledgerstore/ledgerstore/internal/engine/ledgerend"
 	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
 )
 
@@ -54,11 +55,11 @@ type Options struct {
 type opener func(*version.Directory) (*version.Storage, *version.Version, error)
 
 // start checks the options, locks a directory for a job, and gives what open finds or builds there to a writer.
-func start(path string, o *Options, job storedir.Job, open opener) (*Store, error) {
+func start(path string, o *Options, job storedir.Job, open opener) (_ *Store, err error) {
 	o = cmp.Or(o, new(Options))
 	options := version.Options{
 		FS: cmp.Or(o.FS, vfs.Default), Memory: cmp.Or(o.Memory, budget.Default), ReadOnly: o.ReadOnly,
-		Logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)), Corrections: o.Corrections, ConfirmedOnly: o.ConfirmedOnly,
+		Logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)), ConfirmedOnly: o.ConfirmedOnly,
 	}
 	if o.Validators != nil {
 		options.Validators = &o.Validators.choice
@@ -67,6 +68,9 @@ func start(path string, o *Options, job storedir.Job, open opener) (*Store, erro
 		return nil, fmt.Errorf("a memory budget of %d bytes is too small; give at least 16 MiB", options.Memory)
 	}
 	if err := cmp.Or(o.KeepHistory, new(Retention)).check(); err != nil {
+		return nil, err
+	}
+	if options.Corrections, err = ledgerend.ParseCorrections(o.Corrections); err != nil {
 		return nil, err
 	}
 	dir, err := version.Lock(path, options, job)

@@ -127,6 +127,9 @@ func (v *View) Get(dst []byte, space Space, key []byte) ([]byte, error) {
 	return dst, nil
 }
 
+// GetLive returns a copy of an entry of the live list, or nil.
+func (v *View) GetLive(key []byte) ([]byte, error) { return v.Get(nil, Live, key) }
+
 // keep takes a probe back for the next read, or closes it if its read has failed.
 func (v *View) keep(c *probe, use probeUse, err error) error {
 	v.mu.Lock()

@@ -12,11 +12,7 @@ const minimumRentRate = 1000
 // RentRate returns the price of 1 KiB of state, from which rent is computed. It rises from low to high as the mean of
 // the state size window nears its target, and faster beyond it.
 func RentRate(cost xdr.ConfigSettingContractLedgerCostV0, window []xdr.Uint64) int64 {
-	var sum uint64
-	for _, sample := range window {
-		sum += uint64(sample)
-	}
-	size, target := int64(sum/uint64(max(len(window), 1))), int64(cost.SorobanStateTargetSizeBytes)
+	size, target := int64(mean(window)), int64(cost.SorobanStateTargetSizeBytes)
 	low, high := big.NewInt(int64(cost.RentFee1KbSorobanStateSizeLow)), big.NewInt(int64(cost.RentFee1KbSorobanStateSizeHigh))
 	base, growth := low, big.NewInt(size)
 	if size >= target {

@@ -34,16 +34,39 @@ func (read Settings) Get(id xdr.ConfigSettingId) (xdr.ConfigSettingEntry, error)
 	return *entry.Data.ConfigSetting, nil
 }
 
+// getOr returns the stored setting with the ID of empty, or else empty.
+func (read Settings) getOr(empty xdr.ConfigSettingEntry) (xdr.ConfigSettingEntry, error) {
+	switch stored, err := read.Get(empty.ConfigSettingId); {
+	case err == nil:
+		return stored, nil
+	case errors.Is(err, ErrMissingSetting):
+		return empty, nil
+	default:
+		return empty, err
+	}
+}
+
 // MemoryCosts returns the memory cost parameters, which are empty before Soroban.
 func (read Settings) MemoryCosts() (MemoryCosts, error) {
-	setting, err := read.Get(xdr.ConfigSettingIdConfigSettingContractCostParamsMemoryBytes)
-	if errors.Is(err, ErrMissingSetting) {
-		return nil, nil
+	setting, err := read.getOr(xdr.ConfigSettingEntry{
+		ConfigSettingId: xdr.ConfigSettingIdConfigSettingContractCostParamsMemoryBytes, ContractCostParamsMemBytes: new(xdr.ContractCostParams),
+	})
+	return MemoryCosts(*setting.ContractCostParamsMemBytes), err
+}
+
+// MeanStateSize returns the size that stellar-core puts in a meta: the mean of the window, or zero before Soroban.
+func (read Settings) MeanStateSize() (xdr.Uint64, error) {
+	setting, err := read.getOr(xdr.ConfigSettingEntry{
+		ConfigSettingId: xdr.ConfigSettingIdConfigSettingLiveSorobanStateSizeWindow, LiveSorobanStateSizeWindow: new([]xdr.Uint64),
+	})
+	return mean(*setting.LiveSorobanStateSizeWindow), err
+}
+
+func mean(window []xdr.Uint64) (sum xdr.Uint64) {
+	for _, sample := range window {
+		sum += sample
 	}
-	if err != nil {
-		return nil, err
-	}
-	return MemoryCosts(*setting.ContractCostParamsMemBytes), nil
+	return sum / xdr.Uint64(max(len(window), 1))
 }
 
 // SettingEntry returns the ledger entry that holds a setting.

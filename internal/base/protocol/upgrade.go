@@ -2,7 +2,6 @@ package protocol
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -61,18 +60,6 @@ func (read Settings) Fold(setting xdr.ConfigSettingEntry) (base xdr.ConfigSettin
 		base = setting
 	}
 	return base, err
-}
-
-// getOr returns the stored setting with the ID of empty, or else empty.
-func (read Settings) getOr(empty xdr.ConfigSettingEntry) (xdr.ConfigSettingEntry, error) {
-	switch stored, err := read.Get(empty.ConfigSettingId); {
-	case err == nil:
-		return stored, nil
-	case errors.Is(err, ErrMissingSetting):
-		return empty, nil
-	default:
-		return empty, err
-	}
 }
 
 // foldSet adds first and removes afterwards, so a member of both lists ends up outside the set.

@@ -109,15 +109,14 @@ func (o oldPebble) checkRecords(ctx context.Context, m *storedir.Manifest) error
 	if o.views == nil {
 		return o.damage
 	}
-	return (&version.Version{Manifest: m, View: o.views[0]}).EachRecord(ctx, func(_, _ []byte) error { return nil })
+	return m.EachRecord(ctx, o.views[0], func(_, _ []byte) error { return nil })
 }
 
 // salvageHistory returns what is left of the history that m names.
 func (o oldPebble) salvageHistory(ctx context.Context, m *storedir.Manifest) (history.Salvage, error) {
-	wanted := version.Version{Manifest: m}
 	if o.views == nil {
-		left := history.Salvage{History: wanted.Past()}
-		if wanted.HasPast() {
+		left := history.Salvage{History: m.PastIn(nil)}
+		if m.HasPast() {
 			left.State, left.Damage = m.History.Between(m.Ledger(), m.Ledger()), o.damage
 		}
 		return left, nil
@@ -126,11 +125,10 @@ func (o oldPebble) salvageHistory(ctx context.Context, m *storedir.Manifest) (hi
 	for _, view := range o.views {
 		own, err := version.ReadManifest(view)
 		if err == nil && own.History != nil && view.DB().CheckWhole() == nil {
-			earlier = append(earlier, (&version.Version{Manifest: own, View: view}).Past())
+			earlier = append(earlier, own.PastIn(view))
 		} else if err != nil && !errors.Is(err, fault.ErrCorrupt) {
 			return history.Salvage{}, err
 		}
 	}
-	wanted.View = o.views[0]
-	return wanted.Past().Salvage(ctx, earlier...)
+	return m.PastIn(o.views[0]).Salvage(ctx, earlier...)
 }

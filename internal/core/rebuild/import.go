@@ -53,7 +53,7 @@ func loadConfirming(dir *version.Directory, ledger uint32) (*version.Storage, *v
 		return s, v, err
 	}
 	v.Trust = v.Trust.Restarted().Confirming(ledger)
-	if err := s.SaveAlone(v, 0); err != nil {
+	if err := s.Save(nil, v, 0); err != nil {
 		return nil, nil, s.Abandon(err)
 	}
 	return s, v, nil

@@ -11,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"iter"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
@@ -24,7 +23,6 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
 	"github.com/ledgerstore/ledgerstore/internal/engine/history"
 	"github.com/ledgerstore/ledgerstore/internal/engine/index"
-	"github.com/ledgerstore/ledgerstore/internal/engine/ledgerend"
 	"github.com/ledgerstore/ledgerstore/internal/engine/overlay"
 	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
 )
@@ -123,9 +121,9 @@ func (j *Jump) Changes(ctx context.Context, visit func(overlay.Change) error) er
 	return nil
 }
 
-// Switch durably makes To the store's last ledger, and with that deletes some other keys, given in order. After an error
-// that has not failed the storage, nothing has changed.
-func (j *Jump) Switch(ctx context.Context, obsolete iter.Seq2[[]byte, bool]) error {
+// Switch durably makes To the store's last ledger, together with some writes outside its state and its history. After an
+// error that has not failed the storage, nothing has changed.
+func (j *Jump) Switch(ctx context.Context, others *kv.Writes) error {
 	return j.storage.DB.InBulk(func(bulk *kv.Bulk) error {
 		err := j.storage.DB.WithSorter(func(sorter *kv.DB) error {
 			w := &jumpWriter{Jump: j, bulk: bulk, sorter: sorter}
@@ -134,14 +132,11 @@ func (j *Jump) Switch(ctx context.Context, obsolete iter.Seq2[[]byte, bool]) err
 			}
 			return w.writeTerms(ctx)
 		})
-		for key := range obsolete {
-			err = cmp.Or(err, bulk.Write(kv.Space(key[0]), key[1:], nil))
-		}
 		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
 			return err
 		}
 		j.To.Checkpoint = j.from.SettledCheckpoint() // the later ones can never be confirmed
-		return j.storage.SaveBulk(bulk, j.To)
+		return j.storage.SaveBulk(bulk, others, j.To)
 	})
 }
 
@@ -192,10 +187,9 @@ func (w *jumpWriter) writeEntries(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	sorted := version.Version{View: w.sorter.NewView()}
+	sorted := w.sorter.NewView()
 	defer sorted.Unref()
-	w.To.Sizes = walk.Sizes
-	w.To.Sizes.Code, err = ledgerend.CodeSize(sorted.View, sorted.GetLive)
+	w.To.Sizes, err = walk.Sizes(sorted)
 	return err
 }
 

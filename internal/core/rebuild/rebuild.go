@@ -16,7 +16,6 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/core/version"
 	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
 	"github.com/ledgerstore/ledgerstore/internal/engine/history"
-	"github.com/ledgerstore/ledgerstore/internal/engine/ledgerend"
 	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
 )
 
@@ -86,18 +85,16 @@ func fill(ctx context.Context, s *version.Storage, v *version.Version) (err erro
 			return err
 		}
 	}
-	loaded := version.Version{View: s.DB.NewView()}
+	loaded := s.DB.NewView()
 	defer loaded.Unref()
-	v.Sizes = walk.Sizes
-	v.Sizes.Code, err = ledgerend.CodeSize(loaded.View, loaded.GetLive)
+	v.Sizes, err = walk.Sizes(loaded)
 	return err
 }
 
 // carry copies the node's records and the history.
 func (p plan) carry(ctx context.Context, s *version.Storage, v *version.Version) error {
 	if v.HasRecords() {
-		old := version.Version{Manifest: v.Manifest, View: p.old.View}
-		produce := func(add func(key, value []byte) error) error { return old.EachRecord(ctx, add) }
+		produce := func(add func(key, value []byte) error) error { return v.EachRecord(ctx, p.old.View, add) }
 		if err := s.DB.Replace(ctx, kv.Load{Space: kv.Record, Produce: produce}); err != nil {
 			return err
 		}
@@ -132,7 +129,7 @@ func buildIndexes(ctx context.Context, s *version.Storage, v *version.Version) e
 }
 
 func (p plan) finish(_ context.Context, s *version.Storage, v *version.Version) error {
-	if err := s.SaveAlone(v, len(v.HeaderChain)); err != nil {
+	if err := s.Save(nil, v, len(v.HeaderChain)); err != nil {
 		return err
 	}
 	v.View = s.DB.NewView()

@@ -19,7 +19,6 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/buckets"
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
-	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/core/version"
 	"github.com/ledgerstore/ledgerstore/internal/engine/archive"
 	"github.com/ledgerstore/ledgerstore/internal/engine/history"
@@ -55,7 +54,8 @@ func (r *Repair) Run(ctx context.Context, dir *version.Directory) (_ *version.St
 		return nil, nil, err
 	}
 	if dir.Unfinished == storedir.None && !r.mustRebuild {
-		if s, v, err := r.keepPebble(ctx); !errors.Is(err, fault.ErrCorrupt) {
+		s, v, err := dir.LoadAnd(func(s *version.Storage, v *version.Version) error { return r.mendCatalog(ctx, s, v) })
+		if !errors.Is(err, fault.ErrCorrupt) {
 			return s, v, err
 		}
 	}
@@ -127,22 +127,7 @@ func (r *Repair) giveUp(cause error) error {
 		r.dir.Path, r.checkpoint.Manifest.Ledger(), cause)
 }
 
-// keepPebble brings the catalog and the futures in line with the sound files. It gives ErrCorrupt if that is not enough.
-func (r *Repair) keepPebble(ctx context.Context) (*version.Storage, *version.Version, error) {
-	s, err := r.dir.Attach(kv.Config{})
-	if err != nil {
-		return nil, nil, err
-	}
-	v, err := s.LoadLast()
-	if err == nil {
-		err = r.mendCatalog(ctx, s, v)
-	}
-	if err != nil {
-		return nil, nil, s.Abandon(err)
-	}
-	return s, v, nil
-}
-
+// mendCatalog brings the catalog and the futures in line with the sound files. It gives ErrCorrupt if that is not enough.
 func (r *Repair) mendCatalog(ctx context.Context, s *version.Storage, v *version.Version) error {
 	if err := s.DB.CheckTables(ctx); err != nil {
 		return err
@@ -177,7 +162,7 @@ func (r *Repair) mendCatalog(ctx context.Context, s *version.Storage, v *version
 		if err := s.RestartMerges(v, func(output xdr.Hash, _ bool) bool { return !slices.Contains(lost, output) }); err != nil {
 			return err
 		}
-		if err := s.SaveAlone(v, 0); err != nil {
+		if err := s.Save(nil, v, 0); err != nil {
 			return err
 		}
 	}
@@ -196,7 +181,7 @@ func (r *Repair) replacePebble(ctx context.Context) (*version.Storage, *version.
 		return nil, nil, err
 	}
 	p := plan{job: storedir.Repair, ledger: new(*r.last), checkpoint: r.checkpoint, fetch: eachBucket(r.adopt)}
-	kept := version.Version{Manifest: &p.ledger.Manifest}
+	kept := &p.ledger.Manifest
 	if r.RecordsDropped {
 		kept.Records = storedir.Records{}
 	}
@@ -209,7 +194,7 @@ func (r *Repair) replacePebble(ctx context.Context) (*version.Storage, *version.
 			return nil, nil, err
 		}
 		defer old.close()
-		if p.old, err = old.salvageHistory(ctx, kept.Manifest); err != nil {
+		if p.old, err = old.salvageHistory(ctx, kept); err != nil {
 			return nil, nil, err
 		}
 		kept.History = p.old.State

@@ -7,7 +7,6 @@ import (
 	"errors"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
-	"github.com/ledgerstore/ledgerstore/internal/core/version"
 	"github.com/ledgerstore/ledgerstore/internal/engine/history"
 	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
 )
@@ -15,9 +14,9 @@ import (
 // weighLoss finds out what the old Pebble can give of r.last, or refuses. It changes nothing on disk.
 // newest is the manifest of the last committed ledger, which is later than r.last if the repair goes back.
 func (r *Repair) weighLoss(ctx context.Context, newest *storedir.Manifest) error {
-	v := version.Version{Manifest: &r.last.Manifest}
-	hasRecords := v.HasRecords() || newest.Records != v.Records
-	if !hasRecords && !v.HasPast() {
+	m := &r.last.Manifest
+	hasRecords := m.HasRecords() || newest.Records != m.Records
+	if !hasRecords && !m.HasPast() {
 		return nil
 	}
 	old, err := openOldPebble(r.dir)
@@ -26,14 +25,14 @@ func (r *Repair) weighLoss(ctx context.Context, newest *storedir.Manifest) error
 	}
 	defer old.close()
 	if hasRecords {
-		if err = old.checkRecords(ctx, v.Manifest); errors.Is(err, fault.ErrCorrupt) {
+		if err = old.checkRecords(ctx, m); errors.Is(err, fault.ErrCorrupt) {
 			err = r.loseRecords(err)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	left, err := old.salvageHistory(ctx, v.Manifest)
+	left, err := old.salvageHistory(ctx, m)
 	if err != nil || left.Damage == nil {
 		return err
 	}
@@ -41,7 +40,7 @@ func (r *Repair) weighLoss(ctx context.Context, newest *storedir.Manifest) error
 		return fault.New(fault.ErrOnlyWithGap, "cannot repair %s without losing the changes of ledgers %d to %d; nothing was changed:\n%w",
 			r.dir.Path, r.NewGap.After+1, r.NewGap.Until, left.Damage)
 	}
-	if r.HistoryLost = v.History.KeptBefore(left.Oldest()); r.HistoryLost == 0 {
+	if r.HistoryLost = m.History.KeptBefore(left.Oldest()); r.HistoryLost == 0 {
 		return nil
 	}
 	if r.HistoryFrom = left.Oldest(); !r.DropHistory {

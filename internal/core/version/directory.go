@@ -1,7 +1,6 @@
 package version
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"io/fs"
@@ -25,7 +24,7 @@ type Options struct {
 	Memory      int64
 	ReadOnly    bool
 	Logger      *slog.Logger
-	Corrections []byte
+	Corrections []ledgerend.Correction
 	// Validators is nil if the stored choice stays.
 	Validators    *trust.Choice
 	ConfirmedOnly bool
@@ -35,8 +34,6 @@ type Options struct {
 type Directory struct {
 	*storedir.Dir
 	Options
-	// ArchiveCorrections are the parsed Corrections.
-	ArchiveCorrections []ledgerend.Correction
 
 	warnedOf uint32 // the newest unknown protocol that the log has heard of
 }
@@ -54,32 +51,20 @@ func (o Options) Resolve(path string) (string, error) {
 }
 
 // Lock locks a store's folder, which is created if there is a job to fill it.
-func Lock(path string, o Options, job storedir.Job) (d *Directory, err error) {
-	if path, err = o.Resolve(path); err != nil {
-		return nil, err
+func Lock(path string, o Options, job storedir.Job) (*Directory, error) {
+	if job != storedir.None && o.ReadOnly {
+		return nil, ErrReadOnly
 	}
-	d = &Directory{Options: o}
-	if o.Corrections != nil {
-		if d.ArchiveCorrections, err = ledgerend.ReadCorrections(bytes.NewReader(o.Corrections)); err != nil {
-			return nil, err
-		}
-	}
-	// This latch only gives the folder's errors their class. A repair outlives the one that Pebble gets.
-	fs := disk.NewLatch().Reporting(o.FS)
-	switch {
-	case job != storedir.None && o.ReadOnly:
-		err = ErrReadOnly
-	case o.ReadOnly:
-		d.Dir, err = storedir.OpenShared(fs, path)
-	case job == storedir.None || job == storedir.Repair:
-		d.Dir, err = storedir.Open(fs, path, job)
-	default:
-		d.Dir, err = storedir.Create(fs, path, job)
-	}
+	path, err := o.Resolve(path)
 	if err != nil {
 		return nil, err
 	}
-	return d, nil
+	// This latch only gives the folder's errors their class. A repair outlives the one that Pebble gets.
+	dir, err := storedir.Lock(disk.NewLatch().Reporting(o.FS), path, job, o.ReadOnly)
+	if err != nil {
+		return nil, err
+	}
+	return &Directory{Dir: dir, Options: o}, nil
 }
 
 // FreeBytes returns the space that is left on the store's disk, or nil if the filesystem does not say.
@@ -108,13 +93,23 @@ func (d *Directory) Load() (*Storage, *Version, error) {
 	if err := d.CheckFinished(); err != nil {
 		return nil, nil, err
 	}
-	s, err := d.Attach(kv.Config{ReadOnly: d.ReadOnly})
+	return d.LoadAnd(func(s *Storage, v *Version) error {
+		if d.ReadOnly {
+			return nil
+		}
+		return s.EachFile(s.ledgerFiles(v), (*buckets.Bucket).Check)
+	})
+}
+
+// LoadAnd opens the storage and its last committed ledger, and keeps them open only if then succeeds.
+func (d *Directory) LoadAnd(then func(*Storage, *Version) error) (*Storage, *Version, error) {
+	s, err := d.attach(kv.Config{ReadOnly: d.ReadOnly})
 	if err != nil {
 		return nil, nil, err
 	}
-	v, err := s.LoadLast()
-	if err == nil && !d.ReadOnly {
-		err = s.EachFile(s.ledgerFiles(v), (*buckets.Bucket).Check)
+	v, err := s.loadLast()
+	if err == nil {
+		err = then(s, v)
 	}
 	if err != nil {
 		return nil, nil, s.Abandon(err)
@@ -147,7 +142,7 @@ func (d *Directory) attachNew(wipe bool) (*Storage, error) {
 	} else if spare != nil {
 		serial = spare.Serial
 	}
-	s, err := d.Attach(kv.Config{Create: true, FirstSerial: serial})
+	s, err := d.attach(kv.Config{Create: true, FirstSerial: serial})
 	if err == nil {
 		// An interrupted job may have left the record of another checkpoint.
 		s.savedCheckpoint, s.filedCheckpoint = new(storedir.Spare), new(storedir.Spare)

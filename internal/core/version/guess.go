@@ -47,7 +47,7 @@ func (s *Storage) RedoGuesses(v *Version) (err error) {
 	if err := s.RestartMerges(v, needsShadows); err != nil {
 		return err
 	}
-	if err := s.SaveAlone(v, 0); err != nil {
+	if err := s.Save(nil, v, 0); err != nil {
 		return err
 	}
 	if err := s.Files.Sweep(HashesOf(v.NamedFiles()), nil); err != nil {
@@ -57,5 +57,5 @@ func (s *Storage) RedoGuesses(v *Version) (err error) {
 		return err
 	}
 	v.Guessed = false
-	return s.SaveAlone(v, 0)
+	return s.Save(nil, v, 0)
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
 )
 
-// LoadLast reads the last committed ledger, and gives ErrCorrupt if Pebble has lost any batch.
-func (s *Storage) LoadLast() (*Version, error) {
+// loadLast reads the last committed ledger, and gives ErrCorrupt if Pebble has lost any batch.
+func (s *Storage) loadLast() (*Version, error) {
 	spare, err := s.ReadSpare()
 	if err != nil {
 		return nil, err

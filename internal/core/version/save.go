@@ -22,16 +22,19 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
 )
 
-// Save commits some writes durably, together with a ledger's manifest and its newest headers. An error fails the storage.
+// Save commits some writes durably, together with a ledger's manifest and its newest headers. The batch is nil if there
+// are no such writes. An error fails the storage.
 func (s *Storage) Save(batch *pebble.Batch, v *Version, newHeaders int) error {
+	if batch == nil {
+		batch = s.DB.Pebble.NewBatch()
+		defer batch.Close()
+	}
 	return s.save(batch, v, newHeaders, s.DB.Record)
 }
 
-// SaveBulk is Save for a bulk of writes, and all of a ledger's headers.
-func (s *Storage) SaveBulk(bulk *kv.Bulk, v *Version) error {
-	batch := s.DB.Pebble.NewBatch()
-	defer batch.Close()
-	return s.save(batch, v, len(v.HeaderChain), bulk.Record)
+// SaveBulk is Save for a bulk of writes with a few others, and all of a ledger's headers.
+func (s *Storage) SaveBulk(bulk *kv.Bulk, others *kv.Writes, v *Version) error {
+	return s.DB.InBatch(others, func(batch *pebble.Batch) error { return s.save(batch, v, len(v.HeaderChain), bulk.Record) })
 }
 
 func (s *Storage) save(batch *pebble.Batch, v *Version, newHeaders int, record func(*pebble.Batch) error) error {
@@ -52,13 +55,6 @@ func (s *Storage) save(batch *pebble.Batch, v *Version, newHeaders int, record f
 		return s.Latch.Trip(err)
 	}
 	return s.WriteCopies(v)
-}
-
-// SaveAlone is Save with no other writes.
-func (s *Storage) SaveAlone(v *Version, newHeaders int) error {
-	batch := s.DB.Pebble.NewBatch()
-	defer batch.Close()
-	return s.Save(batch, v, newHeaders)
 }
 
 // Record commits a batch durably, with v as the last committed ledger, and then brings the copies outside Pebble up to

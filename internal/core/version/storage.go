@@ -17,6 +17,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/base/progress"
 	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
+	"github.com/ledgerstore/ledgerstore/internal/engine/ledgerend"
 	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
 )
 
@@ -33,8 +34,8 @@ type Storage struct {
 	savedCheckpoint, filedCheckpoint *storedir.Spare
 }
 
-// Attach opens Pebble and the bucket files.
-func (d *Directory) Attach(config kv.Config) (_ *Storage, err error) {
+// attach opens Pebble and the bucket files.
+func (d *Directory) attach(config kv.Config) (_ *Storage, err error) {
 	s := &Storage{Directory: d, Latch: disk.NewLatch()}
 	if s.DB, err = d.OpenPebble(s.Latch, config); err != nil {
 		return nil, err
@@ -46,7 +47,7 @@ func (d *Directory) Attach(config kv.Config) (_ *Storage, err error) {
 	return s, nil
 }
 
-// Detach undoes Attach, and leaves the directory locked.
+// Detach closes Pebble and the bucket files, and leaves the directory locked.
 func (s *Storage) Detach() error {
 	s.DB.Drain()
 	if s.Files != nil {
@@ -135,11 +136,10 @@ func (s *Storage) SizeOf(hashes ...xdr.Hash) (total int64) {
 
 // A Walk reads the entries that a ledger's buckets hold, and adds up their part of the state's size.
 type Walk struct {
-	Sizes storedir.Sizes
-
-	files *buckets.Dir
-	lists *bucketlist.Pair
-	meter *progress.Meter
+	files    *buckets.Dir
+	lists    *bucketlist.Pair
+	meter    *progress.Meter
+	dataSize uint64
 }
 
 // NewWalk starts a step of progress that covers both lists.
@@ -152,8 +152,14 @@ func (s *Storage) NewWalk(ctx context.Context, step string, lists *bucketlist.Pa
 func (w *Walk) Each(ctx context.Context, kind bucketlist.Kind, visit func(key, entry []byte) error) error {
 	return w.lists[kind].Flatten(ctx, w.files, w.meter.Advance, func(key, entry []byte) error {
 		if kind == bucketlist.Live && ledgerkey.Type(key) == xdr.LedgerEntryTypeContractData {
-			w.Sizes.Data += uint64(len(entry))
+			w.dataSize += uint64(len(entry))
 		}
 		return visit(key, entry)
 	})
+}
+
+// Sizes returns the state's size once the live list has been walked. view has that list's code and settings.
+func (w *Walk) Sizes(view *kv.View) (storedir.Sizes, error) {
+	code, err := ledgerend.CodeSize(view, view.GetLive)
+	return storedir.Sizes{Data: w.dataSize, Code: code}, err
 }

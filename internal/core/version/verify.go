@@ -10,12 +10,9 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/buckets"
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
-	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/base/progress"
 	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
-	"github.com/ledgerstore/ledgerstore/internal/engine/ledgerend"
-	"github.com/ledgerstore/ledgerstore/internal/engine/storedir"
 )
 
 // VerifyStats are a store.VerifyStats.
@@ -57,7 +54,7 @@ func (s *Storage) VerifyPebble(ctx context.Context, v *Version) (stats VerifySta
 	if _, err := ReadHeaders(v.View, v.Manifest); err != nil {
 		return stats, err
 	}
-	if err := v.EachRecord(ctx, func(_, _ []byte) error { return nil }); err != nil {
+	if err := v.EachRecord(ctx, v.View, func(_, _ []byte) error { return nil }); err != nil {
 		return stats, err
 	}
 	if _, err := v.Past().Verify(ctx); err != nil {
@@ -77,8 +74,9 @@ func (s *Storage) VerifyPebble(ctx context.Context, v *Version) (stats VerifySta
 			return stats, err
 		}
 	}
-	if walk.Sizes.Code, err = ledgerend.CodeSize(v.View, v.GetLive); err == nil && walk.Sizes != v.Sizes && !v.OutgrewGuess() {
-		err = s.DB.Damaged("its manifest's state size is %+v but the entries add up to %+v", v.Sizes, walk.Sizes)
+	sizes, err := walk.Sizes(v.View)
+	if err == nil && sizes != v.Sizes && !v.OutgrewGuess() {
+		err = s.DB.Damaged("its manifest's state size is %+v but the entries add up to %+v", v.Sizes, sizes)
 	}
 	return stats, err
 }
@@ -137,21 +135,4 @@ func (v *Version) Beside(ctx context.Context, walk *Walk, kind bucketlist.Kind, 
 		return err
 	}
 	return reach(nil, nil)
-}
-
-// EachRecord visits the node's own records, and then gives ErrCorrupt unless they were exactly those that the manifest
-// sums up.
-func (v *Version) EachRecord(ctx context.Context, visit func(key, value []byte) error) error {
-	var found storedir.Records
-	err := v.View.Each(kv.Record.Key(nil), func(key, value []byte) error {
-		if err := context.Cause(ctx); err != nil {
-			return err
-		}
-		found.Replace(key[1:], nil, append([]byte{}, value...))
-		return visit(key[1:], value)
-	})
-	if err == nil && found != v.Records {
-		err = v.View.DB().Damaged("the %d records of the node's that it holds are not the %d that ledger %d committed", found.Count, v.Records.Count, v.Ledger())
-	}
-	return err
 }

@@ -59,19 +59,8 @@ func (v *Version) Spare(serial uint64) *storedir.Spare {
 	return &storedir.Spare{Serial: serial, Manifest: *v.Manifest, Headers: v.HeaderChain}
 }
 
-// GetLive returns a copy of an entry of the live list, or nil.
-func (v *Version) GetLive(key []byte) ([]byte, error) { return v.View.Get(nil, kv.Live, key) }
-
 // Past returns the ledgers that can be read through this one.
-func (v *Version) Past() history.History {
-	return history.History{View: v.View, State: v.History, Last: v.Last}
-}
-
-// HasPast reports whether any earlier ledger is kept.
-func (v *Version) HasPast() bool { return v.Past().Oldest() < v.Ledger() }
-
-// HasRecords reports whether the node has records of its own.
-func (v *Version) HasRecords() bool { return v.Records != storedir.Records{} }
+func (v *Version) Past() history.History { return v.PastIn(v.View) }
 
 // IsCheckpoint reports whether an archive would hold this ledger.
 func (v *Version) IsCheckpoint() bool { return archive.Checkpoint(v.Ledger()) == v.Ledger() }

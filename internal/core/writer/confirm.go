@@ -28,7 +28,7 @@ func (w *Writer) chooseValidators() error {
 	if v.Trust = next; v.Ledger() == 0 {
 		return nil // a genesis saves it with its first ledger
 	}
-	return w.storage.SaveAlone(v, 0)
+	return w.storage.Save(nil, v, 0)
 }
 
 // Trust returns the record of the last committed ledger, even after Close.
@@ -124,7 +124,7 @@ func (w *Writer) setTrust(next trust.State) error {
 		last.Trust = next
 		return nil
 	}
-	if err := w.amendAlone(func(v *version.Version) { v.Trust = next }); err != nil {
+	if err := w.amend(nil, func(v *version.Version) { v.Trust = next }); err != nil {
 		return fmt.Errorf("saving the confirmation of ledger %d: %w", w.current.Ledger(), err)
 	}
 	w.announce(w.current.Ledger(), 0)

@@ -61,7 +61,7 @@ func (f *Follower) Follow(ctx context.Context, w *Writer, source Source) error {
 	var ahead *scout
 	if (w.storage.ConfirmedOnly || f.Wary && w.Confirms(f.last.Protocol())) && f.Until != f.last.Ledger() {
 		ahead = w.newScout()
-		source = confirmedSource{ahead, source}
+		source = &holdback{scout: ahead, source: source}
 	}
 	f.ahead = w.startReadAhead(ctx, source, f.last.Ledger()+1)
 	defer f.ahead.stop()

@@ -68,12 +68,11 @@ func (p *Sealed) joinGroup(header rawxdr.Header) error {
 	m.Trust, m.Unpublished = w.current.Trust.Restarted(), w.current.Unpublished
 	before := g.writes.Size()
 	// The entries go last: the others read what the ledger replaces, through a view that shows the group's writes.
-	if err := errors.Join(p.sumRecords(m), p.addTerms(m), p.addHistory(m), p.run.ApplyTo(&g.writes)); err != nil {
-		g.writes.Truncate(before)
-		return fmt.Errorf("committing ledger %d: %w", p.record.Ledger, err)
+	err := errors.Join(p.sumRecords(m), p.addTerms(m), p.addHistory(m), p.run.ApplyTo(&g.writes))
+	if err == nil {
+		g.steps, err = w.tail.Record(g.steps, g.last == nil, w.storage.DB, history.Ledger{Header: header, Run: p.run, Evicted: p.record.Evicted})
 	}
-	var err error
-	if g.steps, err = w.tail.Record(g.steps, g.last == nil, w.storage.DB, history.Ledger{Header: header, Run: p.run, Evicted: p.record.Evicted}); err != nil {
+	if err != nil {
 		g.writes.Truncate(before)
 		return fmt.Errorf("committing ledger %d: %w", p.record.Ledger, err)
 	}
@@ -84,7 +83,9 @@ func (p *Sealed) joinGroup(header rawxdr.Header) error {
 	}
 	next := &version.Version{Manifest: m, HeaderChain: p.base.HeadersWith(header), Running: p.lists, Checkpoint: w.current.Checkpoint, ScanGaps: p.run.Gaps()}
 	if w.scanAhead.Wait(); g.last == nil {
-		w.scanNext(p, m)
+		// The next ledger's eviction scan overlaps with the commit's waits for the disk. It reads through this ledger, which
+		// must therefore be the first of its group.
+		w.scanAhead = ledgerend.StartScanAhead(m, w.storage.Files, p.run.GetOnce, p.release)
 	} else {
 		p.release()
 	}
@@ -93,12 +94,6 @@ func (p *Sealed) joinGroup(header rawxdr.Header) error {
 		_ = w.storage.Latch.Trip(err) // which committing the group reports
 	}
 	return nil
-}
-
-// scanNext starts the next ledger's eviction scan, which then overlaps with the commit's waits for the disk.
-// It reads through the ledger that has joined, so that must be the first of its group.
-func (w *Writer) scanNext(joined *Sealed, m *storedir.Manifest) {
-	w.scanAhead = ledgerend.StartScanAhead(m, w.storage.Files, joined.run.GetOnce, joined.release)
 }
 
 // sumRecords gives the next manifest the sum of the node's records, which may have changed since the ledger began.

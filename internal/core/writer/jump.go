@@ -47,7 +47,7 @@ func (w *Writer) Jump(ctx context.Context, to rebuild.Checkpoint, checked func(c
 		}
 		if err == nil {
 			jump.To.Hooked = checked != nil
-			err = jump.Switch(ctx, obsolete.Net(nil))
+			err = jump.Switch(ctx, &obsolete)
 		}
 		if err != nil {
 			return fmt.Errorf("jumping to ledger %d: %w", jump.To.Ledger(), err)
@@ -79,7 +79,7 @@ func (w *Writer) checkHook(to *version.Version, hasHook bool) error {
 // prepareJump names the buckets that a restart must not delete, and deletes those of an earlier attempt.
 func (w *Writer) prepareJump(to *version.Version) error {
 	w.storage.WarnOfGuess(to.Last)
-	err := w.amendAlone(func(v *version.Version) {
+	err := w.amend(nil, func(v *version.Version) {
 		v.Wanted = nil
 		for _, hash := range version.HashesOf(to.NamedFiles()) {
 			v.Wanted = append(v.Wanted, bucketlist.Hash(hash))
@@ -97,8 +97,7 @@ func (w *Writer) prepareJump(to *version.Version) error {
 // land gives up all that the writer knows of the ledger before a jump, and shows the new one to readers.
 func (w *Writer) land(to *version.Version) error {
 	w.stopMerges(errJumped)
-	old := w.current.Running
-	_ = old.Finish(context.Background()) // only waits: the merges are cancelled
+	_ = w.current.Running.Finish(context.Background()) // only waits: the merges are cancelled
 	w.merging, w.stopMerges = context.WithCancelCause(w.lifetime)
 	w.scanAhead.Wait()
 	w.scanAhead = nil

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/binary"
-	"errors"
 	"fmt"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
@@ -86,7 +85,7 @@ func (l *rawChanges) add(kind xdr.LedgerEntryChangeType, entry []byte) {
 
 // encodeMeta has the SDK encode all but the header and the changes, which it may not hold, and then puts those in.
 func (p *Sealed) encodeMeta(header rawxdr.Header, changes rawChanges) ([]byte, error) {
-	size, err := p.meanStateSize()
+	size, err := protocol.Settings(p.run.Get).MeanStateSize()
 	if err != nil {
 		return nil, err
 	}
@@ -147,22 +146,6 @@ func (p *Sealed) withUnshownTTLs(changes rawChanges, raw []byte) (rawChanges, er
 		return changes, err // the node fills in the changes itself
 	}
 	return whole, err
-}
-
-// meanStateSize is the size that stellar-core puts in a meta: the mean of the window as the ledger leaves it.
-func (p *Sealed) meanStateSize() (sum xdr.Uint64, err error) {
-	setting, err := protocol.Settings(p.run.Get).Get(xdr.ConfigSettingIdConfigSettingLiveSorobanStateSizeWindow)
-	if errors.Is(err, protocol.ErrMissingSetting) {
-		return 0, nil
-	}
-	if err != nil {
-		return 0, err
-	}
-	window := *setting.LiveSorobanStateSizeWindow
-	for _, sample := range window {
-		sum += sample
-	}
-	return sum / xdr.Uint64(max(len(window), 1)), nil
 }
 
 func (p *Sealed) checkDescribed(header rawxdr.Header) error {

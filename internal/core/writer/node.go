@@ -55,7 +55,7 @@ func (w *Writer) checkProtocol(next uint32) error {
 	switch ledger, now := w.tip().Ledger()+1, w.tip().Protocol(); {
 	case next < now:
 		return fmt.Errorf("ledger %d cannot go back from protocol %d to protocol %d", ledger, now, next)
-	case ledgerend.CorrectionsDue(w.tip().Passphrase, now, next) && w.storage.ArchiveCorrections == nil:
+	case ledgerend.CorrectionsDue(w.tip().Passphrase, now, next) && w.storage.Corrections == nil:
 		return fmt.Errorf("ledger %d upgrades the public network from protocol 23 to 24 and corrects archived entries, but %w; CAP-76 publishes it at %s",
 			ledger, ledgerend.ErrNoCorrections, ledgerend.CorrectionsURL)
 	default:
@@ -132,7 +132,7 @@ func (w *Writer) checkSettings(ledger *overlay.Ledger, newProtocol uint32) error
 	if newProtocol == w.current.Protocol() {
 		// A network that has done without a setting so far may go on.
 		missing = slices.DeleteFunc(missing, func(setting xdr.ConfigSettingEntry) bool {
-			before, readErr := w.current.GetLive(ledgerkey.Setting(setting.ConfigSettingId))
+			before, readErr := w.current.View.GetLive(ledgerkey.Setting(setting.ConfigSettingId))
 			err = cmp.Or(err, readErr)
 			return before == nil
 		})

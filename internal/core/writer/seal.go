@@ -82,7 +82,7 @@ func (w *Writer) sealRun(ctx context.Context, run *overlay.Run, newProtocol uint
 func (p *Sealed) end() ledgerend.Ledger {
 	return ledgerend.Ledger{
 		Run: p.run, Protocol: p.record.Protocol, Before: p.base.Manifest, View: p.base.View, Ahead: p.writer.scanAhead,
-		Dir: p.writer.storage.Files, Corrections: p.writer.storage.ArchiveCorrections,
+		Dir: p.writer.storage.Files, Corrections: p.writer.storage.Corrections,
 	}
 }
 

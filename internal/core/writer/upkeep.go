@@ -19,7 +19,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/engine/overlay"
 )
 
-// amend commits a batch with an edit of the manifest, and shows both to readers.
+// amend commits a batch, which may be nil, with an edit of the manifest, and shows both to readers.
 func (w *Writer) amend(batch *pebble.Batch, edit func(*version.Version)) error {
 	next := w.current.Successor()
 	edit(next)
@@ -31,13 +31,6 @@ func (w *Writer) amend(batch *pebble.Batch, edit func(*version.Version)) error {
 		w.announce(next.Ledger(), 0)
 	}
 	return nil
-}
-
-// amendAlone is amend with no other writes.
-func (w *Writer) amendAlone(edit func(*version.Version)) error {
-	batch := w.storage.DB.Pebble.NewBatch()
-	defer batch.Close()
-	return w.amend(batch, edit)
 }
 
 // SetRecord durably writes one of the node's records, or deletes it if value is nil.
@@ -73,7 +66,7 @@ func (w *Writer) SetRetention(keep history.Retention, trim bool) error {
 			if w.narrowed = nil; keep == stored {
 				return nil
 			}
-			return w.amendAlone(func(v *version.Version) { v.History = past.Keeping(keep).State })
+			return w.amend(nil, func(v *version.Version) { v.History = past.Keeping(keep).State })
 		}
 		if !trim && keep != (history.Retention{}) {
 			if count, err := past.Outside(keep); err != nil {
@@ -141,8 +134,7 @@ func (w *Writer) FinishMerges(ctx context.Context) error {
 	}
 	return w.Reading(ctx, func(ctx context.Context, v *version.Version) error {
 		progress.Start(ctx, "finishing merges", 0)
-		lists := v.Running
-		return cmp.Or(lists.Finish(ctx), w.storage.SaveMerges(v))
+		return cmp.Or(v.Running.Finish(ctx), w.storage.SaveMerges(v))
 	})
 }
 

@@ -58,9 +58,8 @@ func (w *Writer) sweep() error {
 	return w.storage.DB.Explain(w.storage.Files.Sweep(keep, keepMerges))
 }
 
-type watcher struct {
-	committed func(ledger uint32, took time.Duration)
-}
+// A Watcher hears of a committed ledger.
+type Watcher func(ledger uint32, took time.Duration)
 
 // OnCommit calls committed whenever a ledger becomes the store's last, until stop is called. The ledger is durable by
 // then, and the next one waits for the call, so a snapshot taken in it is of that very ledger. Only the last ledger of a
@@ -68,15 +67,14 @@ type watcher struct {
 // again, with a time of zero, if its confirmation, its history or its indexes change. A jump has no time either.
 //
 // The function must be quick, and must not take the turn. A call that is under way may outlast stop.
-func (w *Writer) OnCommit(committed func(ledger uint32, took time.Duration)) (stop func()) {
-	added := &watcher{committed}
+func (w *Writer) OnCommit(committed Watcher) (stop func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.watchers = append(slices.Clip(w.watchers), added)
+	w.watchers = append(slices.Clip(w.watchers), &committed)
 	return func() {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		w.watchers = slices.DeleteFunc(slices.Clone(w.watchers), func(other *watcher) bool { return other == added })
+		w.watchers = slices.DeleteFunc(slices.Clone(w.watchers), func(other *Watcher) bool { return other == &committed })
 	}
 }
 
@@ -85,7 +83,7 @@ func (w *Writer) announce(ledger uint32, took time.Duration) {
 	watchers := w.watchers
 	w.mu.Unlock()
 	for _, each := range watchers {
-		each.committed(ledger, took)
+		(*each)(ledger, took)
 	}
 }
 

@@ -56,7 +56,7 @@ type Writer struct {
 	// mu guards what readers need. Changing current takes the turn too.
 	mu       sync.Mutex
 	current  *version.Version
-	watchers []*watcher // replaced, never changed in place
+	watchers []*Watcher // replaced, never changed in place
 }
 
 // Start takes over a storage and its last committed ledger. After an error the storage is detached.
@@ -86,7 +86,7 @@ func (w *Writer) resume() error {
 	case v.OutgrewGuess():
 		err = s.RedoGuesses(v)
 	case v.Format < storedir.Format:
-		err = s.SaveAlone(v, 0)
+		err = s.Save(nil, v, 0)
 	case v.Ledger() > 0:
 		err = s.WriteCopies(v)
 	}
@@ -128,8 +128,7 @@ func (w *Writer) halt() {
 	w.scanAhead.Wait()
 	for _, v := range []*version.Version{w.current, w.group.last} {
 		if v != nil {
-			lists := v.Running
-			_ = lists.Finish(context.Background()) // only waits: the merges are cancelled
+			_ = v.Running.Finish(context.Background()) // only waits: the merges are cancelled
 		}
 	}
 	if w.state.sealed != nil {

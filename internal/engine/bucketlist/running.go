@@ -44,12 +44,12 @@ func (r *Running) Start(ctx context.Context, dir *buckets.Dir, pacer *pace.Pacer
 	return nil
 }
 
-// Finish waits for every merge and records its output. It returns the errors of those that failed.
+// Finish waits for every merge. It returns the errors of those that failed.
 func (r *Running) Finish(ctx context.Context) (err error) {
 	for _, kind := range Kinds {
 		for level, future := range r.futures[kind] {
 			if future != nil && future.IsLive() {
-				_, failure := r.resolve(ctx, kind, level)
+				_, failure := r.await(ctx, kind, level)
 				err = errors.Join(err, failure)
 			}
 		}
@@ -69,17 +69,18 @@ func (r *Running) Merging() (n int) {
 	return n
 }
 
-// Await waits for the merge at a place, which Start must have made live, and returns its output.
-func (r *Running) Await(ctx context.Context, place Place) (*buckets.Bucket, error) {
-	output, err := r.futures[place.Kind][place.Level].Resolve(ctx)
+// await waits for the merge into a level, which Start must have made live, and returns its output.
+func (r *Running) await(ctx context.Context, kind Kind, level int) (*buckets.Bucket, error) {
+	output, err := r.futures[kind][level].Resolve(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("%v: %w", place, err)
+		return nil, fmt.Errorf("%v: %w", Place{kind, level, "next"}, err)
 	}
 	return output, nil
 }
 
+// resolve is await that also records the output.
 func (r *Running) resolve(ctx context.Context, kind Kind, level int) (*buckets.Bucket, error) {
-	output, err := r.Await(ctx, Place{kind, level, "next"})
+	output, err := r.await(ctx, kind, level)
 	if err == nil {
 		r.Pair[kind][level].Next = outputOf(output.Hash())
 	}

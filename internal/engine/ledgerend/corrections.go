@@ -1,6 +1,7 @@
 package ledgerend
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/csv"
@@ -8,16 +9,18 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 	"github.com/ledgerstore/ledgerstore/internal/base/protocol"
 )
 
-// This file reads the table of CAP-76. In protocol 23 a bug archived 478 of the public network's entries with
+// This file applies the table of CAP-76. In protocol 23 a bug archived 478 of the public network's entries with
 // stale values, and the ledger that upgraded that network to protocol 24 put the right values into the hot archive.
 // Neither the meta nor the state tells what they are.
 
@@ -48,10 +51,13 @@ func CorrectionsDue(passphrase string, before, after uint32) bool {
 	return passphrase == publicNetwork && before == protocol.HotArchive && after > before
 }
 
-// ReadCorrections parses the table. It gives ErrHashMismatch unless the rows are the published ones.
+// ParseCorrections reads the table, unless text is nil. It gives ErrHashMismatch unless the rows are the published ones.
 // It hashes the rows and not the file, so other line endings, quoting or encoding do no harm.
-func ReadCorrections(r io.Reader) ([]Correction, error) {
-	rows, err := csv.NewReader(transform.NewReader(io.LimitReader(r, MaxCorrectionsSize), unicode.BOMOverride(transform.Nop))).ReadAll()
+func ParseCorrections(text []byte) ([]Correction, error) {
+	if text == nil {
+		return nil, nil
+	}
+	rows, err := csv.NewReader(transform.NewReader(io.LimitReader(bytes.NewReader(text), MaxCorrectionsSize), unicode.BOMOverride(transform.Nop))).ReadAll()
 	if syntax := new(csv.ParseError); errors.As(err, &syntax) {
 		return nil, fault.New(fault.ErrHashMismatch, "the corrections are not CAP-76's table, which is published at %s: %w", CorrectionsURL, err)
 	}
@@ -72,4 +78,35 @@ func ReadCorrections(r io.Reader) ([]Correction, error) {
 		c.Key, _ = ledgerkey.AppendEntryKey(nil, c.Correct)
 	}
 	return table, nil
+}
+
+// correct replaces each of CAP-76's stale entries that is still in the hot archive. It must run after eviction.
+// stellar-core asserts that each such entry has the known stale value and is not live. If that is not so here, this
+// history is not the public network's, and the error is ErrHashMismatch.
+func (l Ledger) correct(evicted []evictedEntry) error {
+	if !CorrectionsDue(l.Before.Passphrase, l.Before.Protocol(), l.Protocol) {
+		return nil
+	}
+	for _, c := range l.Corrections {
+		archived, err := l.View.Get(nil, kv.Archived, c.Key)
+		if err != nil {
+			return err
+		}
+		if archived == nil {
+			continue
+		}
+		live, err := l.Run.Get(c.Key)
+		if err != nil {
+			return err
+		}
+		isEvicted := slices.ContainsFunc(evicted, func(e evictedEntry) bool { return bytes.Equal(e.Key, c.Key) })
+		if live != nil || isEvicted || !bytes.Equal(archived, c.Stale) {
+			return fault.New(fault.ErrHashMismatch, "%s is not archived with the stale value that CAP-76 corrects, so this is not the public network's history",
+				ledgerkey.Describe(c.Key))
+		}
+		if err := l.Run.Archive(c.Key, c.Correct); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -56,7 +56,7 @@ func Measure(view *kv.View) (sizes storedir.Sizes, err error) {
 		return nil
 	})
 	if err == nil {
-		sizes.Code, err = CodeSize(view, func(key []byte) ([]byte, error) { return view.Get(nil, kv.Live, key) })
+		sizes.Code, err = CodeSize(view, view.GetLive)
 	}
 	return sizes, err
 }

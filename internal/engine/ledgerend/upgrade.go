@@ -139,7 +139,7 @@ func (u Upgrade) sampleSize() (size int, changed bool, err error) {
 	if u.Before.Protocol() < protocol.Soroban {
 		return size, true, nil
 	}
-	before, err := protocol.Settings(func(key []byte) ([]byte, error) { return u.View.Get(nil, kv.Live, key) }).Get(archivalID)
+	before, err := protocol.Settings(u.View.GetLive).Get(archivalID)
 	if err != nil {
 		return 0, false, err
 	}

@@ -18,9 +18,9 @@ type ExpiryFilter struct {
 	Passed      func(xdr.LedgerEntryView) error
 }
 
-// ByExpiry yields contract data and code of live state by their last ledger, and then by the hash of their key.
-// The state must not change. A TTL entry that has no owner is left out.
-func ByExpiry(source Source, f ExpiryFilter) iter.Seq2[Item, error] {
+// ByExpiry yields what convert makes of the contract data and code of live state, by their last ledger and then by the
+// hash of their key. The state must not change. A TTL entry that has no owner is left out.
+func ByExpiry[T any](source Source, f ExpiryFilter, convert func(Item) T) iter.Seq2[T, error] {
 	ttls := termSearch{
 		kind: index.Expiry, sources: [][]byte{ledgerkey.TypePrefix(xdr.LedgerEntryTypeTtl)},
 		from: index.TTLsOf(f.From), end: kv.PrefixEnd(index.TTLsOf(f.Until)), passed: f.Passed,
@@ -28,7 +28,7 @@ func ByExpiry(source Source, f ExpiryFilter) iter.Seq2[Item, error] {
 	if f.After != nil {
 		ttls.from = kv.JustAfter(nil, append(ttls.from, ledgerkey.TTL(*f.After)...))
 	}
-	return func(yield func(Item, error) bool) {
+	return func(yield func(T, error) bool) {
 		state := source.Open()
 		defer state.Close()
 		owned := searched(source.Open, ttls, func(terms [][]byte) ([]Item, error) { return findOwners(source.Open, terms, f.Passed) })
@@ -45,7 +45,7 @@ func ByExpiry(source Source, f ExpiryFilter) iter.Seq2[Item, error] {
 			if item.Status = Live; item.LiveUntil < state.Sequence() {
 				item.Status = Expired
 			}
-			if !yield(item, err) || err != nil {
+			if !yield(convert(item), err) || err != nil {
 				return
 			}
 		}

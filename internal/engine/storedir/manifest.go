@@ -6,6 +6,7 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/futurebucket"
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
+	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
 	"github.com/ledgerstore/ledgerstore/internal/engine/history"
@@ -70,6 +71,17 @@ func (m *Manifest) Ledger() uint32 { return uint32(m.Last.Header.LedgerSeq) }
 
 // Protocol returns the protocol of the last committed ledger.
 func (m *Manifest) Protocol() uint32 { return uint32(m.Last.Header.LedgerVersion) }
+
+// PastIn returns the ledgers that can be read through the last one, in a view that holds it.
+func (m *Manifest) PastIn(view *kv.View) history.History {
+	return history.History{View: view, State: m.History, Last: m.Last}
+}
+
+// HasPast reports whether any earlier ledger is kept.
+func (m *Manifest) HasPast() bool { return m.History != nil && m.History.Oldest < m.Ledger() }
+
+// HasRecords reports whether the node has records of its own.
+func (m *Manifest) HasRecords() bool { return m.Records != Records{} }
 
 // Encode returns the manifest's stored form.
 func (m *Manifest) Encode() ([]byte, error) { return json.Marshal(m) }

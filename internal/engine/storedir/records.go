@@ -1,10 +1,12 @@
 package storedir
 
 import (
+	"context"
 	"crypto/sha256"
 	"crypto/subtle"
 	"encoding/binary"
 
+	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 	"github.com/ledgerstore/ledgerstore/internal/engine/bucketlist"
 )
 
@@ -34,4 +36,21 @@ func (r *Records) toggle(key, value []byte) {
 	hash.Write(key)
 	hash.Write(value)
 	subtle.XORBytes(r.Digest[:], r.Digest[:], hash.Sum(nil))
+}
+
+// EachRecord visits the node's own records in a view, and then gives ErrCorrupt unless they were exactly those that the
+// manifest sums up.
+func (m *Manifest) EachRecord(ctx context.Context, view *kv.View, visit func(key, value []byte) error) error {
+	var found Records
+	err := view.Each(kv.Record.Key(nil), func(key, value []byte) error {
+		if err := context.Cause(ctx); err != nil {
+			return err
+		}
+		found.Replace(key[1:], nil, append([]byte{}, value...))
+		return visit(key[1:], value)
+	})
+	if err == nil && found != m.Records {
+		err = view.DB().Damaged("the %d records of the node's that it holds are not the %d that ledger %d committed", found.Count, m.Records.Count, m.Ledger())
+	}
+	return err
 }

@@ -54,18 +54,19 @@ type Dir struct {
 	metaUnsynced [len(metaFiles)]bool
 }
 
-// Open locks an existing store's directory. Where there is none it creates nothing and gives fs.ErrNotExist.
+// Lock locks a store's directory for a job, which may be None. A reader's lock is shared with other readers, and needs no
+// right to write.
+func Lock(fsys vfs.FS, path string, job Job, shared bool) (*Dir, error) {
+	d := &Dir{fs: fsys, Path: path, shared: shared}
+	if job == None || job == Repair {
+		return d, d.open(job)
+	}
+	return d, d.create(job)
+}
+
+// open locks an existing store. Where there is none it creates nothing and gives fs.ErrNotExist.
 // For the job Repair it accepts a damaged FORMAT file, which Stamp then writes again.
-func Open(fsys vfs.FS, path string, job Job) (*Dir, error) {
-	return (&Dir{fs: fsys, Path: path}).open(job)
-}
-
-// OpenShared is Open for a reader. It shares the lock with other readers, and needs no right to write.
-func OpenShared(fsys vfs.FS, path string) (*Dir, error) {
-	return (&Dir{fs: fsys, Path: path, shared: true}).open(None)
-}
-
-func (d *Dir) open(job Job) (*Dir, error) {
+func (d *Dir) open(job Job) error {
 	checkFormat := func() error {
 		if err := d.checkFormat(); job != Repair || !errors.Is(err, fault.ErrCorrupt) {
 			return err
@@ -73,29 +74,28 @@ func (d *Dir) open(job Job) (*Dir, error) {
 		return nil
 	}
 	if err := checkFormat(); err != nil {
-		return nil, err
+		return err
 	}
 	// The format is read again, since the process that had the lock may have migrated the store.
-	return d, d.lockAnd(func() error { return errors.Join(checkFormat(), d.readUnfinished()) })
+	return d.lockAnd(func() error { return errors.Join(checkFormat(), d.readUnfinished()) })
 }
 
-// Create locks a directory for a job: a new or empty one, or one that a store is in already, as Unfinished then tells.
-func Create(fsys vfs.FS, path string, job Job) (*Dir, error) {
-	d := &Dir{fs: fsys, Path: path}
+// create locks a directory to fill: a new or empty one, or one that a store is in already, as Unfinished then tells.
+func (d *Dir) create(job Job) error {
 	err := d.checkFormat()
 	if errors.Is(err, fs.ErrNotExist) {
 		if err = d.checkEmpty(); err == nil {
-			err = disk.MakeDir(fsys, path)
+			err = disk.MakeDir(d.fs, d.Path)
 		}
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return d, d.lockAnd(func() error {
+	return d.lockAnd(func() error {
 		// Another process may have got here between the look above and the lock.
 		if err := d.checkFormat(); !errors.Is(err, fs.ErrNotExist) {
 			// An interrupted Finish may have removed the marker without syncing, and the caller is about to trust that.
-			return errors.Join(err, d.readUnfinished(), disk.SyncDir(fsys, path))
+			return errors.Join(err, d.readUnfinished(), disk.SyncDir(d.fs, d.Path))
 		}
 		if err := d.Begin(job); err != nil {
 			return err
@@ -201,7 +201,7 @@ func (d *Dir) explainNoFormat() error {
 	return fault.New(fault.ErrFileDamaged, "%s is missing", d.join(formatFile))
 }
 
-// checkEmpty allows what an interrupted Create or a fresh filesystem leaves.
+// checkEmpty allows what an interrupted create or a fresh filesystem leaves.
 func (d *Dir) checkEmpty() error {
 	names, err := d.fs.List(d.Path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
