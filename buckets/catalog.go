@@ -2,6 +2,7 @@ package buckets
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/stellar/go-stellar-sdk/xdr"
@@ -10,8 +11,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/base/kv"
 )
 
-// A catalog is a Dir's records in Pebble: the layout of each bucket file, and the output of each finished merge.
-type catalog struct{ db *kv.DB }
+// The catalog is a Dir's records in Pebble: the layout of each bucket file, and the output of each finished merge.
 
 func mergeRecordKey(key MergeKey) []byte {
 	raw := append(kv.Merge.Key(key.Curr[:]), key.Snap[:]...)
@@ -36,32 +36,32 @@ func parseMergeKey(raw []byte) (key MergeKey, ok bool) {
 	}, true
 }
 
-func (c catalog) load(bucket func(xdr.Hash, *layout), merge func(MergeKey, xdr.Hash)) error {
-	err := c.each(kv.Bucket, func(key, value []byte) error {
+func (d *Dir) loadCatalog() error {
+	err := d.eachInCatalog(kv.Bucket, func(key, value []byte) error {
 		if len(key) != len(xdr.Hash{}) {
 			return errors.New("its key is not a hash")
 		}
 		l, err := decodeLayout(value)
 		if err == nil {
-			bucket(xdr.Hash(key), l)
+			d.remember(xdr.Hash(key), l)
 		}
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	return c.each(kv.Merge, func(rawKey, value []byte) error {
+	return d.eachInCatalog(kv.Merge, func(rawKey, value []byte) error {
 		key, ok := parseMergeKey(rawKey)
 		if !ok || len(value) != len(xdr.Hash{}) {
 			return errors.New("it is not a merge key and a hash")
 		}
-		merge(key, xdr.Hash(value))
+		d.merged[key] = mergeResult{output: xdr.Hash(value), recorded: true}
 		return nil
 	})
 }
 
-func (c catalog) each(space kv.Space, decode func(key, value []byte) error) error {
-	view := c.db.NewView()
+func (d *Dir) eachInCatalog(space kv.Space, decode func(key, value []byte) error) error {
+	view := d.catalog.NewView()
 	defer view.Unref()
 	return view.Each(space.Key(nil), func(key, value []byte) error {
 		if err := decode(key[1:], value); err != nil {
@@ -83,26 +83,42 @@ func setMerge(batch *pebble.Batch, key MergeKey, output xdr.Hash) error {
 	return batch.Set(mergeRecordKey(key), output[:], nil)
 }
 
-// add records a file's layout, the merge that gave the hash, or both.
-func (c catalog) add(hash xdr.Hash, l *layout, merge *MergeKey, durability *pebble.WriteOptions) (err error) {
-	batch := c.db.Pebble.NewBatch()
+// record enters a new file, a finished merge or both, first in the catalog and then in the Dir.
+func (d *Dir) record(hash xdr.Hash, file *layout, merge *MergeKey, durability *pebble.WriteOptions) (err error) {
+	batch := d.catalog.Pebble.NewBatch()
 	defer batch.Close()
-	if l != nil {
-		err = setLayout(batch, hash, l)
+	if file != nil {
+		err = setLayout(batch, hash, file)
 	}
 	if merge != nil {
 		err = errors.Join(err, setMerge(batch, *merge, hash))
 	}
-	if err != nil {
-		return err
+	if err == nil {
+		err = d.catalog.Commit(batch, durability)
 	}
-	return c.db.Commit(batch, durability)
+	if err != nil {
+		return fmt.Errorf("recording bucket %x: %w", hash, err)
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if merge != nil {
+		d.merged[*merge] = mergeResult{output: hash, recorded: true}
+	}
+	if file == nil {
+		return nil
+	}
+	replaced := d.remember(hash, file)
+	d.release(d.buckets[hash])
+	if replaced != nil && replaced.Compressed != file.Compressed {
+		return d.delete(replaced.fileName(hash))
+	}
+	return nil
 }
 
-// remove deletes records without syncing. If a crash brings them back, nothing needs them and the next Sweep deletes
-// them again.
-func (c catalog) remove(buckets []xdr.Hash, merges []MergeKey) error {
-	batch := c.db.Pebble.NewBatch()
+// removeFromCatalog deletes records without syncing. If a crash brings them back, nothing needs them and the next Sweep
+// deletes them again.
+func (d *Dir) removeFromCatalog(buckets []xdr.Hash, merges []MergeKey) error {
+	batch := d.catalog.Pebble.NewBatch()
 	defer batch.Close()
 	var err error
 	for _, hash := range buckets {
@@ -114,5 +130,5 @@ func (c catalog) remove(buckets []xdr.Hash, merges []MergeKey) error {
 	if err != nil || batch.Empty() {
 		return err
 	}
-	return c.db.Commit(batch, pebble.NoSync)
+	return d.catalog.Commit(batch, pebble.NoSync)
 }

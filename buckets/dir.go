@@ -21,12 +21,14 @@ import (
 type Dir struct {
 	fs        vfs.FS
 	path      string
-	catalog   catalog
+	catalog   *kv.DB
 	tempNames atomic.Uint64
 	deletions sync.WaitGroup
 
-	memory       allowance
-	holdsOutputs bool // whether small merge outputs stay in memory; see HoldOutputs
+	// Drafts and held buckets share the memory.
+	memoryLeft      atomic.Int64
+	memoryPerBucket int64
+	holdsOutputs    bool // whether small merge outputs stay in memory; see HoldOutputs
 
 	mu        sync.RWMutex
 	buckets   map[xdr.Hash]*Bucket
@@ -45,16 +47,13 @@ type mergeResult struct {
 // The caller keeps db open for as long as it uses the Dir.
 func OpenDir(fs vfs.FS, path string, db *pebble.DB) (*Dir, error) {
 	d := &Dir{
-		fs: fs, path: path, catalog: catalog{kv.Borrow("the bucket catalog", db, disk.LatchOf(fs))},
-		// A little memory saves making a file for a small output that turns out to be there already.
-		memory:  allowance{perBucket: chunkSize / 4, left: chunkSize},
+		fs: fs, path: path, catalog: kv.Borrow("the bucket catalog", db, disk.LatchOf(fs)), memoryPerBucket: chunkSize / 4,
 		buckets: map[xdr.Hash]*Bucket{}, merged: map[MergeKey]mergeResult{}, claimed: map[xdr.Hash]bool{},
 	}
 	d.unclaimed.L = &d.mu
-	err := d.catalog.load(
-		func(hash xdr.Hash, l *layout) { d.remember(hash, l) },
-		func(key MergeKey, output xdr.Hash) { d.merged[key] = mergeResult{output: output, recorded: true} })
-	if err != nil {
+	// A little memory saves making a file for a small output that turns out to be there already.
+	d.memoryLeft.Store(chunkSize)
+	if err := d.loadCatalog(); err != nil {
 		return nil, err
 	}
 	return d, d.findLeftovers()

@@ -51,7 +51,7 @@ func NewSource[E xdr.BucketEntry | xdr.HotArchiveBucketEntry](version uint32, en
 			return nil, fmt.Errorf("%s is given twice", ledgerkey.Describe(key))
 		}
 	}
-	if source.hash, err = Write(context.Background(), io.Discard, &entryRecords{metadata: source.metadata, rest: source.records}); err != nil {
+	if source.hash, err = Write(context.Background(), io.Discard, new(*source)); err != nil {
 		return nil, err
 	}
 	return source, nil
@@ -73,7 +73,7 @@ func recordOf(entry xdr.EncoderTo, metadata xdr.BucketMetadata) (rec Record, err
 	return rec, rawxdr.CheckEntry(rec.Body())
 }
 
-// An entrySource is what NewSource returns.
+// An entrySource is what NewSource returns. A copy of it is its iterator, which uses up the records.
 type entrySource struct {
 	record.Trusted
 	metadata xdr.BucketMetadata
@@ -81,26 +81,15 @@ type entrySource struct {
 	hash     xdr.Hash
 }
 
-func (s *entrySource) Hash() xdr.Hash { return s.hash }
+func (s *entrySource) Hash() xdr.Hash               { return s.hash }
+func (s *entrySource) Open() (Iterator, error)      { return new(*s), nil }
+func (s *entrySource) Metadata() xdr.BucketMetadata { return s.metadata }
+func (s *entrySource) Close() error                 { return nil }
 
-func (s *entrySource) Open() (Iterator, error) {
-	return &entryRecords{metadata: s.metadata, rest: s.records}, nil
-}
-
-type entryRecords struct {
-	record.Trusted
-	metadata xdr.BucketMetadata
-	rest     []Record
-}
-
-func (r *entryRecords) Metadata() xdr.BucketMetadata { return r.metadata }
-
-func (r *entryRecords) Next() (rec Record, err error) {
-	if len(r.rest) == 0 {
+func (s *entrySource) Next() (rec Record, err error) {
+	if len(s.records) == 0 {
 		return rec, io.EOF
 	}
-	rec, r.rest = r.rest[0], r.rest[1:]
+	rec, s.records = s.records[0], s.records[1:]
 	return rec, nil
 }
-
-func (r *entryRecords) Close() error { return nil }

@@ -14,7 +14,7 @@ import (
 // little of the disk.
 const compressFrom = 16 << 20
 
-// A draft is a bucket being written, whose hash is not known yet. It stays in memory while the Dir's allowance lasts,
+// A draft is a bucket being written, whose hash is not known yet. It stays in memory while the Dir has any left,
 // and then goes to a file with a temporary name. Each Write is one chunk, and all but the last are full.
 type draft struct {
 	layout
@@ -52,7 +52,7 @@ func (d *draft) Write(chunk []byte) (int, error) {
 	d.tail = d.tail[max(0, len(d.tail)-tailSize):]
 	d.TailCRC = checksum(d.tail)
 	// A bucket in memory is always plain, since a commit writes it out as it reads.
-	if d.inMemory() && !d.Compressed && d.FileSize <= d.dir.memory.perBucket && d.dir.memory.take(len(stored)) {
+	if d.inMemory() && !d.Compressed && d.FileSize <= d.dir.memoryPerBucket && d.dir.takeMemory(len(stored)) {
 		d.held = append(d.held, stored...)
 		return len(chunk), nil
 	}
@@ -104,7 +104,7 @@ func (d *draft) moveToFile() (err error) {
 }
 
 func (d *draft) release() {
-	d.dir.memory.giveBack(len(d.held))
+	d.dir.memoryLeft.Add(int64(len(d.held)))
 	d.held = nil
 }
 

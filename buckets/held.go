@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/stellar/go-stellar-sdk/xdr"
@@ -25,31 +24,21 @@ const maxHeld = 4 << 20
 // HoldOutputs makes the Dir keep small merge outputs in memory, up to the given number of bytes in all. The result of
 // a merge is then not durable until it is named in a call of [Dir.Commit]. Call it before the Dir's first use.
 func (d *Dir) HoldOutputs(memory int64) {
-	d.holdsOutputs, d.memory.perBucket, d.memory.left = true, min(memory/4, maxHeld), memory
+	d.holdsOutputs, d.memoryPerBucket = true, min(memory/4, maxHeld)
+	d.memoryLeft.Store(memory)
 }
 
-// An allowance is the memory that a Dir may spend on drafts and held buckets.
-type allowance struct {
-	perBucket int64
-
-	mu   sync.Mutex
-	left int64
-}
-
-func (a *allowance) take(size int) bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if int64(size) > a.left {
-		return false
+// takeMemory reports whether a draft may keep more bytes in memory, and if so counts them.
+func (d *Dir) takeMemory(size int) bool {
+	for {
+		left := d.memoryLeft.Load()
+		if int64(size) > left {
+			return false
+		}
+		if d.memoryLeft.CompareAndSwap(left, left-int64(size)) {
+			return true
+		}
 	}
-	a.left -= int64(size)
-	return true
-}
-
-func (a *allowance) giveBack(size int) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.left += int64(size)
 }
 
 // hold makes a draft that is in memory the output of a merge, without writing anything.
@@ -69,7 +58,7 @@ func (d *Dir) hold(hash xdr.Hash, draft *draft, merge MergeKey) *Bucket {
 
 // release gives up a bucket's memory, if it has any. Open readers go on using it. The caller holds d.mu.
 func (d *Dir) release(b *Bucket) {
-	d.memory.giveBack(len(b.held))
+	d.memoryLeft.Add(int64(len(b.held)))
 	b.held = nil
 }
 

@@ -79,27 +79,6 @@ func (d *Dir) nameFile(hash xdr.Hash, draft *draft) error {
 	return disk.SyncDir(d.fs, d.path)
 }
 
-// record enters a new file, a finished merge or both, first in the catalog and then in the Dir.
-func (d *Dir) record(hash xdr.Hash, file *layout, merge *MergeKey, durability *pebble.WriteOptions) error {
-	if err := d.catalog.add(hash, file, merge, durability); err != nil {
-		return fmt.Errorf("recording bucket %x: %w", hash, err)
-	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if merge != nil {
-		d.merged[*merge] = mergeResult{output: hash, recorded: true}
-	}
-	if file == nil {
-		return nil
-	}
-	replaced := d.remember(hash, file)
-	d.release(d.buckets[hash])
-	if replaced != nil && replaced.Compressed != file.Compressed {
-		return d.delete(replaced.fileName(hash))
-	}
-	return nil
-}
-
 // remember sets a bucket's layout, and returns the one that it had. The caller holds d.mu.
 func (d *Dir) remember(hash xdr.Hash, l *layout) *layout {
 	if d.buckets[hash] == nil {

@@ -49,7 +49,7 @@ func (d *Dir) Sweep(keep []xdr.Hash, keepMerges []MergeKey) error {
 		d.release(b)
 		delete(d.buckets, hash)
 	}
-	if err := d.catalog.remove(staleBuckets, staleMerges); err != nil {
+	if err := d.removeFromCatalog(staleBuckets, staleMerges); err != nil {
 		return err
 	}
 	for _, name := range d.leftovers {

@@ -89,22 +89,14 @@ func (s *Snapshot) leave() {
 // Get returns an entry of the live list, expired or not. TTL entries have keys of their own.
 // An entry that the SDK's types cannot hold gives ErrUnsupported: GetRaw reads it.
 func (s *Snapshot) Get(key xdr.LedgerKey) (entry xdr.LedgerEntry, found bool, err error) {
-	ordered, _, err := ledgerkey.Encode(key)
-	if err != nil {
-		return entry, false, err
-	}
-	entry, found, err = rawxdr.Entry(s.getLive(ordered))
+	entry, found, err = rawxdr.Entry(ledgerkey.Read(key, s.getLive))
 	return entry, found, rawxdr.NameRawTwin(err, "Snapshot.GetRaw")
 }
 
 // GetRaw is Get from a key's XDR to an entry's, without the cost of decoding. The bytes are the caller's, and nil if
 // the entry is absent. As in the SDK's views, other bytes may follow the key. A malformed key is an error.
 func (s *Snapshot) GetRaw(key xdr.LedgerKeyView) (xdr.LedgerEntryView, error) {
-	ordered, err := ledgerkey.OfView(key)
-	if err != nil {
-		return nil, err
-	}
-	return s.getLive(ordered)
+	return ledgerkey.ReadView(key, s.getLive)
 }
 
 func (s *Snapshot) getLive(key []byte) ([]byte, error) {
@@ -128,11 +120,7 @@ func (s *Snapshot) readLive(key []byte) ([]byte, error) { return s.read(kv.Live,
 // Lookup returns an entry from either list, with its status and TTL.
 // An entry that the SDK's types cannot hold gives ErrUnsupported: LookupRaw reads it.
 func (s *Snapshot) Lookup(key xdr.LedgerKey) (Item, error) {
-	ordered, _, err := ledgerkey.Encode(key)
-	if err != nil {
-		return Item{}, err
-	}
-	item, err := s.lookup(ordered)
+	item, err := ledgerkey.Read(key, s.lookup)
 	if err != nil {
 		return Item{}, err
 	}
@@ -141,11 +129,7 @@ func (s *Snapshot) Lookup(key xdr.LedgerKey) (Item, error) {
 
 // LookupRaw is Lookup from a key's XDR to an entry's. The bytes are the caller's.
 func (s *Snapshot) LookupRaw(key xdr.LedgerKeyView) (RawItem, error) {
-	ordered, err := ledgerkey.OfView(key)
-	if err != nil {
-		return RawItem{}, err
-	}
-	item, err := s.lookup(ordered)
+	item, err := ledgerkey.ReadView(key, s.lookup)
 	return rawItem(item), err
 }
 

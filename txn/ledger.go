@@ -45,11 +45,7 @@ func (l *Ledger) LastHeader() xdr.LedgerHeaderHistoryEntry { return l.raw().Last
 
 // Get returns an entry as the ledger's committed transactions have left it. Call it between transactions.
 func (l *Ledger) Get(key xdr.LedgerKey) (entry xdr.LedgerEntry, found bool, err error) {
-	ordered, _, err := ledgerkey.Encode(key)
-	if err != nil {
-		return entry, false, err
-	}
-	entry, found, err = rawxdr.Entry(l.raw().Get(ordered))
+	entry, found, err = rawxdr.Entry(ledgerkey.Read(key, l.raw().Get))
 	return entry, found, rawxdr.NameRawTwin(err, "Tx.GetRaw")
 }
 

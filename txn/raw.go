@@ -11,31 +11,20 @@ import (
 
 // GetRaw is Get from a key's XDR to an entry's. The bytes are the caller's, and nil if the entry is absent.
 func (t *Tx) GetRaw(key xdr.LedgerKeyView) (xdr.LedgerEntryView, error) {
-	return withRawKey(key, t.raw().Get)
+	entry, err := ledgerkey.ReadView(key, t.raw().Get)
+	return bytes.Clone(entry), err
 }
 
 // GetArchivedRaw is GetRaw for the hot archive.
 func (t *Tx) GetArchivedRaw(key xdr.LedgerKeyView) (xdr.LedgerEntryView, error) {
-	return withRawKey(key, t.raw().GetArchived)
+	entry, err := ledgerkey.ReadView(key, t.raw().GetArchived)
+	return bytes.Clone(entry), err
 }
 
 // LookupRaw is Lookup from a key's XDR to an entry's. The bytes are the caller's.
 func (t *Tx) LookupRaw(key xdr.LedgerKeyView) (RawItem, error) {
-	ordered, err := ledgerkey.OfView(key)
-	if err != nil {
-		return RawItem{}, err
-	}
-	item, err := t.raw().Lookup(ordered)
+	item, err := ledgerkey.ReadView(key, t.raw().Lookup)
 	return RawItem{Entry: bytes.Clone(item.Entry), Status: Status(item.Status), LiveUntil: item.LiveUntil}, err
-}
-
-func withRawKey(key xdr.LedgerKeyView, read func([]byte) ([]byte, error)) ([]byte, error) {
-	ordered, err := ledgerkey.OfView(key)
-	if err != nil {
-		return nil, err
-	}
-	entry, err := read(ordered)
-	return bytes.Clone(entry), err
 }
 
 // PutRaw is Put for exactly one entry's XDR, which it copies.

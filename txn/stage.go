@@ -50,34 +50,26 @@ func (l *Ledger) Stage(clusters ...func(*Cluster) error) error {
 	}
 	defer stage.Close()
 
-	outcomes := make([]outcome, len(clusters))
+	errs, panics := make([]error, len(clusters)), make([]any, len(clusters))
 	var running sync.WaitGroup
 	for i, work := range clusters {
-		running.Go(func() { outcomes[i].record(work, (*Cluster)(stage.Clusters[i])) })
+		running.Go(func() {
+			defer func() { panics[i] = recover() }()
+			errs[i] = errors.New("its goroutine exited") // stands only after runtime.Goexit
+			errs[i] = work((*Cluster)(stage.Clusters[i]))
+		})
 	}
 	running.Wait()
 
-	for i, o := range outcomes {
-		if o.panicked != nil {
-			panic(o.panicked)
-		}
-		if o.err != nil && err == nil {
-			err = fmt.Errorf("cluster %d: %w", i, o.err)
+	for _, panicked := range panics {
+		if panicked != nil {
+			panic(panicked)
 		}
 	}
-	if err != nil {
-		return err
+	for i, err := range errs {
+		if err != nil {
+			return fmt.Errorf("cluster %d: %w", i, err)
+		}
 	}
 	return stage.Barrier()
-}
-
-type outcome struct {
-	err      error
-	panicked any
-}
-
-func (o *outcome) record(work func(*Cluster) error, c *Cluster) {
-	defer func() { o.panicked = recover() }()
-	o.err = errors.New("its goroutine exited") // stands only after runtime.Goexit
-	o.err = work(c)
 }

@@ -28,11 +28,7 @@ func (t *Tx) LastHeader() xdr.LedgerHeaderHistoryEntry { return t.raw().LastHead
 // Lookup returns an entry from either list, with its status in the open ledger and its TTL. A deferred bump does not
 // show until it is flushed.
 func (t *Tx) Lookup(key xdr.LedgerKey) (Item, error) {
-	ordered, _, err := ledgerkey.Encode(key)
-	if err != nil {
-		return Item{}, err
-	}
-	item, err := t.raw().Lookup(ordered)
+	item, err := ledgerkey.Read(key, t.raw().Lookup)
 	if err != nil {
 		return Item{}, err
 	}
@@ -45,22 +41,14 @@ func (t *Tx) Lookup(key xdr.LedgerKey) (Item, error) {
 
 // Get returns an entry of live state. An expired entry is there until it is evicted; Lookup tells them apart.
 func (t *Tx) Get(key xdr.LedgerKey) (entry xdr.LedgerEntry, found bool, err error) {
-	entry, found, err = rawxdr.Entry(withKey(key, t.raw().Get))
+	entry, found, err = rawxdr.Entry(ledgerkey.Read(key, t.raw().Get))
 	return entry, found, rawxdr.NameRawTwin(err, "Tx.GetRaw")
 }
 
 // GetArchived returns an entry of the hot archive. One that this ledger has restored is no longer there.
 func (t *Tx) GetArchived(key xdr.LedgerKey) (entry xdr.LedgerEntry, found bool, err error) {
-	entry, found, err = rawxdr.Entry(withKey(key, t.raw().GetArchived))
+	entry, found, err = rawxdr.Entry(ledgerkey.Read(key, t.raw().GetArchived))
 	return entry, found, rawxdr.NameRawTwin(err, "Tx.GetArchivedRaw")
-}
-
-func withKey(key xdr.LedgerKey, read func([]byte) ([]byte, error)) ([]byte, error) {
-	ordered, _, err := ledgerkey.Encode(key)
-	if err != nil {
-		return nil, err
-	}
-	return read(ordered)
 }
 
 // Put creates or replaces an entry, stamped as last modified in this ledger. Writing an equal value is still a write,

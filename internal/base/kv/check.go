@@ -28,7 +28,7 @@ func (db *DB) CheckTables(ctx context.Context) error {
 			path := db.config.FS.PathJoin(db.config.Dir, fmt.Sprintf("%s.sst", table.BackingSSTNum))
 			// A compaction may have replaced the table since the listing. One that is lost fails the next scan.
 			if err := db.checkTable(ctx, path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-				return db.blame(path, err)
+				return cmp.Or(db.config.Latch.Err(), db.classify(path, err))
 			}
 		}
 	}

@@ -79,7 +79,7 @@ func Open(config Config) (*DB, error) {
 		err = failed
 	}
 	if err != nil {
-		return nil, db.blame(config.Dir, err)
+		return nil, cmp.Or(config.Latch.Err(), db.classify(config.Dir, err))
 	}
 	return db, nil
 }
@@ -140,14 +140,6 @@ func (db *DB) Explain(err error) error {
 		return db.classify(db.config.Dir, err)
 	}
 	return err
-}
-
-// blame is Explain for an error in reading path.
-func (db *DB) blame(path string, err error) error {
-	if failure := db.config.Latch.Err(); failure != nil {
-		return failure
-	}
-	return db.classify(path, err)
 }
 
 // classify counts whatever is not a failed read as damage to path: Pebble marks only some of it as such.

@@ -65,7 +65,10 @@ func Encode(key xdr.LedgerKey) (ordered, raw []byte, err error) {
 
 // EncodeEntry returns an entry's ordered key and its XDR, or an error if rawxdr.CheckEntry refuses the entry.
 func EncodeEntry(entry xdr.LedgerEntry) (key, raw []byte, err error) {
-	if raw, err = rawxdr.EncodeEntry(entry); err != nil {
+	if raw, err = rawxdr.Append(nil, &entry); err == nil {
+		err = rawxdr.CheckEntry(raw)
+	}
+	if err != nil {
 		return nil, nil, err
 	}
 	key, err = AppendEntryKey(make([]byte, 0, 96), raw)

@@ -7,6 +7,7 @@ package rawxdr
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"reflect"
 	"sync"
@@ -125,11 +126,11 @@ func CheckEntry(raw []byte) error {
 	return nil
 }
 
-// EncodeEntry returns the XDR of an entry, and the error of CheckEntry.
-func EncodeEntry(entry xdr.LedgerEntry) ([]byte, error) {
-	raw, err := Append(nil, &entry)
-	if err != nil {
-		return nil, err
+// NameRawTwin tells the caller of a typed method what to call instead. If err says that the SDK's types cannot hold a
+// value, it adds the name of twin, the method that gives the value as bytes. It returns any other error as it is.
+func NameRawTwin(err error, twin string) error {
+	if errors.Is(err, fault.ErrUnsupported) {
+		return fmt.Errorf("%w; %s gives it as bytes", err, twin)
 	}
-	return raw, CheckEntry(raw)
+	return err
 }

@@ -3,6 +3,7 @@ package ledgerend
 import (
 	"bytes"
 	"cmp"
+	"slices"
 	"sync"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
@@ -49,17 +50,19 @@ func (a *ScanAhead) Wait() {
 	}
 }
 
-// holdsFor reports whether the result is the one that a scan would give.
-func (a *ScanAhead) holdsFor(scan evictionScan, from xdr.EvictionIterator) (bool, error) {
+// resultOf returns what a scan gives. It runs that scan unless the one ahead, which may be nil, must give the same.
+func (a *ScanAhead) resultOf(scan evictionScan, from xdr.EvictionIterator) ([]evictedEntry, xdr.EvictionIterator, error) {
 	if a.Wait(); a == nil || a.err != nil || a.scan.Ledger != scan.Ledger || a.scan.Settings != scan.Settings || a.from != from {
-		return false, nil
+		return scan.Run(from)
 	}
 	for _, key := range a.assumed {
-		if touched, err := scan.State.Touched(key); touched || err != nil {
-			return false, err
+		if touched, err := scan.State.Touched(key); err != nil {
+			return nil, from, err
+		} else if touched {
+			return scan.Run(from)
 		}
 	}
-	return true, nil
+	return slices.Clone(a.evicted), a.next, nil
 }
 
 // untouched is a closingState for a ledger that has changed nothing.

@@ -8,7 +8,6 @@ package ledgerend
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
@@ -58,7 +57,7 @@ func (l Ledger) evict(archival xdr.StateArchivalSettings) ([][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	entries, next, err := l.scan(newEvictionScan(l.Before, l.Dir, archival, l.Run), *iterator.EvictionIterator)
+	entries, next, err := l.Ahead.resultOf(newEvictionScan(l.Before, l.Dir, archival, l.Run), *iterator.EvictionIterator)
 	if err != nil {
 		return nil, err
 	}
@@ -72,15 +71,6 @@ func (l Ledger) evict(archival xdr.StateArchivalSettings) ([][]byte, error) {
 	// stellar-core writes the iterator even if it has not moved, and the hash shows that.
 	iterator.EvictionIterator = &next
 	return metaKeys(entries), errors.Join(err, l.writeSetting(iterator))
-}
-
-func (l Ledger) scan(scan evictionScan, from xdr.EvictionIterator) ([]evictedEntry, xdr.EvictionIterator, error) {
-	if holds, err := l.Ahead.holdsFor(scan, from); err != nil {
-		return nil, from, err
-	} else if holds {
-		return slices.Clone(l.Ahead.evicted), l.Ahead.next, nil
-	}
-	return scan.Run(from)
 }
 
 // sampleSize replaces the window's oldest sample, once in each period. The new sample is the size before this ledger.

@@ -81,7 +81,7 @@ func (s *Stage) Barrier() error {
 }
 
 func (c *Cluster) foldInto(l *Ledger) error {
-	return c.layer.eachSpaced(func(spacedKey, value []byte) error {
+	return c.layer.eachSpaced(nil, func(spacedKey, value []byte) error {
 		switch space, key := kv.Space(spacedKey[0]), spacedKey[1:]; {
 		case space == kv.Bump:
 			return nil // all have been flushed

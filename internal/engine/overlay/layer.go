@@ -86,15 +86,11 @@ func (l *layer) setRecord(space kv.Space, key []byte, t xdr.BucketEntryType, bod
 
 // each visits this layer's keys in one space, in order, as they were when it began. The bytes are lent.
 func (l *layer) each(space kv.Space, visit func(key, value []byte) error) error {
-	return l.eachWithin(boundsOf(space), func(spacedKey, value []byte) error { return visit(spacedKey[1:], value) })
+	return l.eachSpaced(boundsOf(space), func(spacedKey, value []byte) error { return visit(spacedKey[1:], value) })
 }
 
-// eachSpaced is each over every space.
-func (l *layer) eachSpaced(visit func(spacedKey, value []byte) error) error {
-	return l.eachWithin(nil, visit)
-}
-
-func (l *layer) eachWithin(bounds *pebble.IterOptions, visit func(spacedKey, value []byte) error) error {
+// eachSpaced is each for the spaced keys within some bounds, or for all of them if those are nil.
+func (l *layer) eachSpaced(bounds *pebble.IterOptions, visit func(spacedKey, value []byte) error) error {
 	if l.batch.Empty() {
 		return nil
 	}

@@ -44,7 +44,7 @@ func (s *scope) compactIfDue(top *layer) error {
 		return nil
 	}
 	fresh := s.view.DB().Pebble.NewIndexedBatch()
-	if err := top.eachSpaced(func(key, value []byte) error { return fresh.Set(key, value, nil) }); err != nil {
+	if err := top.eachSpaced(nil, func(key, value []byte) error { return fresh.Set(key, value, nil) }); err != nil {
 		return err
 	}
 	top.close()

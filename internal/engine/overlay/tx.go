@@ -1,6 +1,7 @@
 package overlay
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
@@ -29,29 +30,17 @@ type Tx struct {
 	unwanted  bool // whether the caller wants no changes at all
 }
 
+// noScope stands in for the scope of a zero Tx, which a caller of package txn can make. It is only read.
+var noScope = new(scope)
+
 // Sequence returns the number of the open ledger.
-func (t *Tx) Sequence() uint32 {
-	if t.scope == nil {
-		return 0
-	}
-	return t.scope.sequence
-}
+func (t *Tx) Sequence() uint32 { return cmp.Or(t.scope, noScope).sequence }
 
 // Protocol returns the protocol that the transaction runs under.
-func (t *Tx) Protocol() uint32 {
-	if t.scope == nil {
-		return 0
-	}
-	return t.scope.protocol
-}
+func (t *Tx) Protocol() uint32 { return cmp.Or(t.scope, noScope).protocol }
 
 // LastHeader returns the header of the ledger before.
-func (t *Tx) LastHeader() rawxdr.Header {
-	if t.scope == nil {
-		return rawxdr.Header{}
-	}
-	return t.scope.last
-}
+func (t *Tx) LastHeader() rawxdr.Header { return cmp.Or(t.scope, noScope).last }
 
 // Manage marks the transaction as one that a closure's result ends.
 func (t *Tx) Manage() { t.managed = true }
