@@ -70,7 +70,7 @@ func (p *pass) claim(key []byte, ttlKey string) {
 // searchOwners walks the entries that have a TTL, as they were before a pass. One that the pass has no change of was
 // the same all through it.
 func (h History) searchOwners(q Question, from []byte) *scan.Walk {
-	return scan.NewWalk(h.NewSeeker(q.Since), scan.Range{Spaces: []kv.Space{kv.Live}, Prefixes: withTTL(q.Prefixes), From: from})
+	return &scan.Walk{Seeker: h.NewSeeker(q.Since), Range: scan.Range{Spaces: []kv.Space{kv.Live}, Prefixes: withTTL(q.Prefixes), From: from}}
 }
 
 func withTTL(prefixes [][]byte) [][]byte {

@@ -56,7 +56,7 @@ func Each[T any](open func() State, r Range, convert func(State, Record) (T, err
 	return func(yield func(T, error) bool) {
 		state := open()
 		defer state.Close()
-		w := NewWalk(state, r)
+		w := Walk{Seeker: state, Range: r}
 		var none T
 		step := func() (value T, found bool, err error) {
 			if err := state.Enter(); err != nil {
@@ -81,7 +81,7 @@ func Each[T any](open func() State, r Range, convert func(State, Record) (T, err
 	}
 }
 
-// A Walk is a position in a range. Its Prefixes are those that it has not finished.
+// A Walk is a position in a range, at first before it. Its Prefixes are those that it has not finished.
 type Walk struct {
 	Seeker
 	Range
@@ -89,9 +89,6 @@ type Walk struct {
 	ends   [][]byte // of the current prefix in each space; empty until that prefix is begun
 	from   []byte   // a byte for the space, then the least key that may come next
 }
-
-// NewWalk returns a walk that stands before a range. Closing it closes the seeker.
-func NewWalk(seeker Seeker, r Range) *Walk { return &Walk{Seeker: seeker, Range: r} }
 
 // Next moves to the next record, and reports whether there is one.
 func (w *Walk) Next() (bool, error) {
