@@ -29,106 +29,68 @@ func main() {
 	if len(os.Args) != 3 {
 		log.Fatal("usage: futurenet STORE ARCHIVE")
 	}
-	if err := run(os.Args[1], os.Args[2]); err != nil {
-		log.Fatal(err)
-	}
-}
-
-func run(dir, archive string) error {
-	file, err := os.Open(filepath.Join(archive, headersFile))
-	if err != nil {
-		return err
-	}
-	headers, err := xdr.NewGzStream(file)
-	if err != nil {
-		return err
-	}
+	headers := must(xdr.NewGzStream(must(os.Open(filepath.Join(os.Args[2], headersFile)))))
 	defer headers.Close()
-	s, err := store.Open(dir, &store.Options{KeepHistory: &store.Retention{All: true}})
-	if err != nil {
-		return err
-	}
+	s := must(store.Open(os.Args[1], &store.Options{KeepHistory: &store.Retention{All: true}}))
 	defer s.Close()
 
 	for i := range idleLedgers {
 		var network xdr.LedgerHeaderHistoryEntry
-		if err := headers.ReadOne(&network); err != nil {
-			return err
+		check(headers.ReadOne(&network))
+		ledger := must(s.Begin(uint32(network.Header.LedgerSeq)))
+		if i == idleLedgers-1 {
+			extendAndRollBack(ledger, liveStorage(s))
 		}
-		ledger, err := s.Begin(uint32(network.Header.LedgerSeq))
-		if err == nil && i == idleLedgers-1 {
-			err = extendAndRollBack(s, ledger)
-		}
-		if err != nil {
-			return err
-		}
-		sealed, err := s.Seal(context.Background(), ledger, ledger.Protocol())
-		if err != nil {
-			return err
-		}
+		sealed := must(s.Seal(context.Background(), ledger, ledger.Protocol()))
 		fmt.Printf("ledger %d  computed %x\n               network  %x\n", ledger.Sequence(), sealed.BucketListHash(), network.Header.BucketListHash)
-		if err := sealed.Commit(network.Header); err != nil {
-			return err
-		}
+		check(sealed.Commit(network.Header))
 	}
-	return nil
 }
 
 // extendAndRollBack extends all of a real contract's storage in a transaction that then fails.
-func extendAndRollBack(s *store.Store, ledger *txn.Ledger) error {
-	keys, err := liveStorage(s)
-	if err != nil {
-		return err
-	}
-	rules, err := ops.NetworkRules(ledger)
-	if err != nil {
-		return err
-	}
-	tx, err := ledger.Begin()
-	if err != nil {
-		return err
-	}
+func extendAndRollBack(ledger *txn.Ledger, keys []xdr.LedgerKey) {
+	rules := must(ops.NetworkRules(ledger))
+	tx := must(ledger.Begin())
 	defer tx.Rollback()
 
 	input := ops.Input{Resources: &xdr.SorobanResources{Footprint: xdr.LedgerFootprint{ReadOnly: keys}}, RefundableFee: 1 << 40}
 	var rent int64
-	changes, err := tx.Nested(func(tx *txn.Tx) error {
+	changes := must(tx.Nested(func(tx *txn.Tx) error {
 		result, err := ops.ExtendFootprintTTL(tx, rules, xdr.ExtendFootprintTtlOp{ExtendTo: extendTo}, input)
 		if rent = result.Rent; err == nil && !result.Succeeded() {
 			err = errors.New(result.Code.String())
 		}
 		return err
-	})
-	if err != nil {
-		return err
-	}
+	}))
 	fmt.Printf("\nextending %d of the %d live entries of %s costs %d stroops of rent:\n", len(changes)/2, len(keys), contract, rent)
 	for i := 0; i < min(len(changes), 6); i += 2 {
 		before, after := changes[i].State.Data.Ttl, changes[i+1].Updated.Data.Ttl
 		fmt.Printf("  TTL %x...  %d -> %d\n", before.KeyHash[:8], before.LiveUntilLedgerSeq, after.LiveUntilLedgerSeq)
 	}
 	fmt.Print("  ...\nrolled back, so the next hash is still the network's\n\n")
-	return nil
 }
 
-func liveStorage(s *store.Store) (keys []xdr.LedgerKey, err error) {
-	snapshot, err := s.Snapshot()
-	if err != nil {
-		return nil, err
-	}
+func liveStorage(s *store.Store) (keys []xdr.LedgerKey) {
+	snapshot := must(s.Snapshot())
 	defer snapshot.Close()
 	id := xdr.ContractId(strkey.MustDecode(strkey.VersionByteContract, contract))
 	for item, err := range snapshot.Scan(store.Filter{Contract: &id}) {
-		if err != nil {
-			return nil, err
-		}
-		key, err := item.Entry.LedgerKey()
-		if err != nil {
-			return nil, err
-		}
+		check(err)
 		if item.Status == store.Live {
-			keys = append(keys, key)
+			keys = append(keys, must(item.Entry.LedgerKey()))
 		}
 	}
-	return keys, nil
+	return keys
+}
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
+
+// check ends the process, which is as safe as any other kill.
+func check(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
 }
