@@ -9,8 +9,6 @@ import (
 	"net/http"
 	"strconv"
 	"sync"
-
-	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 )
 
 var (
@@ -19,18 +17,17 @@ var (
 )
 
 type request struct {
-	query     string
-	body      []byte
-	origin    string // of the web page that sent it, if one did
+	*http.Request
+	body      []byte // all of Body, which has been read
 	allowance *allowance
 	// whole bounds a request that forwards calls, which may outlast the time for the store's own answers.
 	whole context.Context //nolint:containedctx // it lasts no longer than the request
-	// pathLedger is the N of /ledger/N, and moment the ledger that JSON-RPC answers from.
-	pathLedger string
-	moment     query.Moment
 	// freeWorker lets a route that only waits from now on give its worker to the next request.
 	freeWorker func()
 }
+
+// origin names the web page that sent the request, if one did.
+func (r request) origin() string { return r.Header.Get("Origin") }
 
 // A route parses and answers a request.
 type route func(context.Context, request) reply
@@ -65,7 +62,7 @@ func (h *Handler) admit(name string, pool workers, refuse refuser, answer route)
 			out = refuseUnread(w, refuse, err)
 		} else {
 			defer release() // in case of a panic
-			out = h.compute(r.Context(), request{query: r.URL.RawQuery, body: body, origin: r.Header.Get("Origin"), allowance: allowance, pathLedger: r.PathValue("ledger")}, pool, refuse, answer)
+			out = h.compute(request{Request: r, body: body, allowance: allowance}, pool, refuse, answer)
 			release()
 		}
 		h.monitor.metrics.requests.WithLabelValues(name, strconv.Itoa(out.status)).Inc()
@@ -113,8 +110,8 @@ func (h *Handler) readBody(r *http.Request) (body []byte, release func(), err er
 	return whole.Bytes(), release, nil
 }
 
-func (h *Handler) compute(ctx context.Context, in request, pool workers, refuse refuser, answer route) reply {
-	whole, end := context.WithTimeoutCause(ctx, h.limits.whole(), errTooSlow)
+func (h *Handler) compute(in request, pool workers, refuse refuser, answer route) reply {
+	whole, end := context.WithTimeoutCause(in.Context(), h.limits.whole(), errTooSlow)
 	defer end()
 	in.whole = whole
 	ctx, cancel := context.WithTimeoutCause(whole, h.limits.time, errTooSlow)

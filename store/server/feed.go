@@ -17,7 +17,6 @@ import (
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/retry"
-	"github.com/ledgerstore/ledgerstore/internal/core/writer"
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 	"github.com/ledgerstore/ledgerstore/store"
 )
@@ -73,7 +72,7 @@ func (h *Handler) sendFeed(r *http.Request, q query.Query, out *stream) error {
 			return fault.New(query.ErrInvalid, "Last-Event-ID: %w", err)
 		}
 	}
-	defer (*writer.Writer)(h.store).Listen()()
+	defer h.writer.Listen()()
 	feed, err := query.NewFeed(h.store, q)
 	if err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"maps"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -19,6 +20,7 @@ import (
 // A Handler is the http.Handler that answers from a store's last few ledgers, and from its history. It is safe for concurrent use.
 type Handler struct {
 	store        *store.Store
+	writer       *writer.Writer // the same store, for the calls that are not public
 	log          *slog.Logger
 	mux          http.Handler
 	ledgers      ledgers
@@ -39,6 +41,8 @@ type Handler struct {
 	heldLookups, heldListings workers
 	uploads                   *semaphore.Weighted
 	requests, unsent          atomic.Int64
+	// holds has a query.Local for each snapshot that a caller on the socket keeps open, by the hold's name.
+	holds sync.Map
 }
 
 // New returns a handler that starts at the store's last ledger and follows its commits. Close it before the store.
@@ -56,13 +60,13 @@ func New(s *store.Store, o *Options) (*Handler, error) {
 func (m *Monitor) Attach(s *store.Store) (*Handler, error) {
 	o, l := m.options, m.limits
 	h := &Handler{
-		store: s, log: o.Logger, monitor: m, upstream: m.upstream, version: versionInfo(o.Version), limits: l,
+		store: s, writer: (*writer.Writer)(s), log: o.Logger, monitor: m, upstream: m.upstream, version: versionInfo(o.Version), limits: l,
 		lookups: make(workers, l.lookups), listings: make(workers, l.listings), uploads: semaphore.NewWeighted(l.uploads),
 		gatherings: make(workers, l.lookups), heldLookups: make(workers, l.lookups), heldListings: make(workers, l.lookups),
 	}
 	h.contracts, h.feeds = newContractWatch(h), newFeeds(o.Memory)
 	h.mux = publicMux(h.routes())
-	h.stopWatching = (*writer.Writer)(s).OnCommit(h.committed) // first, so that no ledger slips in between
+	h.stopWatching = h.writer.OnCommit(h.committed) // first, so that no ledger slips in between
 	err := h.ledgers.add(s)
 	if err == nil && h.upstream != nil {
 		_, newest := h.ledgers.span()
@@ -103,10 +107,10 @@ func (h *Handler) Close() {
 // routes are the handlers by their patterns, which are a promise to users.
 func (h *Handler) routes() map[string]http.Handler {
 	routes := map[string]http.Handler{
-		"POST /{$}":          h.admit("rpc", h.lookups, refuseInRPC, h.rpcRoute(h.upstream)),
-		"OPTIONS /{$}":       http.NotFoundHandler(), // publicMux answers it first
 		"/getledgerentry":    h.admit("getledgerentry", h.lookups, refuseAsCore, h.coreRoute(h.getLedgerEntry)),
 		"/getledgerentryraw": h.admit("getledgerentryraw", h.lookups, refuseAsCore, h.coreRoute(h.getLedgerEntryRaw)),
+		"GET /openapi.json":  http.HandlerFunc(serveOpenAPI),
+		pageRoute:            h.pages(),
 	}
 	for kind, route := range query.Routes {
 		pool := h.lookups
@@ -114,16 +118,14 @@ func (h *Handler) routes() map[string]http.Handler {
 			pool = h.listings
 		}
 		if route.NewAnswer != nil {
-			routes["/"+route.Name] = h.admit(route.Name, pool, refuseInJSON, h.queryRoute(query.Kind(kind)))
-			routes["/"+route.Name] = h.orStream(query.Kind(kind), routes["/"+route.Name])
+			routes["/"+route.Name] = h.orStream(query.Kind(kind), h.admit(route.Name, pool, refuseInJSON, h.queryRoute(query.Kind(kind))))
 		}
 	}
-	routes["GET /openapi.json"] = http.HandlerFunc(serveOpenAPI)
 	// Some clients add a slash to the URL that they are given.
-	for _, path := range []string{"/ledger/{ledger}", "/ledger/{ledger}/{$}"} {
-		routes["POST "+path], routes["OPTIONS "+path] = h.admit("rpc", h.lookups, refuseInRPC, h.pastRPCRoute()), routes["OPTIONS /{$}"]
+	for _, path := range []string{"/{$}", "/ledger/{ledger}", "/ledger/{ledger}/{$}"} {
+		routes["POST "+path] = h.admit("rpc", h.lookups, refuseInRPC, h.answerRPC)
+		routes["OPTIONS "+path] = http.NotFoundHandler() // publicMux answers it first
 	}
-	routes[pageRoute] = h.pages()
 	maps.Copy(routes, h.monitor.routes())
 	return routes
 }

@@ -45,7 +45,7 @@ func (m *Monitor) health() health {
 	stopped := orZero(m.metrics.Stopped.Load())
 	now := health{Healthy: err == nil, Ledger: newest.Sequence(), FollowingStopped: stopped.Reason}
 	now.ConfirmedLedger = h.store.Confirmation().Ledger
-	switch hidden := h.checkReadable(newest); {
+	switch hidden := h.writer.CheckReadable(now.Ledger); {
 	case errors.Is(err, store.ErrCorrupt):
 		now.Reason = "the store is damaged"
 	case errors.Is(err, store.ErrClosed):

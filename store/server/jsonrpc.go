@@ -6,13 +6,14 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 
 	"github.com/creachadair/jrpc2"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/secret"
-	"github.com/ledgerstore/ledgerstore/internal/core/writer"
+	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 )
 
 const (
@@ -23,38 +24,47 @@ const (
 
 var errBatchSize = jrpc2.Errorf(jrpc2.InvalidRequest, "a batch must have from 1 to %d requests", maxBatch)
 
-// rpcRoute is the route of JSON-RPC 2.0. It calls the methods itself, because jrpc2's HTTP bridge hides a request's
+// answerRPC is the route of JSON-RPC 2.0. It calls the methods itself, because jrpc2's HTTP bridge hides a request's
 // context from them, and with it the deadline, the ledger and the size limit that a batch must share.
-// Other methods go to upstream, unless that is nil.
-func (h *Handler) rpcRoute(upstream *forwarder) route {
-	return func(ctx context.Context, in request) reply {
-		calls, err := parseCalls(in.body)
+// Other methods go to the upstream, if there is one.
+//
+// Under /ledger/N it answers as if that ledger were the newest. It then forwards nothing, since an upstream server would
+// answer from the present.
+func (h *Handler) answerRPC(ctx context.Context, in request) reply {
+	moment, upstream := query.Moment{}, h.upstream
+	if in.URL.Path != "/" {
+		sequence, err := query.ParseCount(0)(in.PathValue("ledger"))
 		if err != nil {
-			return jsonReply(http.StatusOK, rpcResponse("", nil, err))
+			return refuseInText(http.StatusNotFound, fmt.Errorf("the path must end in a ledger: %w", err))
 		}
-		if upstream.serves(in.origin) {
-			upstream.refresh(ctx)
+		moment.Ledger, upstream = &sequence, nil
+	}
+	calls, err := parseCalls(in.body)
+	if err != nil {
+		return jsonReply(http.StatusOK, rpcResponse("", nil, err))
+	}
+	if upstream.serves(in.origin()) {
+		upstream.refresh(ctx)
+	}
+	outcomes := h.callMethods(ctx, calls, in, moment, upstream)
+	var responses pieces
+	for i, call := range calls {
+		result, err := outcomes[i].result, outcomes[i].err
+		if upstream != nil && jrpc2.ErrorCode(err) == jrpc2.MethodNotFound {
+			in.freeWorker()
+			result, err = upstream.forward(in.whole, call, in)
 		}
-		outcomes := h.callMethods(ctx, calls, in, upstream)
-		var responses pieces
-		for i, call := range calls {
-			result, err := outcomes[i].result, outcomes[i].err
-			if upstream != nil && jrpc2.ErrorCode(err) == jrpc2.MethodNotFound {
-				in.freeWorker()
-				result, err = upstream.forward(in.whole, call, in)
-			}
-			if call.ID != "" || call.Error != nil { // a notification wants no answer
-				responses.addItem(rpcResponse(call.ID, result, err)...)
-			}
+		if call.ID != "" || call.Error != nil { // a notification wants no answer
+			responses.addItem(rpcResponse(call.ID, result, err)...)
 		}
-		switch {
-		case len(responses) == 0:
-			return textReply(http.StatusNoContent, "")
-		case isBatch(in.body):
-			return jsonReply(http.StatusOK, responses.between("[", "]"))
-		default:
-			return jsonReply(http.StatusOK, responses)
-		}
+	}
+	switch {
+	case len(responses) == 0:
+		return textReply(http.StatusNoContent, "")
+	case isBatch(in.body):
+		return jsonReply(http.StatusOK, responses.between("[", "]"))
+	default:
+		return jsonReply(http.StatusOK, responses)
 	}
 }
 
@@ -64,8 +74,8 @@ type outcome struct {
 }
 
 // callMethods answers all the calls from one ledger.
-func (h *Handler) callMethods(ctx context.Context, calls []*jrpc2.ParsedRequest, in request, upstream *forwarder) []outcome {
-	ledger, release, err := h.acquire(in.moment, false)
+func (h *Handler) callMethods(ctx context.Context, calls []*jrpc2.ParsedRequest, in request, moment query.Moment, upstream *forwarder) []outcome {
+	ledger, release, err := h.acquire(moment, false)
 	if h.watch(err); err != nil {
 		return slices.Repeat([]outcome{{err: err}}, len(calls))
 	}
@@ -73,7 +83,7 @@ func (h *Handler) callMethods(ctx context.Context, calls []*jrpc2.ParsedRequest,
 	methods, outcomes := rpcMethods{handler: h, ledger: ledger, allowance: in.allowance}, make([]outcome, len(calls))
 	if upstream != nil {
 		// Nobody has confirmed the upstream's answers.
-		mayForward := upstream.serves(in.origin) && !(*writer.Writer)(h.store).Storage().ConfirmedOnly
+		mayForward := upstream.serves(in.origin()) && !h.writer.Storage().ConfirmedOnly
 		methods.upstream, methods.behind = upstream.known(), mayForward && upstream.isPast(ledger.Sequence())
 	}
 	for i, call := range calls {

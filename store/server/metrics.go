@@ -10,7 +10,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/ledgerstore/ledgerstore/internal/core/writer"
 	"github.com/ledgerstore/ledgerstore/internal/edge/activity"
 )
 
@@ -97,7 +96,7 @@ func (c storeCollector) Collect(out chan<- prometheus.Metric) {
 	for _, index := range indexes {
 		gauge(indexMetric, float64(index.Bytes), string(index.Index))
 	}
-	if free := (*writer.Writer)(h.store).Storage().FreeBytes(); free != nil {
+	if free := h.writer.Storage().FreeBytes(); free != nil {
 		gauge(freeMetric, float64(*free))
 	}
 }

@@ -1,13 +1,10 @@
 package server
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"net/http"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
-	"github.com/ledgerstore/ledgerstore/internal/core/writer"
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 	"github.com/ledgerstore/ledgerstore/store"
 )
@@ -36,28 +33,9 @@ func (h *Handler) acquire(moment query.Moment, paging bool) (ledger *heldLedger,
 	return &heldLedger{Snapshot: snapshot}, snapshot.Close, nil
 }
 
-// checkReadable refuses a ledger that is suspect, or unconfirmed where only confirmed ones are served.
-func (h *Handler) checkReadable(ledger *store.Snapshot) error {
-	return (*writer.Writer)(h.store).CheckReadable(ledger.Sequence())
-}
-
 func (h *Handler) explainGone(moment query.Moment, notKept error) error {
 	if _, newest := h.ledgers.span(); moment.Ledger != nil && errors.Is(notKept, fault.ErrNoHistory) {
 		return fmt.Errorf("%w: the server does not hold ledger %d, and is at ledger %d; start the query again", errLedgerGone, *moment.Ledger, newest.Sequence())
 	}
 	return fmt.Errorf("%w: %w", errLedgerGone, notKept)
-}
-
-// pastRPCRoute answers JSON-RPC as if the ledger in the path were the newest. It forwards nothing, since an upstream
-// server would answer from the present.
-func (h *Handler) pastRPCRoute() route {
-	answer := h.rpcRoute(nil)
-	return func(ctx context.Context, in request) reply {
-		sequence, err := query.ParseCount(0)(in.pathLedger)
-		if err != nil {
-			return refuseInText(http.StatusNotFound, fmt.Errorf("the path must end in a ledger: %w", err))
-		}
-		in.moment.Ledger = &sequence
-		return answer(ctx, in)
-	}
 }

@@ -42,7 +42,7 @@ func statusOf(ctx context.Context, err error) int {
 func (h *Handler) queryRoute(kind query.Kind) route {
 	return func(ctx context.Context, in request) reply {
 		var answer pieces
-		q, err := parseQuery(kind, in.query, in.body)
+		q, err := parseQuery(kind, in.URL.RawQuery, in.body)
 		if err == nil {
 			q.Limit = cmp.Or(q.Limit, defaultRows)
 			err = h.askOnePage(ctx, q, false, func(page query.Answer) (err error) {
@@ -74,7 +74,7 @@ func (h *Handler) askOnePage(ctx context.Context, q query.Query, xdrOnly bool, s
 	}
 	defer release()
 	if q.Kind == query.HeaderKind { // it reads no entry, which would be refused
-		if err := h.checkReadable(ledger.Snapshot); err != nil {
+		if err := h.writer.CheckReadable(ledger.Sequence()); err != nil {
 			return err
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"math"
 	"net/http"
 	"net/url"
-	"sync"
 
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 	"github.com/ledgerstore/ledgerstore/internal/edge/socket"
@@ -21,11 +20,11 @@ import (
 // that ledger. It has no time limit, and has a worker only while it makes a page, so a caller that stops reading holds
 // up only itself. Its parameters are a JSON object of lists, since a form holds only so many.
 func (h *Handler) Unlimited() http.Handler {
-	held, mux := &holds{Handler: h}, http.NewServeMux()
+	mux := http.NewServeMux()
 	mux.Handle("/", h)
-	mux.Handle("POST /holds", h.streamed(query.HeaderKind, held.hold))
+	mux.Handle("POST /holds", h.streamed(query.HeaderKind, h.hold))
 	for kind, route := range query.Routes {
-		mux.Handle("POST /holds/{hold}/"+route.Name, h.streamed(query.Kind(kind), held.answer))
+		mux.Handle("POST /holds/{hold}/"+route.Name, h.streamed(query.Kind(kind), h.answerHeld))
 	}
 	return mux
 }
@@ -43,22 +42,16 @@ func (h *Handler) streamed(kind query.Kind, answer streamRoute) http.HandlerFunc
 	})
 }
 
-// holds are the snapshots that callers on the socket keep open.
-type holds struct {
-	*Handler
-	sources sync.Map // of query.Local, by the hold's name
-}
-
 // hold takes a snapshot of its own: those of the recent ledgers lack an index that was added since their commit.
-func (h *holds) hold(ctx context.Context, _ string, q query.Query, out *socket.FrameWriter) error {
+func (h *Handler) hold(ctx context.Context, _ string, q query.Query, out *socket.FrameWriter) error {
 	snapshot, err := q.Snapshot(h.store)
 	if err != nil {
 		return err
 	}
 	defer snapshot.Close()
 	name := rand.Text() // a count would let a caller reach another's hold, after the holder has restarted
-	h.sources.Store(name, query.Local{Snapshot: snapshot, Store: h.store, XDROnly: true})
-	defer h.sources.Delete(name)
+	h.holds.Store(name, query.Local{Snapshot: snapshot, Store: h.store, XDROnly: true})
+	defer h.holds.Delete(name)
 	if err := out.Send([]byte("/holds/" + name)); err != nil {
 		return err
 	}
@@ -66,8 +59,8 @@ func (h *holds) hold(ctx context.Context, _ string, q query.Query, out *socket.F
 	return nil
 }
 
-func (h *holds) answer(ctx context.Context, hold string, q query.Query, out *socket.FrameWriter) error {
-	found, _ := h.sources.Load(hold)
+func (h *Handler) answerHeld(ctx context.Context, hold string, q query.Query, out *socket.FrameWriter) error {
+	found, _ := h.holds.Load(hold)
 	source, held := found.(query.Local)
 	if !held {
 		return store.ErrClosed

@@ -89,8 +89,8 @@ func (f *forwarder) serves(origin string) bool {
 
 // forward makes one call of a client, and never repeats it, since it may have an effect.
 func (f *forwarder) forward(ctx context.Context, call *jrpc2.ParsedRequest, in request) (pieces, error) {
-	if !f.serves(in.origin) {
-		return nil, jrpc2.Errorf(jrpc2.MethodNotFound, "method not found, and this server forwards no calls for the origin %.100q", in.origin)
+	if !f.serves(in.origin()) {
+		return nil, jrpc2.Errorf(jrpc2.MethodNotFound, "method not found, and this server forwards no calls for the origin %.100q", in.origin())
 	}
 	// A call may have an effect, so it is not sent if its answer could not be passed on.
 	if err := cmp.Or(in.allowance.spend(ctx, 0), f.known().unfit); err != nil {
