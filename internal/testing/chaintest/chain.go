@@ -25,7 +25,7 @@ const Passphrase = "Generated Test Network"
 // DeepStart is a checkpoint at which every level of both lists holds entries. The next ledger spills levels 0 to 3.
 const DeepStart = 2_000_127
 
-// A Plan describes a chain. Equal plans give the same bytes, and a plan with more Ledgers continues the same chain.
+// A Plan describes a chain at protocol 27. Equal plans give the same bytes, and a plan with more Ledgers continues the same chain.
 type Plan struct {
 	// Seed picks the entries and the traffic. Chains with different seeds are different histories of one network.
 	Seed uint64
@@ -34,8 +34,6 @@ type Plan struct {
 	Start uint32
 	// Ledgers is how many ledgers follow Start.
 	Ledgers uint32
-	// Protocol is 23 or later. It defaults to 27.
-	Protocol uint32
 	// Keys is how many keys the traffic draws from. About two thirds of them exist at Start. It defaults to 120.
 	Keys int
 	// Transactions is the number in each ledger. It defaults to 4.
@@ -70,8 +68,7 @@ type cachedChain struct {
 // Generate returns a plan's chain. Each process generates it once.
 func Generate(t testing.TB, plan Plan) *Chain {
 	t.Helper()
-	plan.Start, plan.Protocol = cmp.Or(plan.Start, 1), cmp.Or(plan.Protocol, 27)
-	plan.Keys, plan.Transactions = cmp.Or(plan.Keys, 120), cmp.Or(plan.Transactions, 4)
+	plan.Start, plan.Keys, plan.Transactions = cmp.Or(plan.Start, 1), cmp.Or(plan.Keys, 120), cmp.Or(plan.Transactions, 4)
 	entry, _ := chains.LoadOrStore(plan, new(cachedChain))
 	cached := entry.(*cachedChain)
 	cached.Lock()

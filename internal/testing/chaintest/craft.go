@@ -32,23 +32,31 @@ type Crafted struct {
 	Type xdr.BucketEntryType
 }
 
+// bucketEntries are those of each list's buckets, in the order curr, snap, curr and so on.
+type bucketEntries [len(bucketlist.Kinds)][2 * bucketlist.Levels][]xdr.LedgerEntry
+
 // Files returns the checkpoint as a history archive.
 func (c Crafted) Files(t testing.TB) fstest.MapFS {
 	t.Helper()
-	files := fstest.MapFS{}
-	state := archive.State{Ledger: c.Ledger, Passphrase: c.Passphrase}
+	var lists bucketEntries
 	for level := range bucketlist.Levels {
-		state.Lists[bucketlist.Live][level].Curr = c.addBucket(files, bucketlist.Live, c.Curr[level])
-		state.Lists[bucketlist.Live][level].Snap = c.addBucket(files, bucketlist.Live, c.Snap[level])
+		lists[bucketlist.Live][2*level], lists[bucketlist.Live][2*level+1] = c.Curr[level], c.Snap[level]
 	}
-	state.Lists[bucketlist.Hot][5].Curr = c.addBucket(files, bucketlist.Hot, c.Archived)
-	c.addState(t, files, state)
+	lists[bucketlist.Hot][2*5] = c.Archived
+	files, _ := c.archiveOf(t, lists)
 	return files
 }
 
-// addState adds the state file and the header that names its buckets.
-func (c Crafted) addState(t testing.TB, files fstest.MapFS, state archive.State) rawxdr.Header {
+// archiveOf returns the buckets, uncompressed, with the state file and the header that name them.
+func (c Crafted) archiveOf(t testing.TB, lists bucketEntries) (fstest.MapFS, rawxdr.Header) {
 	t.Helper()
+	files, state := fstest.MapFS{}, archive.State{Ledger: c.Ledger, Passphrase: c.Passphrase}
+	for _, kind := range bucketlist.Kinds {
+		for level := range bucketlist.Levels {
+			state.Lists[kind][level].Curr = c.addBucket(files, kind, lists[kind][2*level])
+			state.Lists[kind][level].Snap = c.addBucket(files, kind, lists[kind][2*level+1])
+		}
+	}
 	header, err := rawxdr.EncodeHeader(xdr.LedgerHeader{
 		LedgerSeq: xdr.Uint32(c.Ledger), LedgerVersion: xdr.Uint32(c.Protocol), BucketListHash: state.Lists.Hash(c.Protocol),
 	})
@@ -58,7 +66,7 @@ func (c Crafted) addState(t testing.TB, files fstest.MapFS, state archive.State)
 	storetest.Check(t, archive.WriteHeaders(&headerFile, []rawxdr.Header{header}))
 	files[archive.NewestStatePath] = &fstest.MapFile{Data: stateFile.Bytes()}
 	files[archive.HeadersPath(c.Ledger)] = &fstest.MapFile{Data: headerFile.Bytes()}
-	return header
+	return files, header
 }
 
 func (c Crafted) addBucket(files fstest.MapFS, kind bucketlist.Kind, entries []xdr.LedgerEntry) bucketlist.Hash {

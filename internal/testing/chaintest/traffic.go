@@ -17,6 +17,7 @@ import (
 )
 
 const (
+	chainProtocol = 27
 	// payers is how many accounts, from account 0 on, pay the fees. They are never deleted.
 	payers = 4
 	fee    = 100
@@ -106,7 +107,7 @@ func (g *traffic) closeLedger(t testing.TB, node *storetest.Node) (rawxdr.Header
 		meta.TxProcessing[i].TxApplyProcessing = xdr.TransactionMeta{V: 4, V4: &xdr.TransactionMetaV4{Operations: []xdr.OperationMetaV2{{Changes: changes}}}}
 	}
 
-	sealed, err := node.Seal(t.Context(), ledger, g.Protocol)
+	sealed, err := node.Seal(t.Context(), ledger, chainProtocol)
 	storetest.Check(t, err)
 	header := sealed.Header()
 	header.ScpValue.CloseTime = firstCloseTime + 5*xdr.TimePoint(header.LedgerSeq)

@@ -50,9 +50,8 @@ func New(t testing.TB, protocol uint32) *storetest.Node {
 
 // Instance returns the instance of the nth contract.
 func Instance(contract int, executable xdr.ContractExecutable) xdr.LedgerEntry {
-	entry := sample.Data(contract, "", sample.Persistent, "")
-	entry.Data.ContractData.Key = xdr.ScVal{Type: xdr.ScValTypeScvLedgerKeyContractInstance}
-	entry.Data.ContractData.Val = xdr.ScVal{Type: xdr.ScValTypeScvContractInstance, Instance: &xdr.ScContractInstance{Executable: executable}}
+	entry := sample.Instance(contract, xdr.Hash{})
+	entry.Data.ContractData.Val.Instance.Executable = executable
 	return entry
 }
 

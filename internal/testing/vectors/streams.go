@@ -35,9 +35,7 @@ func TestnetStreams(t testing.TB) []Stream {
 // SyntheticStreams returns the streams of an independent model, which reach the deep levels and every eviction rule.
 func SyntheticStreams(t testing.TB) (streams []Stream) {
 	folders, err := os.ReadDir(Path(t, "synthetic"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	check(t, "listing the streams", err)
 	for _, folder := range folders {
 		streams = append(streams, Synthetic(t, folder.Name()))
 	}

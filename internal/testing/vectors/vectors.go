@@ -29,9 +29,7 @@ func Root(t testing.TB) string {
 		return ""
 	}
 	goMod, err := goModPath()
-	if err != nil {
-		t.Fatalf("finding the checkout: %v", err)
-	}
+	check(t, "finding the checkout", err)
 	root := filepath.Join(filepath.Dir(string(goMod)), "..", "shared", "vectors")
 	if _, err := os.Stat(root); err != nil {
 		if os.Getenv("CI") == "true" {
@@ -63,9 +61,7 @@ var sdkDir = sync.OnceValues(func() ([]byte, error) {
 func Futurenet(t testing.TB) string {
 	t.Helper()
 	dir, err := sdkDir()
-	if err != nil {
-		t.Fatalf("finding the SDK module: %v", err)
-	}
+	check(t, "finding the SDK module", err)
 	return filepath.Join(strings.TrimSpace(string(dir)), "historyarchive", "testdata", "futurenet-2025-12-10-last-100")
 }
 
@@ -73,12 +69,8 @@ func Futurenet(t testing.TB) string {
 func JSON[T any](t testing.TB, path string) (v T) {
 	t.Helper()
 	raw, err := os.ReadFile(path)
-	if err == nil {
-		err = json.Unmarshal(raw, &v)
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	check(t, path, err)
+	check(t, path, json.Unmarshal(raw, &v))
 	return v
 }
 
@@ -86,13 +78,9 @@ func JSON[T any](t testing.TB, path string) (v T) {
 func Records(t testing.TB, path string) (bodies [][]byte) {
 	t.Helper()
 	raw, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
+	check(t, path, err)
 	plain, err := record.Decompress(bytes.NewReader(raw))
-	if err != nil {
-		t.Fatal(err)
-	}
+	check(t, path, err)
 	defer plain.Close()
 	scanner := record.NewScanner(plain, record.MaxMetaSize)
 	defer scanner.Release()
@@ -101,9 +89,7 @@ func Records(t testing.TB, path string) (bodies [][]byte) {
 		if errors.Is(err, io.EOF) {
 			return bodies
 		}
-		if err != nil {
-			t.Fatalf("%s: %v", path, err)
-		}
+		check(t, path, err)
 		bodies = append(bodies, bytes.Clone(marked[record.MarkSize:]))
 	}
 }
@@ -113,10 +99,16 @@ func Ledgers(t testing.TB, path string) (ledgers []xdr.LedgerCloseMeta) {
 	t.Helper()
 	for _, body := range Records(t, path) {
 		var ledger xdr.LedgerCloseMeta
-		if err := ledger.UnmarshalBinary(body); err != nil {
-			t.Fatalf("%s: %v", path, err)
-		}
+		check(t, path, ledger.UnmarshalBinary(body))
 		ledgers = append(ledgers, ledger)
 	}
 	return ledgers
+}
+
+// check is not storetest.Check, since the tests of the packages below the store use this one too.
+func check(t testing.TB, subject string, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatalf("%s: %v", subject, err)
+	}
 }
