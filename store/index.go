@@ -34,11 +34,11 @@ const (
 
 // IndexStats describe one of a store's indexes.
 type IndexStats struct {
-	Index Index
+	Index Index `json:"name"`
 	// Ready is false while the index is being built, or if that was interrupted. Reads do not use it until then.
-	Ready bool
+	Ready bool `json:"ready"`
 	// Bytes estimates its size in Pebble's tables, which leaves out the most recent writes.
-	Bytes int64
+	Bytes int64 `json:"bytes"`
 }
 
 // Indexes lists the store's indexes, in the order of their constants.

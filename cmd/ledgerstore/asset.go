@@ -14,8 +14,11 @@ import (
 const exampleAsset = "USDC:GA5ZSEJYB37JRC5AVCIA5MOP4RHTM335X2KGX3IHOJAPP5RE34K4KZVN"
 
 func (a *app) assetCommand() *cobra.Command {
-	var f queryFlags
-	cmd := &cobra.Command{
+	show := whole(a, func(supply *query.Supply) result {
+		a.warnIfUnheld(supply)
+		return assetResult{supply}
+	})
+	return a.aboutOne(query.AssetKind, show, &cobra.Command{
 		Use:   "asset CODE:ISSUER",
 		Short: "Count an asset's holders and supply, by where it is held",
 		Long: `Count an asset's holders and add up its supply: in trust lines, claimable balances, pools and its own contract.
@@ -23,18 +26,7 @@ func (a *app) assetCommand() *cobra.Command {
 A holder is an entry whose balance is above zero. Lumens are native or XLM, and a token is its contract's C... address.
 To list the holders, use holders. Without the index assets, it reads every trust line, claimable balance and pool.`,
 		Example: "  ledgerstore asset " + exampleAsset,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := f.takeArgument(args); err != nil {
-				return err
-			}
-			return printWhole(cmd.Context(), a, &f, func(supply *query.Supply) result {
-				a.warnIfUnheld(supply)
-				return assetResult{supply}
-			})
-		},
-	}
-	f.registerKind(cmd, query.AssetKind)
-	return cmd
+	})
 }
 
 func (a *app) warnIfUnheld(supply *query.Supply) {

@@ -40,7 +40,7 @@ SELLING. For the other side of the market, swap the two. Without the index offer
 }
 
 var bookLayout = tableLayout{
-	columns: []table.Column{{Heading: "PRICE", Reserve: len("9999999.9999999")}, {Heading: "AMOUNT", Reserve: len("922337203685.4775807")}, {Heading: "OFFER"}},
+	columns: []table.Column{{Heading: "PRICE", Reserve: len("9999999.9999999")}, amountColumn, {Heading: "OFFER"}},
 	cells: func(row query.Row, d query.Description) []string {
 		price, amount := query.DescribeOffer(row)
 		return []string{price, amount, d.Name}

@@ -112,9 +112,8 @@ func (a *app) newChangePrinter(q query.Query) *printer[query.ChangeRow] {
 		d, err := query.DescribeChange(row, q.Contract)
 		return []string{fmt.Sprint(row.Ledger), time.Unix(row.CloseTime, 0).UTC().Format(time.RFC3339), row.Change, d.Type, d.Name, d.Value}, err
 	}
-	p.footer = func() error {
-		_, err := fmt.Fprintf(p.out, "%s after ledger %d, up to ledger %d\n", count(p.rows, "change", "changes"), p.page.Since, p.page.Ledger)
-		return err
+	p.footer = func() {
+		fmt.Fprintf(p.out, "%s after ledger %d, up to ledger %d\n", count(p.rows, "change", "changes"), p.page.Since, p.page.Ledger)
 	}
 	return p
 }

@@ -11,8 +11,8 @@ import (
 )
 
 func (a *app) contractCommand() *cobra.Command {
-	var f queryFlags
-	cmd := &cobra.Command{
+	show := whole(a, func(contract *query.Contract) result { return contractResult{contract, a.width()} })
+	return a.aboutOne(query.ContractKind, show, &cobra.Command{
 		Use:   "contract C...",
 		Short: "Say what a contract is: its code, functions, storage and first expiry",
 		Long: `Say what a contract is: its executable, the size of its storage, and when it first expires, its Wasm and token
@@ -21,15 +21,7 @@ balances included.
 The functions, types and metadata are what its Wasm declares; nothing checks that the code agrees. To list the
 contracts that run the same Wasm, use scan --wasm.`,
 		Example: "  ledgerstore contract CDZFVEBB57T3GIMEEN5JITCNF25WF2KQZBTUBTXZDPOANKAP7Z4X5UDB",
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := f.takeArgument(args); err != nil {
-				return err
-			}
-			return printWhole(cmd.Context(), a, &f, func(contract *query.Contract) result { return contractResult{contract, a.width()} })
-		},
-	}
-	f.registerKind(cmd, query.ContractKind)
-	return cmd
+	})
 }
 
 type contractResult struct {

@@ -109,7 +109,7 @@ func expiringLayout(q query.Query) tableLayout {
 		if total.add(row); row.Rent != nil {
 			rent = fmt.Sprint(*row.Rent)
 		}
-		cells := []string{row.Status, liveUntilCell(row), expires, left, string(row.Action), d.Type, d.Name, base64.StdEncoding.EncodeToString(row.Key)}
+		cells := []string{row.Status, query.LedgerCell(row.LiveUntil), expires, left, string(row.Action), d.Type, d.Name, base64.StdEncoding.EncodeToString(row.Key)}
 		if priced {
 			return slices.Insert(cells, rentColumn, rent)
 		}

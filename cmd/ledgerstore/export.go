@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/stellar/go-stellar-sdk/xdr"
 
 	"github.com/ledgerstore/ledgerstore/internal/base/progress"
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
@@ -81,7 +80,7 @@ The file is plain unless its name ends in .gz or .sz. The SHA-256 that is printe
 	}
 	cmd.Flags().StringVar(&format, "format", "xdr", "the `format`: "+strings.Join(exportFormats, ", "))
 	cmd.Flags().StringVar(&out, "out", "", "the output `file`; - is standard output")
-	cmd.Flags().Var(valueFlag("number", query.ParseCount(1), &protocol), "protocol",
+	cmd.Flags().Var(numberFlag("number", &protocol), "protocol",
 		"the protocol of the soroban-sdk that will load the snapshot (default: the ledger's)")
 	suggest(cmd, "format", exportFormats...)
 	f.register(cmd, query.FilterFields...)
@@ -126,7 +125,7 @@ func wasmJob(given addresses, args []string) (exportJob, error) {
 	if err != nil {
 		return nil, usagef("%s: %w", wanted, err)
 	}
-	if t := (query.Row{Key: key}).Type(); t != xdr.LedgerEntryTypeContractCode && t != xdr.LedgerEntryTypeContractData {
+	if !slices.Contains(query.TypesWithTTL, query.Row{Key: key}.Type()) {
 		return nil, usagef(wanted)
 	}
 	return func(ctx context.Context, out io.Writer, source query.Source) (int64, error) {

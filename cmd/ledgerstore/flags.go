@@ -3,10 +3,8 @@ package main
 import (
 	"encoding/hex"
 	"errors"
-	"fmt"
 	"net/http"
 	"os"
-	"strconv"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -114,18 +112,9 @@ func (b *byteSize) Set(text string) error {
 }
 
 // numberFlag is for a number of at least 1, so zero means that it is not given. A leading zero does not make it octal.
-func numberFlag(kind, wanted string, target *uint32) pflag.Value {
-	return valueFlag(kind, func(text string) (uint32, error) {
-		n, err := strconv.ParseUint(strings.TrimSpace(text), 10, 32)
-		if err != nil || n == 0 {
-			return 0, fmt.Errorf("give %s from 1 to 4294967295, in plain digits", wanted)
-		}
-		return uint32(n), nil
-	}, target)
+func numberFlag(kind string, target *uint32) pflag.Value {
+	return valueFlag(kind, query.ParseCount(1), target)
 }
-
-func ledgerFlag(target *uint32) pflag.Value { return numberFlag("ledger", "a ledger number", target) }
-func countFlag(target *uint32) pflag.Value  { return numberFlag("count", "a number", target) }
 
 // parseHash refuses the zero hash, which means that none is given.
 func parseHash(text string) (xdr.Hash, error) {

@@ -33,9 +33,9 @@ type followFlags struct {
 }
 
 func (f *followFlags) register(cmd *cobra.Command) {
-	cmd.Flags().Var(ledgerFlag(&f.feed.Until), "until", "stop at this ledger")
-	cmd.Flags().Var(countFlag(&f.feed.Source.Lake.LedgersPerBatch), "ledgers-per-batch", "for a lake without .config.json: the `number` of ledgers in each file")
-	cmd.Flags().Var(countFlag(&f.feed.Source.Lake.BatchesPerPartition), "batches-per-partition", "for such a lake: the `number` of files in each folder, or 1 if it has no folders")
+	cmd.Flags().Var(numberFlag("ledger", &f.feed.Until), "until", "stop at this ledger")
+	cmd.Flags().Var(numberFlag("count", &f.feed.Source.Lake.LedgersPerBatch), "ledgers-per-batch", "for a lake without .config.json: the `number` of ledgers in each file")
+	cmd.Flags().Var(numberFlag("count", &f.feed.Source.Lake.BatchesPerPartition), "batches-per-partition", "for such a lake: the `number` of files in each folder, or 1 if it has no folders")
 	cmd.MarkFlagsRequiredTogether("ledgers-per-batch", "batches-per-partition")
 	cmd.Flags().StringVar(&f.corrections, "corrections", "", "the `path` or URL of CAP-76's table, which pubnet's upgrade to protocol 24 needs")
 	cmd.Flags().Var(listFlag("names", parseIndexes, &f.indexes), "index", "build these indexes while following, unless the store has them: "+indexNames)

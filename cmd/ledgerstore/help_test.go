@@ -97,7 +97,7 @@ func TestFlagsAndFieldsOnlyGrow(t *testing.T) {
 		"row": reflect.TypeFor[query.Row](), "page": reflect.TypeFor[query.Page](), "header": reflect.TypeFor[query.Header](),
 		"stats": reflect.TypeFor[query.Stats](), "stats group": reflect.TypeFor[query.Group](), "tally": reflect.TypeFor[query.Tally](),
 		"asset": reflect.TypeFor[query.Supply](), "asset place": reflect.TypeFor[query.Holding](),
-		"index": reflect.TypeFor[indexesResult](), "index row": reflect.TypeFor[indexRow](),
+		"index": reflect.TypeFor[indexesResult](), "index row": reflect.TypeFor[store.IndexStats](),
 		"change": reflect.TypeFor[query.ChangeRow](), "page of changes": reflect.TypeFor[query.ChangePage](),
 	} {
 		for field := range result.Fields() {

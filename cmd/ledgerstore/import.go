@@ -34,7 +34,7 @@ type importFlags struct {
 func (f *importFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.archive, "archive", "", "the archive's `path`, or its file, http(s), s3 or gs URL")
 	cmd.Flags().StringVar(&f.network, "network", "", "pubnet, testnet or futurenet: the `network` that the archive must be of, and the default --archive")
-	cmd.Flags().Var(ledgerFlag(&f.checkpoint.Ledger), "ledger", "the checkpoint's ledger (default: the archive's newest)")
+	cmd.Flags().Var(numberFlag("ledger", &f.checkpoint.Ledger), "ledger", "the checkpoint's ledger (default: the archive's newest)")
 	cmd.Flags().Var(valueFlag("hash", parseHash, &f.checkpoint.TrustedHash), "trusted-hash", "the hash that the ledger must have, from a source that you trust; it confirms the ledger")
 	suggest(cmd, "network", slices.Sorted(maps.Keys(publicNetworks))...)
 }

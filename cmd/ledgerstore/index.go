@@ -85,22 +85,12 @@ func parseIndexes(text string) (names []store.Index, err error) {
 }
 
 type indexesResult struct {
-	Indexes []indexRow `json:"indexes"`
-}
-
-type indexRow struct {
-	Name  store.Index `json:"name"`
-	Ready bool        `json:"ready"`
-	Bytes int64       `json:"bytes"`
+	Indexes []store.IndexStats `json:"indexes"`
 }
 
 func listIndexes(s upkeep.Store) (result, error) {
 	indexes, err := s.Indexes()
-	r := indexesResult{Indexes: []indexRow{}}
-	for _, stats := range indexes {
-		r.Indexes = append(r.Indexes, indexRow{stats.Index, stats.Ready, stats.Bytes})
-	}
-	return r, err
+	return indexesResult{append([]store.IndexStats{}, indexes...)}, err
 }
 
 func (r indexesResult) text(w io.Writer) {
@@ -114,6 +104,6 @@ func (r indexesResult) text(w io.Writer) {
 		if !row.Ready {
 			state = "unfinished; add it again to finish it"
 		}
-		fmt.Fprintf(w, "%s\t%s\t%s\n", row.Name, size(row.Bytes), state)
+		fmt.Fprintf(w, "%s\t%s\t%s\n", row.Index, size(row.Bytes), state)
 	}
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -74,6 +73,5 @@ func (a *app) printInfo(ctx context.Context, source query.Source) error {
 	if err != nil {
 		return err
 	}
-	info.CloseTimeMs = cmp.Or(info.CloseTimeMs, info.CloseTime*1000) // an older server does not give it
 	return a.print(infoResult(*info))
 }

@@ -36,7 +36,7 @@ func (a *app) print(r result) error {
 	if a.json {
 		return newJSONEncoder(a.stdout).Encode(r)
 	}
-	columns := newTable(a.stdout)
+	columns := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
 	r.text(columns)
 	return columns.Flush()
 }
@@ -46,8 +46,6 @@ func newJSONEncoder(w io.Writer) *json.Encoder {
 	encoder.SetEscapeHTML(false)
 	return encoder
 }
-
-func newTable(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0, 2, ' ', 0) }
 
 // output checks the path that an --out flag gives, and returns "-" if it is standard output by another name.
 func (a *app) output(path string) (string, error) {

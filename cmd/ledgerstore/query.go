@@ -56,18 +56,26 @@ func (f *queryFlags) registerKind(cmd *cobra.Command, kind query.Kind) {
 	}
 }
 
-// takeArgument gives the first field of the flags' kind the command's one argument.
-func (f *queryFlags) takeArgument(args []string) error {
-	field := query.Routes[f.Kind].Fields[0]
-	if len(args) != 1 {
-		return usagef("give one argument: %s", field.Usage)
+// aboutOne completes the command for a kind of query whose one argument is its first field. show prints the answer.
+func (a *app) aboutOne(kind query.Kind, show func(context.Context, query.Source, *queryFlags) error, cmd *cobra.Command) *cobra.Command {
+	var f queryFlags
+	f.registerKind(cmd, kind)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		field := query.Routes[kind].Fields[0]
+		if len(args) != 1 {
+			return usagef("give one argument: %s", field.Usage)
+		}
+		if err := field.Set(&f.Query, args[0]); err != nil {
+			return asUsage(err)
+		}
+		return a.withSource(cmd.Context(), &f, func(source query.Source) error { return show(cmd.Context(), source, &f) })
 	}
-	return asUsage(field.Set(&f.Query, args[0]))
+	return cmd
 }
 
-// printWhole prints an answer that has no pages, as the result that show makes of it.
-func printWhole[A query.Answer](ctx context.Context, a *app, f *queryFlags, show func(A) result) error {
-	return a.withSource(ctx, f, func(source query.Source) error {
+// whole shows an answer that has no pages, as the result that wrap makes of it.
+func whole[A query.Answer](a *app, wrap func(A) result) func(context.Context, query.Source, *queryFlags) error {
+	return func(ctx context.Context, source query.Source, f *queryFlags) error {
 		if f.csv {
 			_, err := query.WriteCSV(ctx, a.stdout, source, f.Query)
 			return err
@@ -76,8 +84,8 @@ func printWhole[A query.Answer](ctx context.Context, a *app, f *queryFlags, show
 		if err != nil {
 			return err
 		}
-		return a.print(show(answer))
-	})
+		return a.print(wrap(answer))
+	}
 }
 
 func fieldFlag(field query.Field, q *query.Query) *funcFlag {

@@ -19,16 +19,8 @@ type addresses struct {
 
 // collect makes a command's --account and --contract repeatable, and takes their values.
 func (f *addresses) collect(flags *pflag.FlagSet) {
-	flags.Lookup("account").Value = listFlag("G...", one(query.ParseAccount), &f.accounts)
-	flags.Lookup("contract").Value = listFlag("C...", one(query.ParseContract), &f.contracts)
-}
-
-// one makes a parser of lists from a parser of one item.
-func one[T any](parse func(string) (T, error)) func(string) ([]T, error) {
-	return func(text string) ([]T, error) {
-		item, err := parse(text)
-		return []T{item}, err
-	}
+	flags.Lookup("account").Value = listFlag("G...", query.ListOf(query.ParseAccount), &f.accounts)
+	flags.Lookup("contract").Value = listFlag("C...", query.ListOf(query.ParseContract), &f.contracts)
 }
 
 // add takes each argument for an --account or a --contract.

@@ -20,8 +20,8 @@ type printer[R query.Listed] struct {
 	table   *table.Writer
 	encoder *json.Encoder
 	cells   func(R) ([]string, error)
-	// footer writes what follows the table.
-	footer func() error
+	// footer writes what follows the table. Flushing out reports its failure.
+	footer func()
 
 	page *query.PageOf[R] // the last
 	rows int64
@@ -72,7 +72,7 @@ func (p *printer[R]) printAll(pages iter.Seq2[*query.PageOf[R], error], f *query
 	}
 	p.progress.finish()
 	if err = cmp.Or(err, p.table.Flush()); err == nil && !p.json && p.page != nil {
-		err = p.footer()
+		p.footer()
 	}
 	return cmp.Or(err, p.out.Flush())
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -30,13 +29,13 @@ type tableLayout struct {
 func entryLayout(filter store.Filter) tableLayout {
 	types := query.PossibleTypes(filter)
 	status, liveUntil := statusColumn, table.Column{Heading: "LIVE UNTIL"}
-	if !slices.Contains(types, xdr.LedgerEntryTypeContractData) && !slices.Contains(types, xdr.LedgerEntryTypeContractCode) {
+	if !slices.ContainsFunc(types, query.HasTTL) {
 		status.Implied, liveUntil.Implied = true, true
 	}
 	return tableLayout{
 		columns: []table.Column{status, liveUntil, typeColumn(types), entryColumn(types, filter.Contract), {Heading: "VALUE", Shorten: true}},
 		cells: func(row query.Row, d query.Description) []string {
-			return []string{row.Status, liveUntilCell(row), d.Type, d.Name, d.Value}
+			return []string{row.Status, query.LedgerCell(row.LiveUntil), d.Type, d.Name, d.Value}
 		},
 		contract: filter.Contract,
 	}
@@ -76,13 +75,6 @@ func entryColumn(types []xdr.LedgerEntryType, listed *xdr.ContractId) table.Colu
 	return column
 }
 
-func liveUntilCell(row query.Row) string {
-	if row.LiveUntil == 0 {
-		return ""
-	}
-	return fmt.Sprint(row.LiveUntil)
-}
-
 // newRowPrinter prints entries. Its table ends with the ledger that it shows.
 func (a *app) newRowPrinter(layout tableLayout) *printer[query.Row] {
 	p := newPrinter[query.Row](a, layout.columns)
@@ -96,10 +88,10 @@ func (a *app) newRowPrinter(layout tableLayout) *printer[query.Row] {
 		}
 		return layout.cells(row, description), err
 	}
-	p.footer = func() (err error) {
+	p.footer = func() {
 		for _, detail := range details {
 			fmt.Fprintln(p.out)
-			err = cmp.Or(err, table.WriteTree(p.out, a.width(), detail))
+			_ = table.WriteTree(p.out, a.width(), detail)
 		}
 		if details != nil {
 			fmt.Fprintln(p.out)
@@ -110,7 +102,7 @@ func (a *app) newRowPrinter(layout tableLayout) *printer[query.Row] {
 			lines[0].Label += ending
 			lines = append(lines, notes...)
 		}
-		return cmp.Or(err, table.WriteTree(p.out, a.width(), lines))
+		_ = table.WriteTree(p.out, a.width(), lines)
 	}
 	return p
 }

@@ -39,7 +39,7 @@ It reads the whole state, archived entries included. With a contract, it reads o
 			})
 		},
 	}
-	cmd.Flags().Var(valueFlag("number", query.ParseCount(1), &top), "top", "how many contracts to list (default 10)")
+	cmd.Flags().Var(numberFlag("number", &top), "top", "how many contracts to list (default 10)")
 	f.register(cmd, query.ContractField)
 	return cmd
 }

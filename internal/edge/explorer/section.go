@@ -146,7 +146,7 @@ func (p *Page) needs(s *section, indexes ...store.Index) {
 	}
 	var lacking []string
 	for _, name := range indexes {
-		if !slices.ContainsFunc(p.info.Indexes, func(has query.IndexInfo) bool { return has.Index == name && has.Ready }) {
+		if !slices.ContainsFunc(p.info.Indexes, func(has store.IndexStats) bool { return has.Index == name && has.Ready }) {
 			lacking = append(lacking, string(name))
 		}
 	}

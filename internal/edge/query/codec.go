@@ -60,6 +60,14 @@ func repeated[T any](at func(*Query) *[]T, parse func(string) ([]T, error), form
 	}
 }
 
+// ListOf makes a parser of lists from a parser of one item.
+func ListOf[T any](parse func(string) (T, error)) func(string) ([]T, error) {
+	return func(text string) ([]T, error) {
+		item, err := parse(text)
+		return []T{item}, err
+	}
+}
+
 // nonZero is the codec of a number that is zero unless it is given.
 func nonZero(at func(*Query) *uint32) Codec {
 	return single(at, ParseCount(1), func(n uint32) string {

@@ -119,7 +119,7 @@ func (c Clock) expiry(liveUntil uint32) *Expiry {
 // readExecutable returns the entries of the contract's code.
 func (c *Contract) readExecutable(ctx context.Context, source Source, id xdr.ContractId) ([]store.RawItem, error) {
 	instance, err := lookup(ctx, source, instanceKey(id))
-	code, codeErr := codeOf(func(key xdr.LedgerKeyView) (store.RawItem, error) { return lookup(ctx, source, key) }, id)
+	code, codeErr := codeOf(ctx, source, id)
 	if err = cmp.Or(err, codeErr); err != nil {
 		return nil, err
 	}

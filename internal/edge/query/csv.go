@@ -36,19 +36,11 @@ var (
 	asIs     = (*describer).text
 	asAmount = (*describer).amount
 	asString = func(d *describer, v rawxdr.Value) string { return keptAsText(string(d.bytes(v))) }
+	asAsset  = func(d *describer, v rawxdr.Value) string { return assetCell(d.asset(v)) }
 	asHex    = func(d *describer, v rawxdr.Value) string { return "0x" + hex.EncodeToString(d.bytes(v)) }
 	asSize   = func(d *describer, v rawxdr.Value) string { return fmt.Sprint(len(d.bytes(v))) }
 	asJSON   = func(d *describer, v rawxdr.Value) string { _, body := d.arm(v); return d.text(body) }
 )
-
-// asAsset needs no guard for CODE:ISSUER, which no spreadsheet takes for a number, even if it starts with a digit.
-func asAsset(d *describer, v rawxdr.Value) string {
-	text := d.asset(v)
-	if assetLike.MatchString(text) {
-		return text
-	}
-	return keptAsText(text)
-}
 
 // asValue leaves a contract's numbers as numbers.
 func asValue(d *describer, v rawxdr.Value) string {
@@ -180,13 +172,12 @@ func ExportCSV(ctx context.Context, out io.Writer, source Source, filter store.F
 	if len(types) != 1 {
 		return 0, invalid("a CSV file holds entries of one type; give one --type that the other filters can match")
 	}
-	columns, hasTTL := csvColumns[types[0]], ledgerkey.HasTTL(ledgerkey.TypePrefix(types[0]))
 	cells, file := entryHeading(types[0]), csv.NewWriter(bufio.NewWriterSize(out, exportBuffer))
 	if err := file.Write(cells); err != nil {
 		return 0, err
 	}
 	n, err = eachItem(ctx, source, Query{Filter: filter}, func(item store.RawItem) (err error) {
-		if cells, err = appendCells(cells[:0], columns, hasTTL, item); err != nil {
+		if cells, err = appendCells(cells[:0], types[0], item); err != nil {
 			return err
 		}
 		return file.Write(cells)
@@ -202,25 +193,21 @@ func entryHeading(t xdr.LedgerEntryType) (cells []string) {
 	for _, c := range csvColumns[t] {
 		cells = append(cells, c.heading)
 	}
-	if ledgerkey.HasTTL(ledgerkey.TypePrefix(t)) {
+	if HasTTL(t) {
 		cells = append(cells, "status", "live_until")
 	}
 	return append(cells, "sponsor", "last_modified", "key")
 }
 
-func appendCells(cells []string, columns []csvColumn, hasTTL bool, item store.RawItem) ([]string, error) {
+func appendCells(cells []string, t xdr.LedgerEntryType, item store.RawItem) ([]string, error) {
 	var d describer
 	entry := entryType.At(item.Entry)
 	_, body := d.arm(entry.Field("Data"))
-	for _, c := range columns {
+	for _, c := range csvColumns[t] {
 		cells = append(cells, c.show(&d, body.Field(c.path...)))
 	}
-	if hasTTL {
-		liveUntil := ""
-		if item.LiveUntil != 0 {
-			liveUntil = fmt.Sprint(item.LiveUntil)
-		}
-		cells = append(cells, item.Status.String(), liveUntil)
+	if HasTTL(t) {
+		cells = append(cells, item.Status.String(), LedgerCell(item.LiveUntil))
 	}
 	key, err := ledgerkey.AppendRawKey(nil, item.Entry)
 	cells = append(cells, d.sponsor(entry), fmt.Sprint(rawxdr.LastModified(item.Entry)), base64.StdEncoding.EncodeToString(key))

@@ -14,8 +14,6 @@ import (
 	"time"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
-
-	"github.com/ledgerstore/ledgerstore/internal/base/ledgerkey"
 )
 
 // tabular is an Answer that has a form as CSV. The first of its records is the heading.
@@ -75,8 +73,10 @@ func numberCell[N uint32 | int64](n *N) string {
 	return fmt.Sprint(*n)
 }
 
-func ledgerCell(ledger uint32) string { return strings.TrimPrefix(decimal(ledger), "0") }
+// LedgerCell shows a ledger, and nothing for zero.
+func LedgerCell(ledger uint32) string { return strings.TrimPrefix(decimal(ledger), "0") }
 
+// assetCell needs no guard for CODE:ISSUER, which no spreadsheet takes for a number, even if it starts with a digit.
 func assetCell(name string) string {
 	if assetLike.MatchString(name) {
 		return name
@@ -109,10 +109,10 @@ func (Row) heading(q Query) []string {
 
 func (r Row) cells(q Query) ([]string, error) {
 	if t, only := q.onlyType(); only {
-		return appendCells(nil, csvColumns[t], ledgerkey.HasTTL(ledgerkey.TypePrefix(t)), r.item())
+		return appendCells(nil, t, r.item())
 	}
 	d, err := Describe(r, nil)
-	cells := []string{d.Type, keptAsText(d.Name), keptAsText(d.Value), r.Status, ledgerCell(r.LiveUntil), encodeKey(r.Key), encodeKey(r.Entry)}
+	cells := []string{d.Type, keptAsText(d.Name), keptAsText(d.Value), r.Status, LedgerCell(r.LiveUntil), encodeKey(r.Key), encodeKey(r.Entry)}
 	if q.Kind == ExpiringKind {
 		cells = append(cells, string(r.Action), numberCell(r.Rent))
 	}
@@ -146,7 +146,7 @@ func (HoldingRow) heading(Query) []string {
 func (r HoldingRow) cells(Query) ([]string, error) { //nolint:unparam // other kinds can fail
 	return []string{
 		assetCell(r.Asset), r.Amount, r.Place, r.Spendable, keptAsText(r.DescribeReserves()), r.Contract, keptAsText(r.Symbol),
-		numberCell(r.Decimals), r.Status, ledgerCell(r.LiveUntil), encodeKey(r.Key),
+		numberCell(r.Decimals), r.Status, LedgerCell(r.LiveUntil), encodeKey(r.Key),
 	}, nil
 }
 

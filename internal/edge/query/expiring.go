@@ -2,6 +2,7 @@ package query
 
 import (
 	"context"
+	"slices"
 
 	"github.com/stellar/go-stellar-sdk/xdr"
 
@@ -75,6 +76,9 @@ func (l Local) expiring(ctx context.Context, q Query, send func(Answer) error) e
 
 // TypesWithTTL are the types of the entries that can expire.
 var TypesWithTTL = []xdr.LedgerEntryType{xdr.LedgerEntryTypeContractData, xdr.LedgerEntryTypeContractCode}
+
+// HasTTL reports whether a type is one of TypesWithTTL.
+func HasTTL(t xdr.LedgerEntryType) bool { return slices.Contains(TypesWithTTL, t) }
 
 // adviser returns the function that adds to a row when it expires, what it needs, and its rent.
 func adviser(ctx context.Context, source Source, extendTo uint32) (func(*Row, store.RawItem) error, error) {

@@ -8,8 +8,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/stellar/go-stellar-sdk/xdr"
-
 	"github.com/ledgerstore/ledgerstore/internal/base/fault"
 	"github.com/ledgerstore/ledgerstore/internal/base/rawxdr"
 	"github.com/ledgerstore/ledgerstore/internal/core/writer"
@@ -107,8 +105,7 @@ func (f *Feed) Ended() bool { return f.Since >= f.until }
 
 // MaySearch reports whether the feed may have to search contract data for the owner of a TTL, which can take long.
 func (f *Feed) MaySearch() bool {
-	hasTTL := func(t xdr.LedgerEntryType) bool { return slices.Contains(TypesWithTTL, t) }
-	return len(f.query.Keys) == 0 && slices.ContainsFunc(PossibleTypes(f.query.Filter), hasTTL)
+	return len(f.query.Keys) == 0 && slices.ContainsFunc(PossibleTypes(f.query.Filter), HasTTL)
 }
 
 // Next gives some of the ledgers that have committed to visit, for as long as that returns true. It reports whether

@@ -63,7 +63,7 @@ var FilterFields = []Field{
 	},
 	{
 		Name: "holder", Value: "address", Usage: "only the token balances of this account or contract; repeatable",
-		Codec: repeated(func(q *Query) *[]xdr.ScAddress { return &q.Holders }, parseHolders, FormatAddress),
+		Codec: repeated(func(q *Query) *[]xdr.ScAddress { return &q.Holders }, ListOf(ParseHolder), FormatAddress),
 	},
 	{
 		Name: "wasm", Value: "hash", Usage: "only the instances of the contracts that run this Wasm",
@@ -107,7 +107,7 @@ var (
 
 	keyField = Field{
 		Name: "key", Value: "key", Usage: "only this entry", NoFlag: true,
-		Codec: repeated(func(q *Query) *[]xdr.LedgerKeyView { return &q.Keys }, parseKeys, encodeKey),
+		Codec: repeated(func(q *Query) *[]xdr.LedgerKeyView { return &q.Keys }, ListOf(ParseKey), encodeKey),
 	}
 	nameField = Field{
 		Name: "key", Value: "key", Usage: "an entry to look up", NoFlag: true, Required: true,
@@ -209,11 +209,6 @@ func addName(q *Query, text string) error {
 	name, err := ParseExactName(text)
 	q.Names = append(q.Names, name)
 	return err
-}
-
-func parseKeys(text string) ([]xdr.LedgerKeyView, error) {
-	key, err := ParseKey(text)
-	return []xdr.LedgerKeyView{key}, err
 }
 
 func encodeKey(key xdr.LedgerKeyView) string { return base64.StdEncoding.EncodeToString(key) }

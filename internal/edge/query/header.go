@@ -39,13 +39,14 @@ func (l Local) header(_ context.Context, _ Query, send func(Answer) error) error
 
 // lookup reads one entry.
 func lookup(ctx context.Context, source Source, key xdr.LedgerKeyView) (item store.RawItem, err error) {
-	for page, err := range Lookups(ctx, source, []xdr.LedgerKeyView{key}) {
-		if err != nil {
-			return item, err
-		}
-		item = page.Rows[0].item()
+	if local, ok := source.(Local); ok { // which spares the row
+		return local.Snapshot.LookupRaw(key)
 	}
-	return item, nil
+	err = each(ctx, Lookups(ctx, source, []xdr.LedgerKeyView{key}), func(page *Page) error {
+		item = page.Rows[0].item()
+		return nil
+	})
+	return item, err
 }
 
 // setting reads a network setting. If the ledger does not have it, no arm of the result is set.

@@ -34,15 +34,8 @@ type Info struct {
 	// Suspect says why no query answers from the ledgers after ConfirmedLedger, if that is so.
 	Suspect string `json:"suspect,omitempty"`
 	// Indexes are a part of PebbleBytes too. FreeBytes is nil if the filesystem does not say.
-	Indexes   []IndexInfo `json:"indexes"`
-	FreeBytes *int64      `json:"freeBytes,omitempty"`
-}
-
-// An IndexInfo is a store.IndexStats. Its JSON fields are a promise to users.
-type IndexInfo struct {
-	Index store.Index `json:"name"`
-	Ready bool        `json:"ready"`
-	Bytes int64       `json:"bytes"`
+	Indexes   []store.IndexStats `json:"indexes"`
+	FreeBytes *int64             `json:"freeBytes,omitempty"`
 }
 
 // Position implements Answer.
@@ -66,10 +59,7 @@ func (l Local) info(_ context.Context, _ Query, send func(Answer) error) error {
 		OldestLedger: min(history.Oldest, l.Snapshot.Sequence()), HistoryBytes: history.Bytes, KeepHistory: history.Keep.String(),
 		HistoryGaps: history.Gaps, ConfirmedLedger: confirmedLedger(l.Store), Validators: confirmation.Validators,
 		IsConfirmed: (*writer.Writer)(l.Store).Trust().IsConfirmed(l.Snapshot.Sequence()),
-		Indexes:     []IndexInfo{}, FreeBytes: (*writer.Writer)(l.Store).Storage().FreeBytes(),
-	}
-	for _, index := range indexes {
-		info.Indexes = append(info.Indexes, IndexInfo(index))
+		Indexes:     append([]store.IndexStats{}, indexes...), FreeBytes: (*writer.Writer)(l.Store).Storage().FreeBytes(),
 	}
 	if confirmation.Suspect != nil {
 		info.Suspect = confirmation.Suspect.Error()

@@ -119,11 +119,6 @@ func ParseHolder(text string) (xdr.ScAddress, error) {
 	}
 }
 
-func parseHolders(text string) ([]xdr.ScAddress, error) {
-	holder, err := ParseHolder(text)
-	return []xdr.ScAddress{holder}, err
-}
-
 func contractHolder(contract xdr.ContractId) xdr.ScAddress {
 	return xdr.ScAddress{Type: xdr.ScAddressTypeScAddressTypeContract, ContractId: &contract}
 }

@@ -104,7 +104,7 @@ func (l Local) codeKeys(ctx context.Context, contracts []xdr.ContractId, after x
 		if err := checkContract(ctx, l, contract); err != nil {
 			return nil, err
 		}
-		code, err := codeOf(l.Snapshot.LookupRaw, contract)
+		code, err := codeOf(ctx, l, contract)
 		for _, item := range code {
 			ordered, orderedErr := ledgerkey.AppendEntryKey(nil, item.Entry)
 			raw, rawErr := ledgerkey.AppendRawKey(nil, item.Entry)
@@ -140,14 +140,14 @@ func checkContract(ctx context.Context, source Source, contract xdr.ContractId) 
 }
 
 // codeOf follows a contract's instance to its Wasm, by way of another contract's entry if the instance refers to one.
-func codeOf(lookup func(xdr.LedgerKeyView) (store.RawItem, error), contract xdr.ContractId) (code []store.RawItem, err error) {
-	item, err := lookup(instanceKey(contract))
+func codeOf(ctx context.Context, source Source, contract xdr.ContractId) (code []store.RawItem, err error) {
+	item, err := lookup(ctx, source, instanceKey(contract))
 	if err != nil {
 		return nil, err
 	}
 	hash, reference := rawxdr.Executable(item.Entry)
 	if reference != nil {
-		if item, err = lookup(reference); err != nil || item.Status == store.Absent {
+		if item, err = lookup(ctx, source, reference); err != nil || item.Status == store.Absent {
 			return nil, err
 		}
 		code, hash = append(code, item), rawxdr.ReferredWasm(item.Entry)
@@ -155,7 +155,7 @@ func codeOf(lookup func(xdr.LedgerKeyView) (store.RawItem, error), contract xdr.
 	if hash == nil {
 		return code, nil
 	}
-	item, err = lookup(tagged(xdr.LedgerEntryTypeContractCode, hash))
+	item, err = lookup(ctx, source, tagged(xdr.LedgerEntryTypeContractCode, hash))
 	if err != nil || item.Status == store.Absent {
 		return code, err
 	}

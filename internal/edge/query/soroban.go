@@ -38,7 +38,7 @@ func ExportSorobanSnapshot(ctx context.Context, out io.Writer, source Source, ac
 	err = eachSnapshotRow(ctx, source, accounts, contracts, func(row Row) error {
 		// The host requires a TTL of contract data and code. An archived entry has 0, so a test restores it on first use.
 		liveUntil := "null"
-		if slices.Contains(TypesWithTTL, row.Type()) {
+		if HasTTL(row.Type()) {
 			liveUntil = fmt.Sprint(row.LiveUntil)
 		}
 		compact := fmt.Appendf(nil, `{"entry":%s,"live_until":%s}`, row.EntryJSON, liveUntil)

@@ -105,7 +105,7 @@ func (l Local) tally(ctx context.Context, q Query, send func(Answer) error) erro
 		}
 		one, t := Group{Entries: 1, Bytes: int64(len(item.Entry))}, Row{Key: key}.Type()
 		tally.Types[t].add(one)
-		if t == xdr.LedgerEntryTypeContractData || t == xdr.LedgerEntryTypeContractCode {
+		if HasTTL(t) {
 			tally.Expiry[expiryGroup(item, clock)].add(one)
 		}
 		if id := contractOf(t, key); id != nil {

@@ -27,7 +27,7 @@ func ExportWasm(ctx context.Context, out io.Writer, source Source, key xdr.Ledge
 		if isAssetContract(item) {
 			return fmt.Errorf("%s is an asset's contract, which is built into the network and has no Wasm", name)
 		}
-		code, err := codeOf(func(key xdr.LedgerKeyView) (store.RawItem, error) { return lookup(ctx, source, key) }, xdr.ContractId(id))
+		code, err := codeOf(ctx, source, xdr.ContractId(id))
 		if err != nil {
 			return err
 		}
