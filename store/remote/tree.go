@@ -117,6 +117,9 @@ func (t *Tree) Has(ctx context.Context, name string) (bool, error) {
 
 // Size returns the length of a file, or zero if one attempt does not tell.
 func (t *Tree) Size(ctx context.Context, name string) int64 {
+	if !fs.ValidPath(name) {
+		return 0
+	}
 	var d transfer.Download
 	var err error
 	if _, isWeb := t.backend.(*web); isWeb {

@@ -152,8 +152,15 @@ func TestMissingDirectoryIsNamedAndNotCreated(t *testing.T) {
 }
 
 func TestNamesStayInsideTheTree(t *testing.T) {
-	tree := open(t, filepath.Join(t.TempDir(), "root"), quick)
+	dir := t.TempDir()
+	tree := open(t, filepath.Join(dir, "root"), quick)
+	if err := os.WriteFile(filepath.Join(dir, "x"), []byte("outside"), 0o600); err != nil {
+		t.Fatal(err)
+	}
 	for _, name := range []string{"", "../x", "/x", "a//b"} {
+		if size := tree.Size(t.Context(), name); size != 0 {
+			t.Errorf("%q has a size of %d", name, size)
+		}
 		_, err := tree.Open(t.Context(), name)
 		wantError(t, err, fs.ErrInvalid)
 		wantError(t, tree.Put(t.Context(), name, writing(nil, nil)), fs.ErrInvalid)
