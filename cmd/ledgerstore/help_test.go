@@ -15,6 +15,7 @@ import (
 	"github.com/ledgerstore/ledgerstore/internal/edge/keepalive"
 	"github.com/ledgerstore/ledgerstore/internal/edge/query"
 	"github.com/ledgerstore/ledgerstore/internal/testing/promises"
+	"github.com/ledgerstore/ledgerstore/store"
 )
 
 func newRoot() *cobra.Command { return newApp(nil, io.Discard, io.Discard).rootCommand() }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"text/tabwriter"
 	"time"
 )
 
@@ -159,7 +160,7 @@ func (s *soak) report() {
 	fmt.Printf("%d compacts, %d verifies and %d backups\n\n", s.chores["compact"], s.chores["verify"], s.chores["backup"])
 
 	const spans = 6
-	out := newTable(os.Stdout)
+	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprint(out, "lower quartile, up to")
 	for span := range time.Duration(spans) {
 		fmt.Fprintf(out, "\t%v", (s.length * (span + 1) / spans).Round(time.Second))

@@ -35,18 +35,20 @@ func (m *Machine) Open(network store.Network) (*store.Store, error) {
 	return s, err
 }
 
-// remains are what outlasts a power cut.
-type remains struct {
+// A durableState is what outlasts a power cut.
+type durableState struct {
 	disk          *vfs.MemFS
 	lake, archive *Archive
 }
 
-func blankMachine() remains { return remains{vfs.NewCrashableMem(), new(Archive), new(Archive)} }
+func blankMachine() durableState {
+	return durableState{vfs.NewCrashableMem(), new(Archive), new(Archive)}
+}
 
 // cut returns what would be left if the power failed now, and a percentage of the unsynced data survived.
-func (m *Machine) cut(percent int, seed uint64) remains {
+func (m *Machine) cut(percent int, seed uint64) durableState {
 	// The disk goes first. Whatever reaches the others meanwhile could have been written just before the cut.
-	return remains{m.disk.Cut(percent, seed), m.Lake.files.clone(), m.Archive.clone()}
+	return durableState{m.disk.Cut(percent, seed), m.Lake.files.clone(), m.Archive.clone()}
 }
 
 // counters are the parts of a file's name that depend on the order of background work.
@@ -54,7 +56,7 @@ var counters = regexp.MustCompile(`[0-9a-f]{8,}|[0-9]+`)
 
 // boot starts a machine. Until stopTelling, beforeWrite gets the name of each write, one at a time. A name counts only the
 // writes of its own kind, such as "sync /store/pebble/#.log 3", so that work in the background does not shift it from run to run.
-func (r remains) boot(t testing.TB, beforeWrite func(m *Machine, write string)) (m *Machine, stopTelling func()) {
+func (r durableState) boot(t testing.TB, beforeWrite func(m *Machine, write string)) (m *Machine, stopTelling func()) {
 	t.Helper()
 	m = &Machine{Lake: openLake(t, r.lake), Archive: r.archive}
 	var mu sync.Mutex

@@ -40,7 +40,7 @@ func CutPower(t testing.TB, cuts Cuts, node func(*Machine) error) {
 	tried := 0
 	for chosen := range slices.Chunk(cuts.choose(writes), cutsPerRun) {
 		// The node does not notice these cuts. Each takes a copy of what would be left.
-		left := map[string][]remains{}
+		left := map[string][]durableState{}
 		again, err := run(t, node, blankMachine(), func(m *Machine, write string) {
 			if slices.Contains(chosen, write) {
 				luck := rand.New(rand.NewPCG(cuts.Seed, uint64(crc32.ChecksumIEEE([]byte(write)))))
@@ -84,7 +84,7 @@ func (c Cuts) choose(writes []string) (chosen []string) {
 	return chosen
 }
 
-func restart(t testing.TB, node func(*Machine) error, after remains, want outcome, cut Cuts) {
+func restart(t testing.TB, node func(*Machine) error, after durableState, want outcome, cut Cuts) {
 	t.Helper()
 	failure := "the node ended the test" // stands only if it calls t.Fatal
 	defer func() {
@@ -100,7 +100,7 @@ func restart(t testing.TB, node func(*Machine) error, after remains, want outcom
 }
 
 // run starts the node on what is left, and returns how it ends. beforeWrite is not called after that.
-func run(t testing.TB, node func(*Machine) error, left remains, beforeWrite func(*Machine, string)) (_ outcome, err error) {
+func run(t testing.TB, node func(*Machine) error, left durableState, beforeWrite func(*Machine, string)) (_ outcome, err error) {
 	t.Helper()
 	m, stopTelling := left.boot(t, beforeWrite)
 	defer stopTelling()

@@ -55,7 +55,7 @@ func (b *maybePublic) Get(ctx context.Context, name string, offset int64) (Downl
 }
 
 func (b *maybePublic) Stat(ctx context.Context, name string) error {
-	_, err := readEither(ctx, b, func(from Backend) (any, error) { return nil, from.Stat(ctx, name) })
+	_, err := readEither(ctx, b, func(from Backend) (struct{}, error) { return struct{}{}, from.Stat(ctx, name) })
 	return err
 }
 
